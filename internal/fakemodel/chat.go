@@ -1,0 +1,166 @@
+package fakemodel
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxTokens plays the context length: it bounds what one request can allocate.
+const maxTokens = 1 << 20
+
+// Answer returns the whole text of an answer of the given length. Every token
+// is different, so a lost, repeated or misplaced one shows in a comparison.
+func Answer(tokens int) string {
+	var text strings.Builder
+	for i := range tokens {
+		text.WriteString(token(i))
+	}
+	return text.String()
+}
+
+func token(i int) string {
+	if i == 0 {
+		return "1"
+	}
+	return " " + strconv.Itoa(i+1)
+}
+
+type chatRequest struct {
+	Model               string `json:"model"`
+	Stream              bool   `json:"stream"`
+	MaxTokens           int    `json:"max_tokens"`
+	MaxCompletionTokens int    `json:"max_completion_tokens"`
+}
+
+// A completion is a whole answer or one chunk of a stream.
+type completion struct {
+	ID      string   `json:"id"`
+	Object  string   `json:"object"`
+	Created int64    `json:"created"`
+	Model   string   `json:"model"`
+	Choices []choice `json:"choices"`
+	Usage   *usage   `json:"usage,omitempty"`
+}
+
+type choice struct {
+	Index        int      `json:"index"`
+	Message      *message `json:"message,omitempty"`
+	Delta        *message `json:"delta,omitempty"`
+	FinishReason *string  `json:"finish_reason"`
+}
+
+type message struct {
+	Role    string `json:"role,omitempty"`
+	Content string `json:"content,omitempty"`
+}
+
+type usage struct {
+	PromptTokens     int `json:"prompt_tokens"`
+	CompletionTokens int `json:"completion_tokens"`
+	TotalTokens      int `json:"total_tokens"`
+}
+
+func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
+	// net/http notices a departed client only after the body's end was read.
+	var req chatRequest
+	body, err := io.ReadAll(r.Body)
+	if err == nil {
+		err = json.Unmarshal(body, &req)
+	}
+	if err != nil {
+		writeError(w, http.StatusBadRequest, "invalid_body", "The body is not a chat request: "+err.Error())
+		return
+	}
+	model := cmp.Or(req.Model, s.cfg.Model)
+	if s.cfg.Model != "" && model != s.cfg.Model {
+		writeError(w, http.StatusNotFound, "model_not_found", fmt.Sprintf("This server has %q, not %q.", s.cfg.Model, model))
+		return
+	}
+	tokens := cmp.Or(req.MaxCompletionTokens, req.MaxTokens, s.cfg.Tokens, defaultTokens)
+	if tokens < 0 || tokens > maxTokens {
+		writeError(w, http.StatusBadRequest, "invalid_value", fmt.Sprintf("An answer has 1 to %d tokens, not %d.", maxTokens, tokens))
+		return
+	}
+
+	now := time.Now()
+	reply := completion{ID: fmt.Sprintf("chatcmpl-%x", now.UnixNano()), Created: now.Unix(), Model: model}
+	respond := s.respondWhole
+	if req.Stream {
+		respond = s.respondStream
+	}
+	ctx := r.Context()
+	if err := s.schedule(ctx, func() error { return respond(ctx, w, reply, tokens) }); err != nil {
+		panic(http.ErrAbortHandler) // returning would pass off what was sent as complete
+	}
+}
+
+func (s *Server) respondWhole(ctx context.Context, w http.ResponseWriter, reply completion, tokens int) error {
+	if err := sleep(ctx, time.Duration(tokens)*s.cfg.TokenInterval); err != nil {
+		return err
+	}
+	reply.Object = "chat.completion"
+	reply.Choices = []choice{{Message: &message{Role: "assistant", Content: Answer(tokens)}, FinishReason: new("stop")}}
+	reply.Usage = &usage{CompletionTokens: tokens, TotalTokens: tokens}
+	return writeJSON(w, http.StatusOK, reply)
+}
+
+func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk completion, tokens int) error {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-cache")
+	chunk.Object = "chat.completion.chunk"
+	send := func(c choice) error {
+		chunk.Choices = []choice{c}
+		data, err := json.Marshal(chunk)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(w, "data: %s\n\n", data); err != nil {
+			return err
+		}
+		return http.NewResponseController(w).Flush()
+	}
+
+	if err := send(choice{Delta: &message{Role: "assistant"}}); err != nil {
+		return err
+	}
+	// Each token is due at a fixed offset, so late timers do not add up.
+	due := time.Now()
+	for i := range tokens {
+		due = due.Add(s.cfg.TokenInterval)
+		if err := sleep(ctx, time.Until(due)); err != nil {
+			return err
+		}
+		if err := send(choice{Delta: &message{Content: token(i)}}); err != nil {
+			return err
+		}
+	}
+	if err := send(choice{Delta: &message{}, FinishReason: new("stop")}); err != nil {
+		return err
+	}
+	// Left unflushed, so that whoever has read it finds the request in Stats.
+	_, err := io.WriteString(w, "data: [DONE]\n\n")
+	return err
+}
+
+func writeError(w http.ResponseWriter, status int, code, message string) {
+	kind := "invalid_request_error"
+	if status >= http.StatusInternalServerError {
+		kind = "server_error"
+	}
+	_ = writeJSON(w, status, map[string]any{
+		"error": map[string]any{"message": message, "type": kind, "param": nil, "code": code},
+	})
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) error {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	return json.NewEncoder(w).Encode(body)
+}

@@ -1,0 +1,142 @@
+package fakemodel_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/rouse-scaler/rouse/internal/fakemodel"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func start(t *testing.T, cfg fakemodel.Config) *fakemodel.Server {
+	t.Helper()
+	s, err := fakemodel.Start("127.0.0.1:0", cfg)
+	require.NoError(t, err)
+	t.Cleanup(s.Kill)
+	return s
+}
+
+func sdk(s *fakemodel.Server) *openai.ChatCompletionService {
+	return new(openai.NewChatCompletionService(option.WithBaseURL("http://"+s.Addr()+"/v1"), option.WithMaxRetries(0)))
+}
+
+func get(t *testing.T, s *fakemodel.Server, path string) (status int, body string) {
+	t.Helper()
+	resp, err := http.Get("http://" + s.Addr() + path)
+	require.NoError(t, err)
+	defer func() { _ = resp.Body.Close() }()
+	data, err := io.ReadAll(resp.Body)
+	require.NoError(t, err)
+	assert.Equal(t, s.Addr(), resp.Header.Get("X-Fake-Addr"))
+	return resp.StatusCode, string(data)
+}
+
+// openStream returns once the server has begun to generate.
+func openStream(ctx context.Context, s *fakemodel.Server) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+s.Addr()+"/v1/chat/completions", strings.NewReader(`{"stream": true}`))
+	if err != nil {
+		return nil, err
+	}
+	return http.DefaultClient.Do(req)
+}
+
+func TestSDKReadsAnswers(t *testing.T) {
+	s := start(t, fakemodel.Config{Model: "llama", Tokens: 3})
+
+	whole, err := sdk(s).New(t.Context(), openai.ChatCompletionNewParams{Model: "llama"})
+	require.NoError(t, err)
+	assert.Equal(t, "1 2 3", whole.Choices[0].Message.Content)
+
+	stream := sdk(s).NewStreaming(t.Context(), openai.ChatCompletionNewParams{Model: "llama", MaxCompletionTokens: openai.Int(40)})
+	var streamed openai.ChatCompletionAccumulator
+	for stream.Next() {
+		require.True(t, streamed.AddChunk(stream.Current()))
+	}
+	require.NoError(t, stream.Err())
+	assert.Equal(t, fakemodel.Answer(40), streamed.Choices[0].Message.Content)
+	assert.Equal(t, "stop", streamed.Choices[0].FinishReason)
+
+	var refusal *openai.Error
+	_, err = sdk(s).New(t.Context(), openai.ChatCompletionNewParams{Model: "qwen"})
+	require.ErrorAs(t, err, &refusal)
+	assert.Equal(t, http.StatusNotFound, refusal.StatusCode)
+	assert.Equal(t, "model_not_found", refusal.Code)
+
+	_, err = sdk(s).New(t.Context(), openai.ChatCompletionNewParams{Model: "llama", MaxTokens: openai.Int(-1)})
+	require.ErrorAs(t, err, &refusal)
+	assert.Equal(t, http.StatusBadRequest, refusal.StatusCode)
+
+	assert.Equal(t, fakemodel.Stats{Started: 2, Completed: 2, PeakOpen: 1}, s.Stats())
+}
+
+func TestLoading(t *testing.T) {
+	_, err := net.Dial("tcp", start(t, fakemodel.Config{LoadTime: time.Hour}).Addr())
+	require.ErrorIs(t, err, syscall.ECONNREFUSED)
+
+	status, _ := get(t, start(t, fakemodel.Config{LoadTime: time.Hour, ListenEarly: true}), "/health")
+	assert.Equal(t, http.StatusServiceUnavailable, status)
+
+	for _, early := range []bool{false, true} {
+		s := start(t, fakemodel.Config{LoadTime: time.Millisecond, ListenEarly: early})
+		<-s.Loaded()
+		status, _ := get(t, s, "/health")
+		assert.Equal(t, http.StatusOK, status, "ListenEarly: %v", early)
+	}
+}
+
+func TestRequestsQueueForASlot(t *testing.T) {
+	s := start(t, fakemodel.Config{Model: "llama", MaxConcurrency: 1, TokenInterval: time.Hour})
+	first, err := openStream(t.Context(), s)
+	require.NoError(t, err)
+
+	admitted := make(chan error)
+	go func() {
+		_, err := openStream(t.Context(), s)
+		admitted <- err
+	}()
+	require.Eventually(t, func() bool { return s.Stats().Open == 2 }, 5*time.Second, time.Millisecond)
+	_, metrics := get(t, s, "/metrics")
+	assert.Contains(t, metrics, `vllm:num_requests_running{model_name="llama"} 1`)
+	assert.Contains(t, metrics, `vllm:num_requests_waiting{model_name="llama"} 1`)
+
+	require.NoError(t, first.Body.Close())
+	require.NoError(t, <-admitted)
+	s.Kill()
+	assert.Equal(t, fakemodel.Stats{Started: 2, Cancelled: 2, PeakOpen: 2}, s.Stats())
+}
+
+func TestStopLetsRequestsFinish(t *testing.T) {
+	s := start(t, fakemodel.Config{Tokens: 10, TokenInterval: 5 * time.Millisecond})
+	resp, err := openStream(t.Context(), s)
+	require.NoError(t, err)
+
+	require.NoError(t, s.Stop(t.Context()))
+	body, err := io.ReadAll(resp.Body)
+	require.NoError(t, err)
+	assert.True(t, strings.HasSuffix(string(body), "data: [DONE]\n\n"), "stream: %s", body)
+}
+
+func TestStopCutsRequestsOffAtItsDeadline(t *testing.T) {
+	s := start(t, fakemodel.Config{TokenInterval: time.Hour})
+	resp, err := openStream(t.Context(), s)
+	require.NoError(t, err)
+
+	expired, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, s.Stop(expired), context.Canceled)
+	_, err = io.ReadAll(resp.Body)
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
