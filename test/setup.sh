@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Installs the programs that the test cluster runs. Safe to repeat.
+#
+#   $ROUSE_TOOLS/kubernetes  links to etcd, the control plane and kubectl
+#   $ROUSE_TOOLS/keda        KEDA's operator and adapter, and a link to its source
+#   $ROUSE_TOOLS/tools       a conda environment, if PATH lacked any program
+set -euo pipefail
+
+dir=${ROUSE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/rouse}
+mkdir -p "$dir/kubernetes" "$dir/keda"
+dir=$(realpath "$dir")
+conda=$dir/tools
+
+install_packages() {
+  if ! command -v micromamba >/dev/null; then
+    echo "$0: $1 is not on PATH. Install it, or install micromamba so that this script can." >&2
+    exit 1
+  fi
+  # "create" would wipe whatever else the environment holds.
+  local action=create
+  [[ -d $conda/conda-meta ]] && action=install
+  micromamba "$action" -y -p "$conda" -c conda-forge \
+    etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
+}
+
+# link NAME [DIR] links the first NAME found in DIR, on PATH or in the conda environment.
+link() {
+  local name=$1 path
+  if ! path=$(PATH=${2:+$2:}$PATH:$conda/bin command -v "$name"); then
+    install_packages "$name"
+    path=$conda/bin/$name
+  fi
+  ln -sfn "$(realpath "$path")" "$dir/kubernetes/$name"
+}
+
+link etcd
+link kube-apiserver
+# The copies beside the API server are the ones sure to match its version.
+release=$(dirname "$(realpath "$dir/kubernetes/kube-apiserver")")
+link kube-controller-manager "$release"
+link kubectl "$release"
+
+cd "$(dirname "${BASH_SOURCE[0]}")/tools"
+
+# The tests read KEDA's CRDs and RBAC from its module, and cannot download it.
+keda=github.com/kedacore/keda/v2
+go mod download "$keda"
+ln -sfn "$(go list -m -f '{{.Dir}}' "$keda")" "$dir/keda/src"
+
+# Go's build cache is trimmed after a few days, and this build is too slow to repeat for nothing.
+stamp=$(cat go.mod go.sum | cksum)
+if [[ ! -x $dir/keda/operator || ! -x $dir/keda/adapter || $(cat "$dir/keda/stamp" 2>/dev/null) != "$stamp" ]]; then
+  echo "Building KEDA. The first time, this takes several minutes." >&2
+  go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o "$dir/keda/" tool
+  echo "$stamp" >"$dir/keda/stamp"
+fi
