@@ -1,0 +1,9 @@
+//go:build !linux
+
+package cluster
+
+import "syscall"
+
+// childAttributes exists so that the module compiles everywhere. No cluster
+// starts without Linux's network namespaces.
+func childAttributes() *syscall.SysProcAttr { return nil }
