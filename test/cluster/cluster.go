@@ -112,6 +112,11 @@ func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 	if err := c.startAPI(ctx); err != nil {
 		return err
 	}
+	// The garbage collector is slow to learn of kinds that appear after it
+	// starts, and until it does, a deleted ScaledObject leaves its HPA behind.
+	if err := c.installKEDA(ctx); err != nil {
+		return err
+	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return c.startControllers(ctx, cmp.Or(opts.HPASync, time.Second)) })
 	g.Go(func() error { return c.startKEDA(ctx, opts.KEDAArgs) })

@@ -31,9 +31,6 @@ spec:
 `
 
 func (c *Cluster) startKEDA(ctx context.Context, operatorArgs []string) error {
-	if err := c.installKEDA(ctx); err != nil {
-		return err
-	}
 	kubeconfig, err := c.ServiceAccountKubeconfig(ctx, "keda", "keda-operator")
 	if err != nil {
 		return err
