@@ -1,0 +1,199 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Settings configure one model. Parse fills in every default, so no reader
+// has to know them.
+type Settings struct {
+	Model      string
+	Aliases    []string
+	ServedName string // Empty leaves the name as the client sent it.
+
+	Service       string
+	Port          string // A port's name or number; empty picks one.
+	ViaService    bool
+	ReadinessPath string
+	// EarlyRelease is set when the user chose ReadinessPath, which can then be
+	// trusted ahead of the kubelet.
+	EarlyRelease bool
+
+	Window            time.Duration
+	CapacityRPS       float64
+	MinReplicasOnWake int
+	MaxReplicas       int
+	IdleTimeout       time.Duration
+	WakeTimeout       time.Duration
+
+	HoldTimeout time.Duration
+	// HeartbeatHoldTimeout replaces HoldTimeout once a request gets heartbeats.
+	HeartbeatHoldTimeout time.Duration
+	HeartbeatAfter       time.Duration // Zero is off.
+	MaxHeld              int
+	MaxConcurrency       int // Zero is unlimited.
+	FallbackModel        string
+	FallbackAfter        time.Duration
+}
+
+// Names returns every name that is routed to the model, its own first.
+func (s *Settings) Names() []string { return append([]string{s.Model}, s.Aliases...) }
+
+// Defaults are the settings that the operator chooses for all models.
+type Defaults struct {
+	Window            time.Duration
+	CapacityRPS       float64
+	MinReplicasOnWake int
+	MaxReplicas       int
+}
+
+// StandardDefaults apply where the operator chooses nothing.
+var StandardDefaults = Defaults{Window: 30 * time.Second, CapacityRPS: 1, MinReplicasOnWake: 1, MaxReplicas: 8}
+
+// A Target is what the rest of a ScaledObject says about its workload.
+type Target struct {
+	Name            string
+	MaxReplicaCount int // Zero if not set.
+}
+
+// A SettingError reports a key that is unknown, or whose value cannot be used.
+type SettingError struct {
+	Key, Value string
+	Err        error
+}
+
+func (e *SettingError) Error() string { return fmt.Sprintf("%s: %q: %v", e.Key, e.Value, e.Err) }
+
+// SettingErrors lists all that is wrong with one model's settings.
+type SettingErrors []*SettingError
+
+// Error keeps to one line, since it ends up in a Kubernetes event.
+func (errs SettingErrors) Error() string {
+	lines := make([]string, len(errs))
+	for i, e := range errs {
+		lines[i] = e.Error()
+	}
+	return strings.Join(lines, "; ")
+}
+
+// A setter stores one key's value, or leaves the settings as they were.
+type setter func(*Settings, string) error
+
+func field[T any](at func(*Settings) *T, parse func(string) (T, error)) setter {
+	return func(s *Settings, text string) error {
+		value, err := parse(text)
+		if err == nil {
+			*at(s) = value
+		}
+		return err
+	}
+}
+
+var setters = map[string]setter{
+	"model":             field(func(s *Settings) *string { return &s.Model }, ParseName),
+	"aliases":           field(func(s *Settings) *[]string { return &s.Aliases }, parseNames),
+	"servedName":        field(func(s *Settings) *string { return &s.ServedName }, ParseName),
+	"via":               field(func(s *Settings) *bool { return &s.ViaService }, parseVia),
+	"service":           field(func(s *Settings) *string { return &s.Service }, ParseLabel),
+	"port":              field(func(s *Settings) *string { return &s.Port }, ParseLabel),
+	"readinessPath":     field(func(s *Settings) *string { return &s.ReadinessPath }, parsePath),
+	"window":            field(func(s *Settings) *time.Duration { return &s.Window }, ParseWindow),
+	"capacityRPS":       field(func(s *Settings) *float64 { return &s.CapacityRPS }, ParsePositive),
+	"minReplicasOnWake": field(func(s *Settings) *int { return &s.MinReplicasOnWake }, ParseCount),
+	"maxReplicas":       field(func(s *Settings) *int { return &s.MaxReplicas }, ParseCount),
+	"idleTimeout":       field(func(s *Settings) *time.Duration { return &s.IdleTimeout }, ParseTimeout),
+	"wakeTimeout":       field(func(s *Settings) *time.Duration { return &s.WakeTimeout }, ParseTimeout),
+	"holdTimeout":       field(func(s *Settings) *time.Duration { return &s.HoldTimeout }, ParseTimeout),
+	"maxHeld":           field(func(s *Settings) *int { return &s.MaxHeld }, ParseCount),
+	"heartbeatAfter":    field(func(s *Settings) *time.Duration { return &s.HeartbeatAfter }, ParseDuration),
+	"maxConcurrency":    field(func(s *Settings) *int { return &s.MaxConcurrency }, ParseCount),
+	"fallbackModel":     field(func(s *Settings) *string { return &s.FallbackModel }, ParseName),
+	"fallbackAfter":     field(func(s *Settings) *time.Duration { return &s.FallbackAfter }, ParseDuration),
+}
+
+// Keys returns the name of every setting, sorted.
+func Keys() []string { return slices.Sorted(maps.Keys(setters)) }
+
+// Parse reads a model's settings. Any error is a SettingErrors. Even then the
+// settings are usable: a bad key keeps its default.
+func Parse(values map[string]string, target Target, defaults Defaults) (Settings, error) {
+	s := Settings{HeartbeatAfter: 20 * time.Second} // The one default that zero overrides.
+	var errs SettingErrors
+	reject := func(key string, err error) { errs = append(errs, &SettingError{key, values[key], err}) }
+
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		set, known := setters[key]
+		if !known {
+			reject(key, UnknownKey(key, Keys()))
+		} else if err := set(&s, strings.TrimSpace(values[key])); err != nil {
+			reject(key, err)
+		}
+	}
+	s.crossCheck(target, defaults, reject)
+	s.fillDefaults(target, defaults)
+	if errs != nil {
+		return s, errs
+	}
+	return s, nil
+}
+
+// crossCheck rejects the keys that others leave without effect. It runs while
+// a zero field still means that the user did not set it.
+func (s *Settings) crossCheck(target Target, defaults Defaults, reject func(key string, err error)) {
+	if target.MaxReplicaCount > 0 && s.MaxReplicas > target.MaxReplicaCount {
+		reject("maxReplicas", fmt.Errorf("is above the ScaledObject's maxReplicaCount of %d", target.MaxReplicaCount))
+		s.MaxReplicas = 0
+	}
+	if most := cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas); s.MinReplicasOnWake > most {
+		reject("minReplicasOnWake", fmt.Errorf("is above the maximum of %d replicas", most))
+	}
+	if s.FallbackAfter > 0 && s.FallbackModel == "" {
+		reject("fallbackAfter", errors.New("has no effect without fallbackModel"))
+	}
+	if name := s.FallbackModel; name != "" && (name == cmp.Or(s.Model, target.Name) || slices.Contains(s.Aliases, name)) {
+		reject("fallbackModel", errors.New("names this model itself"))
+		s.FallbackModel = ""
+	}
+}
+
+func (s *Settings) fillDefaults(target Target, defaults Defaults) {
+	s.Model = cmp.Or(s.Model, target.Name)
+	s.Aliases = slices.DeleteFunc(s.Aliases, func(alias string) bool { return alias == s.Model })
+	s.Service = cmp.Or(s.Service, target.Name)
+	s.EarlyRelease = s.ReadinessPath != ""
+	s.ReadinessPath = cmp.Or(s.ReadinessPath, "/health")
+	s.Window = cmp.Or(s.Window, defaults.Window)
+	s.CapacityRPS = cmp.Or(s.CapacityRPS, defaults.CapacityRPS)
+	s.MaxReplicas = cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas)
+	s.MinReplicasOnWake = min(cmp.Or(s.MinReplicasOnWake, defaults.MinReplicasOnWake), s.MaxReplicas)
+	s.IdleTimeout = cmp.Or(s.IdleTimeout, s.Window)
+	s.WakeTimeout = cmp.Or(s.WakeTimeout, 30*time.Minute)
+	s.HeartbeatHoldTimeout = cmp.Or(s.HoldTimeout, s.WakeTimeout)
+	// Node's fetch gives up on a response after five minutes.
+	s.HoldTimeout = cmp.Or(s.HoldTimeout, 4*time.Minute+30*time.Second)
+	s.MaxHeld = cmp.Or(s.MaxHeld, 1000)
+}
+
+// UnknownKey says that key is none of the known ones, and which it resembles.
+func UnknownKey(key string, known []string) error {
+	if near := Closest(key, slices.Values(known)); len(near) > 0 {
+		return fmt.Errorf("unknown key; did you mean %s?", near[0])
+	}
+	return fmt.Errorf("unknown key; the keys are %s", strings.Join(known, ", "))
+}
+
+// ParseTrigger is Parse for a KEDA trigger's metadata, which also holds the
+// keys that KEDA reads for itself.
+func ParseTrigger(metadata map[string]string, target Target, defaults Defaults) (Settings, error) {
+	values := maps.Clone(metadata)
+	for _, key := range []string{"scalerAddress", "enableTLS", "unsafeSsl"} {
+		delete(values, key)
+	}
+	return Parse(values, target, defaults)
+}
