@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -42,8 +43,14 @@ type Settings struct {
 	FallbackAfter        time.Duration
 }
 
-// Names returns every name that is routed to the model, its own first.
-func (s *Settings) Names() []string { return append([]string{s.Model}, s.Aliases...) }
+// Names yields every name that is routed to the model, its own first.
+func (s *Settings) Names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if yield(s.Model) {
+			slices.Values(s.Aliases)(yield)
+		}
+	}
+}
 
 // Defaults are the settings that the operator chooses for all models.
 type Defaults struct {

@@ -1,0 +1,160 @@
+package kube
+
+import (
+	"context"
+	"reflect"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// An informer caches one kind of object as values of type T. When a call to
+// the API server fails it keeps what it has, so an outage removes nothing.
+type informer[T any] struct {
+	shared cache.SharedIndexInformer
+	*health
+}
+
+// health is the state of an informer's link to the API server.
+type health struct {
+	resource string
+	synced   cache.InformerSynced
+	failure  atomic.Pointer[error] // Of the last call.
+}
+
+func (h *health) err() error {
+	if err := h.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// A cached is an object cut down to its identity and a T.
+type cached[T any] struct {
+	metav1.ObjectMeta
+	value *T
+}
+
+func (c *cached[T]) ref() model.Ref { return model.Ref{Namespace: c.Namespace, Name: c.Name} }
+
+// newInformer calls changed when an object comes, goes or differs in its T.
+func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionResource, selector string, changed func(model.Ref, *T)) informer[T] {
+	h := &health{resource: gvr.Resource}
+	log := s.Log.With(zap.String("resource", gvr.Resource), zap.String("namespace", namespace))
+	note := func(ctx context.Context, err error) {
+		switch {
+		case ctx.Err() != nil || apierrors.IsResourceExpired(err) || apierrors.IsGone(err):
+		case err == nil && h.failure.Swap(nil) != nil:
+			log.Info("watching again")
+		case err != nil && h.failure.Swap(&err) == nil:
+			log.Error("cannot watch; known models are still served, but changes to them go unseen", zap.Error(err))
+			s.poke()
+		}
+	}
+	client := s.Client.Resource(gvr).Namespace(namespace)
+	shared := cache.NewSharedIndexInformer(listThenWatch{&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.LabelSelector = selector
+			list, err := client.List(ctx, options)
+			if err != nil {
+				note(ctx, err)
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = selector
+			w, err := client.Watch(ctx, options)
+			note(ctx, err)
+			return w, err
+		},
+	}}, &unstructured.Unstructured{}, 0, cache.Indexers{})
+
+	notify := func(obj any) {
+		if gone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+			obj = gone.Obj
+		}
+		if c, ok := obj.(*cached[T]); ok {
+			changed(c.ref(), c.value)
+		}
+	}
+	// These calls fail only on an informer that has been started.
+	_ = shared.SetTransform(func(obj any) (any, error) { return shrink[T](obj, log), nil })
+	_ = shared.SetWatchErrorHandler(func(*cache.Reflector, error) {}) // note has logged it.
+	_, _ = shared.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    notify,
+		DeleteFunc: notify,
+		UpdateFunc: func(before, after any) {
+			if !reflect.DeepEqual(before.(*cached[T]).value, after.(*cached[T]).value) {
+				notify(before)
+				notify(after)
+			}
+		},
+	})
+	h.synced = shared.HasSynced
+	return informer[T]{shared, h}
+}
+
+// listThenWatch opts out of streamed lists. API servers on an older etcd
+// refuse them, and client-go's retries of them ignore cancellation.
+type listThenWatch struct{ *cache.ListWatch }
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+// shrink cannot fail, since one odd object would then stall all the others.
+func shrink[T any](obj any, log *zap.Logger) any {
+	u, ok := obj.(*unstructured.Unstructured)
+	if !ok {
+		return obj
+	}
+	c := &cached[T]{
+		ObjectMeta: metav1.ObjectMeta{Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion()},
+		value:      new(T),
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, c.value); err != nil {
+		log.Error("cannot read all of an object", zap.Stringer("object", c.ref()), zap.Error(err))
+	}
+	return c
+}
+
+// get returns nil if there is no such object.
+func (i informer[T]) get(ref model.Ref) *T {
+	if obj, ok, _ := i.shared.GetStore().GetByKey(ref.String()); ok {
+		return obj.(*cached[T]).value
+	}
+	return nil
+}
+
+func (i informer[T]) list() []*cached[T] { return typed[T](i.shared.GetStore().List()) }
+
+const groupIndex = "group"
+
+// groupBy files each object under a second reference, for group to look up.
+// It must be called before the informer starts.
+func (i informer[T]) groupBy(key func(model.Ref, *T) model.Ref) {
+	_ = i.shared.AddIndexers(cache.Indexers{groupIndex: func(obj any) ([]string, error) {
+		c := obj.(*cached[T])
+		return []string{key(c.ref(), c.value).String()}, nil
+	}})
+}
+
+func (i informer[T]) group(key model.Ref) []*cached[T] {
+	objects, _ := i.shared.GetIndexer().ByIndex(groupIndex, key.String())
+	return typed[T](objects)
+}
+
+func typed[T any](objects []any) []*cached[T] {
+	out := make([]*cached[T], len(objects))
+	for i, obj := range objects {
+		out[i] = obj.(*cached[T])
+	}
+	return out
+}

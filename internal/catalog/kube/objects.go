@@ -1,0 +1,100 @@
+package kube
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// These types hold only the fields that Rouse reads. Caching whole objects
+// would cost memory in proportion to the cluster, and their Go packages would
+// double the binary.
+
+var (
+	scaledObjects  = schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}
+	deployments    = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	services       = schema.GroupVersionResource{Version: "v1", Resource: "services"}
+	endpointSlices = schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}
+)
+
+const serviceNameLabel = "kubernetes.io/service-name"
+
+type scaledObject struct {
+	Metadata struct {
+		UID               string      `json:"uid"`
+		CreationTimestamp metav1.Time `json:"creationTimestamp"`
+	} `json:"metadata"`
+	Spec struct {
+		ScaleTargetRef  scaleTarget `json:"scaleTargetRef"`
+		MaxReplicaCount int         `json:"maxReplicaCount"`
+		Triggers        []trigger   `json:"triggers"`
+	} `json:"spec"`
+}
+
+type scaleTarget struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+func (t scaleTarget) isDeployment() bool {
+	return (t.Kind == "" || t.Kind == "Deployment") && (t.APIVersion == "" || t.APIVersion == "apps/v1")
+}
+
+type trigger struct {
+	Type       string            `json:"type"`
+	MetricType string            `json:"metricType"`
+	Metadata   map[string]string `json:"metadata"`
+}
+
+type deployment struct {
+	Spec struct {
+		Replicas int `json:"replicas"`
+	} `json:"spec"`
+}
+
+type service struct {
+	Spec struct {
+		Ports []port `json:"ports"`
+	} `json:"spec"`
+}
+
+// A port belongs to a Service or an EndpointSlice. The two share its name; its
+// number is the Service's in one and the pod's in the other.
+type port struct {
+	Name        string             `json:"name"`
+	Port        int                `json:"port"`
+	TargetPort  intstr.IntOrString `json:"targetPort"`
+	Protocol    string             `json:"protocol"`
+	AppProtocol string             `json:"appProtocol"`
+}
+
+type endpointSlice struct {
+	Metadata struct {
+		Labels struct {
+			Service string `json:"kubernetes.io/service-name"`
+		} `json:"labels"`
+	} `json:"metadata"`
+	AddressType string     `json:"addressType"`
+	Ports       []port     `json:"ports"`
+	Endpoints   []endpoint `json:"endpoints"`
+}
+
+type endpoint struct {
+	Addresses  []string `json:"addresses"`
+	Conditions struct {
+		Ready       *bool `json:"ready"`
+		Serving     *bool `json:"serving"`
+		Terminating bool  `json:"terminating"`
+	} `json:"conditions"`
+	TargetRef struct {
+		Name string `json:"name"`
+	} `json:"targetRef"`
+}
+
+// ready needs both conditions, since publishNotReadyAddresses forces the
+// first. Either is true when absent.
+func (e endpoint) ready() bool {
+	c := e.Conditions
+	return (c.Ready == nil || *c.Ready) && (c.Serving == nil || *c.Serving)
+}

@@ -1,0 +1,221 @@
+// Package kube fills the catalog from ScaledObjects and the Deployments,
+// Services and EndpointSlices that they lead to. It only ever reads.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// Config configures a Source.
+type Config struct {
+	Client dynamic.Interface
+	// Namespaces are watched in order of precedence; "*" stands for all.
+	Namespaces []string
+	// Claims are the hosts in a scalerAddress that mean this install.
+	Claims   []string
+	Defaults model.Defaults
+	Catalog  *catalog.Catalog
+	Log      *zap.Logger
+}
+
+// A Source keeps a catalog in step with a cluster.
+type Source struct {
+	Config
+	scopes []*scope
+	poked  chan struct{}
+
+	mu       sync.Mutex
+	touched  map[model.Ref]struct{} // Deployments and Services that changed.
+	outdated bool                   // A ScaledObject changed.
+
+	// These belong to Run.
+	synced  int
+	entries map[model.Ref]*entry
+	users   map[model.Ref][]*entry // By the name of their Deployment and Service.
+}
+
+// New returns a source that does nothing until Run.
+func New(cfg Config) *Source {
+	s := &Source{Config: cfg, poked: make(chan struct{}, 1), touched: map[model.Ref]struct{}{}}
+	if slices.Contains(cfg.Namespaces, "*") {
+		s.scopes = []*scope{newScope(s, "")}
+		return s
+	}
+	for _, namespace := range cfg.Namespaces {
+		if s.scopeOf(namespace) == nil {
+			s.scopes = append(s.scopes, newScope(s, namespace))
+		}
+	}
+	return s
+}
+
+// Run watches the cluster until ctx ends. It outlasts any API failure.
+func (s *Source) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for _, sc := range s.scopes {
+		sc.start(ctx, &wg)
+	}
+	for {
+		// An empty list ends with no event, so syncing is polled for.
+		var recheck <-chan time.Time
+		if s.synced < len(s.scopes) {
+			recheck = time.After(50 * time.Millisecond)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.poked:
+		case <-recheck:
+		}
+		s.reconcile()
+	}
+}
+
+func (s *Source) poke() {
+	select {
+	case s.poked <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Source) touch(ref model.Ref) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.touched[ref] = struct{}{}
+	s.poke()
+}
+
+func (s *Source) touchAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outdated = true
+	s.poke()
+}
+
+// reconcile carries whatever has changed since its last call to the catalog.
+func (s *Source) reconcile() {
+	s.mu.Lock()
+	touched, outdated := s.touched, s.outdated
+	s.touched, s.outdated = map[model.Ref]struct{}{}, false
+	s.mu.Unlock()
+
+	var usable []*scope
+	for _, sc := range s.scopes {
+		if sc.synced() {
+			usable = append(usable, sc)
+		} else if s.synced == 0 && !apierrors.IsForbidden(sc.err()) {
+			// A first table that lacked this namespace would turn its clients
+			// away. Only a missing Role is not worth waiting for.
+			return
+		}
+	}
+	if len(usable) == 0 {
+		return
+	}
+	if outdated || len(usable) > s.synced || !s.refresh(touched) {
+		s.synced = len(usable)
+		s.rebuild(usable)
+	}
+}
+
+// refresh updates the pods of the models that use the touched objects. It
+// gives up, with false, on a change that needs a new table.
+func (s *Source) refresh(touched map[model.Ref]struct{}) bool {
+	for ref := range touched {
+		for _, e := range s.users[ref] {
+			spec := e.spec()
+			if verdict(spec) != e.verdict {
+				return false
+			}
+			s.Catalog.SetWorkload(spec.Ref, spec.Workload)
+		}
+	}
+	return true
+}
+
+func (s *Source) rebuild(scopes []*scope) {
+	entries := make(map[model.Ref]*entry, len(s.entries))
+	for _, sc := range scopes {
+		for _, so := range sc.scaledObjects.list() {
+			if e := s.define(sc, so.ref(), so.value); e != nil {
+				entries[so.ref()] = e
+			}
+		}
+	}
+	s.entries, s.users = entries, make(map[model.Ref][]*entry, len(entries))
+	specs := make([]catalog.Spec, 0, len(entries))
+	for _, e := range slices.SortedFunc(maps.Values(entries), s.precedence) {
+		spec := e.spec()
+		e.verdict = verdict(spec)
+		specs = append(specs, spec)
+		for _, name := range slices.Compact([]string{e.object.Spec.ScaleTargetRef.Name, e.Settings.Service}) {
+			s.users[e.sibling(name)] = append(s.users[e.sibling(name)], e)
+		}
+	}
+	s.Catalog.Replace(specs)
+}
+
+// precedence orders the objects that may claim one name. An object whose
+// settings never parsed comes last, since its very name is a guess.
+func (s *Source) precedence(a, b *entry) int {
+	rank := func(e *entry) int {
+		if !e.trusted {
+			return len(s.Namespaces) + 1
+		}
+		if i := slices.Index(s.Namespaces, e.Ref.Namespace); i >= 0 {
+			return i
+		}
+		return len(s.Namespaces)
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Created.Compare(b.Created),
+		cmp.Compare(a.Ref.Namespace, b.Ref.Namespace), cmp.Compare(a.Ref.Name, b.Ref.Name))
+}
+
+func (s *Source) scopeOf(namespace string) *scope {
+	for _, sc := range s.scopes {
+		if sc.namespace == "" || sc.namespace == namespace {
+			return sc
+		}
+	}
+	return nil
+}
+
+// Admit says why the trigger that KEDA calls about will not reach the catalog.
+func (s *Source) Admit(ref model.Ref, metadata map[string]string) error {
+	sc := s.scopeOf(ref.Namespace)
+	if sc == nil {
+		return fmt.Errorf("namespace %q is not watched; add it to --namespace=%s", ref.Namespace, strings.Join(s.Namespaces, ","))
+	}
+	if address, ok := metadata[addressKey]; ok && !s.claims(address) {
+		return fmt.Errorf("%s: %q: is not claimed; add its host to --claim=%s", addressKey, address, strings.Join(s.Claims, ","))
+	}
+	if !sc.synced() {
+		return sc.err()
+	}
+	return nil
+}
+
+// Err says why the catalog may be out of date, or is nil.
+func (s *Source) Err() error {
+	for _, sc := range s.scopes {
+		if err := sc.err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

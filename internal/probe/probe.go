@@ -1,0 +1,55 @@
+// Package probe asks a pod whether it can take requests.
+package probe
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+)
+
+const timeout = 3 * time.Second
+
+// A Dialer opens a connection, as net.Dialer's DialContext does.
+type Dialer func(ctx context.Context, network, addr string) (net.Conn, error)
+
+// A Prober makes readiness checks. It keeps no connection open between them.
+type Prober struct {
+	http1, h2c *http.Transport
+}
+
+// New returns a prober that connects with dial.
+func New(dial Dialer) *Prober {
+	var h2c http.Protocols
+	h2c.SetUnencryptedHTTP2(true)
+	return &Prober{
+		http1: &http.Transport{DialContext: dial, DisableKeepAlives: true},
+		h2c:   &http.Transport{DialContext: dial, DisableKeepAlives: true, Protocols: &h2c},
+	}
+}
+
+// Status returns the status of a GET of path at addr, or 0 if there is none.
+func (p *Prober) Status(ctx context.Context, addr, path string) int {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+path, nil)
+	if err != nil {
+		return 0
+	}
+	req.Header.Set("User-Agent", "rouse-probe")
+	resp, err := p.http1.RoundTrip(req)
+	if op, ok := errors.AsType[*net.OpError](err); err != nil && (!ok || op.Op != "dial") {
+		// Something listens but does not speak HTTP/1, as a gRPC server.
+		resp, err = p.h2c.RoundTrip(req)
+	}
+	if err != nil {
+		return 0
+	}
+	_ = resp.Body.Close()
+	return resp.StatusCode
+}
+
+// Passes reports whether status shows a server that has finished loading. A
+// 404 does: not every server has the default path.
+func Passes(status int) bool { return status > 0 && status < http.StatusInternalServerError }
