@@ -119,13 +119,19 @@ func (m *Meter) Buckets(now time.Time) iter.Seq[window.Bucket] {
 	}
 }
 
-// Demand returns what the meter has seen, as of now.
-func (m *Meter) Demand(now time.Time) policy.Demand {
+// Activity is Demand without the cost of counting the arrivals.
+func (m *Meter) Activity() policy.Demand {
 	// The order of these loads mirrors that of the stores above.
 	d := policy.Demand{Held: int(m.held.Load())}
 	d.InFlight = max(m.Open()-d.Held, 0)
 	d.WakeStarted = m.wakeStarted.load()
 	d.LastActive = m.lastActive.load()
+	return d
+}
+
+// Demand returns what the meter has seen, as of now.
+func (m *Meter) Demand(now time.Time) policy.Demand {
+	d := m.Activity()
 	for b := range m.Buckets(now) {
 		d.Arrivals += b.Count
 	}

@@ -1,0 +1,160 @@
+// Package fleet holds an activator's live state for each model in the
+// catalog: its meter, its gate and its metric series.
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/gate"
+	"github.com/rouse-scaler/rouse/internal/meter"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/policy"
+)
+
+// ErrRemoved is the answer to the requests of a model that left the catalog.
+var ErrRemoved = errors.New("it was deleted")
+
+// A Model is the state of one model. It outlives changes to its settings.
+type Model struct {
+	Key    model.Key
+	Meter  *meter.Meter
+	Gate   *gate.Gate
+	Series *Series
+
+	object atomic.Pointer[catalog.Object]
+	gone   bool // Guarded by the fleet's mutex.
+}
+
+// Object returns what the catalog last said of the model.
+func (m *Model) Object() *catalog.Object { return m.object.Load() }
+
+// Config configures a Fleet.
+type Config struct {
+	Check gate.Checker
+	// MaxHeldBytes bounds the held bodies of each model.
+	MaxHeldBytes int64
+	// OnEdge is told of what a scaler must learn at once. It must not block.
+	OnEdge func(model.Key)
+}
+
+// A Fleet follows a catalog as its observer.
+type Fleet struct {
+	config Config
+
+	mu     sync.Mutex // Held to replace models; readers do without.
+	models atomic.Pointer[map[model.Key]*Model]
+}
+
+// New returns an empty fleet.
+func New(config Config) *Fleet {
+	f := &Fleet{config: config}
+	f.models.Store(&map[model.Key]*Model{})
+	return f
+}
+
+// Model returns a model's state, or nil. It takes no lock.
+func (f *Fleet) Model(key model.Key) *Model { return (*f.models.Load())[key] }
+
+// Models yields every model, those that are gone but not yet pruned too.
+func (f *Fleet) Models() iter.Seq[*Model] { return maps.Values(*f.models.Load()) }
+
+// Demand returns what this activator has seen of a model.
+func (f *Fleet) Demand(o *catalog.Object, now time.Time) policy.Demand {
+	if m := f.Model(o.Key()); m != nil {
+		return m.Meter.Demand(now)
+	}
+	return policy.Demand{}
+}
+
+// TableChanged adds and updates models, and fails the held requests of those
+// that are gone. Their windows stay until Prune, in case they come back.
+func (f *Fleet) TableChanged(t *catalog.Table) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	models := maps.Clone(*f.models.Load())
+	for o := range t.Models() {
+		m := models[o.Key()]
+		if m == nil {
+			m = f.newModel(o, now)
+			models[m.Key] = m
+		}
+		m.gone = false
+		m.object.Store(o)
+		m.Meter.Configure(&o.Settings, now)
+		m.configureGate(o)
+	}
+	for key, m := range models {
+		if !m.gone && t.Model(key) == nil {
+			m.gone = true
+			var missing error
+			if o := t.Object(m.Object().Ref); o != nil {
+				missing = o.Missing
+			}
+			m.Gate.Close(cmp.Or(missing, ErrRemoved))
+		}
+	}
+	f.models.Store(&models)
+}
+
+// WorkloadChanged passes a model's pods on to its gate.
+func (f *Fleet) WorkloadChanged(o *catalog.Object) {
+	if m := f.Model(o.Key()); m != nil && o.Live() {
+		m.configureGate(o)
+	}
+}
+
+func (f *Fleet) newModel(o *catalog.Object, now time.Time) *Model {
+	m := &Model{Key: o.Key(), Series: newSeries(o.Key())}
+	m.Meter = meter.New(&o.Settings, now, func() { f.config.OnEdge(m.Key) })
+	m.Gate = gate.New(f.config.Check, func(held int, ready bool) {
+		if took, ok := m.Meter.Queue(time.Now(), held, ready); ok {
+			m.Series.woke(took)
+		}
+	}, f.config.MaxHeldBytes)
+	return m
+}
+
+func (m *Model) configureGate(o *catalog.Object) {
+	m.Gate.Configure(gate.Config{
+		Workload:       o.Workload(),
+		ReadinessPath:  o.Settings.ReadinessPath,
+		EarlyRelease:   o.Settings.EarlyRelease,
+		MaxConcurrency: o.Settings.MaxConcurrency,
+		MaxHeld:        o.Settings.MaxHeld,
+		Refusal:        o.Unwakeable,
+	})
+}
+
+// Prune drops the models that are gone and have no request open, and returns
+// how many they were.
+func (f *Fleet) Prune(time.Time) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	before := *f.models.Load()
+	models := maps.Clone(before)
+	for key, m := range before {
+		if m.gone && m.Meter.Open() == 0 {
+			m.Gate.Wait()
+			delete(models, key)
+		}
+	}
+	f.models.Store(&models)
+	return len(before) - len(models)
+}
+
+// Close refuses all requests with err and stops every check. The catalog must
+// have stopped changing.
+func (f *Fleet) Close(err error) {
+	for m := range f.Models() {
+		m.Gate.Close(err)
+		m.Gate.Wait()
+	}
+}

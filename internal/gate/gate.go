@@ -1,0 +1,194 @@
+// Package gate hands out a model's pods to its requests, and queues the
+// requests while no pod has room.
+package gate
+
+import (
+	"container/list"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+)
+
+// Config is what a Gate needs to know about its model.
+type Config struct {
+	Workload       *catalog.Workload
+	ReadinessPath  string
+	EarlyRelease   bool
+	MaxConcurrency int
+	MaxHeld        int
+	// Refusal, if set, is the answer to a request that finds no ready pod.
+	Refusal error
+}
+
+// A Checker returns the status of a GET of path at addr, or 0 if there is none.
+type Checker func(ctx context.Context, addr, path string) int
+
+// An Observer learns how many requests are held and whether any pod is ready.
+// It is called with the gate locked.
+type Observer func(held int, ready bool)
+
+// A Gate guards the pods of one model.
+type Gate struct {
+	check        Checker
+	observe      Observer
+	maxHeldBytes int64
+	checks       sync.WaitGroup
+
+	mu        sync.Mutex
+	config    Config
+	pods      []*pod
+	turn      int       // Where the search for a pod starts, so that ties rotate.
+	queue     list.List // Of *Ticket, oldest first.
+	heldBytes int64
+	leased    int // The sum of the pods' open requests.
+	peers     Usage
+}
+
+// New returns a gate with no pods. The bodies of the requests that it holds
+// add up to at most maxHeldBytes.
+func New(check Checker, observe Observer, maxHeldBytes int64) *Gate {
+	return &Gate{check: check, observe: observe, maxHeldBytes: maxHeldBytes, config: Config{Workload: &catalog.Workload{}}}
+}
+
+// Configure applies a change of settings or pods. Open leases stay valid.
+func (g *Gate) Configure(config Config) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.config = config
+
+	known := make(map[string]*pod, len(g.pods))
+	for _, p := range g.pods {
+		known[p.Addr], p.listed = p, false
+	}
+	for _, listing := range config.Workload.Pods {
+		p := known[listing.Addr]
+		if p == nil {
+			p = &pod{nudge: make(chan struct{}, 1)}
+			g.pods = append(g.pods, p)
+		}
+		if p.Ready && !listing.Ready {
+			p.passed = false
+		}
+		p.Pod, p.listed = listing, true
+	}
+	g.settle()
+}
+
+// Close refuses all held and future requests with err, until the next
+// Configure.
+func (g *Gate) Close(err error) {
+	g.Configure(Config{Workload: &catalog.Workload{}, Refusal: err})
+}
+
+// Wait returns once a closed gate has stopped checking pods.
+func (g *Gate) Wait() { g.checks.Wait() }
+
+// Try returns a lease on the pod with the fewest open requests, or nil if no
+// pod has room or other requests are waiting.
+func (g *Gate) Try() *Lease {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.queue.Len() > 0 {
+		return nil
+	}
+	return g.lease()
+}
+
+// Ready returns the number of pods that get traffic.
+func (g *Gate) Ready() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.ready()
+}
+
+func (g *Gate) ready() int {
+	n := 0
+	for _, p := range g.pods {
+		if p.usable() {
+			n += p.Size()
+		}
+	}
+	return n
+}
+
+func (g *Gate) lease() *Lease {
+	var best *pod
+	for i := range g.pods {
+		p := g.pods[(g.turn+i)%len(g.pods)]
+		if p.usable() && g.hasRoom(p) && (best == nil || p.open < best.open) {
+			best = p
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	g.turn++
+	best.open++
+	g.leased++
+	return &Lease{Pod: best.Pod, gate: g, pod: best}
+}
+
+// settle restores the gate's invariants after any change: no request waits
+// while a pod has room, and each pod that needs checking is being checked.
+func (g *Gate) settle() {
+	// A pod that is no longer listed stays while it has requests, so that it
+	// is not taken for an idle one if it comes back.
+	g.pods = slices.DeleteFunc(g.pods, func(p *pod) bool {
+		if !p.listed {
+			p.passed = false
+			p.stopChecking()
+		}
+		return !p.listed && p.open == 0
+	})
+	// Once the kubelet vouches for some pod, its word goes for all of them.
+	if slices.ContainsFunc(g.pods, func(p *pod) bool { return p.Ready && p.usable() }) {
+		for _, p := range g.pods {
+			p.passed = p.passed && p.Ready
+		}
+	}
+
+	ready := g.ready() > 0
+	for g.queue.Len() > 0 {
+		lease := g.lease()
+		if lease == nil && (ready || g.config.Refusal == nil) {
+			break
+		}
+		g.queue.Front().Value.(*Ticket).resolve(lease)
+	}
+	g.observe(g.queue.Len(), ready)
+
+	starved := !ready && g.queue.Len() > 0
+	for _, p := range g.pods {
+		g.schedule(p, starved)
+	}
+}
+
+// A Lease is one request's place on a pod.
+type Lease struct {
+	catalog.Pod
+	gate *Gate
+	pod  *pod
+}
+
+// Release gives the place back. It must be called once.
+func (l *Lease) Release() {
+	g := l.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	l.pod.open--
+	g.leased--
+	if g.queue.Len() > 0 || !l.pod.listed {
+		g.settle()
+	}
+}
+
+// Unreachable takes the pod out of use until it passes a check.
+func (l *Lease) Unreachable() {
+	g := l.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	l.pod.passed = false
+	g.settle()
+}

@@ -1,0 +1,93 @@
+package gate
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/probe"
+)
+
+// How often a pod is checked while requests wait for one, and otherwise.
+const (
+	urgentInterval = 100 * time.Millisecond
+	calmInterval   = time.Second
+)
+
+// A pod is the gate's view of one address. The gate's mutex guards it.
+type pod struct {
+	catalog.Pod
+	listed bool // The catalog still has it.
+	passed bool // Its last check was good, and no dial has failed since.
+	open   int
+
+	interval time.Duration // Between checks.
+	cancel   func()        // Ends the checks; nil if none are running.
+	nudge    chan struct{} // Cuts a pause between checks short.
+}
+
+func (p *pod) usable() bool { return p.listed && p.passed }
+
+func (p *pod) stopChecking() {
+	if p.cancel != nil {
+		p.cancel()
+		p.cancel = nil
+	}
+}
+
+// schedule starts, stops or paces the checks of p. starved means that requests
+// are held and no pod is ready.
+func (g *Gate) schedule(p *pod, starved bool) {
+	needed := !p.passed || g.config.Workload.Unwatched
+	if !p.Ready {
+		// Ahead of the kubelet, Rouse's check is the only one there is.
+		needed = p.passed || starved && g.config.EarlyRelease
+	}
+	if !p.listed || !needed {
+		p.stopChecking()
+		return
+	}
+
+	was := p.interval
+	p.interval = calmInterval
+	if !p.passed && g.queue.Len() > 0 {
+		p.interval = urgentInterval
+	}
+	switch {
+	case p.cancel == nil:
+		ctx, cancel := context.WithCancel(context.Background())
+		p.cancel = cancel
+		g.checks.Go(func() { g.keepChecking(ctx, p) })
+	case p.interval < was:
+		select {
+		case p.nudge <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (g *Gate) keepChecking(ctx context.Context, p *pod) {
+	for {
+		g.mu.Lock()
+		addr, path := p.Addr, g.config.ReadinessPath
+		g.mu.Unlock()
+
+		status := g.check(ctx, addr, path)
+
+		g.mu.Lock()
+		if ctx.Err() == nil {
+			p.passed = probe.Passes(status) && (p.Ready || status < http.StatusMultipleChoices)
+			g.settle()
+		}
+		interval := p.interval
+		g.mu.Unlock()
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.nudge:
+		case <-time.After(interval):
+		}
+	}
+}
