@@ -1,0 +1,162 @@
+package report
+
+import (
+	"sync"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/gate"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/policy"
+	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
+)
+
+// A Ledger keeps each activator's last report. A report replaces the one
+// before it, so an activator that returns is never counted twice.
+type Ledger struct {
+	self   string
+	onEdge func(model.Key)
+
+	mu         sync.RWMutex
+	activators map[string]*account
+	heard      bool
+}
+
+type account struct {
+	received time.Time
+	whole    uint64 // The sequence of the last whole report.
+	entries  map[model.Key]*entry
+}
+
+// NewLedger returns an empty ledger. self is the activator in this process, if
+// any, whose demand is read directly. onEdge is told of each model whose state
+// may have changed, and must not block.
+func NewLedger(self string, onEdge func(model.Key)) *Ledger {
+	return &Ledger{self: self, onEdge: onEdge, activators: map[string]*account{}}
+}
+
+func (l *Ledger) record(report *reportv1.ReportRequest, now time.Time) {
+	entries := make(map[model.Key]*entry, len(report.GetModels()))
+	for _, msg := range report.GetModels() {
+		entries[model.Key{Namespace: msg.GetNamespace(), Name: msg.GetModel()}] = decode(msg, report.GetSequence(), now)
+	}
+	for _, key := range l.merge(report, entries, now) {
+		l.onEdge(key)
+	}
+}
+
+func (l *Ledger) merge(report *reportv1.ReportRequest, entries map[model.Key]*entry, now time.Time) (edges []model.Key) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.heard = true
+	a := l.activators[report.GetActivator()]
+	if a == nil {
+		a = &account{entries: map[model.Key]*entry{}}
+		l.activators[report.GetActivator()] = a
+	}
+	// A stream that was given up may still deliver what it had buffered.
+	sequence := report.GetSequence()
+	if sequence < a.whole {
+		return nil
+	}
+	a.received = now
+	for key, e := range entries {
+		old := a.entries[key]
+		if old != nil && old.sequence > sequence {
+			continue
+		}
+		a.entries[key] = e
+		if old == nil || report.GetPartial() || old.busy() != e.busy() || old.waking() != e.waking() || now.Sub(old.received) > silence {
+			edges = append(edges, key)
+		}
+	}
+	if !report.GetPartial() {
+		a.whole = sequence
+		for key, e := range a.entries {
+			if e.sequence < sequence {
+				delete(a.entries, key)
+			}
+		}
+	}
+	return edges
+}
+
+// Demand returns the sum of what other activators have reported for a model.
+func (l *Ledger) Demand(o *catalog.Object, now time.Time) policy.Demand {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	var sum policy.Demand
+	for id, a := range l.activators {
+		if e := a.entries[o.Key()]; e != nil && id != l.self {
+			sum = sum.Plus(e.at(now, o.Settings.Window))
+		}
+	}
+	return sum
+}
+
+// peersOf returns what the live activators other than id use of each model.
+func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]gate.Usage {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	peers := map[model.Key]gate.Usage{}
+	for other, a := range l.activators {
+		if other == id || now.Sub(a.received) > silence {
+			continue
+		}
+		for key, e := range a.entries {
+			if e.usage.Open == 0 {
+				continue
+			}
+			sum := peers[key]
+			if sum.Pods == nil {
+				sum.Pods = map[string]int{}
+			}
+			sum.Open += e.usage.Open
+			for addr, n := range e.usage.Pods {
+				sum.Pods[addr] += n
+			}
+			peers[key] = sum
+		}
+	}
+	return peers
+}
+
+// Heard reports whether any activator has ever reported.
+func (l *Ledger) Heard() bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.heard
+}
+
+// Reporting returns the number of activators that have reported lately.
+func (l *Ledger) Reporting(now time.Time) int {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	n := 0
+	for _, a := range l.activators {
+		if now.Sub(a.received) <= silence {
+			n++
+		}
+	}
+	return n
+}
+
+// Prune forgets the lost activators whose last report can no longer keep any
+// model in t awake, and returns how many they were.
+func (l *Ledger) Prune(t *catalog.Table, now time.Time) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := len(l.activators)
+	for id, a := range l.activators {
+		keep := silence
+		for key := range a.entries {
+			if o := t.Model(key); o != nil {
+				keep = max(keep, o.Settings.Window, o.Settings.IdleTimeout)
+			}
+		}
+		if now.Sub(a.received) > keep {
+			delete(l.activators, id)
+		}
+	}
+	return before - len(l.activators)
+}

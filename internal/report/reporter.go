@@ -1,0 +1,209 @@
+package report
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/gate"
+	"github.com/rouse-scaler/rouse/internal/model"
+	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
+)
+
+// NewID returns a name for this run of this activator.
+func NewID() string {
+	host, _ := os.Hostname() // Only for people who read logs.
+	return host + "-" + rand.Text()[:12]
+}
+
+// Config configures a Reporter.
+type Config struct {
+	ID string
+	// Targets are host:port pairs. Every address of each host gets reports.
+	Targets []string
+	Fleet   *fleet.Fleet
+	Resolve func(ctx context.Context, host string) ([]string, error)
+	Dial    func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Credentials is called for each connection, so that certificates can change.
+	Credentials func() credentials.TransportCredentials
+	Log         *zap.Logger
+}
+
+// A Reporter sends a fleet's demand to every scaler. Each scaler has its own
+// goroutine, so a slow one holds up neither a request nor another scaler.
+type Reporter struct {
+	Config
+	sequence atomic.Uint64
+	sent     atomic.Uint64
+	failures atomic.Uint64
+
+	mu    sync.Mutex
+	links map[*link]struct{}
+
+	peersMu sync.Mutex
+	advice  map[*link]map[model.Key]gate.Usage
+	peers   map[model.Key]gate.Usage // What the gates have been told.
+}
+
+// NewReporter returns a reporter that does nothing until Run.
+func NewReporter(cfg Config) *Reporter {
+	return &Reporter{Config: cfg, links: map[*link]struct{}{}, advice: map[*link]map[model.Key]gate.Usage{}}
+}
+
+// Run reports until ctx ends, and then once more.
+func (r *Reporter) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	for _, target := range r.Targets {
+		wg.Go(func() { r.follow(ctx, target) })
+	}
+	wg.Wait()
+}
+
+// follow keeps one link to each address of target.
+func (r *Reporter) follow(ctx context.Context, target string) {
+	host, port, _ := net.SplitHostPort(target)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	running := map[string]context.CancelFunc{}
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for failing := false; ; {
+		lookup, cancel := context.WithTimeout(ctx, silence)
+		addrs, err := r.Resolve(lookup, host)
+		cancel()
+		if err != nil && !failing && ctx.Err() == nil {
+			r.Log.Warn("cannot resolve the scalers", zap.String("target", target), zap.Error(err))
+		}
+		failing = err != nil
+		// While DNS is down, the scalers are most likely where they were.
+		if dns, ok := errors.AsType[*net.DNSError](err); err == nil || ok && dns.IsNotFound {
+			for addr, stop := range running {
+				if !slices.Contains(addrs, addr) {
+					stop()
+					delete(running, addr)
+				}
+			}
+		}
+		for _, addr := range addrs {
+			if running[addr] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				running[addr] = stop
+				wg.Go(func() { newLink(r, target, net.JoinHostPort(addr, port)).run(ctx) })
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// Edge has a model reported at once. It never waits for the network.
+func (r *Reporter) Edge(key model.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for l := range r.links {
+		l.edges[key] = struct{}{}
+		select {
+		case l.edged <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// next returns l's next report: on every model, or only on those with an edge.
+func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
+	r.mu.Lock()
+	edges := slices.Collect(maps.Keys(l.edges))
+	clear(l.edges)
+	r.mu.Unlock()
+
+	report := &reportv1.ReportRequest{Activator: r.ID, Sequence: r.sequence.Add(1), Partial: partial}
+	now := time.Now()
+	add := func(m *fleet.Model) {
+		if msg := encode(m, now); msg != nil {
+			report.Models = append(report.Models, msg)
+		}
+	}
+	if !partial {
+		for m := range r.Fleet.Models() {
+			add(m)
+		}
+		return report
+	}
+	for _, key := range edges {
+		if m := r.Fleet.Model(key); m != nil {
+			add(m)
+		}
+	}
+	return report
+}
+
+// advise takes in what one scaler says of the other activators; nil withdraws
+// it. Where scalers differ the larger figure wins, as a new one knows too little.
+func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
+	r.peersMu.Lock()
+	defer r.peersMu.Unlock()
+	delete(r.advice, l)
+	if answer != nil {
+		r.advice[l] = map[model.Key]gate.Usage{}
+		for _, p := range answer.GetPeers() {
+			r.advice[l][model.Key{Namespace: p.GetNamespace(), Name: p.GetModel()}] = decodeUsage(p.GetUsage())
+		}
+	}
+
+	next := map[model.Key]gate.Usage{}
+	for key := range r.peers {
+		next[key] = gate.Usage{}
+	}
+	for _, advice := range r.advice {
+		for key, usage := range advice {
+			if usage.Open > next[key].Open {
+				next[key] = usage
+			}
+		}
+	}
+	for key, usage := range next {
+		if m := r.Fleet.Model(key); m != nil {
+			m.Gate.SetPeers(usage)
+		}
+		if usage.Open == 0 {
+			delete(next, key)
+		}
+	}
+	r.peers = next
+}
+
+// Health describes how the reports are faring.
+type Health struct {
+	Known     int // Addresses that the targets resolve to.
+	Connected int // Those that answer reports.
+	Sent      uint64
+	Failures  uint64
+}
+
+// Health returns the present state of the links.
+func (r *Reporter) Health() Health {
+	h := Health{Sent: r.sent.Load(), Failures: r.failures.Load()}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for l := range r.links {
+		h.Known++
+		if l.up.Load() {
+			h.Connected++
+		}
+	}
+	return h
+}

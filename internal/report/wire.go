@@ -1,0 +1,140 @@
+// Package report carries demand from activators to scalers. A Reporter sends
+// it, and a Ledger keeps what every activator last said.
+package report
+
+import (
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/gate"
+	"github.com/rouse-scaler/rouse/internal/policy"
+	"github.com/rouse-scaler/rouse/internal/window"
+	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
+)
+
+const (
+	// interval is the time between whole reports, and between attempts to
+	// resolve or reach a scaler.
+	interval = time.Second
+	// silence is how long either end waits before it takes the other for lost.
+	// It is also the longest that a new scaler waits to hear from an activator.
+	silence = 3 * interval
+	// MaxMessageSize fits a report on some 200,000 active models.
+	MaxMessageSize = 64 << 20
+)
+
+// encode returns nil for a model that has no demand to report.
+func encode(m *fleet.Model, now time.Time) *reportv1.ModelDemand {
+	s := &m.Object().Settings
+	d := m.Meter.Activity()
+	if d.InFlight+d.Held == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout {
+		return nil
+	}
+	msg := &reportv1.ModelDemand{
+		Namespace: m.Key.Namespace,
+		Model:     m.Key.Name,
+		InFlight:  uint32(d.InFlight),
+		Held:      uint32(d.Held),
+		IdleMs:    encodeAge(d.LastActive, now),
+		WakingMs:  encodeAge(d.WakeStarted, now),
+		Usage:     encodeUsage(m.Gate.Usage()),
+	}
+	for b := range m.Meter.Buckets(now) {
+		msg.Arrivals = append(msg.Arrivals, uint32(b.Count))
+		msg.ArrivalAgesMs = append(msg.ArrivalAgesMs, uint64(b.Age.Milliseconds()))
+	}
+	return msg
+}
+
+// An entry is one activator's last word on one model.
+type entry struct {
+	sequence uint64
+	received time.Time
+	demand   policy.Demand // Without Arrivals.
+	buckets  []window.Bucket
+	usage    gate.Usage
+}
+
+func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
+	e := &entry{
+		sequence: sequence,
+		received: now,
+		demand: policy.Demand{
+			InFlight:    int(msg.GetInFlight()),
+			Held:        int(msg.GetHeld()),
+			LastActive:  decodeAge(msg.IdleMs, now),
+			WakeStarted: decodeAge(msg.WakingMs, now),
+		},
+		buckets: make([]window.Bucket, min(len(msg.GetArrivals()), len(msg.GetArrivalAgesMs()))),
+		usage:   decodeUsage(msg.GetUsage()),
+	}
+	for i := range e.buckets {
+		e.buckets[i] = window.Bucket{Age: duration(msg.GetArrivalAgesMs()[i]), Count: int(msg.GetArrivals()[i])}
+	}
+	if e.busy() {
+		e.demand.LastActive = now
+	}
+	return e
+}
+
+func (e *entry) busy() bool   { return e.demand.InFlight+e.demand.Held > 0 }
+func (e *entry) waking() bool { return !e.demand.WakeStarted.IsZero() }
+
+// at returns what the entry still stands for at now.
+func (e *entry) at(now time.Time, length time.Duration) policy.Demand {
+	age := now.Sub(e.received)
+	switch {
+	case age < interval*3/2:
+		// The next report is on its way. Ageing this one would drop its oldest
+		// requests without adding the newest, and read low.
+		age = 0
+	case age >= length:
+		return policy.Demand{LastActive: e.demand.LastActive}
+	}
+	d := e.demand
+	for _, b := range e.buckets {
+		if b.Age+age < length {
+			d.Arrivals += b.Count
+		}
+	}
+	return d
+}
+
+func encodeAge(t, now time.Time) *uint64 {
+	if t.IsZero() {
+		return nil
+	}
+	return new(uint64(max(now.Sub(t), 0).Milliseconds()))
+}
+
+func decodeAge(ms *uint64, now time.Time) time.Time {
+	if ms == nil {
+		return time.Time{}
+	}
+	return now.Add(-duration(*ms))
+}
+
+// duration caps at some thirty years, short of overflow.
+func duration(ms uint64) time.Duration { return time.Duration(min(ms, 1e12)) * time.Millisecond }
+
+func encodeUsage(u gate.Usage) *reportv1.Usage {
+	if u.Open == 0 {
+		return nil
+	}
+	msg := &reportv1.Usage{Open: uint32(u.Open), Pods: make(map[string]uint32, len(u.Pods))}
+	for addr, n := range u.Pods {
+		msg.Pods[addr] = uint32(n)
+	}
+	return msg
+}
+
+func decodeUsage(msg *reportv1.Usage) gate.Usage {
+	if msg == nil {
+		return gate.Usage{}
+	}
+	u := gate.Usage{Open: int(msg.GetOpen()), Pods: make(map[string]int, len(msg.GetPods()))}
+	for addr, n := range msg.GetPods() {
+		u.Pods[addr] = int(n)
+	}
+	return u
+}

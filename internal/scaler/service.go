@@ -1,0 +1,128 @@
+// Package scaler is the gRPC service that KEDA calls.
+package scaler
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	pb "github.com/kedacore/keda/v2/pkg/scalers/externalscaler"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// MetricName is the name of the metric in KEDA and in the HPA.
+const MetricName = "rouse-desired-replicas"
+
+// catalogLag is how long a call waits for an object that KEDA has seen and the
+// catalog has not. It is short, since KEDA cannot act on a push meanwhile.
+const catalogLag = 2 * time.Second
+
+// A Service answers KEDA. Its calls have no side effects on the numbers.
+type Service struct {
+	pb.UnimplementedExternalScalerServer
+	Catalog *catalog.Catalog
+	// Admit says why a trigger will never be in the catalog.
+	Admit   func(ref model.Ref, metadata map[string]string) error
+	Decider *Decider
+	Edges   *Edges
+	// Stopping is closed when the streams should end.
+	Stopping <-chan struct{}
+
+	mu      sync.Mutex
+	renewed map[model.Ref]struct{} // Objects whose last stream was renewed.
+}
+
+// GetMetricSpec always succeeds: KEDA hides its errors, and without a spec it
+// never calls GetMetrics, whose errors it does show.
+func (s *Service) GetMetricSpec(context.Context, *pb.ScaledObjectRef) (*pb.GetMetricSpecResponse, error) {
+	return &pb.GetMetricSpecResponse{
+		MetricSpecs: []*pb.MetricSpec{{MetricName: MetricName, TargetSize: 1, TargetSizeFloat: 1}},
+	}, nil
+}
+
+// GetMetrics gives the desired replicas. Against a target of 1, that is the
+// number that the HPA arrives at.
+func (s *Service) GetMetrics(ctx context.Context, req *pb.GetMetricsRequest) (*pb.GetMetricsResponse, error) {
+	n, err := s.desired(ctx, req.GetScaledObjectRef())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetMetricsResponse{
+		MetricValues: []*pb.MetricValue{{MetricName: MetricName, MetricValue: int64(n), MetricValueFloat: float64(n)}},
+	}, nil
+}
+
+// IsActive says whether any replica is desired.
+func (s *Service) IsActive(ctx context.Context, ref *pb.ScaledObjectRef) (*pb.IsActiveResponse, error) {
+	n, err := s.desired(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.IsActiveResponse{Result: n > 0}, nil
+}
+
+func (s *Service) desired(ctx context.Context, called *pb.ScaledObjectRef) (int, error) {
+	if err := s.Decider.Settle(ctx); err != nil {
+		return 0, status.FromContextError(err).Err()
+	}
+	o, err := s.find(ctx, called)
+	if err != nil {
+		return 0, err
+	}
+	_, decision := s.Decider.Decide(o, time.Now())
+	return decision.Replicas, nil
+}
+
+// find returns the object that KEDA calls about, if it can be served.
+func (s *Service) find(ctx context.Context, called *pb.ScaledObjectRef) (*catalog.Object, error) {
+	ref := refOf(called)
+	if err := s.Admit(ref, called.GetScalerMetadata()); err != nil {
+		return nil, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err)
+	}
+	var expired <-chan time.Time
+	for {
+		table := s.Catalog.Table()
+		if o := table.Object(ref); o != nil {
+			if err := o.Problem(); err != nil {
+				return nil, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err)
+			}
+			return o, nil
+		}
+		if expired == nil {
+			expired = time.After(catalogLag)
+		}
+		select {
+		case <-table.Superseded():
+		case <-ctx.Done():
+			return nil, status.FromContextError(ctx.Err()).Err()
+		case <-expired:
+			if !table.Loaded() {
+				return nil, status.Errorf(codes.Unavailable, "%s: Rouse has not loaded its models yet", ref)
+			}
+			return nil, status.Errorf(codes.NotFound, "%s: Rouse knows no ScaledObject or file entry of this name", ref)
+		}
+	}
+}
+
+func refOf(called *pb.ScaledObjectRef) model.Ref {
+	return model.Ref{Namespace: called.GetNamespace(), Name: called.GetName()}
+}
+
+// Prune drops what is kept for objects that are gone, and returns how many
+// items that was.
+func (s *Service) Prune(time.Time) int {
+	table := s.Catalog.Table()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := len(s.renewed)
+	for ref := range s.renewed {
+		if table.Object(ref) == nil {
+			delete(s.renewed, ref)
+		}
+	}
+	return before - len(s.renewed) + s.Edges.prune(table)
+}
