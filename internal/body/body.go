@@ -1,0 +1,209 @@
+// Package body reads as much of a request's body as is needed into memory,
+// within a budget, and can give all of it out again.
+package body
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+)
+
+// keep is the size up to which a body stays in memory once it has been sent,
+// in case the connection was dead. A larger one finds that out while sending.
+const keep = 256 << 10
+
+// A Body is a request body. The readers that Open returns may be used on
+// another goroutine, but its methods must be called from one.
+type Body struct {
+	budget   *Budget
+	src      io.Reader
+	client   *client // Nil if src is not a connection.
+	declared int64   // Negative if unknown.
+	complete bool    // All of it has been read into buf.
+	size     int64
+	spent    atomic.Bool // Part of it has gone where Open cannot get it back.
+
+	mu       sync.Mutex // Guards these against a reader's call to drop.
+	buf      []byte
+	reserved int64
+}
+
+// New takes over r's body. The caller must call Close before its handler returns.
+func (b *Budget) New(w http.ResponseWriter, r *http.Request) *Body {
+	c := &client{body: r.Body, control: http.NewResponseController(w), stall: b.Stall}
+	return &Body{budget: b, src: c, client: c, declared: r.ContentLength, complete: r.ContentLength == 0}
+}
+
+// Derive returns a body within the same budget, for a decoded form of b.
+func (b *Body) Derive(src io.Reader) *Body { return &Body{budget: b.budget, src: src, declared: -1} }
+
+// AllowPauses lifts the limit on stalls, for a body that is a conversation.
+func (b *Body) AllowPauses() { b.client.stall = 0 }
+
+// Complete reports whether the whole body has been read into memory.
+func (b *Body) Complete() bool { return b.complete }
+
+// Small reports whether the body is known to be cheap to keep in memory.
+func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(small, b.budget.Limit()) }
+
+// Reserved returns the memory that the body takes.
+func (b *Body) Reserved() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.reserved
+}
+
+// Peek returns the start of the body: n bytes or more, unless it is shorter.
+func (b *Body) Peek(n int) ([]byte, error) {
+	for !b.complete && len(b.buf) < n {
+		if err := b.fill(); err != nil {
+			return nil, err
+		}
+	}
+	return b.buf, nil
+}
+
+// All reads the rest of the body, and returns the whole.
+func (b *Body) All() ([]byte, error) {
+	// A body that is bound to fail should do so before it is uploaded.
+	switch own := b.reserved; {
+	case b.complete:
+	case b.declared > b.budget.Limit():
+		return nil, ErrTooLarge
+	case b.declared > own && !b.budget.fits(b.budget.Used(), own, b.declared-own, b.declared):
+		return nil, ErrNoRoom
+	}
+	for !b.complete {
+		if err := b.fill(); err != nil {
+			return nil, err
+		}
+	}
+	if spare := cap(b.buf) - len(b.buf); spare > max(len(b.buf)/8, 4<<10) {
+		return b.buf, b.Replace(bytes.Clone(b.buf))
+	}
+	return b.buf, nil
+}
+
+// fill reads once.
+func (b *Body) fill() error {
+	var spill [1]byte
+	dst := b.buf[len(b.buf):cap(b.buf)]
+	if len(dst) == 0 && int64(len(b.buf)) < b.budget.Limit() {
+		if err := b.grow(); err != nil {
+			return err
+		}
+		dst = b.buf[len(b.buf):cap(b.buf)]
+	}
+	full := len(dst) == 0
+	if full {
+		dst = spill[:] // Only the end of the body can come now.
+	}
+	n, err := b.src.Read(dst)
+	if full && n > 0 {
+		return ErrTooLarge
+	}
+	b.buf = b.buf[:len(b.buf)+n]
+	b.size = int64(len(b.buf))
+	if b.complete = errors.Is(err, io.EOF) || b.size == b.declared; b.complete {
+		return nil
+	}
+	return err
+}
+
+// grow follows the bytes that have come, not the length that was declared, so
+// a client cannot take the budget with promises.
+func (b *Body) grow() error {
+	size := max(2*b.reserved, 4<<10)
+	if b.declared >= 0 {
+		size = min(max(8*b.reserved, small), b.declared)
+	}
+	size = min(size, b.budget.Limit())
+	if err := b.resize(size); err != nil {
+		return err
+	}
+	b.buf = append(make([]byte, 0, size), b.buf...)
+	return nil
+}
+
+func (b *Body) resize(size int64) error {
+	if more := size - b.reserved; more <= 0 {
+		b.budget.used.Add(more)
+	} else if !b.budget.reserve(b.reserved, more, max(size, b.declared)) {
+		return ErrNoRoom
+	}
+	b.reserved = size
+	return nil
+}
+
+// Replace makes data the content of a complete body.
+func (b *Body) Replace(data []byte) error {
+	if err := b.resize(int64(len(data))); err != nil {
+		return err
+	}
+	b.buf, b.size = data, int64(len(data))
+	return nil
+}
+
+// Open returns a reader of the whole body, and its length; -1 if that is unknown.
+func (b *Body) Open() (io.ReadCloser, int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch start := bytes.NewReader(b.buf); {
+	case !b.complete:
+		return io.NopCloser(io.MultiReader(start, readerFunc(b.stream))), b.declared
+	case b.size > keep:
+		// MultiReader lets go of start when it has been read.
+		return io.NopCloser(io.MultiReader(start, readerFunc(b.sent))), b.size
+	default:
+		return io.NopCloser(start), b.size
+	}
+}
+
+func (b *Body) stream(p []byte) (int, error) {
+	b.spent.Store(true)
+	return b.src.Read(p)
+}
+
+func (b *Body) sent([]byte) (int, error) {
+	b.Drop()
+	return 0, io.EOF
+}
+
+// Spent reports whether Open can no longer give the whole body.
+func (b *Body) Spent() bool { return b.spent.Load() }
+
+// Err returns the error with which the client's upload broke off, if it did.
+func (b *Body) Err() error { return b.client.failure() }
+
+// Drop gives the body's memory back to the budget.
+func (b *Body) Drop() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spent.Store(true)
+	b.budget.used.Add(-b.reserved)
+	b.buf, b.reserved = nil, 0
+}
+
+// Discard reads and drops what the client is still sending, within limits.
+// Many clients do not look at an answer until their upload is through.
+func (b *Body) Discard() {
+	b.Drop()
+	if !b.complete {
+		b.client.discard()
+	}
+}
+
+// Close frees the body, and ends any read that a reader is waiting in.
+func (b *Body) Close() {
+	b.Drop()
+	if b.client != nil {
+		b.client.close()
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
