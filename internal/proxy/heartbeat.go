@@ -1,0 +1,139 @@
+package proxy
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// maxBeatInterval is well within the 30 s after which some ingresses cut a
+// silent response.
+const maxBeatInterval = 10 * time.Second
+
+// A heartbeat keeps a held stream alive with SSE comments. Between its start
+// and its stop it owns the response. A nil one does nothing.
+type heartbeat struct {
+	w        http.ResponseWriter
+	since    time.Time
+	interval time.Duration
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	begun   bool // The status and headers have been sent.
+	stopped bool
+}
+
+func startHeartbeat(w http.ResponseWriter, after, alreadyHeld time.Duration) *heartbeat {
+	b := &heartbeat{w: w, since: time.Now().Add(-alreadyHeld), interval: min(after, maxBeatInterval)}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.timer = time.AfterFunc(after-alreadyHeld, b.beat)
+	return b
+}
+
+func (b *heartbeat) beat() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopped {
+		return
+	}
+	if !b.begun {
+		b.begun = true
+		h := b.w.Header()
+		h.Set("Content-Type", "text/event-stream")
+		h.Set("Cache-Control", "no-cache")
+		h.Set("X-Accel-Buffering", "no")
+		setHeld(h, time.Since(b.since))
+	}
+	comment(b.w, "waiting for the model")
+	b.timer.Reset(b.interval)
+}
+
+// comment writes no blank line after it: some SDK releases fail on an empty
+// event. A write fails only if the client has left, which the request notices.
+func comment(w http.ResponseWriter, text string) {
+	_, _ = io.WriteString(w, ": "+text+"\n")
+	_ = http.NewResponseController(w).Flush()
+}
+
+func (b *heartbeat) started() bool {
+	if b == nil {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.begun
+}
+
+func (b *heartbeat) stop()              { b.stopIf(true) }
+func (b *heartbeat) stopUnlessStarted() { b.stopIf(false) }
+
+func (b *heartbeat) stopIf(evenStarted bool) {
+	if b == nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if evenStarted || !b.begun {
+		b.stopped = true
+		b.timer.Stop()
+	}
+}
+
+// begun is a response whose status and headers have already gone out.
+type begun struct {
+	http.ResponseWriter
+	unused http.Header
+}
+
+func (b *begun) Header() http.Header         { return b.unused }
+func (*begun) WriteHeader(int)               {}
+func (b *begun) Unwrap() http.ResponseWriter { return b.ResponseWriter }
+
+// A podError is a pod's refusal of a request that heartbeats have answered 200.
+type podError struct {
+	status int
+	object json.RawMessage // An error object, on one line.
+}
+
+func (e *podError) Error() string { return fmt.Sprintf("the pod answered %d", e.status) }
+
+// resume joins the pod's answer to one that heartbeats began. Anything but a
+// stream of events would read to an SDK as an empty success, so it is an error.
+func (x *exchange) resume(resp *http.Response, p place) error {
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+		return &podError{resp.StatusCode, errorObject(resp.StatusCode, text)}
+	}
+	if kind := resp.Header.Get("Content-Type"); !isEventStream(kind) || resp.Header.Get("Content-Encoding") != "" {
+		return fmt.Errorf("asked for a stream of events, it answered with %q", kind)
+	}
+	if p.fallback != nil {
+		comment(x.w, "X-Rouse-Served-By: "+x.object.Settings.FallbackModel)
+	}
+	return nil
+}
+
+// errorObject finds the pod's own error in a body, in the shapes that servers
+// use, or else wraps the text.
+func errorObject(status int, text []byte) json.RawMessage {
+	var shape struct {
+		Error   json.RawMessage `json:"error"`
+		Message string          `json:"message"`
+	}
+	_ = json.Unmarshal(text, &shape) // What does not fit is wrapped below.
+	var line bytes.Buffer
+	switch {
+	case bytes.HasPrefix(shape.Error, []byte("{")) && json.Compact(&line, shape.Error) == nil && line.Len() > len("{}"):
+		return line.Bytes()
+	case shape.Message != "" && json.Compact(&line, text) == nil:
+		return line.Bytes()
+	}
+	message := fmt.Sprintf("The model's server answered %d: %s", status, strings.TrimSpace(string(text)))
+	return answer{status: status, code: codeUpstream, message: message}.object()
+}

@@ -1,0 +1,157 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/gate"
+	"github.com/rouse-scaler/rouse/internal/route"
+)
+
+// fallbackRecheck is how often a held request looks again at a fallback that
+// was not ready for it.
+const fallbackRecheck = 250 * time.Millisecond
+
+// A place is a request's turn on a pod.
+type place struct {
+	*gate.Lease
+	// fallback is set if the pod is not of the model that was asked for.
+	fallback *fleet.Model
+}
+
+// acquire finds the request a place, holding it if need be. returning means
+// that it had one before, on a pod that could not be reached.
+func (x *exchange) acquire(returning bool) (place, error) {
+	// A small body is read ahead, so that any failed start can be repeated.
+	if x.body.Small() {
+		if _, err := x.body.All(); err != nil {
+			return place{}, err
+		}
+	}
+	if lease := x.model.Gate.Try(); lease != nil {
+		return place{Lease: lease}, nil
+	}
+	// Over HTTP/1, a client's departure goes unnoticed until its body has been
+	// read. A gRPC body may have no end, but is over HTTP/2.
+	if !route.IsGRPC(x.r) {
+		if _, err := x.body.All(); err != nil {
+			return place{}, err
+		}
+		x.route.FindStream()
+	}
+	ticket, err := x.model.Gate.Join(gate.Request{Arrived: x.arrived, Bytes: x.body.Reserved(), Returning: returning})
+	if err != nil {
+		return place{}, err
+	}
+
+	fallback, gaveUp := x.hold(ticket)
+	lease, refusal := ticket.Leave()
+	switch {
+	case lease != nil && fallback.Lease != nil:
+		fallback.Release()
+		fallthrough
+	case lease != nil:
+		return place{Lease: lease}, nil
+	case fallback.Lease != nil:
+		return fallback, nil
+	case refusal != nil:
+		return place{}, &unavailableError{x.object.Settings.Model, refusal}
+	}
+	return place{}, gaveUp
+}
+
+// hold waits for the ticket's turn. It returns early with a place on the
+// fallback model, or with the reason for giving up.
+func (x *exchange) hold(ticket *gate.Ticket) (place, error) {
+	select {
+	case <-ticket.Done():
+		return place{}, nil
+	default:
+	}
+	s, since := &x.object.Settings, time.Now()
+	defer func() { x.held += max(time.Since(since), 1) }()
+
+	limit := s.HoldTimeout
+	if x.route.SSE && s.HeartbeatAfter > 0 && s.HeartbeatAfter < limit {
+		limit = s.HeartbeatHoldTimeout
+		if !x.beat.started() {
+			x.beat = startHeartbeat(x.w, s.HeartbeatAfter, x.held)
+		}
+		// Once released, a request that has had no heartbeat gets none: the pod's
+		// own status and headers are worth more.
+		defer x.beat.stopUnlessStarted()
+	}
+	timeout := time.NewTimer(limit - x.held)
+	defer timeout.Stop()
+	var tryFallback <-chan time.Time
+	if s.FallbackModel != "" {
+		tryFallback = time.After(s.FallbackAfter - x.held)
+	}
+
+	for {
+		select {
+		case <-ticket.Done():
+			return place{}, nil
+		case <-x.r.Context().Done():
+			return place{}, context.Cause(x.r.Context())
+		case <-timeout.C:
+			return place{}, &timeoutError{model: s.Model, after: limit, busy: x.model.Gate.Ready() > 0}
+		case <-tryFallback:
+			if p := x.fallbackPlace(); p.Lease != nil {
+				return p, nil
+			}
+			tryFallback = time.After(fallbackRecheck)
+		}
+	}
+}
+
+// fallbackPlace never waits and never wakes the fallback. A model that is merely
+// busy keeps its requests.
+func (x *exchange) fallbackPlace() place {
+	o := x.Catalog.Table().Find(x.object.Ref.Namespace, x.object.Settings.FallbackModel)
+	if o == nil || x.model.Gate.Ready() > 0 {
+		return place{}
+	}
+	m := x.Fleet.Model(o.Key())
+	if m == nil {
+		return place{}
+	}
+	return place{Lease: m.Gate.Try(), fallback: m}
+}
+
+// rename gives the request the name that the pod's server expects.
+func (x *exchange) rename(p place) error {
+	o, name := x.object, x.asked
+	if p.fallback != nil {
+		o, name = p.fallback.Object(), x.object.Settings.FallbackModel
+	}
+	return x.route.Rename(servedName(o, name))
+}
+
+func servedName(o *catalog.Object, name string) string {
+	if s := &o.Settings; s.ServedName != "" && !slices.Contains(s.Aliases, name) {
+		return s.ServedName
+	}
+	return name
+}
+
+func setHeld(h http.Header, held time.Duration) {
+	h.Set("X-Rouse-Held-Ms", strconv.FormatInt(held.Milliseconds(), 10))
+}
+
+// cause prefers what ended the request over the error that this led to.
+func (x *exchange) cause(err error) error {
+	if upload := x.body.Err(); upload != nil {
+		return &uploadError{upload}
+	}
+	if cause := context.Cause(x.r.Context()); cause != nil && !errors.Is(err, cause) {
+		return cause
+	}
+	return err
+}

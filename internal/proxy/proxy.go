@@ -1,0 +1,190 @@
+// Package proxy is the path of a request: it is routed to a model, counted,
+// held until a pod has room, and forwarded.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"log"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"github.com/rouse-scaler/rouse/internal/apikey"
+	"github.com/rouse-scaler/rouse/internal/body"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/route"
+	"github.com/rouse-scaler/rouse/internal/upstream"
+)
+
+// Config configures a Handler.
+type Config struct {
+	Catalog *catalog.Catalog
+	Fleet   *fleet.Fleet
+	Budget  *body.Budget
+	Dial    upstream.Dialer
+	Keys    *apikey.Ring // Nil admits everyone.
+	// AllowedRoutes are the management routes that are forwarded.
+	AllowedRoutes []string
+	// While Draining, each answer closes its connection, so that clients move
+	// to another activator of their own accord.
+	Draining func() bool
+	// Ready is the answer to /readyz.
+	Ready    func() error
+	Registry prometheus.Registerer
+	Log      *zap.Logger
+}
+
+// A Handler serves the traffic port.
+type Handler struct {
+	Config
+	http1, h2c *upstream.Transport
+	errorLog   *log.Logger
+	refused    *prometheus.CounterVec
+	open       atomic.Int64
+}
+
+// New returns a handler, which must be closed after use.
+func New(cfg Config) *Handler {
+	h := &Handler{
+		Config: cfg,
+		http1:  upstream.New(cfg.Dial, false),
+		h2c:    upstream.New(cfg.Dial, true),
+		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",
+		}, []string{"reason"}),
+	}
+	h.errorLog, _ = zap.NewStdLogAt(cfg.Log, zap.WarnLevel) // Only an unknown level fails.
+	cfg.Registry.MustRegister(h.refused, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "rouse_buffered_bytes", Help: "Memory taken by request bodies, out of --max-buffered.",
+	}, func() float64 { return float64(cfg.Budget.Used()) }))
+	return h
+}
+
+// An exchange is one request on its way through.
+type exchange struct {
+	*Handler
+	w       http.ResponseWriter
+	r       *http.Request
+	arrived time.Time
+	body    *body.Body
+	route   *route.Request
+
+	object *catalog.Object // The model that was asked for, once it is known.
+	model  *fleet.Model
+	asked  string        // The name that it was asked for by.
+	held   time.Duration // In all, if it was held more than once.
+	beat   *heartbeat    // Nil unless it is a held stream.
+	status int           // What the request is counted as.
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h.open.Add(1)
+	defer h.open.Add(-1)
+	x := &exchange{Handler: h, w: w, r: r, arrived: time.Now(), body: h.Budget.New(w, r)}
+	defer x.body.Close()
+	if route.IsGRPC(r) {
+		x.body.AllowPauses()
+	}
+	x.route = route.Parse(r, x.body)
+	if err := x.serve(); err != nil {
+		x.fail(err)
+	}
+}
+
+func (x *exchange) serve() error {
+	scope, err := x.authorize()
+	if x.route.Kind == route.Passive {
+		return x.servePassive(scope, err)
+	}
+	if err != nil {
+		return err
+	}
+	if path, ok := x.route.Management(); ok && !x.allowed(path) {
+		return errManagement
+	}
+	if err := x.awaitCatalog(); err != nil {
+		return err
+	}
+	switch x.route.Kind {
+	case route.ListModels:
+		return x.listModels(scope)
+	case route.ShowModel:
+		return x.showModel(scope)
+	default:
+	}
+
+	if err := x.resolve(scope); err != nil {
+		return err
+	}
+	// A broken stream leaves forward by a panic, so all counts end in a defer.
+	x.model.Meter.Arrive(time.Now())
+	defer x.depart()
+	if err := x.deliver(); err != nil {
+		x.status = answerFor(x.cause(err)).status
+		return err
+	}
+	return nil
+}
+
+// deliver tries pods until one takes the request, or it cannot be sent again.
+func (x *exchange) deliver() error {
+	for returning := false; ; returning = true {
+		place, err := x.acquire(returning)
+		if err != nil {
+			return err
+		}
+		if err := x.forward(place); !errors.Is(err, upstream.ErrUnreachable) || x.body.Spent() {
+			return err
+		}
+	}
+}
+
+func (x *exchange) depart() {
+	x.beat.stop()
+	if x.held > 0 {
+		x.model.Series.Held(x.held)
+	}
+	x.model.Series.Ended(x.status)
+	x.model.Meter.Depart(time.Now())
+}
+
+func (x *exchange) allowed(path string) bool {
+	return slices.ContainsFunc(x.AllowedRoutes, func(allowed string) bool { return route.Covers(allowed, path) })
+}
+
+// Wait returns when no request is open, or ctx ends. Unlike the server's
+// Shutdown, it waits for WebSockets too.
+func (h *Handler) Wait(ctx context.Context) error {
+	for h.open.Load() > 0 {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+// Close closes the connections to pods.
+func (h *Handler) Close() {
+	h.http1.Close()
+	h.h2c.Close()
+}
+
+// header returns the headers of the answer, with those that Rouse adds to any.
+func (x *exchange) header() http.Header {
+	h := x.w.Header()
+	if x.Draining() {
+		h.Set("Connection", "close")
+	}
+	if x.held > 0 {
+		setHeld(h, x.held)
+	}
+	return h
+}

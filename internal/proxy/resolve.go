@@ -1,0 +1,148 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/route"
+)
+
+// catalogWait is how long a request that beats the first load waits for it.
+const catalogWait = 5 * time.Second
+
+// A scope is the namespaces in which a request may find its model, in order.
+// The empty namespace stands for all of them, and the empty scope for none.
+type scope []string
+
+var everywhere = scope{""}
+
+// authorize comes before anything is read or counted, so that a stranger can
+// neither wake a model nor learn its name.
+func (x *exchange) authorize() (scope, error) {
+	var limit []string
+	if x.Keys != nil {
+		var ok bool
+		if limit, ok = x.Keys.Check(x.r.Header); !ok {
+			return nil, errBadKey
+		}
+	}
+	switch picked := x.route.Namespace; {
+	case picked == "" && limit == nil:
+		return everywhere, nil
+	case picked == "":
+		return limit, nil
+	case limit == nil || slices.Contains(limit, picked):
+		return scope{picked}, nil
+	}
+	return nil, errWrongNamespace
+}
+
+func (x *exchange) awaitCatalog() error {
+	for t := x.Catalog.Table(); !t.Loaded(); t = x.Catalog.Table() {
+		select {
+		case <-t.Superseded():
+		case <-x.r.Context().Done():
+			return context.Cause(x.r.Context())
+		case <-time.After(catalogWait):
+			return errStarting
+		}
+	}
+	return nil
+}
+
+// resolve finds the request's model.
+func (x *exchange) resolve(s scope) error {
+	err := x.route.FindName()
+	if bad, ok := errors.AsType[*route.BodyError](err); err != nil && (!ok || !bad.Foreign) {
+		return err
+	}
+	table, name := x.Catalog.Table(), x.route.Name
+	o := s.find(table, name)
+	switch {
+	case name == "" && (x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions):
+		o = s.only(table)
+	case o == nil && x.route.Ollama():
+		o = s.find(table, toggleLatest(name))
+	}
+	switch {
+	case o == nil && name == "":
+		return cmp.Or(err, errNoModel)
+	case o == nil:
+		return s.notFound(table, name)
+	}
+
+	x.asked = name
+	if o.Missing != nil {
+		return &unavailableError{o.Settings.Model, o.Missing}
+	}
+	if x.object, x.model = o, x.Fleet.Model(o.Key()); x.model == nil {
+		return &unavailableError{o.Settings.Model, fleet.ErrRemoved}
+	}
+	return nil
+}
+
+// toggleLatest gives the other spelling of a name whose tag Ollama implies.
+func toggleLatest(name string) string {
+	if bare, ok := strings.CutSuffix(name, ":latest"); ok {
+		return bare
+	}
+	return name + ":latest"
+}
+
+func (s scope) find(t *catalog.Table, name string) *catalog.Object {
+	for _, namespace := range s {
+		if o := t.Find(namespace, name); o != nil {
+			return o
+		}
+	}
+	return nil
+}
+
+func (s scope) only(t *catalog.Table) *catalog.Object {
+	var only *catalog.Object
+	for _, namespace := range s {
+		o, several := t.Only(namespace)
+		if several || o != nil && only != nil {
+			return nil
+		} else if o != nil {
+			only = o
+		}
+	}
+	return only
+}
+
+// names yields each name that leads to a live model from this scope, once.
+func (s scope) names(t *catalog.Table) iter.Seq2[string, *catalog.Object] {
+	return func(yield func(string, *catalog.Object) bool) {
+		for o := range t.Models() {
+			for name := range o.Settings.Names() {
+				if s.find(t, name) == o && !yield(name, o) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s scope) notFound(t *catalog.Table, name string) error {
+	err := &notFoundError{name: name}
+	if len(name) <= model.MaxNameLength {
+		err.near = model.Closest(name, func(yield func(string) bool) {
+			for known := range s.names(t) {
+				if !yield(known) {
+					return
+				}
+			}
+		})
+	}
+	return err
+}
