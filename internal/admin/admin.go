@@ -1,0 +1,105 @@
+// Package admin serves the admin port: health, metrics and status.
+package admin
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/policy"
+	"github.com/rouse-scaler/rouse/internal/report"
+	"github.com/rouse-scaler/rouse/internal/scaler"
+)
+
+// Config names the parts of a process. Those that it lacks are nil.
+type Config struct {
+	Catalog *catalog.Catalog
+	// CatalogErr says why the catalog may be out of date.
+	CatalogErr func() error
+	Fleet      *fleet.Fleet
+	Reporter   *report.Reporter
+	Decider    *scaler.Decider
+	// Ready says why the process should get no traffic.
+	Ready    func() error
+	Registry *prometheus.Registry
+}
+
+type admin struct{ Config }
+
+// New returns the admin port's handler.
+func New(cfg Config) http.Handler {
+	a := &admin{cfg}
+	a.Registry.MustRegister(prometheus.CollectorFunc(a.collect))
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := a.Ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	mux.Handle("GET /metrics", a.settled(promhttp.HandlerFor(a.Registry, promhttp.HandlerOpts{})))
+	mux.Handle("GET /metrics/{namespace}/{model...}", a.settled(http.HandlerFunc(a.modelMetrics)))
+	mux.Handle("GET /api/v1/models", a.settled(http.HandlerFunc(a.status)))
+	return mux
+}
+
+// settled keeps a new scaler from showing too low a number, since other
+// autoscalers act on these routes as KEDA does on gRPC.
+func (a *admin) settled(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if a.Decider == nil || a.Decider.Settle(r.Context()) == nil {
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (a *admin) modelMetrics(w http.ResponseWriter, r *http.Request) {
+	o := a.Catalog.Table().Model(model.Key{Namespace: r.PathValue("namespace"), Name: r.PathValue("model")})
+	if o == nil {
+		http.Error(w, "no such model", http.StatusNotFound)
+		return
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.CollectorFunc(func(ch chan<- prometheus.Metric) { a.view(o, time.Now()).collect(ch) }))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+// A view is all that this process knows of one live model, at one moment.
+type view struct {
+	object *catalog.Object
+	// demand is this activator's own, or in a scaler that of all activators.
+	demand policy.Demand
+	// decision is nil where only part of the demand is known.
+	decision *policy.Decision
+	state    *fleet.Model // Nil in a scaler.
+}
+
+func (a *admin) view(o *catalog.Object, now time.Time) view {
+	v := view{object: o}
+	// An activator that reports has the whole count only if it is reported to.
+	if a.Decider != nil && (a.Reporter == nil || a.Decider.Ledger.Heard()) {
+		var decision policy.Decision
+		v.demand, decision = a.Decider.Decide(o, now)
+		v.decision = &decision
+	}
+	if a.Fleet != nil {
+		v.demand, v.state = a.Fleet.Demand(o, now), a.Fleet.Model(o.Key())
+	}
+	return v
+}
+
+func (v view) readyPods() int {
+	if v.state != nil {
+		return v.state.Gate.Ready()
+	}
+	return v.object.Workload().Ready()
+}

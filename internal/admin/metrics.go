@@ -1,0 +1,99 @@
+package admin
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// descs describes one figure under each of its names.
+func descs(help string, labels []string, names ...string) []*prometheus.Desc {
+	all := make([]*prometheus.Desc, len(names))
+	for i, name := range names {
+		all[i] = prometheus.NewDesc(name, help, labels, nil)
+	}
+	return all
+}
+
+var (
+	modelLabels = []string{"namespace", "model_name"}
+
+	desiredReplicas = descs("Replicas that the model needs.", modelLabels,
+		"rouse_desired_replicas", "vllm_deployment_replicas", "vllm:deployment_replicas")
+	requestRate = descs("Requests per second over the model's window.", modelLabels,
+		"rouse_request_rate", "vllm_observed_rps", "vllm:observed_rps")
+	inFlight  = descs("Requests that a pod is working on.", modelLabels, "rouse_requests_in_flight")
+	held      = descs("Requests that wait for a pod.", modelLabels, "rouse_requests_held")
+	readyPods = descs("Pods that this activator sends traffic to.", modelLabels, "rouse_ready_pods")
+	shadowed  = descs("Names of the model that lead to another model.", modelLabels, "rouse_name_conflicts")
+
+	catalogCurrent = descs("1 while changes to models and pods are being seen.", nil, "rouse_catalog_up")
+	invalidObjects = descs("ScaledObjects that KEDA gets an error for.", nil, "rouse_invalid_objects")
+	scalersKnown   = descs("Addresses that --report-to resolves to.", nil, "rouse_scalers_known")
+	scalersUp      = descs("Scalers that answer this activator's reports.", nil, "rouse_scalers_connected")
+	reportsSent    = descs("Reports sent to scalers.", nil, "rouse_reports_sent_total")
+	reportFailures = descs("Report streams that broke or could not be opened.", nil, "rouse_report_failures_total")
+	activatorsUp   = descs("Activators whose reports are arriving.", nil, "rouse_activators_reporting")
+)
+
+func emit[N int | uint64 | float64](ch chan<- prometheus.Metric, names []*prometheus.Desc, kind prometheus.ValueType, value N, labels ...string) {
+	for _, desc := range names {
+		ch <- prometheus.MustNewConstMetric(desc, kind, float64(value), labels...)
+	}
+}
+
+// collect reads the series from the catalog at each scrape. So every model has
+// an explicit zero, a deleted one has nothing, and no client can add a label.
+func (a *admin) collect(ch chan<- prometheus.Metric) {
+	table, now := a.Catalog.Table(), time.Now()
+	invalid := 0
+	for o := range table.Objects() {
+		if o.Problem() != nil {
+			invalid++
+		}
+		if !o.Live() {
+			continue
+		}
+		v := a.view(o, now)
+		v.collect(ch)
+		if v.state != nil {
+			v.state.Series.Collect(ch)
+		}
+	}
+	emit(ch, invalidObjects, prometheus.GaugeValue, invalid)
+
+	current := 0
+	if table.Loaded() && a.CatalogErr() == nil {
+		current = 1
+	}
+	emit(ch, catalogCurrent, prometheus.GaugeValue, current)
+	if a.Reporter != nil {
+		health := a.Reporter.Health()
+		emit(ch, scalersKnown, prometheus.GaugeValue, health.Known)
+		emit(ch, scalersUp, prometheus.GaugeValue, health.Connected)
+		emit(ch, reportsSent, prometheus.CounterValue, health.Sent)
+		emit(ch, reportFailures, prometheus.CounterValue, health.Failures)
+	}
+	if a.Decider != nil {
+		emit(ch, activatorsUp, prometheus.GaugeValue, a.Decider.Ledger.Reporting(now))
+	}
+}
+
+func (v view) collect(ch chan<- prometheus.Metric) {
+	key := v.object.Key()
+	gauge := func(names []*prometheus.Desc, value float64) {
+		emit(ch, names, prometheus.GaugeValue, value, key.Namespace, key.Name)
+	}
+	if v.decision != nil {
+		gauge(desiredReplicas, float64(v.decision.Replicas))
+		gauge(requestRate, v.decision.Reason.Rate)
+	}
+	gauge(inFlight, float64(v.demand.InFlight))
+	gauge(held, float64(v.demand.Held))
+	if v.state != nil {
+		gauge(readyPods, float64(v.readyPods()))
+	}
+	if v.object.Shadowed > 0 {
+		gauge(shadowed, float64(v.object.Shadowed))
+	}
+}

@@ -1,0 +1,108 @@
+package admin
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+)
+
+// Status is the body of /api/v1/models.
+type Status struct {
+	// Warnings are about this process as a whole.
+	Warnings []string      `json:"warnings,omitempty"`
+	Models   []ModelStatus `json:"models"`
+}
+
+// State sums up a model in a word.
+type State string
+
+// The states of a model.
+const (
+	Asleep      State = "asleep"
+	Waking      State = "waking"
+	Ready       State = "ready"
+	Unavailable State = "unavailable"
+)
+
+// ModelStatus describes one ScaledObject or file entry.
+type ModelStatus struct {
+	Namespace         string `json:"namespace"`
+	Name              string `json:"name"`
+	Model             string `json:"model"`
+	State             State  `json:"state"`
+	ReadyReplicas     int    `json:"readyReplicas"`
+	MinReplicasOnWake int    `json:"minReplicasOnWake"`
+	MaxReplicas       int    `json:"maxReplicas"`
+	InFlight          int    `json:"inFlight"`
+	Held              int    `json:"held"`
+
+	// These are absent where only part of the demand is known.
+	DesiredReplicas *int     `json:"desiredReplicas,omitempty"`
+	RequestRate     *float64 `json:"requestRate,omitempty"`
+	Reason          string   `json:"reason,omitempty"`
+
+	Error    string   `json:"error,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+func (a *admin) status(w http.ResponseWriter, _ *http.Request) {
+	now := time.Now()
+	status := Status{Warnings: a.warnings(now), Models: []ModelStatus{}}
+	for o := range a.Catalog.Table().Objects() {
+		status.Models = append(status.Models, a.modelStatus(o, now))
+	}
+	slices.SortFunc(status.Models, func(a, b ModelStatus) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(status)
+}
+
+func (a *admin) warnings(now time.Time) []string {
+	var warnings []string
+	if err := a.CatalogErr(); err != nil {
+		warnings = append(warnings, "known models are still served, but changes to them go unseen: "+err.Error())
+	}
+	if a.Reporter != nil && a.Reporter.Health().Connected == 0 {
+		warnings = append(warnings, "no scaler takes reports: running models are served, but this activator's requests wake and scale nothing, and it applies maxConcurrency alone")
+	}
+	if a.Fleet == nil && a.Decider.Ledger.Reporting(now) == 0 {
+		warnings = append(warnings, "no activator is reporting: nothing can wake a model")
+	}
+	return warnings
+}
+
+func (a *admin) modelStatus(o *catalog.Object, now time.Time) ModelStatus {
+	s := ModelStatus{
+		Namespace: o.Ref.Namespace, Name: o.Ref.Name, Model: o.Settings.Model, State: Unavailable,
+		MinReplicasOnWake: o.Settings.MinReplicasOnWake, MaxReplicas: o.Settings.MaxReplicas, Warnings: o.Warnings,
+	}
+	if err := o.Problem(); err != nil {
+		s.Error = err.Error()
+	}
+	if !o.Live() {
+		return s
+	}
+
+	v := a.view(o, now)
+	s.ReadyReplicas, s.InFlight, s.Held = v.readyPods(), v.demand.InFlight, v.demand.Held
+	wanted := s.Held > 0 || now.Sub(v.demand.WakeStarted) < o.Settings.WakeTimeout
+	if d := v.decision; d != nil {
+		s.DesiredReplicas, s.RequestRate, s.Reason = &d.Replicas, &d.Reason.Rate, d.Reason.String()
+		wanted = d.Replicas > 0
+	}
+	switch {
+	case s.ReadyReplicas > 0:
+		s.State = Ready
+	case o.Unwakeable != nil:
+	case wanted:
+		s.State = Waking
+	default:
+		s.State = Asleep
+	}
+	return s
+}

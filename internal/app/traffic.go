@@ -1,0 +1,89 @@
+package app
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/rouse-scaler/rouse/internal/apikey"
+	"github.com/rouse-scaler/rouse/internal/body"
+	"github.com/rouse-scaler/rouse/internal/certs"
+	"github.com/rouse-scaler/rouse/internal/proxy"
+)
+
+// The limits on clients. There is none on a response.
+const (
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	bodyStall      = 30 * time.Second
+	// idleTimeout exceeds that of most load balancers, which should be the ones
+	// to close: they cannot retry a POST that crosses our goodbye.
+	idleTimeout = 11 * time.Minute
+)
+
+func (p *process) httpServer(handler http.Handler) *http.Server {
+	errorLog, _ := zap.NewStdLogAt(p.Log, zap.WarnLevel) // Only an unknown level fails.
+	return &http.Server{
+		Handler: handler, ErrorLog: errorLog,
+		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+	}
+}
+
+func (p *process) startTraffic() error {
+	var keys *apikey.Ring
+	if p.APIKeysFile != "" {
+		keys = &apikey.Ring{Path: p.APIKeysFile}
+		if err := p.follow(keys.Load, p.APIKeysFile); err != nil {
+			return err
+		}
+	}
+	var secure *tls.Config
+	if p.TLSCertFile != "" {
+		store, err := p.certs(certs.Files{Cert: p.TLSCertFile, Key: p.TLSKeyFile})
+		if err != nil {
+			return err
+		}
+		secure = store.Server("h2", "http/1.1")
+	}
+	listener, err := p.listen("listen", p.Listen)
+	if err != nil {
+		return err
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+
+	handler := proxy.New(proxy.Config{
+		Catalog: p.catalog, Fleet: p.fleet, Dial: p.Network.Dial, Keys: keys, AllowedRoutes: p.AllowedRoutes,
+		Budget:   &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
+		Draining: p.draining.Load, Ready: p.ready, Registry: p.registry, Log: p.Log,
+	})
+	requests, cancelRequests := context.WithCancelCause(context.Background())
+	server := p.httpServer(handler)
+	server.BaseContext = func(net.Listener) context.Context { return requests }
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+
+	drain := func(limit time.Duration) bool {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		_ = server.Shutdown(ctx) // Connections that never sent a request are no loss.
+		return handler.Wait(ctx) == nil
+	}
+	p.serve(func() error { return server.Serve(listener) }, func() {
+		if !drain(p.DrainTimeout) {
+			p.Log.Warn("requests are still open after --drain-timeout; ending them")
+		}
+		cancelRequests(proxy.ErrShutdown)
+		drain(time.Second) // For the held ones to be told so.
+		_ = server.Close()
+		handler.Close()
+	})
+	return nil
+}
