@@ -1,0 +1,15 @@
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETOS TARGETARCH VERSION=dev
+RUN GOOS=$TARGETOS GOARCH=$TARGETARCH make build VERSION=$VERSION
+
+# Both programs are static and write nothing.
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /src/bin/activator /src/bin/scaler /src/LICENSE /
+USER 65532:65532
+EXPOSE 8080 9090 50051
+ENTRYPOINT ["/activator"]

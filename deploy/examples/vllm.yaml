@@ -1,0 +1,89 @@
+# A vLLM server that sleeps at zero replicas. Clients ask for the model "qwen".
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: qwen
+spec:
+  # No replicas here: KEDA owns that field, and each apply would reset it.
+  selector:
+    matchLabels:
+      app: qwen
+  template:
+    metadata:
+      labels:
+        app: qwen
+    spec:
+      # Longer than the longest stream, which is then never cut by a scale-down.
+      terminationGracePeriodSeconds: 600
+      containers:
+        - name: vllm
+          image: vllm/vllm-openai:v0.11.0
+          args:
+            - --model=Qwen/Qwen2.5-1.5B-Instruct
+            - --served-model-name=qwen
+          ports:
+            - name: http
+              containerPort: 8000
+          readinessProbe:
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 2
+          lifecycle:
+            # Keep serving until Rouse has seen that the pod is leaving.
+            preStop:
+              sleep:
+                seconds: 5
+          resources:
+            limits:
+              nvidia.com/gpu: 1
+          volumeMounts:
+            - name: shm
+              mountPath: /dev/shm
+      volumes:
+        - name: shm
+          emptyDir:
+            medium: Memory
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: qwen
+spec:
+  selector:
+    app: qwen
+  ports:
+    - name: http
+      port: 80
+      targetPort: http
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: qwen
+spec:
+  scaleTargetRef:
+    name: qwen
+  minReplicaCount: 0
+  maxReplicaCount: 4
+  # The model sleeps about idleTimeout + cooldownPeriod after its last request.
+  pollingInterval: 10
+  cooldownPeriod: 60
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleUp:
+          # Go to the desired number in one step.
+          policies:
+            - type: Pods
+              value: 100
+              periodSeconds: 1
+        scaleDown:
+          stabilizationWindowSeconds: 120
+  triggers:
+    - type: external-push
+      metadata:
+        scalerAddress: rouse-scaler.rouse:50051
+        capacityRPS: "2"
+        idleTimeout: 4m
+        readinessPath: /health

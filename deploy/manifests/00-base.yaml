@@ -1,0 +1,145 @@
+# What both shapes share. The name makes kubectl apply it first.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: rouse
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rouse
+  namespace: rouse
+---
+# Rouse only reads. KEDA does the scaling.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rouse
+rules:
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rouse
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rouse
+subjects:
+  - kind: ServiceAccount
+    name: rouse
+    namespace: rouse
+---
+# Where clients send their requests.
+apiVersion: v1
+kind: Service
+metadata:
+  name: rouse
+  namespace: rouse
+  labels:
+    app.kubernetes.io/name: rouse
+spec:
+  selector:
+    app.kubernetes.io/name: rouse
+    app.kubernetes.io/component: activator
+  ports:
+    - name: http
+      port: 80
+      targetPort: http
+---
+# The scalerAddress of every trigger. It leads to the pods that answer KEDA,
+# whichever shape is installed.
+apiVersion: v1
+kind: Service
+metadata:
+  name: rouse-scaler
+  namespace: rouse
+  labels:
+    app.kubernetes.io/name: rouse
+spec:
+  selector:
+    app.kubernetes.io/name: rouse
+    rouse/scaler: "true"
+  ports:
+    - name: grpc
+      port: 50051
+      targetPort: grpc
+      appProtocol: kubernetes.io/h2c
+---
+# The same pods, one address each, for the activators' reports. A new scaler
+# needs reports before it is ready, and an old one until it has stopped.
+apiVersion: v1
+kind: Service
+metadata:
+  name: rouse-reports
+  namespace: rouse
+  labels:
+    app.kubernetes.io/name: rouse
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: rouse
+    rouse/scaler: "true"
+  ports:
+    - name: grpc
+      port: 50051
+      targetPort: grpc
+---
+# Metrics and status of every pod, draining ones too.
+apiVersion: v1
+kind: Service
+metadata:
+  name: rouse-admin
+  namespace: rouse
+  labels:
+    app.kubernetes.io/name: rouse
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: rouse
+  ports:
+    - name: admin
+      port: 9090
+      targetPort: admin
+---
+# Whoever reaches the gRPC port can report demand, and so wake any model.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: rouse
+  namespace: rouse
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: rouse
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - port: 50051
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: keda
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: rouse
+              app.kubernetes.io/component: activator
+    - ports:
+        - port: 8080
+        - port: 9090

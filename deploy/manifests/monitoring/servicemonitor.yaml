@@ -1,0 +1,15 @@
+# Needs the Prometheus Operator.
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: rouse
+  namespace: rouse
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rouse
+  endpoints:
+    - port: admin
+      interval: 15s
+      # Keep the model's namespace in the namespace label, not Rouse's own.
+      honorLabels: true
