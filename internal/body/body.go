@@ -33,7 +33,7 @@ type Body struct {
 
 // New takes over r's body. The caller must call Close before its handler returns.
 func (b *Budget) New(w http.ResponseWriter, r *http.Request) *Body {
-	c := &client{body: r.Body, control: http.NewResponseController(w), stall: b.Stall}
+	c := &client{body: r.Body, control: http.NewResponseController(w), stall: b.Stall, multiplexed: r.ProtoMajor > 1}
 	return &Body{budget: b, src: c, client: c, declared: r.ContentLength, complete: r.ContentLength == 0}
 }
 
@@ -48,6 +48,9 @@ func (b *Body) Complete() bool { return b.complete }
 
 // Small reports whether the body is known to be cheap to keep in memory.
 func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(small, b.budget.Limit()) }
+
+// Oversized reports whether the body is declared too large to keep in memory.
+func (b *Body) Oversized() bool { return b.declared > b.budget.Limit() }
 
 // Reserved returns the memory that the body takes.
 func (b *Body) Reserved() int64 {
@@ -71,7 +74,7 @@ func (b *Body) All() ([]byte, error) {
 	// A body that is bound to fail should do so before it is uploaded.
 	switch own := b.reserved; {
 	case b.complete:
-	case b.declared > b.budget.Limit():
+	case b.Oversized():
 		return nil, ErrTooLarge
 	case b.declared > own && !b.budget.fits(b.budget.Used(), own, b.declared-own, b.declared):
 		return nil, ErrNoRoom
@@ -153,13 +156,28 @@ func (b *Body) Open() (io.ReadCloser, int64) {
 	defer b.mu.Unlock()
 	switch start := bytes.NewReader(b.buf); {
 	case !b.complete:
-		return io.NopCloser(io.MultiReader(start, readerFunc(b.stream))), b.declared
+		return upload{io.MultiReader(start, readerFunc(b.stream)), b}, b.declared
 	case b.size > keep:
 		// MultiReader lets go of start when it has been read.
 		return io.NopCloser(io.MultiReader(start, readerFunc(b.sent))), b.size
 	default:
 		return io.NopCloser(start), b.size
 	}
+}
+
+// An upload is a body that is passed on as it arrives.
+type upload struct {
+	io.Reader
+	body *Body
+}
+
+// Close ends a read that waits for the client, as when a pod ends a gRPC call
+// first. Over HTTP/1 that would take the answer's connection with it.
+func (u upload) Close() error {
+	if c := u.body.client; c.multiplexed && u.body.Spent() {
+		c.close()
+	}
+	return nil
 }
 
 func (b *Body) stream(p []byte) (int, error) {

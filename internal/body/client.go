@@ -14,10 +14,11 @@ const linger = 5 * time.Second
 
 // A client reads a body from its connection, with a limit on each pause.
 type client struct {
-	body    io.Reader
-	control *http.ResponseController
-	stall   time.Duration
-	reads   sync.WaitGroup
+	body        io.Reader
+	control     *http.ResponseController
+	stall       time.Duration
+	multiplexed bool
+	reads       sync.WaitGroup
 
 	mu      sync.Mutex
 	reading bool
@@ -56,12 +57,15 @@ func (c *client) begin() error {
 func (c *client) end(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.reading, c.err = false, err
+	defer c.reads.Done()
+	if c.reading = false; c.closed {
+		return // Any error is of our own making.
+	}
+	c.err = err
 	// After a stall the deadline stays, or the server would wait for the rest.
-	if c.stall > 0 && !c.closed && !errors.Is(err, ErrStalled) {
+	if c.stall > 0 && !errors.Is(err, ErrStalled) {
 		_ = c.control.SetReadDeadline(time.Time{})
 	}
-	c.reads.Done()
 }
 
 func (c *client) failure() error {

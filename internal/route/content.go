@@ -49,6 +49,12 @@ func (r *Request) open() (c content, err error) {
 	if err != nil {
 		return c, &BodyError{Err: err}
 	}
+	kind := header.Get("Content-Type")
+	boundary, grpc, typedJSON := formBoundary(kind), IsGRPC(r.http), strings.HasPrefix(kind, "application/json")
+	wrapped := grpc || len(codings) > 0 || boundary != ""
+	if (wrapped || typedJSON) && r.body.Oversized() {
+		return c, body.ErrTooLarge // Before a read tells the client to go ahead.
+	}
 	start, err := r.body.Peek(1)
 	if err == nil && len(start) > 0 && start[0] != '{' && strings.Contains(" \t\r\n\x00\xef\xfe\xff", string(start[:1])) {
 		start, err = r.body.Peek(sniffLength)
@@ -56,11 +62,8 @@ func (r *Request) open() (c content, err error) {
 	if err != nil || len(start) == 0 {
 		return c, err
 	}
-	kind := header.Get("Content-Type")
-	boundary := formBoundary(kind)
-	grpc := IsGRPC(r.http)
-	if !grpc && len(codings) == 0 && boundary == "" && !mayBeJSON(start) {
-		return c, &BodyError{Err: errNotObject, Foreign: !strings.Contains(kind, "json")}
+	if !wrapped && !mayBeJSON(start) {
+		return c, &BodyError{Err: errNotObject, Foreign: !typedJSON}
 	}
 
 	if c.data, err = r.body.All(); err != nil {
