@@ -51,6 +51,7 @@ func Main(program Program) int {
 	}
 
 	o.Log = newLogger(o.logLevel)
+	zap.RedirectStdLog(o.Log)
 	klog.SetLogger(zapr.NewLogger(o.Log.Named("client-go")))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -2,31 +2,33 @@
 package probe
 
 import (
+	"bufio"
 	"context"
-	"errors"
+	"io"
 	"net"
 	"net/http"
 	"time"
 )
 
-const timeout = 3 * time.Second
+const (
+	timeout   = 3 * time.Second
+	maxAnswer = 64 << 10
+)
 
 // A Dialer opens a connection, as net.Dialer's DialContext does.
 type Dialer func(ctx context.Context, network, addr string) (net.Conn, error)
 
 // A Prober makes readiness checks. It keeps no connection open between them.
 type Prober struct {
-	http1, h2c *http.Transport
+	dial Dialer
+	h2c  *http.Transport
 }
 
 // New returns a prober that connects with dial.
 func New(dial Dialer) *Prober {
 	var h2c http.Protocols
 	h2c.SetUnencryptedHTTP2(true)
-	return &Prober{
-		http1: &http.Transport{DialContext: dial, DisableKeepAlives: true},
-		h2c:   &http.Transport{DialContext: dial, DisableKeepAlives: true, Protocols: &h2c},
-	}
+	return &Prober{dial, &http.Transport{DialContext: dial, DisableKeepAlives: true, Protocols: &h2c}}
 }
 
 // Status returns the status of a GET of path at addr, or 0 if there is none.
@@ -38,13 +40,21 @@ func (p *Prober) Status(ctx context.Context, addr, path string) int {
 		return 0
 	}
 	req.Header.Set("User-Agent", "rouse-probe")
-	resp, err := p.http1.RoundTrip(req)
-	if op, ok := errors.AsType[*net.OpError](err); err != nil && (!ok || op.Op != "dial") {
-		// Something listens but does not speak HTTP/1, as a gRPC server.
-		resp, err = p.h2c.RoundTrip(req)
-	}
+	req.Close = true
+
+	conn, err := p.dial(ctx, "tcp", addr)
 	if err != nil {
 		return 0
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	_ = req.Write(conn) // The read fails too.
+	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxAnswer)), req)
+	if err != nil {
+		// Something listens but does not speak HTTP/1, as a gRPC server.
+		if resp, err = p.h2c.RoundTrip(req); err != nil {
+			return 0
+		}
 	}
 	_ = resp.Body.Close()
 	return resp.StatusCode
