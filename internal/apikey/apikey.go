@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -61,10 +62,8 @@ func parse(text string) ([]key, error) {
 			return nil, fmt.Errorf("line %d: a key is printable ASCII without commas or quotes, in a UTF-8 file", i+1)
 		}
 		k := key{digest: sha256.Sum256([]byte(secret)), namespaces: model.ParseList(scope)}
-		for _, namespace := range k.namespaces {
-			if _, err := model.ParseLabel(namespace); err != nil {
-				return nil, fmt.Errorf("line %d: after the key, want namespaces separated by commas", i+1)
-			}
+		if scope != "" && k.namespaces == nil || slices.ContainsFunc(k.namespaces, badNamespace) {
+			return nil, fmt.Errorf("line %d: after the key, want namespaces separated by commas", i+1)
 		}
 		if earlier := lines[k.digest]; earlier > 0 {
 			return nil, fmt.Errorf("line %d: repeats the key of line %d; list its namespaces on one line", i+1, earlier)
@@ -73,6 +72,11 @@ func parse(text string) ([]key, error) {
 		keys = append(keys, k)
 	}
 	return keys, nil
+}
+
+func badNamespace(text string) bool {
+	_, err := model.ParseLabel(text)
+	return err != nil
 }
 
 // Check reports whether h carries a key, and the namespaces that the key is

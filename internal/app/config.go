@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -55,8 +54,6 @@ type Config struct {
 
 	Log     *zap.Logger
 	Network Network
-	// Cluster, if set, is used in place of Kubeconfig.
-	Cluster dynamic.Interface
 }
 
 // A Network is how a program reaches the outside. Tests pass one that lives in

@@ -52,9 +52,6 @@ func (p *process) follow(load func() error, paths ...string) error {
 }
 
 func (p *process) cluster() (dynamic.Interface, error) {
-	if p.Cluster != nil {
-		return p.Cluster, nil
-	}
 	config, err := rest.InClusterConfig()
 	if p.Kubeconfig != "" || errors.Is(err, rest.ErrNotInCluster) {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()

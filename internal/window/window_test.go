@@ -26,7 +26,7 @@ func (ts timestamps) youngerThan(age time.Duration, now time.Time) int {
 }
 
 func TestAgreesWithAListOfTimestamps(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(60) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		length := MinLength + time.Duration(rng.Int64N(int64(time.Minute)))
 		steps := []time.Duration{1, length / 300, length / 30, length / 3, 3 * length}

@@ -1,0 +1,91 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+)
+
+// memory is a network that lives in a synctest bubble, where a real socket
+// would keep the clock from moving.
+type memory struct {
+	mu        sync.Mutex
+	listeners map[string]*memoryListener
+	ports     int
+}
+
+func newMemory() Network {
+	m := &memory{listeners: map[string]*memoryListener{}}
+	return Network{Listen: m.listen, Dial: m.dial, Resolve: func(_ context.Context, host string) ([]string, error) {
+		return []string{host}, nil
+	}}
+}
+
+func (m *memory) listen(addr string) (net.Listener, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if addr == anyPort {
+		m.ports++
+		addr = fmt.Sprintf("127.0.0.1:%d", m.ports)
+	}
+	l := &memoryListener{addr: memoryAddr(addr), conns: make(chan net.Conn), closed: make(chan struct{})}
+	m.listeners[addr] = l
+	return l, nil
+}
+
+func (m *memory) dial(ctx context.Context, _, addr string) (net.Conn, error) {
+	m.mu.Lock()
+	l := m.listeners[addr]
+	m.mu.Unlock()
+	if l != nil {
+		// Two pipes and a relay give the buffering that protocols count on.
+		client, near := net.Pipe()
+		server, far := net.Pipe()
+		select {
+		case l.conns <- server:
+			go relay(far, near)
+			go relay(near, far)
+			return client, nil
+		case <-l.closed:
+		case <-ctx.Done():
+		}
+	}
+	return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+}
+
+func relay(to, from net.Conn) {
+	_, _ = io.Copy(to, from)
+	_ = to.Close()
+	_, _ = io.Copy(io.Discard, from)
+}
+
+type memoryAddr string
+
+func (memoryAddr) Network() string  { return "tcp" }
+func (a memoryAddr) String() string { return string(a) }
+
+type memoryListener struct {
+	addr   memoryAddr
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func (l *memoryListener) Addr() net.Addr { return l.addr }
+
+func (l *memoryListener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (l *memoryListener) Accept() (net.Conn, error) {
+	select {
+	case c := <-l.conns:
+		return c, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}

@@ -1,0 +1,66 @@
+package file
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+func TestParse(t *testing.T) {
+	specs, err := Parse([]byte("\uFEFF---\r\n"+`models:
+  - &base
+    model: org/llama:8b
+    endpoints: [127.0.0.1:8001, "[::1]:8001"]
+    window: 90
+    aliases: a, b
+  - <<: *base
+    model: 1.10
+    name: second
+    namespace: team
+    endpoints:
+    aliases: [no]
+---
+`), model.StandardDefaults)
+	require.NoError(t, err)
+	require.Len(t, specs, 2)
+
+	assert.Equal(t, model.Ref{Namespace: "default", Name: "org/llama:8b"}, specs[0].Ref)
+	assert.Equal(t, []catalog.Pod{{Addr: "127.0.0.1:8001", Ready: true}, {Addr: "[::1]:8001", Ready: true}}, specs[0].Workload.Pods)
+	assert.Equal(t, []string{"a", "b"}, specs[0].Settings.Aliases)
+
+	assert.Equal(t, model.Ref{Namespace: "team", Name: "second"}, specs[1].Ref)
+	assert.Equal(t, "1.10", specs[1].Settings.Model, "a name is text, whatever YAML takes it for")
+	assert.Equal(t, []string{"no"}, specs[1].Settings.Aliases)
+	assert.Equal(t, 90*time.Second, specs[1].Settings.Window)
+	assert.Empty(t, specs[1].Workload.Pods)
+}
+
+func TestMistakesNameTheirLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                          "line 1: the file is empty",
+		"model: []":                                 "line 1: model: unknown key; did you mean models?",
+		"models:\n  model: a":                       "line 2: models: want a list",
+		"models:\n- llama":                          `line 2: want "key: value" pairs`,
+		"models:\n- window: 1":                      "line 2: the entry needs a model",
+		"models:\n- model: a\n  endpoint: x":        `line 3: endpoint: "x": unknown key; did you mean endpoints?`,
+		"models:\n- model: a\n  endpoints: x":       `line 3: endpoints: "x": want host:port`,
+		"models:\n- model: a\n  window: [1]":        "line 3: window: \"\": want a single value",
+		"models:\n- model: a\n  maxHeld:":           `line 3: maxHeld: "": want a whole number`,
+		"models:\n- model: a\n  via: service":       `line 3: via: "service": has no effect in a file`,
+		"models:\n- model: a\n  model: b":           "line 3: model: is already set on line 2",
+		"models:\n- model: a\n- model: a":           `line 3: model: "a": is already defined on line 2`,
+		"models:\n- name: a\n- {name: a, model: b}": `line 3: name: "a": is already used on line 2`,
+		"models:\n- model: a\n\tport: 1":            "line ",
+		"models:\n- model: caf\xe9":                 "line 2:",
+		"models: []\n---\nmodels: []":               "line 3: a second YAML document",
+		"models:\n- &a\n  <<: *a":                   "line 3: an anchor is merged into itself",
+	} {
+		_, err := Parse([]byte(text), model.StandardDefaults)
+		assert.ErrorContains(t, err, want, text)
+	}
+}

@@ -1,0 +1,113 @@
+package upstream
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func post(t *testing.T, transport *Transport, addr string) error {
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+addr, strings.NewReader("{}"))
+	require.NoError(t, err)
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
+
+func TestRefusedDialIsUnreachable(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	for _, h2c := range []bool{false, true} {
+		assert.ErrorIs(t, post(t, New(new(net.Dialer).DialContext, h2c), listener.Addr().String()), ErrUnreachable)
+	}
+}
+
+// These cases drive a conn by hand, since a transport notices a goodbye on
+// loopback too soon for a request to cross it.
+func TestOnlyAnUnacknowledgedRequestCountsAsUndelivered(t *testing.T) {
+	const first, second = "first request", "second request"
+	for name, tc := range map[string]struct {
+		before, after func(pod net.Conn) // Around the second write.
+		delivered     bool
+	}{
+		"closed first": {before: func(pod net.Conn) { _ = pod.Close() }},
+		"read, then closed": {delivered: true, after: func(pod net.Conn) {
+			_, _ = io.ReadFull(pod, make([]byte, len(second)))
+			_ = pod.Close()
+		}},
+		"read, then reset": {delivered: true, after: func(pod net.Conn) {
+			_, _ = io.ReadFull(pod, make([]byte, len(second)))
+			_ = pod.(*net.TCPConn).SetLinger(0)
+			_ = pod.Close()
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			require.NoError(t, err)
+			defer listener.Close()
+			dialled, err := net.Dial("tcp", listener.Addr().String())
+			require.NoError(t, err)
+			defer dialled.Close()
+			pod, err := listener.Accept()
+			require.NoError(t, err)
+
+			c := &conn{Conn: dialled}
+			_, _ = io.WriteString(c, first)
+			_, _ = io.ReadFull(pod, make([]byte, len(first)))
+			if _, ok := acknowledged(dialled); !ok {
+				t.Skip("this kernel does not count acknowledged bytes")
+			}
+			if tc.before != nil {
+				tc.before(pod)
+			}
+			_, _ = io.WriteString(c, second)
+			if tc.after != nil {
+				tc.after(pod)
+			}
+			_, err = c.Read(make([]byte, 1))
+			require.Error(t, err)
+			assert.Equal(t, tc.delivered, c.deliveredAfter(int64(len(first))))
+		})
+	}
+}
+
+type brokenConn struct {
+	net.Conn
+	broken *atomic.Bool
+}
+
+func (c brokenConn) Write(p []byte) (int, error) {
+	if c.broken.Load() {
+		return 0, io.ErrClosedPipe
+	}
+	return c.Conn.Write(p)
+}
+
+func TestKeptConnectionThatTakesNoByteIsStale(t *testing.T) {
+	client, pod := net.Pipe()
+	var broken atomic.Bool
+	transport := New(func(context.Context, string, string) (net.Conn, error) { return brokenConn{client, &broken}, nil }, false)
+	go func() {
+		if req, err := http.ReadRequest(bufio.NewReader(pod)); err == nil {
+			_, _ = io.Copy(io.Discard, req.Body)
+			_, _ = io.WriteString(pod, "HTTP/1.1 204 No Content\r\n\r\n")
+		}
+	}()
+	require.NoError(t, post(t, transport, "pod:1"))
+	broken.Store(true)
+	assert.ErrorIs(t, post(t, transport, "pod:1"), ErrStale)
+}
