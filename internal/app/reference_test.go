@@ -1,0 +1,63 @@
+package app
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/catalog/file"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// section returns the text under a heading of the reference.
+func section(t *testing.T, heading string) string {
+	_, text, ok := strings.Cut(string(must(os.ReadFile("../../docs/reference.md"))), "\n## "+heading+"\n")
+	require.True(t, ok, heading)
+	text, _, _ = strings.Cut(text, "\n## ")
+	return text
+}
+
+// documented returns the names in the first column of a section's tables.
+func documented(t *testing.T, heading string) []string {
+	var names []string
+	for _, cell := range regexp.MustCompile(`(?m)^\|[^|(]*`).FindAllString(section(t, heading), -1) {
+		for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(cell, -1) {
+			names = append(names, name[1])
+		}
+	}
+	return names
+}
+
+func TestReferenceListsEveryFlagAndSetting(t *testing.T) {
+	var flags []string
+	(&options{Config: Defaults(Activator)}).flags().VisitAll(func(f *pflag.Flag) { flags = append(flags, "--"+f.Name) })
+	assert.ElementsMatch(t, flags, documented(t, "Flags"))
+	assert.ElementsMatch(t, model.Keys(), documented(t, "Settings"))
+}
+
+func TestReferenceModelFileParses(t *testing.T) {
+	example := strings.Split(section(t, "The model file"), "```")[1]
+	specs, err := file.Parse([]byte(strings.TrimPrefix(example, "yaml")), model.StandardDefaults)
+	require.NoError(t, err)
+	assert.NotEmpty(t, specs)
+}
+
+func TestReferenceListsEveryMetric(t *testing.T) {
+	want := documented(t, "Metrics")
+	simulate(t, func(w *world) {
+		w.models(w.pod(nil).entry("m"), `model: m, namespace: other`)
+		a := w.activator(listeningAt("self:1"), func(c *Config) { c.ReportTo = []string{"self:1"} })
+		a.ask("m")
+		a.ask("unknown")
+		var got []string
+		for _, name := range regexp.MustCompile(`# TYPE ((?:rouse|vllm)\S+)`).FindAllStringSubmatch(a.adminGet("/metrics").body, -1) {
+			got = append(got, name[1])
+		}
+		assert.ElementsMatch(w, want, got)
+	})
+}
