@@ -1,0 +1,46 @@
+package demo
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/term"
+)
+
+// A View shows a demo. Its methods are called from one goroutine, in order.
+type View interface {
+	Open(intro string)
+	Show(Frame)
+	Close()
+}
+
+// NewView returns a table that is redrawn in place if out is a terminal, and
+// otherwise a line for each change.
+func NewView(out *os.File) View {
+	fd := int(out.Fd())
+	if !term.IsTerminal(fd) || os.Getenv("TERM") == "dumb" {
+		return newJournal(out)
+	}
+	return newScreen(out, os.Getenv("NO_COLOR") == "", func() (width, height int) {
+		if width, height, err := term.GetSize(fd); err == nil && width > 0 && height > 0 {
+			return width, height
+		}
+		return 80, 24
+	})
+}
+
+func intro(chatURL, scalerAdminAddr, spare string) string {
+	return fmt.Sprintf(`Rouse demo. Ctrl-C ends it.
+
+Real:       the activator, the scaler, and the gRPC protocol that KEDA speaks.
+Simulated:  the model servers, and KEDA and the HPA, here with no cooldown.
+Status:     %s
+
+Wake %s yourself, from another terminal:
+  curl -i %s -d '{"model":"%[2]s","messages":[{"role":"user","content":"Count."}]}'
+`, statusURL(scalerAdminAddr), spare, chatURL)
+}
+
+func (t Tally) String() string {
+	return fmt.Sprintf("Requests: %d answered, %d failed", t.Answered, t.Failed)
+}
