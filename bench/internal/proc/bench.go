@@ -1,0 +1,97 @@
+// Package proc runs the real binaries on loopback for a benchmark, and reads
+// their metrics, memory and CPU time. The last two need Linux's /proc.
+package proc
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/app"
+)
+
+// AnyPort is a listening address on loopback whose port the kernel picks.
+const AnyPort = "127.0.0.1:0"
+
+// A Bench is a temporary directory with the binaries and their model file.
+type Bench struct{ dir string }
+
+// Main builds the binaries and calls run, and exits with 1 if that fails. An
+// error from run means wrong behaviour; a missed target is only printed.
+func Main(run func(context.Context, *Bench) error) {
+	if err := buildAndRun(run); err != nil {
+		fmt.Fprintln(os.Stderr, "FAILED:", err)
+		os.Exit(1)
+	}
+}
+
+func buildAndRun(run func(context.Context, *Bench) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "rouse-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	const commands = "github.com/rouse-scaler/rouse/cmd/"
+	build := exec.CommandContext(ctx, "go", "build", "-o", dir, commands+string(app.Activator), commands+string(app.Scaler))
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return run(ctx, &Bench{dir})
+}
+
+// An Entry is one model in the model file.
+type Entry map[string]any
+
+func (b *Bench) modelFile() string { return filepath.Join(b.dir, "models.yaml") }
+
+// SetModels replaces the model file in one step.
+func (b *Bench) SetModels(entries ...Entry) error {
+	data, err := json.MarshalIndent(map[string]any{"models": entries}, "", " ") // JSON is YAML.
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(b.modelFile()+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(b.modelFile()+".new", b.modelFile())
+}
+
+// Verdict prints whether a target was met.
+func Verdict(met bool, format string, args ...any) {
+	word := "MISSED"
+	if met {
+		word = "met"
+	}
+	fmt.Printf("%-6s  %s\n", word, fmt.Sprintf(format, args...))
+}
+
+// Sleep returns after d, or with the cause of ctx's end.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Await calls check until it succeeds. After limit it returns the last error.
+func Await(ctx context.Context, limit time.Duration, check func() error) error {
+	for deadline := time.Now().Add(limit); ; {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		if err := Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package proc
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/rouse-scaler/rouse/internal/app"
+)
+
+// maxComplaints is how many of a program's warnings and errors are shown.
+const maxComplaints = 20
+
+// A Process is a running activator or scaler. Its owner must Kill it.
+type Process struct {
+	// Addr takes an activator's traffic, or a scaler's gRPC calls.
+	Addr      string
+	AdminAddr string
+
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// StartActivator runs an activator on the model file, and returns once it
+// listens. With no scalers to report to, it answers KEDA itself.
+func (b *Bench) StartActivator(ctx context.Context, scalers ...string) (*Process, error) {
+	if len(scalers) == 0 {
+		return b.start(ctx, app.Activator, "--listen", AnyPort, "--grpc-listen", AnyPort)
+	}
+	return b.start(ctx, app.Activator, "--listen", AnyPort, "--report-to", strings.Join(scalers, ","))
+}
+
+// StartScaler runs a scaler on the model file, and returns once it listens.
+func (b *Bench) StartScaler(ctx context.Context) (*Process, error) {
+	return b.start(ctx, app.Scaler, "--grpc-listen", AnyPort)
+}
+
+func (b *Bench) start(ctx context.Context, program app.Program, flags ...string) (*Process, error) {
+	flags = append(flags, "--config", b.modelFile(), "--admin-listen", AnyPort)
+	p := &Process{cmd: exec.CommandContext(ctx, filepath.Join(b.dir, string(program)), flags...), exited: make(chan struct{})}
+	log, err := p.cmd.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	started := make(chan struct{})
+	go func() {
+		defer close(p.exited)
+		p.follow(program, log, started)
+		_ = p.cmd.Wait() // It is kept in ProcessState.
+	}()
+	select {
+	case <-started:
+		return p, nil
+	case <-p.exited:
+		return nil, fmt.Errorf("the %s did not start: %v", program, p.cmd.ProcessState)
+	}
+}
+
+// follow learns the ports from the log, and passes on what is not routine.
+func (p *Process) follow(program app.Program, log io.Reader, started chan<- struct{}) {
+	complaints := 0
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		var entry struct{ Level, Msg, Flag, Address string }
+		switch err := json.Unmarshal(lines.Bytes(), &entry); {
+		case err != nil: // A panic, say, which is worth seeing whole.
+			fmt.Fprintf(os.Stderr, "%s\n", lines.Bytes())
+		case entry.Level != "info":
+			if complaints++; complaints <= maxComplaints {
+				fmt.Fprintf(os.Stderr, "%s: %s\n", program, lines.Bytes())
+			}
+		case entry.Msg == "started":
+			close(started)
+		case entry.Flag == "admin-listen":
+			p.AdminAddr = entry.Address
+		case entry.Flag == "listen", entry.Flag == "grpc-listen" && program == app.Scaler:
+			p.Addr = entry.Address
+		}
+	}
+	if complaints > maxComplaints {
+		fmt.Fprintf(os.Stderr, "%s: %d more warnings and errors\n", program, complaints-maxComplaints)
+	}
+}
+
+// Kill ends the process and waits for it.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill()
+	<-p.exited
+}
+
+// Dump ends the process with the stacks of its goroutines on standard error.
+func (p *Process) Dump() {
+	_ = p.cmd.Process.Signal(syscall.SIGQUIT)
+	<-p.exited
+}
