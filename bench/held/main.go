@@ -1,0 +1,110 @@
+// Command held measures the memory that the activator needs for a held request.
+//
+// It holds many requests for a model with no pod, each on its own connection,
+// and divides the growth of the peak RSS among them. Then it starts a pod and
+// checks that all are answered.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"time"
+
+	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/internal/fakemodel"
+)
+
+const (
+	target = 40 * proc.KiB
+	// Heartbeats come sooner and more often than by default, which can only cost more.
+	heartbeatAfter = 2 * time.Second
+	// holdFor lets several rounds of heartbeats leave their garbage.
+	holdFor   = 4 * heartbeatAfter
+	timeLimit = 3 * time.Minute
+)
+
+func main() {
+	requests := flag.Int("requests", 10_000, "requests to hold at once; the limit on open files must be higher")
+	flag.Parse()
+	proc.Main(func(ctx context.Context, bench *proc.Bench) error {
+		if *requests < 1 {
+			return errors.New("-requests must be at least 1")
+		}
+		for _, k := range []kind{plain, streaming} {
+			if err := run(ctx, bench, k, *requests); err != nil {
+				return fmt.Errorf("%s requests: %w", k, err)
+			}
+		}
+		return nil
+	})
+}
+
+// run uses a new activator, so that no run is given memory that another freed.
+func run(ctx context.Context, bench *proc.Bench, k kind, n int) error {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	// maxConcurrency keeps the release from needing a second socket for each.
+	entry := proc.Entry{"model": modelName, "maxHeld": n, "heartbeatAfter": heartbeatAfter.String(), "maxConcurrency": 64}
+	if err := bench.SetModels(entry); err != nil {
+		return err
+	}
+	activator, err := bench.StartActivator(ctx)
+	if err != nil {
+		return err
+	}
+	defer activator.Kill()
+	before, err := activator.Usage()
+	if err != nil {
+		return err
+	}
+
+	body := k.body()
+	clients := make([]*client, n)
+	for i := range clients {
+		if clients[i], err = send(ctx, activator.Addr, body); err != nil {
+			return fmt.Errorf("request %d: %w", i, err)
+		}
+	}
+	if err := proc.Await(ctx, time.Minute, func() error { return activator.Expect(ctx, "rouse_requests_held", n) }); err != nil {
+		return err
+	}
+	if err := proc.Sleep(ctx, holdFor); err != nil {
+		return err
+	}
+	after, err := activator.Usage()
+	if err != nil {
+		return err
+	}
+	metrics, err := activator.Metrics(ctx)
+	if err != nil {
+		return err
+	}
+
+	pod, err := fakemodel.Start(proc.AnyPort, fakemodel.Config{Tokens: answerTokens})
+	if err != nil {
+		return err
+	}
+	defer pod.Kill()
+	entry["endpoints"] = pod.Addr()
+	if err := bench.SetModels(entry); err != nil {
+		return err
+	}
+	for i, c := range clients {
+		if err := c.receive(k); err != nil {
+			return fmt.Errorf("request %d: %w", i, err)
+		}
+	}
+	if runs := pod.Stats().Started; runs != n {
+		return fmt.Errorf("the pod ran %d requests, not %d", runs, n)
+	}
+
+	share := func(total proc.Bytes) proc.Bytes { return total / proc.Bytes(n) }
+	each := share(after.PeakRSS-before.RSS) - proc.Bytes(len(body))
+	fmt.Printf("%s: %d held with bodies of %d bytes, then all answered\n", k, n, len(body))
+	fmt.Printf("  RSS %v before, %v at its peak; for each, %v of stacks and %v of heap\n", before.RSS, after.PeakRSS,
+		share(proc.Bytes(metrics.Get("go_memstats_stack_inuse_bytes"))), share(proc.Bytes(metrics.Get("go_memstats_heap_inuse_bytes"))))
+	proc.Verdict(each <= target, "%v for each %s request beyond its body (target: at most %v)", each, k, target)
+	return nil
+}
