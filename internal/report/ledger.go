@@ -26,6 +26,7 @@ type account struct {
 	received time.Time
 	whole    uint64 // The sequence of the last whole report.
 	entries  map[model.Key]*entry
+	limited  bool // Some entry has usage.
 }
 
 // NewLedger returns an empty ledger. self is the activator in this process, if
@@ -66,15 +67,18 @@ func (l *Ledger) merge(report *reportv1.ReportRequest, entries map[model.Key]*en
 			continue
 		}
 		a.entries[key] = e
+		a.limited = a.limited || e.usage.Open > 0
 		if old == nil || report.GetPartial() || old.busy() != e.busy() || old.waking() != e.waking() || now.Sub(old.received) > silence {
 			edges = append(edges, key)
 		}
 	}
 	if !report.GetPartial() {
-		a.whole = sequence
+		a.whole, a.limited = sequence, false
 		for key, e := range a.entries {
 			if e.sequence < sequence {
 				delete(a.entries, key)
+			} else if e.usage.Open > 0 {
+				a.limited = true
 			}
 		}
 	}
@@ -100,7 +104,7 @@ func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]gate.Usage {
 	defer l.mu.RUnlock()
 	peers := map[model.Key]gate.Usage{}
 	for other, a := range l.activators {
-		if other == id || now.Sub(a.received) > silence {
+		if other == id || !a.limited || now.Sub(a.received) > silence {
 			continue
 		}
 		for key, e := range a.entries {

@@ -8,7 +8,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/fleet"
 	"github.com/rouse-scaler/rouse/internal/gate"
 	"github.com/rouse-scaler/rouse/internal/policy"
-	"github.com/rouse-scaler/rouse/internal/window"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -51,7 +50,8 @@ type entry struct {
 	sequence uint64
 	received time.Time
 	demand   policy.Demand // Without Arrivals.
-	buckets  []window.Bucket
+	arrivals []uint32      // The message's own slices: a copy would double the garbage.
+	agesMs   []uint64
 	usage    gate.Usage
 }
 
@@ -65,11 +65,9 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 			LastActive:  decodeAge(msg.IdleMs, now),
 			WakeStarted: decodeAge(msg.WakingMs, now),
 		},
-		buckets: make([]window.Bucket, min(len(msg.GetArrivals()), len(msg.GetArrivalAgesMs()))),
-		usage:   decodeUsage(msg.GetUsage()),
-	}
-	for i := range e.buckets {
-		e.buckets[i] = window.Bucket{Age: duration(msg.GetArrivalAgesMs()[i]), Count: int(msg.GetArrivals()[i])}
+		arrivals: msg.GetArrivals(),
+		agesMs:   msg.GetArrivalAgesMs(),
+		usage:    decodeUsage(msg.GetUsage()),
 	}
 	if e.busy() {
 		e.demand.LastActive = now
@@ -92,9 +90,9 @@ func (e *entry) at(now time.Time, length time.Duration) policy.Demand {
 		return policy.Demand{LastActive: e.demand.LastActive}
 	}
 	d := e.demand
-	for _, b := range e.buckets {
-		if b.Age+age < length {
-			d.Arrivals += b.Count
+	for i := range min(len(e.arrivals), len(e.agesMs)) {
+		if duration(e.agesMs[i])+age < length {
+			d.Arrivals += int(e.arrivals[i])
 		}
 	}
 	return d
