@@ -14,6 +14,9 @@ import (
 // the symlink swap of a ConfigMap or Secret and works on network file systems.
 const interval = 200 * time.Millisecond
 
+// patience is the most looks for which a change waits to settle.
+const patience = 10
+
 // A Watcher calls a function again whenever one of its files has changed.
 type Watcher struct {
 	paths  []string
@@ -34,16 +37,21 @@ func (w *Watcher) Run(ctx context.Context, log *zap.Logger) {
 	log = log.With(zap.Strings("files", w.paths))
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for previous := w.loaded; ; {
+	for previous, unsettled := w.loaded, 0; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
 		current := w.stat()
-		// A file that changed since the last look may be half written.
-		if same(current, previous) && !same(current, w.loaded) {
-			w.loaded = current
+		// A file that changed since the last look may be half written. One that
+		// never stops changing must be loaded all the same.
+		switch {
+		case same(current, w.loaded):
+		case !same(current, previous) && unsettled < patience:
+			unsettled++
+		default:
+			w.loaded, unsettled = current, 0
 			if err := w.load(); err != nil {
 				log.Error("cannot reload; the last good version stays in use", zap.Error(err))
 			} else {
