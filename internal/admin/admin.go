@@ -25,6 +25,7 @@ type Config struct {
 	Fleet      *fleet.Fleet
 	Reporter   *report.Reporter
 	Decider    *scaler.Decider
+	Mirror     bool
 	// Ready says why the process should get no traffic.
 	Ready    func() error
 	Registry *prometheus.Registry
@@ -75,31 +76,29 @@ func (a *admin) modelMetrics(w http.ResponseWriter, r *http.Request) {
 
 // A view is all that this process knows of one live model, at one moment.
 type view struct {
-	object *catalog.Object
+	object *catalog.Object // The primary variant.
 	// demand is this activator's own, or in a scaler that of all activators.
 	demand policy.Demand
-	// decision is nil where only part of the demand is known.
-	decision *policy.Decision
-	state    *fleet.Model // Nil in a scaler.
+	// decisions has one for each variant. It is nil where only part of the
+	// demand is known.
+	decisions []policy.Decision
+	state     *fleet.Model // Nil in a scaler.
 }
 
 func (a *admin) view(o *catalog.Object, now time.Time) view {
 	v := view{object: o}
 	// An activator that reports has the whole count only if it is reported to.
 	if a.Decider != nil && (a.Reporter == nil || a.Decider.Ledger.Heard()) {
-		var decision policy.Decision
-		v.demand, decision = a.Decider.Decide(o, now)
-		v.decision = &decision
+		demand := a.Decider.Demand(o, now)
+		for _, variant := range o.Variants {
+			v.decisions = append(v.decisions, a.Decider.Decide(variant, demand, now))
+		}
+		if o.Leader == nil {
+			v.demand = demand
+		}
 	}
 	if a.Fleet != nil {
 		v.demand, v.state = a.Fleet.Demand(o, now), a.Fleet.Model(o.Key())
 	}
 	return v
-}
-
-func (v view) readyPods() int {
-	if v.state != nil {
-		return v.state.Gate.Ready()
-	}
-	return v.object.Workload().Ready()
 }

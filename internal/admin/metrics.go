@@ -51,7 +51,7 @@ func (a *admin) collect(ch chan<- prometheus.Metric) {
 		if o.Problem() != nil {
 			invalid++
 		}
-		if !o.Live() {
+		if !o.Live() || o != o.Primary() {
 			continue
 		}
 		v := a.view(o, now)
@@ -84,14 +84,18 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 	gauge := func(names []*prometheus.Desc, value float64) {
 		emit(ch, names, prometheus.GaugeValue, value, key.Namespace, key.Name)
 	}
-	if v.decision != nil {
-		gauge(desiredReplicas, float64(v.decision.Replicas))
-		gauge(requestRate, v.decision.Reason.Rate)
+	if v.decisions != nil {
+		replicas := 0
+		for _, d := range v.decisions {
+			replicas += d.Replicas
+		}
+		gauge(desiredReplicas, float64(replicas))
+		gauge(requestRate, v.decisions[0].Reason.Rate)
 	}
 	gauge(inFlight, float64(v.demand.InFlight))
 	gauge(held, float64(v.demand.Held))
 	if v.state != nil {
-		gauge(readyPods, float64(v.readyPods()))
+		gauge(readyPods, float64(v.state.Gate.Ready()))
 	}
 	if v.object.Shadowed > 0 {
 		gauge(shadowed, float64(v.object.Shadowed))

@@ -88,10 +88,17 @@ func (a *admin) modelStatus(o *catalog.Object, now time.Time) ModelStatus {
 		return s
 	}
 
-	v := a.view(o, now)
-	s.ReadyReplicas, s.InFlight, s.Held = v.readyPods(), v.demand.InFlight, v.demand.Held
+	v := a.view(o.Primary(), now)
+	s.ReadyReplicas, s.InFlight, s.Held = o.Workload().Ready(), v.demand.InFlight, v.demand.Held
+	if v.state != nil && !a.Mirror && o.Leader == nil {
+		s.ReadyReplicas = v.state.Gate.ReadyIn(&o.Settings)
+	}
 	wanted := s.Held > 0 || now.Sub(v.demand.WakeStarted) < o.Settings.WakeTimeout
-	if d := v.decision; d != nil {
+	if v.decisions != nil {
+		if _, err := a.Decider.Scraper.Reading(o); err != nil {
+			s.Warnings = append(slices.Clip(s.Warnings), err.Error())
+		}
+		d := v.decisions[slices.Index(o.Variants, o)]
 		s.DesiredReplicas, s.RequestRate, s.Reason = &d.Replicas, &d.Reason.Rate, d.Reason.String()
 		wanted = d.Replicas > 0
 	}

@@ -32,6 +32,7 @@ type Config struct {
 	// GRPCListen is empty in an activator that leaves KEDA to the scalers.
 	GRPCListen string
 	ReportTo   []string
+	Mirror     bool
 
 	ModelFile  string
 	Kubeconfig string
@@ -105,5 +106,6 @@ func (c *Config) validate() error {
 	reject(c.GRPCClientCAFile != "" && (c.GRPCTLSCertFile == "" || c.GRPCListen == ""),
 		"--grpc-client-ca-file has no effect without --grpc-tls-cert-file and a gRPC port")
 	reject(c.ReportCAFile != "" && len(c.ReportTo) == 0, "--report-ca-file has no effect without --report-to")
+	reject(c.Mirror && len(c.AllowedRoutes) > 0, "--allow-routes has no effect with --mirror, which forwards nothing")
 	return errors.Join(errs...)
 }

@@ -43,6 +43,7 @@ func (o *options) flags() *pflag.FlagSet {
 	define(fs, &o.Kubeconfig, parseText, "kubeconfig", "kubeconfig `file`; by default the pod's account, else kubectl's rules")
 	define(fs, &o.Namespaces, listOf(parseNamespace), "namespace", "comma `list` of namespaces to watch, or * for all")
 	define(fs, &o.Claims, listOf(parseClaim), "claim", "comma `list` of the hosts in a scalerAddress that mean this install")
+	fs.BoolVar(&o.Mirror, "mirror", false, "count mirrored requests and forward none; AIBrix's Deployments are models too")
 
 	define(fs, &o.Models.Window, model.ParseWindow, "window", "default `duration` over which the rate is measured")
 	define(fs, &o.Models.CapacityRPS, model.ParsePositive, "capacity-rps", "default `number` of requests per second for one replica")
@@ -85,16 +86,23 @@ func (o *options) parse(args []string, getenv func(string) string) error {
 		return nil
 	}
 	var errs []error
-	fs.VisitAll(func(f *pflag.Flag) {
-		for _, name := range []string{envName(f.Name), legacyEnv[f.Name]} {
-			if text := getenv(name); text != "" && !f.Changed && f.Name != "help" && f.Name != "version" {
-				f.Changed = true
-				if err := f.Value.Set(text); err != nil {
-					errs = append(errs, fmt.Errorf("%s=%q: %w", name, text, err))
-				}
+	fromEnv := func(f *pflag.Flag, name string) {
+		if text := getenv(name); text != "" && !f.Changed {
+			f.Changed = true
+			if err := f.Value.Set(text); err != nil {
+				errs = append(errs, fmt.Errorf("%s=%q: %w", name, text, err))
 			}
 		}
+	}
+	fs.VisitAll(func(f *pflag.Flag) {
+		if f.Name != "help" && f.Name != "version" {
+			fromEnv(f, envName(f.Name))
+			fromEnv(f, legacyEnv[f.Name])
+		}
 	})
+	if o.Mirror { // Elsewhere, NAMESPACE tends to mean the pod's own.
+		fromEnv(fs.Lookup("namespace"), "NAMESPACE")
+	}
 	if len(o.ReportTo) > 0 && !fs.Changed("grpc-listen") {
 		o.GRPCListen = ""
 	}

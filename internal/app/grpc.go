@@ -15,6 +15,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/certs"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
+	"github.com/rouse-scaler/rouse/internal/scrape"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -26,7 +27,10 @@ func (p *process) newDecider() {
 	if p.GRPCListen == "" {
 		return
 	}
-	p.decider = &scaler.Decider{Local: p.fleet, Ledger: report.NewLedger(p.id, p.edges.Notify)}
+	p.decider = &scaler.Decider{
+		Catalog: p.catalog, Local: p.fleet, Ledger: report.NewLedger(p.id, p.edges.Notify),
+		Scraper: scrape.New(p.catalog, p.Network.Dial), Edges: &p.edges,
+	}
 	if p.Program == Scaler || p.reporter != nil {
 		p.decider.Warmup = &report.Warmup{}
 	}
@@ -69,6 +73,8 @@ func (p *process) startGRPC() error {
 	if err != nil {
 		return err
 	}
+	p.background(p.decider.Run)
+	p.background(p.decider.Scraper.Run)
 	if p.decider.Warmup != nil {
 		p.background(p.decider.Warmup.Run)
 	}
@@ -77,7 +83,7 @@ func (p *process) startGRPC() error {
 		// KEDA sends no pings, and a load balancer may drop a silent connection.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}))
 	stopping := make(chan struct{})
-	service := &scaler.Service{Catalog: p.catalog, Admit: p.source.Admit, Decider: p.decider, Edges: &p.edges, Stopping: stopping}
+	service := &scaler.Service{Catalog: p.catalog, Admit: p.source.Admit, Decider: p.decider, Stopping: stopping}
 	pb.RegisterExternalScalerServer(server, service)
 	reportv1.RegisterReportServiceServer(server, &report.Server{Ledger: p.decider.Ledger, Log: p.Log, Stopping: stopping})
 	checks := health.NewServer()

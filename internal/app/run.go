@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,7 @@ type process struct {
 	reporter *report.Reporter
 	edges    scaler.Edges
 	decider  *scaler.Decider
+	admin    http.Handler
 	pruners  []cleanup.Pruner
 }
 
@@ -69,9 +71,13 @@ func Run(ctx context.Context, cfg Config) error {
 // traffic drains first, while KEDA can still see it and pods are still tracked.
 func (p *process) start() error {
 	prober := probe.New(p.Network.Dial)
-	var observers []catalog.Observer
+	observers := []catalog.Observer{&p.edges}
 	if p.Program == Activator {
-		p.fleet = fleet.New(fleet.Config{Check: prober.Status, MaxHeldBytes: int64(p.MaxBuffered / 2), OnEdge: p.edge})
+		config := fleet.Config{MaxHeldBytes: int64(p.MaxBuffered / 2), OnEdge: p.edge}
+		if !p.Mirror {
+			config.Check = prober.Status
+		}
+		p.fleet = fleet.New(config)
 		p.onStop(func() { p.fleet.Close(proxy.ErrShutdown) })
 		p.pruners = append(p.pruners, p.fleet.Prune)
 		observers = append(observers, p.fleet)
@@ -128,10 +134,11 @@ func (p *process) startAdmin() error {
 	if err != nil {
 		return err
 	}
-	server := p.httpServer(admin.New(admin.Config{
+	p.admin = admin.New(admin.Config{
 		Catalog: p.catalog, CatalogErr: p.source.Err, Fleet: p.fleet, Reporter: p.reporter, Decider: p.decider,
-		Ready: p.ready, Registry: p.registry,
-	}))
+		Mirror: p.Mirror, Ready: p.ready, Registry: p.registry,
+	})
+	server := p.httpServer(p.admin)
 	p.serve(func() error { return server.Serve(listener) }, func() { _ = server.Close() })
 	return nil
 }

@@ -28,6 +28,9 @@ func (p *process) startSource(prober *probe.Prober) error {
 	if p.ModelFile != "" {
 		s := &file.Source{Path: p.ModelFile, Defaults: p.Models, Catalog: p.catalog, Prober: prober}
 		p.source = s
+		if p.decider != nil {
+			p.background(s.Run)
+		}
 		return p.follow(s.Load, p.ModelFile)
 	}
 	client, err := p.cluster()
@@ -35,7 +38,7 @@ func (p *process) startSource(prober *probe.Prober) error {
 		return err
 	}
 	s := kube.New(kube.Config{
-		Client: client, Namespaces: p.Namespaces, Claims: p.Claims, Defaults: p.Models, Catalog: p.catalog, Log: p.Log,
+		Client: client, Namespaces: p.Namespaces, Claims: p.Claims, Mirror: p.Mirror, Defaults: p.Models, Catalog: p.catalog, Log: p.Log,
 	})
 	p.source = s
 	p.background(s.Run)

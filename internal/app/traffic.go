@@ -12,6 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/apikey"
 	"github.com/rouse-scaler/rouse/internal/body"
 	"github.com/rouse-scaler/rouse/internal/certs"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy"
 )
 
@@ -58,12 +59,15 @@ func (p *process) startTraffic() error {
 	}
 
 	handler := proxy.New(proxy.Config{
-		Catalog: p.catalog, Fleet: p.fleet, Dial: p.Network.Dial, Keys: keys, AllowedRoutes: p.AllowedRoutes,
+		Catalog: p.catalog, Fleet: p.fleet, Dial: p.Network.Dial, Keys: keys, Mirror: p.Mirror, AllowedRoutes: p.AllowedRoutes,
 		Budget:   &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
 		Draining: p.draining.Load, Ready: p.ready, Registry: p.registry, Log: p.Log,
 	})
 	requests, cancelRequests := context.WithCancelCause(context.Background())
 	server := p.httpServer(handler)
+	if p.Mirror {
+		server.Handler = p.withMetrics(handler)
+	}
 	server.BaseContext = func(net.Listener) context.Context { return requests }
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
@@ -86,4 +90,16 @@ func (p *process) startTraffic() error {
 		handler.Close()
 	})
 	return nil
+}
+
+// withMetrics adds the metrics routes, which a mirror's consumers read from
+// the traffic port.
+func (p *process) withMetrics(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if model.Under(r.URL.Path, "/metrics") && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+			p.admin.ServeHTTP(w, r)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 }

@@ -92,7 +92,6 @@ func (b *Body) All() ([]byte, error) {
 
 // fill reads once.
 func (b *Body) fill() error {
-	var spill [1]byte
 	dst := b.buf[len(b.buf):cap(b.buf)]
 	if len(dst) == 0 && int64(len(b.buf)) < b.budget.Limit() {
 		if err := b.grow(); err != nil {
@@ -102,10 +101,11 @@ func (b *Body) fill() error {
 	}
 	full := len(dst) == 0
 	if full {
-		dst = spill[:] // Only the end of the body can come now.
+		dst = make([]byte, 1) // Only the end of the body can come now.
 	}
 	n, err := b.src.Read(dst)
 	if full && n > 0 {
+		b.src = io.MultiReader(bytes.NewReader(dst), b.src) // It may yet stream through.
 		return ErrTooLarge
 	}
 	b.buf = b.buf[:len(b.buf)+n]

@@ -58,7 +58,7 @@ func (c *Catalog) SetWorkload(ref model.Ref, w Workload) {
 		return
 	}
 	object.workload.Store(&w)
-	if object.routed {
+	if object.Live() {
 		for _, o := range c.observers {
 			o.WorkloadChanged(object)
 		}

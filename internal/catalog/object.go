@@ -30,6 +30,8 @@ type Definition struct {
 	// Unwakeable says why no pod will come for a request that finds none. It
 	// is shown to clients.
 	Unwakeable error
+	// Paused is set while KEDA will not take replicas away.
+	Paused bool
 }
 
 // A Workload is the part of a Spec that follows the pods.
@@ -39,14 +41,42 @@ type Workload struct {
 	Pods     []Pod
 	// Unwatched means that no kubelet checks the pods, so Rouse must go on doing so.
 	Unwatched bool
+	// Service, if its Addr is set, takes the requests in place of the pods.
+	Service Pod
+	// Census is complete only where Settings.NeedsCensus.
+	Census Census
 }
 
-// Ready returns the number of pods that the kubelet vouches for.
+// A Census counts a workload's pods, whether or not they have an address.
+type Census struct {
+	// Running are those that exist or are about to, and are not terminating.
+	Running       int
+	Ready         int
+	Unschedulable int
+	Terminating   int
+}
+
+// Targets returns the addresses that requests are sent to.
+func (w *Workload) Targets() []Pod {
+	if w.Service.Addr == "" {
+		return w.Pods
+	}
+	service := w.Service
+	if service.Behind = w.Ready(); service.Behind == 0 {
+		return nil
+	}
+	return []Pod{service}
+}
+
+// Ready returns the number of pods that the source finds ready.
 func (w *Workload) Ready() int {
+	if w.Unwatched {
+		return w.Census.Ready
+	}
 	n := 0
 	for _, p := range w.Pods {
-		if p.Ready && !w.Unwatched {
-			n += p.Size()
+		if p.Ready {
+			n++
 		}
 	}
 	return n
@@ -71,7 +101,13 @@ type Object struct {
 	// Shadowed counts the names of this model that lead to another one.
 	Shadowed int
 
-	routed   bool
+	// Variants are the objects that share this one's model, itself included. The
+	// first stands for the model, and its settings govern what they share.
+	Variants []*Object
+	// Leader is the object that this one follows, if any.
+	Leader *Object
+
+	rank     int // Lower for the object that gets a contested name.
 	workload atomic.Pointer[Workload]
 }
 
@@ -86,6 +122,29 @@ func (o *Object) Workload() *Workload { return o.workload.Load() }
 // Problem says why KEDA cannot be given a number for o, or is nil.
 func (o *Object) Problem() error { return cmp.Or(o.Invalid, o.Missing) }
 
-// Live reports whether o is a model with a workload: one that is listed,
-// counted and has metric series.
-func (o *Object) Live() bool { return o.routed && o.Missing == nil }
+// Live reports whether o has a workload and a model of its own, or a share of one.
+func (o *Object) Live() bool { return len(o.Variants) > 0 && o.Missing == nil }
+
+// Primary returns the variant that stands for a live object's model.
+func (o *Object) Primary() *Object { return o.Variants[0] }
+
+// Root returns the object whose requests wake o: the first of its leaders, or o.
+func (o *Object) Root() *Object {
+	for o.Leader != nil {
+		o = o.Leader
+	}
+	return o
+}
+
+// Precedes reports whether o has the better claim to what both want.
+func (o *Object) Precedes(other *Object) bool { return o.rank < other.rank }
+
+// Refusal says why no variant of the model can be woken, or is nil.
+func (o *Object) Refusal() error {
+	for _, v := range o.Variants {
+		if v.Unwakeable == nil {
+			return nil
+		}
+	}
+	return o.Unwakeable
+}

@@ -28,8 +28,9 @@ type Model struct {
 	Gate   *gate.Gate
 	Series *Series
 
-	object atomic.Pointer[catalog.Object]
-	gone   bool // Guarded by the fleet's mutex.
+	object   atomic.Pointer[catalog.Object]
+	forwards bool
+	gone     bool // Guarded by the fleet's mutex.
 }
 
 // Object returns what the catalog last said of the model.
@@ -37,6 +38,7 @@ func (m *Model) Object() *catalog.Object { return m.object.Load() }
 
 // Config configures a Fleet.
 type Config struct {
+	// Check is nil in an activator that only counts, and so has no use for pods.
 	Check gate.Checker
 	// MaxHeldBytes bounds the held bodies of each model.
 	MaxHeldBytes int64
@@ -106,13 +108,13 @@ func (f *Fleet) TableChanged(t *catalog.Table) {
 
 // WorkloadChanged passes a model's pods on to its gate.
 func (f *Fleet) WorkloadChanged(o *catalog.Object) {
-	if m := f.Model(o.Key()); m != nil && o.Live() {
-		m.configureGate(o)
+	if m := f.Model(o.Key()); m != nil {
+		m.configureGate(o.Primary())
 	}
 }
 
 func (f *Fleet) newModel(o *catalog.Object, now time.Time) *Model {
-	m := &Model{Key: o.Key(), Series: newSeries(o.Key())}
+	m := &Model{Key: o.Key(), Series: newSeries(o.Key()), forwards: f.config.Check != nil}
 	m.Meter = meter.New(&o.Settings, now, func() { f.config.OnEdge(m.Key) })
 	m.Gate = gate.New(f.config.Check, func(held int, ready bool) {
 		if took, ok := m.Meter.Queue(time.Now(), held, ready); ok {
@@ -123,14 +125,13 @@ func (f *Fleet) newModel(o *catalog.Object, now time.Time) *Model {
 }
 
 func (m *Model) configureGate(o *catalog.Object) {
-	m.Gate.Configure(gate.Config{
-		Workload:       o.Workload(),
-		ReadinessPath:  o.Settings.ReadinessPath,
-		EarlyRelease:   o.Settings.EarlyRelease,
-		MaxConcurrency: o.Settings.MaxConcurrency,
-		MaxHeld:        o.Settings.MaxHeld,
-		Refusal:        o.Unwakeable,
-	})
+	config := gate.Config{MaxHeld: o.Settings.MaxHeld, Refusal: o.Refusal()}
+	for _, v := range o.Variants {
+		if m.forwards && v.Settings.Follows == "" {
+			config.Groups = append(config.Groups, gate.Group{Settings: &v.Settings, Workload: v.Workload()})
+		}
+	}
+	m.Gate.Configure(config)
 }
 
 // Prune drops the models that are gone and have no request open, and returns

@@ -9,17 +9,21 @@ import (
 	"sync"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // Config is what a Gate needs to know about its model.
 type Config struct {
-	Workload       *catalog.Workload
-	ReadinessPath  string
-	EarlyRelease   bool
-	MaxConcurrency int
-	MaxHeld        int
+	Groups  []Group
+	MaxHeld int
 	// Refusal, if set, is the answer to a request that finds no ready pod.
 	Refusal error
+}
+
+// A Group is the pods of one workload. A model has one for each variant.
+type Group struct {
+	Settings *model.Settings
+	Workload *catalog.Workload
 }
 
 // A Checker returns the status of a GET of path at addr, or 0 if there is none.
@@ -39,7 +43,7 @@ type Gate struct {
 	mu        sync.Mutex
 	config    Config
 	pods      []*pod
-	turn      int       // Where the search for a pod starts, so that ties rotate.
+	turn      float64   // That of the pod that was picked last.
 	queue     list.List // Of *Ticket, oldest first.
 	heldBytes int64
 	leased    int // The sum of the pods' open requests.
@@ -49,7 +53,7 @@ type Gate struct {
 // New returns a gate with no pods. The bodies of the requests that it holds
 // add up to at most maxHeldBytes.
 func New(check Checker, observe Observer, maxHeldBytes int64) *Gate {
-	return &Gate{check: check, observe: observe, maxHeldBytes: maxHeldBytes, config: Config{Workload: &catalog.Workload{}}}
+	return &Gate{check: check, observe: observe, maxHeldBytes: maxHeldBytes}
 }
 
 // Configure applies a change of settings or pods. Open leases stay valid.
@@ -62,16 +66,18 @@ func (g *Gate) Configure(config Config) {
 	for _, p := range g.pods {
 		known[p.Addr], p.listed = p, false
 	}
-	for _, listing := range config.Workload.Pods {
-		p := known[listing.Addr]
-		if p == nil {
-			p = &pod{nudge: make(chan struct{}, 1)}
-			g.pods = append(g.pods, p)
+	for _, group := range config.Groups {
+		for _, listing := range group.Workload.Targets() {
+			p := known[listing.Addr]
+			if p == nil {
+				p = &pod{nudge: make(chan struct{}, 1)}
+				g.pods, known[listing.Addr] = append(g.pods, p), p
+			}
+			if p.Ready && !listing.Ready {
+				p.passed = false
+			}
+			p.Pod, p.Group, p.listed = listing, group, true
 		}
-		if p.Ready && !listing.Ready {
-			p.passed = false
-		}
-		p.Pod, p.listed = listing, true
 	}
 	g.settle()
 }
@@ -79,7 +85,7 @@ func (g *Gate) Configure(config Config) {
 // Close refuses all held and future requests with err, until the next
 // Configure.
 func (g *Gate) Close(err error) {
-	g.Configure(Config{Workload: &catalog.Workload{}, Refusal: err})
+	g.Configure(Config{Refusal: err})
 }
 
 // Wait returns once a closed gate has stopped checking pods.
@@ -97,16 +103,15 @@ func (g *Gate) Try() *Lease {
 }
 
 // Ready returns the number of pods that get traffic.
-func (g *Gate) Ready() int {
+func (g *Gate) Ready() int { return g.ReadyIn(nil) }
+
+// ReadyIn is Ready for the group with these settings, or for all if nil.
+func (g *Gate) ReadyIn(group *model.Settings) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.ready()
-}
-
-func (g *Gate) ready() int {
 	n := 0
 	for _, p := range g.pods {
-		if p.usable() {
+		if p.usable() && (group == nil || group == p.Settings) {
 			n += p.Size()
 		}
 	}
@@ -115,19 +120,19 @@ func (g *Gate) ready() int {
 
 func (g *Gate) lease() *Lease {
 	var best *pod
-	for i := range g.pods {
-		p := g.pods[(g.turn+i)%len(g.pods)]
-		if p.usable() && g.hasRoom(p) && (best == nil || p.open < best.open) {
+	for _, p := range g.pods {
+		if p.usable() && g.hasRoom(p) && (best == nil || p.before(best)) {
 			best = p
 		}
 	}
 	if best == nil {
 		return nil
 	}
-	g.turn++
+	g.turn = max(g.turn, best.turn)
+	best.turn = g.turn + 1/best.capacity()
 	best.open++
 	g.leased++
-	return &Lease{Pod: best.Pod, gate: g, pod: best}
+	return &Lease{Pod: best.Pod, Settings: best.Settings, gate: g, pod: best}
 }
 
 // settle restores the gate's invariants after any change: no request waits
@@ -149,7 +154,7 @@ func (g *Gate) settle() {
 		}
 	}
 
-	ready := g.ready() > 0
+	ready := slices.ContainsFunc(g.pods, (*pod).usable)
 	for g.queue.Len() > 0 {
 		lease := g.lease()
 		if lease == nil && (ready || g.config.Refusal == nil) {
@@ -168,8 +173,9 @@ func (g *Gate) settle() {
 // A Lease is one request's place on a pod.
 type Lease struct {
 	catalog.Pod
-	gate *Gate
-	pod  *pod
+	Settings *model.Settings // Those of the pod's variant.
+	gate     *Gate
+	pod      *pod
 }
 
 // Release gives the place back. It must be called once.

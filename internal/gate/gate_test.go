@@ -12,19 +12,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // A bench is a gate whose pods answer checks as the test says.
 type bench struct {
 	*Gate
-	t      *testing.T
-	config Config
-	status sync.Map // Address to status; 200 if absent.
+	t        *testing.T
+	config   Config
+	settings *model.Settings
+	status   sync.Map // Address to status; 200 if absent.
 }
 
-func withGate(t *testing.T, config Config, test func(b *bench)) {
+func withGate(t *testing.T, settings model.Settings, test func(b *bench)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{t: t, config: config}
+		b := &bench{t: t, settings: &settings, config: Config{MaxHeld: settings.MaxHeld}}
 		b.Gate = New(func(_ context.Context, addr, _ string) int {
 			status, _ := b.status.LoadOrStore(addr, 200)
 			return status.(int)
@@ -37,7 +39,7 @@ func withGate(t *testing.T, config Config, test func(b *bench)) {
 }
 
 func (b *bench) list(pods ...catalog.Pod) {
-	b.config.Workload = &catalog.Workload{Pods: pods}
+	b.config.Groups = []Group{{b.settings, &catalog.Workload{Pods: pods}}}
 	b.Configure(b.config)
 	synctest.Wait()
 }
@@ -64,7 +66,7 @@ func leaseOf(t *Ticket) *Lease {
 }
 
 func TestPicksThePodWithTheFewestOpenRequests(t *testing.T) {
-	withGate(t, Config{}, func(b *bench) {
+	withGate(t, model.Settings{}, func(b *bench) {
 		b.list(ready("a"))
 		b.Try()
 		b.Try()
@@ -78,7 +80,7 @@ func TestPicksThePodWithTheFewestOpenRequests(t *testing.T) {
 }
 
 func TestEarlyReleaseNeedsA2xxAndEndsWhenTheKubeletSpeaks(t *testing.T) {
-	withGate(t, Config{EarlyRelease: true}, func(b *bench) {
+	withGate(t, model.Settings{EarlyRelease: true}, func(b *bench) {
 		b.status.Store("a", 404)
 		b.list(catalog.Pod{Addr: "a"})
 		ticket := b.join(Request{})
@@ -97,7 +99,7 @@ func TestEarlyReleaseNeedsA2xxAndEndsWhenTheKubeletSpeaks(t *testing.T) {
 }
 
 func TestUnreadyPodsAreLeftAloneByDefault(t *testing.T) {
-	withGate(t, Config{}, func(b *bench) {
+	withGate(t, model.Settings{}, func(b *bench) {
 		b.list(catalog.Pod{Addr: "a"})
 		ticket := b.join(Request{})
 		time.Sleep(time.Minute)
@@ -109,7 +111,7 @@ func TestUnreadyPodsAreLeftAloneByDefault(t *testing.T) {
 }
 
 func TestReturningRequestKeepsItsPlaceInAFullQueue(t *testing.T) {
-	withGate(t, Config{MaxConcurrency: 1, MaxHeld: 1}, func(b *bench) {
+	withGate(t, model.Settings{MaxConcurrency: 1, MaxHeld: 1}, func(b *bench) {
 		b.list(ready("a"))
 		lease := b.Try()
 		later := b.join(Request{Arrived: time.Now().Add(time.Second)})
@@ -127,7 +129,7 @@ func TestReturningRequestKeepsItsPlaceInAFullQueue(t *testing.T) {
 }
 
 func TestHeldBytesAreBoundedAndGivenBack(t *testing.T) {
-	withGate(t, Config{}, func(b *bench) {
+	withGate(t, model.Settings{}, func(b *bench) {
 		first := b.join(Request{Bytes: 60})
 		_, err := b.Join(Request{Bytes: 60})
 		assert.ErrorIs(t, err, ErrTooMuchHeld)
@@ -137,7 +139,7 @@ func TestHeldBytesAreBoundedAndGivenBack(t *testing.T) {
 }
 
 func TestServiceHasTheRoomOfAllItsPods(t *testing.T) {
-	withGate(t, Config{MaxConcurrency: 2}, func(b *bench) {
+	withGate(t, model.Settings{MaxConcurrency: 2}, func(b *bench) {
 		b.list(catalog.Pod{Addr: "service", Ready: true, Behind: 3})
 		for range 6 {
 			assert.NotNil(t, b.Try())
@@ -148,7 +150,8 @@ func TestServiceHasTheRoomOfAllItsPods(t *testing.T) {
 
 func TestRefusalSparesRequestsThatHaveAPod(t *testing.T) {
 	broken := errors.New("cannot wake")
-	withGate(t, Config{MaxConcurrency: 1, Refusal: broken}, func(b *bench) {
+	withGate(t, model.Settings{MaxConcurrency: 1}, func(b *bench) {
+		b.config.Refusal = broken
 		b.list(ready("a"))
 		require.NotNil(t, b.Try())
 		ticket := b.join(Request{})

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -18,9 +19,11 @@ const (
 // A pod is the gate's view of one address. The gate's mutex guards it.
 type pod struct {
 	catalog.Pod
+	Group
 	listed bool // The catalog still has it.
 	passed bool // Its last check was good, and no dial has failed since.
 	open   int
+	turn   float64 // Grows with each request, and less so the more capacity it has.
 
 	interval time.Duration // Between checks.
 	cancel   func()        // Ends the checks; nil if none are running.
@@ -28,6 +31,14 @@ type pod struct {
 }
 
 func (p *pod) usable() bool { return p.listed && p.passed }
+
+func (p *pod) capacity() float64 { return cmp.Or(p.Settings.CapacityRPS, 1) * float64(p.Size()) }
+
+// before prefers the pod that is less loaded for its capacity. Equals take
+// turns, in proportion to their capacity.
+func (p *pod) before(other *pod) bool {
+	return cmp.Or(cmp.Compare(float64(p.open)*other.capacity(), float64(other.open)*p.capacity()), cmp.Compare(p.turn, other.turn)) < 0
+}
 
 func (p *pod) stopChecking() {
 	if p.cancel != nil {
@@ -39,10 +50,10 @@ func (p *pod) stopChecking() {
 // schedule starts, stops or paces the checks of p. starved means that requests
 // are held and no pod is ready.
 func (g *Gate) schedule(p *pod, starved bool) {
-	needed := !p.passed || g.config.Workload.Unwatched
+	needed := !p.passed || p.Workload.Unwatched
 	if !p.Ready {
 		// Ahead of the kubelet, Rouse's check is the only one there is.
-		needed = p.passed || starved && g.config.EarlyRelease
+		needed = p.passed || starved && p.Settings.EarlyRelease
 	}
 	if !p.listed || !needed {
 		p.stopChecking()
@@ -70,7 +81,7 @@ func (g *Gate) schedule(p *pod, starved bool) {
 func (g *Gate) keepChecking(ctx context.Context, p *pod) {
 	for {
 		g.mu.Lock()
-		addr, path := p.Addr, g.config.ReadinessPath
+		addr, path := p.Addr, p.Settings.ReadinessPath
 		g.mu.Unlock()
 
 		status := g.check(ctx, addr, path)

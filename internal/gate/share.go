@@ -1,5 +1,7 @@
 package gate
 
+import "slices"
+
 // Usage is how much of a model's capacity some activators take or want.
 type Usage struct {
 	Open int            // Requests that are held or in flight.
@@ -10,7 +12,7 @@ type Usage struct {
 func (g *Gate) Usage() Usage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.config.MaxConcurrency == 0 {
+	if !slices.ContainsFunc(g.config.Groups, func(group Group) bool { return group.Settings.MaxConcurrency > 0 }) {
 		return Usage{}
 	}
 	u := Usage{Open: g.leased + g.queue.Len(), Pods: map[string]int{}}
@@ -35,7 +37,7 @@ func (g *Gate) SetPeers(peers Usage) {
 // room. Each rounds up and may always send one request, which costs at most one
 // too many per activator and starves none.
 func (g *Gate) hasRoom(p *pod) bool {
-	limit := g.config.MaxConcurrency * p.Size()
+	limit := p.Settings.MaxConcurrency * p.Size()
 	if limit == 0 || p.open == 0 {
 		return true
 	}

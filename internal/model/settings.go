@@ -18,6 +18,14 @@ type Settings struct {
 	Aliases    []string
 	ServedName string // Empty leaves the name as the client sent it.
 
+	// Routed is set if Hosts or PathPrefix lead to the model.
+	Routed      bool
+	Hosts       []string
+	PathPrefix  string // With no final slash.
+	StripPrefix bool
+	// Plain marks an HTTP service that is routed, and has no name as a model.
+	Plain bool
+
 	Service       string
 	Port          string // A port's name or number; empty picks one.
 	ViaService    bool
@@ -27,11 +35,28 @@ type Settings struct {
 	EarlyRelease bool
 
 	Window            time.Duration
-	CapacityRPS       float64
+	CapacityRPS       float64 // Zero if the rate does not size the model.
 	MinReplicasOnWake int
 	MaxReplicas       int
 	IdleTimeout       time.Duration
 	WakeTimeout       time.Duration
+	// MinReplicas is a floor under Rouse's number, for a workload that has no
+	// ScaledObject to keep one.
+	MinReplicas int
+	// Pinned is the floor that KEDA keeps, whatever Rouse's number.
+	Pinned int
+
+	PodMetric       string
+	PodMetricTarget float64
+	OverTime        Operation
+
+	// Variant is set if Cost is, which lets other objects share the model.
+	Variant bool
+	Cost    float64
+
+	Follows  string
+	MinRatio float64
+	MaxRatio float64 // Zero is unlimited.
 
 	HoldTimeout time.Duration
 	// HeartbeatHoldTimeout replaces HoldTimeout once a request gets heartbeats.
@@ -42,6 +67,10 @@ type Settings struct {
 	FallbackModel        string
 	FallbackAfter        time.Duration
 }
+
+// NeedsCensus reports whether the model's size depends on the state of pods
+// that are not ready.
+func (s *Settings) NeedsCensus() bool { return s.Variant }
 
 // Names yields every name that is routed to the model, its own first.
 func (s *Settings) Names() iter.Seq[string] {
@@ -65,7 +94,10 @@ var StandardDefaults = Defaults{Window: 30 * time.Second, CapacityRPS: 1, MinRep
 
 // A Target is what the rest of a ScaledObject says about its workload.
 type Target struct {
-	Name            string
+	Namespace, Name string
+	// Model is the name that a platform gives the model, if not Name.
+	Model           string
+	MinReplicaCount int
 	MaxReplicaCount int // Zero if not set.
 }
 
@@ -121,7 +153,26 @@ var setters = map[string]setter{
 	"heartbeatAfter":    field(func(s *Settings) *time.Duration { return &s.HeartbeatAfter }, ParseDuration),
 	"maxConcurrency":    field(func(s *Settings) *int { return &s.MaxConcurrency }, ParseCount),
 	"fallbackModel":     field(func(s *Settings) *string { return &s.FallbackModel }, ParseName),
+	"hosts":             field(func(s *Settings) *[]string { return &s.Hosts }, parseHosts),
+	"stripPrefix":       field(func(s *Settings) *bool { return &s.StripPrefix }, ParseBool),
+	"podMetric":         field(func(s *Settings) *string { return &s.PodMetric }, parseMetricName),
+	"podMetricTarget":   field(func(s *Settings) *float64 { return &s.PodMetricTarget }, parseQuantity),
+	"follows":           field(func(s *Settings) *string { return &s.Follows }, ParseName),
+	"minRatio":          field(func(s *Settings) *float64 { return &s.MinRatio }, ParsePositive),
+	"maxRatio":          field(func(s *Settings) *float64 { return &s.MaxRatio }, ParsePositive),
 	"fallbackAfter":     field(func(s *Settings) *time.Duration { return &s.FallbackAfter }, ParseDuration),
+
+	// These two may be zero, so each has a flag that says it is set.
+	"pathPrefix": func(s *Settings, text string) (err error) {
+		s.PathPrefix, err = parsePrefix(text)
+		s.Routed = err == nil
+		return err
+	},
+	"cost": func(s *Settings, text string) (err error) {
+		s.Cost, err = parseCost(text)
+		s.Variant = err == nil
+		return err
+	},
 }
 
 // Keys returns the name of every setting, sorted.
@@ -136,9 +187,18 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		set, known := setters[key]
-		if !known {
-			reject(key, UnknownKey(key, Keys()))
-		} else if err := set(&s, strings.TrimSpace(values[key])); err != nil {
+		var err error
+		switch needed := prerequisites[key]; {
+		case !known:
+			err = UnknownKey(key, Keys())
+		case needed != "" && values[needed] == "":
+			err = fmt.Errorf("has no effect without %s", needed)
+		case values["follows"] != "" && slices.Contains(trafficKeys, key):
+			err = errors.New("has no effect with follows, as such a role takes no traffic")
+		default:
+			err = set(&s, strings.TrimSpace(values[key]))
+		}
+		if err != nil {
 			reject(key, err)
 		}
 	}
@@ -150,8 +210,21 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 	return s, nil
 }
 
-// crossCheck rejects the keys that others leave without effect. It runs while
-// a zero field still means that the user did not set it.
+// prerequisites lists, for a key, another without which it has no effect.
+var prerequisites = map[string]string{
+	"fallbackAfter":   "fallbackModel",
+	"stripPrefix":     "pathPrefix",
+	"minRatio":        "follows",
+	"maxRatio":        "follows",
+	"podMetric":       "podMetricTarget",
+	"podMetricTarget": "podMetric",
+}
+
+// trafficKeys make no sense on a role that follows another.
+var trafficKeys = []string{"aliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency"}
+
+// crossCheck rejects the values that contradict others. It runs while a zero
+// field still means that the user did not set it.
 func (s *Settings) crossCheck(target Target, defaults Defaults, reject func(key string, err error)) {
 	if target.MaxReplicaCount > 0 && s.MaxReplicas > target.MaxReplicaCount {
 		reject("maxReplicas", fmt.Errorf("is above the ScaledObject's maxReplicaCount of %d", target.MaxReplicaCount))
@@ -160,17 +233,30 @@ func (s *Settings) crossCheck(target Target, defaults Defaults, reject func(key 
 	if most := cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas); s.MinReplicasOnWake > most {
 		reject("minReplicasOnWake", fmt.Errorf("is above the maximum of %d replicas", most))
 	}
-	if s.FallbackAfter > 0 && s.FallbackModel == "" {
-		reject("fallbackAfter", errors.New("has no effect without fallbackModel"))
-	}
 	if name := s.FallbackModel; name != "" && (name == cmp.Or(s.Model, target.Name) || slices.Contains(s.Aliases, name)) {
 		reject("fallbackModel", errors.New("names this model itself"))
 		s.FallbackModel = ""
 	}
+	if s.MaxRatio > 0 && s.MinRatio > s.MaxRatio {
+		reject("minRatio", fmt.Errorf("is above the maxRatio of %g", s.MaxRatio))
+		s.MinRatio = 0
+	}
+	if s.PodMetricTarget == 0 {
+		s.PodMetric = ""
+	}
+	if err := checkBarePrefix(s.PathPrefix); s.Routed && len(s.Hosts) == 0 && err != nil {
+		reject("pathPrefix", err)
+		s.Routed, s.PathPrefix = false, ""
+	}
 }
 
 func (s *Settings) fillDefaults(target Target, defaults Defaults) {
+	if s.Model == "" && target.Model != "" {
+		s.Model, s.Aliases = target.Model, append(s.Aliases, target.Name)
+	}
 	s.Model = cmp.Or(s.Model, target.Name)
+	s.Routed = s.Routed || len(s.Hosts) > 0
+	s.Plain = s.Routed && s.Model == target.Name && len(s.Aliases) == 0 && s.ServedName == ""
 	s.Aliases = slices.DeleteFunc(s.Aliases, func(alias string) bool { return alias == s.Model })
 	s.Service = cmp.Or(s.Service, target.Name)
 	s.EarlyRelease = s.ReadinessPath != ""
@@ -179,6 +265,9 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	s.CapacityRPS = cmp.Or(s.CapacityRPS, defaults.CapacityRPS)
 	s.MaxReplicas = cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas)
 	s.MinReplicasOnWake = min(cmp.Or(s.MinReplicasOnWake, defaults.MinReplicasOnWake), s.MaxReplicas)
+	s.Pinned = min(target.MinReplicaCount, s.MaxReplicas)
+	s.OverTime = Last
+	s.MinRatio = cmp.Or(s.MinRatio, min(1, cmp.Or(s.MaxRatio, 1)))
 	s.IdleTimeout = cmp.Or(s.IdleTimeout, s.Window)
 	s.WakeTimeout = cmp.Or(s.WakeTimeout, 30*time.Minute)
 	s.HeartbeatHoldTimeout = cmp.Or(s.HoldTimeout, s.WakeTimeout)
@@ -195,12 +284,26 @@ func UnknownKey(key string, known []string) error {
 	return fmt.Errorf("unknown key; the keys are %s", strings.Join(known, ", "))
 }
 
-// ParseTrigger is Parse for a KEDA trigger's metadata, which also holds the
-// keys that KEDA reads for itself.
-func ParseTrigger(metadata map[string]string, target Target, defaults Defaults) (Settings, error) {
-	values := maps.Clone(metadata)
-	for _, key := range []string{"scalerAddress", "enableTLS", "unsafeSsl"} {
-		delete(values, key)
+// SharedDifferences returns the keys that variants of one model share, and on
+// which s and other differ.
+func (s *Settings) SharedDifferences(other *Settings) []string {
+	var keys []string
+	for key, same := range map[string]bool{
+		"aliases":        slices.Equal(s.Aliases, other.Aliases),
+		"hosts":          slices.Equal(s.Hosts, other.Hosts),
+		"pathPrefix":     s.PathPrefix == other.PathPrefix && s.StripPrefix == other.StripPrefix,
+		"window":         s.Window == other.Window,
+		"idleTimeout":    s.IdleTimeout == other.IdleTimeout,
+		"wakeTimeout":    s.WakeTimeout == other.WakeTimeout,
+		"holdTimeout":    s.HoldTimeout == other.HoldTimeout,
+		"maxHeld":        s.MaxHeld == other.MaxHeld,
+		"heartbeatAfter": s.HeartbeatAfter == other.HeartbeatAfter,
+		"fallbackModel":  s.FallbackModel == other.FallbackModel && s.FallbackAfter == other.FallbackAfter,
+	} {
+		if !same {
+			keys = append(keys, key)
+		}
 	}
-	return Parse(values, target, defaults)
+	slices.Sort(keys)
+	return keys
 }

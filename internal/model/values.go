@@ -73,6 +73,14 @@ func ParsePositive(text string) (float64, error) {
 	return f, nil
 }
 
+func parseCost(text string) (float64, error) {
+	f, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(f >= 0) || math.IsInf(f, 0) {
+		return 0, errors.New("want a number of zero or more")
+	}
+	return f, nil
+}
+
 // ParseList splits text at its commas, and drops blank items.
 func ParseList(text string) []string {
 	var items []string

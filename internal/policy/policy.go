@@ -36,6 +36,27 @@ type Inheritance struct {
 	At       time.Time
 }
 
+func (i Inheritance) floor(s *model.Settings, now time.Time) int {
+	if now.Before(i.At.Add(s.Window)) {
+		return i.Replicas
+	}
+	return 0
+}
+
+// A Reading is a pod metric, summed over the pods.
+type Reading struct {
+	Value float64
+	// Unsure is the number of ready pods if some could not be read, else zero.
+	// Value may then be too low, so it must not shrink the model.
+	Unsure int
+}
+
+// Observed is what a workload shows, apart from its requests.
+type Observed struct {
+	Inherited Inheritance
+	Metric    Reading
+}
+
 // A Decision is a number of replicas and how it came about.
 type Decision struct {
 	Replicas int
@@ -47,29 +68,74 @@ type Decision struct {
 }
 
 // Decide returns the replicas that a model needs at now.
-func Decide(s *model.Settings, d Demand, inherited Inheritance, now time.Time) Decision {
-	rate := float64(d.Arrivals) / s.Window.Seconds()
+func Decide(s *model.Settings, d Demand, seen Observed, now time.Time) Decision {
 	decision := Decision{
-		Reason: Reason{Rate: rate, CapacityRPS: s.CapacityRPS, Need: ceil(rate / s.CapacityRPS)},
+		Reason: Reason{Rate: float64(d.Arrivals) / s.Window.Seconds(), CapacityRPS: s.CapacityRPS},
 		Waking: !d.WakeStarted.IsZero() && (d.Held > 0 || now.Before(d.WakeStarted.Add(s.WakeTimeout))),
 	}
-	decision.Reason.Activity, decision.ActiveUntil = activity(s, d, inherited, now)
-	if decision.Reason.Activity == Idle {
-		return decision
+	decision.Reason.Activity, decision.ActiveUntil = activity(s, d, seen.Inherited, now)
+	if decision.Reason.Activity != Idle {
+		if s.CapacityRPS > 0 {
+			decision.need(ceil(decision.Reason.Rate/s.CapacityRPS), ByRate)
+		}
+		decision.size(s, seen, now)
 	}
-
-	replicas, basis := decision.Reason.Need, ByRate
-	if replicas < s.MinReplicasOnWake {
-		replicas, basis = s.MinReplicasOnWake, ByMinimum
-	}
-	if replicas < inherited.Replicas && now.Before(inherited.At.Add(s.Window)) {
-		replicas, basis = inherited.Replicas, ByInheritance
-	}
-	if replicas > s.MaxReplicas {
-		replicas, basis = s.MaxReplicas, ByMaximum
-	}
-	decision.Replicas, decision.Reason.Basis = replicas, basis
+	decision.raise(s.MinReplicas, ByFloor)
 	return decision
+}
+
+// need adds a need. The largest wins.
+func (d *Decision) need(replicas int, basis Basis) {
+	if replicas > d.Reason.Need {
+		d.Reason.Need, d.Reason.NeedBasis = replicas, basis
+	}
+	d.raise(replicas, basis)
+}
+
+func (d *Decision) raise(replicas int, basis Basis) {
+	if replicas > d.Replicas {
+		d.Replicas, d.Reason.Basis = replicas, basis
+	}
+}
+
+func (d *Decision) limit(replicas int, basis Basis) {
+	if replicas < d.Replicas {
+		d.Replicas, d.Reason.Basis = replicas, basis
+	}
+}
+
+// size adds what the workload itself shows, and applies its bounds.
+func (d *Decision) size(s *model.Settings, seen Observed, now time.Time) {
+	if s.PodMetric != "" {
+		d.Reason.PodMetric = seen.Metric.Value
+		d.need(ceil(seen.Metric.Value/s.PodMetricTarget), ByPodMetric)
+		d.raise(seen.Metric.Unsure, ByFailedScrape)
+	}
+	d.raise(s.MinReplicasOnWake, ByMinimum)
+	d.raise(seen.Inherited.floor(s, now), ByInheritance)
+	d.limit(s.MaxReplicas, ByMaximum)
+}
+
+// Follow returns the replicas of a role that scales with leader.
+func Follow(s *model.Settings, leader Decision, seen Observed, now time.Time) Decision {
+	d := Decision{Reason: Reason{Activity: leader.Reason.Activity}, Waking: leader.Waking, ActiveUntil: leader.ActiveUntil}
+	if leader.Replicas == 0 {
+		return d
+	}
+	least, most := Ratio(s, leader.Replicas)
+	d.need(least, ByRatio)
+	d.size(s, seen, now)
+	d.limit(most, ByRatio)
+	return d
+}
+
+// Ratio returns the fewest and the most replicas of a role, for those of its leader.
+func Ratio(s *model.Settings, leader int) (least, most int) {
+	least, most = min(ceil(float64(leader)*s.MinRatio), s.MaxReplicas), s.MaxReplicas
+	if s.MaxRatio > 0 {
+		most = max(least, int(min(float64(leader)*s.MaxRatio*(1+1e-9), float64(most))))
+	}
+	return least, most
 }
 
 // activity returns the most telling cause for a model to be awake, and for how
@@ -97,7 +163,7 @@ func activity(s *model.Settings, d Demand, inherited Inheritance, now time.Time)
 
 // ceil rounds up, but not for the error of a float: 4.2 / 1.4 is 3.
 func ceil(x float64) int {
-	return int(math.Ceil(min(x*(1-1e-9), math.MaxInt32)))
+	return int(math.Ceil(min(max(x, 0)*(1-1e-9), math.MaxInt32)))
 }
 
 func latest(a, b time.Time) time.Time {

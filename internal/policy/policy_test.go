@@ -48,12 +48,12 @@ func TestDecide(t *testing.T) {
 		"outgrows what it found": {demand: Demand{Arrivals: 252, LastActive: now}, inherited: Inheritance{3, now}, replicas: 6, activity: Recent, basis: ByRate},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := Decide(settings(), tc.demand, tc.inherited, now)
+			got := Decide(settings(), tc.demand, Observed{Inherited: tc.inherited}, now)
 			assert.Equal(t, tc.replicas, got.Replicas)
 			assert.Equal(t, tc.activity, got.Reason.Activity)
 			assert.Equal(t, tc.basis, got.Reason.Basis)
 			if got.Replicas > 0 {
-				assert.Positive(t, Decide(settings(), tc.demand, tc.inherited, got.ActiveUntil.Add(-1)).Replicas)
+				assert.Positive(t, Decide(settings(), tc.demand, Observed{Inherited: tc.inherited}, got.ActiveUntil.Add(-1)).Replicas)
 			}
 		})
 	}
@@ -69,7 +69,7 @@ func TestSteadyRateNeverBuysAnExtraReplica(t *testing.T) {
 			for i := range int(rate * 90) {
 				at := now.Add(time.Duration(float64(i) / rate * float64(time.Second)))
 				w.Add(at)
-				got := Decide(s, Demand{Arrivals: w.Count(at), LastActive: at}, Inheritance{}, at).Replicas
+				got := Decide(s, Demand{Arrivals: w.Count(at), LastActive: at}, Observed{}, at).Replicas
 				require.LessOrEqual(t, got, k, "%d × %g", k, s.CapacityRPS)
 				if at.Sub(now) > s.Window {
 					require.Equal(t, k, got, "%d × %g", k, s.CapacityRPS)
@@ -80,7 +80,7 @@ func TestSteadyRateNeverBuysAnExtraReplica(t *testing.T) {
 }
 
 func TestReasonReadsAsASentence(t *testing.T) {
-	explain := func(d Demand) string { return Decide(settings(), d, Inheritance{}, now).Reason.String() }
+	explain := func(d Demand) string { return Decide(settings(), d, Observed{}, now).Reason.String() }
 	assert.Equal(t, "no request within idleTimeout", explain(Demand{}))
 	assert.Equal(t, "requests are held, kept at minReplicasOnWake", explain(Demand{Arrivals: 1, Held: 1}))
 	assert.Equal(t, "14.00 req/s at 1.4 each needs 10, capped by maxReplicas", explain(Demand{Arrivals: 420, InFlight: 1}))

@@ -8,7 +8,10 @@ type Reason struct {
 	Basis       Basis   // Empty when idle.
 	Rate        float64 // Requests per second over the whole window.
 	CapacityRPS float64
-	Need        int // The replicas that Rate calls for, before any bound.
+	PodMetric   float64
+	// Need is the most replicas that any measure calls for, before the bounds.
+	Need      int
+	NeedBasis Basis
 }
 
 // Activity says why a model is awake, or that it is not.
@@ -29,21 +32,35 @@ type Basis string
 
 // The bases of a size.
 const (
-	ByRate        Basis = "rate"
-	ByMinimum     Basis = "minReplicasOnWake"
-	ByMaximum     Basis = "maxReplicas"
-	ByInheritance Basis = "the size it was found at"
+	ByRate         Basis = "rate"
+	ByPodMetric    Basis = "podMetric"
+	ByFailedScrape Basis = "its size, as a pod's metric cannot be read"
+	ByRatio        Basis = "its ratio to the object that it follows"
+	ByCost         Basis = "its part of the cheapest mix"
+	ByHandover     Basis = "its size until another variant is ready"
+	ByFloor        Basis = "its minimum"
+	ByMinimum      Basis = "minReplicasOnWake"
+	ByMaximum      Basis = "maxReplicas"
+	ByInheritance  Basis = "the size it was found at"
 )
 
 func (r Reason) String() string {
-	if r.Activity == Idle {
-		return string(Idle)
-	}
-	need := fmt.Sprintf("%.2f req/s at %g each needs %d", r.Rate, r.CapacityRPS, r.Need)
-	switch r.Basis {
+	need := fmt.Sprintf("%s is %d", r.NeedBasis, r.Need)
+	switch r.NeedBasis {
 	case ByRate:
+		need = fmt.Sprintf("%.2f req/s at %g each needs %d", r.Rate, r.CapacityRPS, r.Need)
+	case ByPodMetric:
+		need = fmt.Sprintf("a podMetric of %.4g needs %d", r.PodMetric, r.Need)
+	default:
+	}
+	switch {
+	case r.Basis == "" && r.Activity == Idle:
+		return string(Idle)
+	case r.Basis == "":
+		return fmt.Sprintf("%s, but other variants cost less", r.Activity)
+	case r.Basis == r.NeedBasis:
 		return need
-	case ByMaximum:
+	case r.Basis == ByMaximum && r.Need > 0:
 		return need + ", capped by " + string(r.Basis)
 	default:
 		return fmt.Sprintf("%s, kept at %s", r.Activity, r.Basis)

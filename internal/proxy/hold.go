@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/fleet"
 	"github.com/rouse-scaler/rouse/internal/gate"
 	"github.com/rouse-scaler/rouse/internal/route"
@@ -127,18 +126,14 @@ func (x *exchange) fallbackPlace() place {
 
 // rename gives the request the name that the pod's server expects.
 func (x *exchange) rename(p place) error {
-	o, name := x.object, x.asked
+	name := x.asked
 	if p.fallback != nil {
-		o, name = p.fallback.Object(), x.object.Settings.FallbackModel
+		name = x.object.Settings.FallbackModel
 	}
-	return x.route.Rename(servedName(o, name))
-}
-
-func servedName(o *catalog.Object, name string) string {
-	if s := &o.Settings; s.ServedName != "" && !slices.Contains(s.Aliases, name) {
-		return s.ServedName
+	if s := p.Settings; s.ServedName != "" && !slices.Contains(s.Aliases, name) {
+		name = s.ServedName
 	}
-	return name
+	return x.route.Rename(name)
 }
 
 func setHeld(h http.Header, held time.Duration) {

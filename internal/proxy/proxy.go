@@ -29,6 +29,8 @@ type Config struct {
 	Budget  *body.Budget
 	Dial    upstream.Dialer
 	Keys    *apikey.Ring // Nil admits everyone.
+	// Mirror counts requests, and forwards none.
+	Mirror bool
 	// AllowedRoutes are the management routes that are forwarded.
 	AllowedRoutes []string
 	// While Draining, each answer closes its connection, so that clients move
@@ -75,6 +77,7 @@ type exchange struct {
 	body    *body.Body
 	route   *route.Request
 
+	routed *catalog.Object // The one whose hosts or pathPrefix match, if any.
 	object *catalog.Object // The model that was asked for, once it is known.
 	model  *fleet.Model
 	asked  string        // The name that it was asked for by.
@@ -99,24 +102,26 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (x *exchange) serve() error {
 	scope, err := x.authorize()
-	if x.route.Kind == route.Passive {
+	if err == nil && x.route.Kind != route.Passive {
+		err = x.awaitCatalog()
+	}
+	if err == nil {
+		x.routed = x.matchRoute(scope)
+	}
+	switch {
+	case x.route.Kind == route.Passive:
 		return x.servePassive(scope, err)
-	}
-	if err != nil {
+	case err != nil:
 		return err
-	}
-	if path, ok := x.route.Management(); ok && !x.allowed(path) {
-		return errManagement
-	}
-	if err := x.awaitCatalog(); err != nil {
-		return err
-	}
-	switch x.route.Kind {
-	case route.ListModels:
+	case x.route.Kind == route.ListModels:
 		return x.listModels(scope)
-	case route.ShowModel:
+	case x.route.Kind == route.ShowModel:
 		return x.showModel(scope)
-	default:
+	case x.Mirror:
+		x.serveMirror(scope)
+		return nil
+	case x.forbidden():
+		return errManagement
 	}
 
 	if err := x.resolve(scope); err != nil {
@@ -154,8 +159,14 @@ func (x *exchange) depart() {
 	x.model.Meter.Depart(time.Now())
 }
 
-func (x *exchange) allowed(path string) bool {
-	return slices.ContainsFunc(x.AllowedRoutes, func(allowed string) bool { return route.Covers(allowed, path) })
+// forbidden reports whether the request would manage a model's server. The
+// paths of a plain service mean whatever it likes.
+func (x *exchange) forbidden() bool {
+	if x.routed != nil && x.routed.Settings.Plain {
+		return false
+	}
+	path, management := x.route.Management()
+	return management && !slices.ContainsFunc(x.AllowedRoutes, func(allowed string) bool { return route.Covers(allowed, path) })
 }
 
 // Wait returns when no request is open, or ctx ends. Unlike the server's

@@ -60,34 +60,47 @@ func (x *exchange) awaitCatalog() error {
 }
 
 // resolve finds the request's model.
-func (x *exchange) resolve(s scope) error {
-	err := x.route.FindName()
-	if bad, ok := errors.AsType[*route.BodyError](err); err != nil && (!ok || !bad.Foreign) {
+func (x *exchange) resolve(s scope) (err error) {
+	o := x.routed
+	if o == nil {
+		o, err = x.byName(s)
+	} else if o.Settings.ServedName != "" {
+		_ = x.route.FindName() // Only to know where to rename, if anywhere.
+	}
+	switch {
+	case err != nil:
 		return err
+	case o.Missing != nil:
+		return &unavailableError{o.Settings.Model, o.Missing}
+	}
+	if x.object, x.model, x.asked = o, x.Fleet.Model(o.Key()), x.route.Name; x.model == nil {
+		return &unavailableError{o.Settings.Model, fleet.ErrRemoved}
+	}
+	return nil
+}
+
+func (x *exchange) byName(s scope) (*catalog.Object, error) {
+	err := x.route.FindName()
+	bad, unreadable := errors.AsType[*route.BodyError](err)
+	// A mirror counts what it can: the request is not its to refuse.
+	if err != nil && (!unreadable || !bad.Foreign) && (!x.Mirror || !x.route.FindNameOutsideBody()) {
+		return nil, err
 	}
 	table, name := x.Catalog.Table(), x.route.Name
 	o := s.find(table, name)
 	switch {
-	case name == "" && (x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions):
+	case name == "" && !x.Mirror && (x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions):
 		o = s.only(table)
 	case o == nil && x.route.Ollama():
 		o = s.find(table, toggleLatest(name))
 	}
 	switch {
-	case o == nil && name == "":
-		return cmp.Or(err, errNoModel)
-	case o == nil:
-		return s.notFound(table, name)
+	case o != nil:
+		return o, nil
+	case name == "" || x.Mirror:
+		return nil, cmp.Or(err, errNoModel)
 	}
-
-	x.asked = name
-	if o.Missing != nil {
-		return &unavailableError{o.Settings.Model, o.Missing}
-	}
-	if x.object, x.model = o, x.Fleet.Model(o.Key()); x.model == nil {
-		return &unavailableError{o.Settings.Model, fleet.ErrRemoved}
-	}
-	return nil
+	return nil, s.notFound(table, name)
 }
 
 // toggleLatest gives the other spelling of a name whose tag Ollama implies.
@@ -120,12 +133,13 @@ func (s scope) only(t *catalog.Table) *catalog.Object {
 	return only
 }
 
-// names yields each name that leads to a live model from this scope, once.
+// names yields each name that leads to a live model from this scope, once. A
+// plain service is not a model to offer.
 func (s scope) names(t *catalog.Table) iter.Seq2[string, *catalog.Object] {
 	return func(yield func(string, *catalog.Object) bool) {
 		for o := range t.Models() {
 			for name := range o.Settings.Names() {
-				if s.find(t, name) == o && !yield(name, o) {
+				if !o.Settings.Plain && s.find(t, name) == o && !yield(name, o) {
 					return
 				}
 			}

@@ -3,6 +3,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -61,13 +62,24 @@ func (r *Request) FindName() error {
 	if r.Kind == Work && (!IsGRPC(r.http) || namesModelInMessage(r.Path)) {
 		err = r.fromBody()
 	}
-	if _, unreadable := errors.AsType[*BodyError](err); r.Name != "" || err != nil && !unreadable {
-		return err
-	}
-	if r.fromQuery("model") || r.fromQuery("deployment") || r.fromHeader() {
+	_, unreadable := errors.AsType[*BodyError](err)
+	if r.Name == "" && (err == nil || unreadable) && r.FindNameOutsideBody() {
 		return nil
 	}
 	return err
+}
+
+// FindNameOutsideBody sets Name from the query or a header, if either has one.
+func (r *Request) FindNameOutsideBody() bool {
+	return r.fromQuery("model") || r.fromQuery("deployment") || r.fromHeader()
+}
+
+// Strip takes a prefix off the path, which may uncover a health check.
+func (r *Request) Strip(prefix string) {
+	r.Path, r.rename = cmp.Or(strings.TrimPrefix(r.Path, prefix), "/"), nil
+	if kind, _ := classify(r.http.Method, r.Path); kind == Passive {
+		r.Kind = Passive
+	}
 }
 
 func (r *Request) fromPath() bool {

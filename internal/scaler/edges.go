@@ -24,6 +24,17 @@ func (e *Edges) Notify(key model.Key) {
 	}
 }
 
+// TableChanged is for catalog.Observer. Streams follow the table themselves.
+func (*Edges) TableChanged(*catalog.Table) {}
+
+// WorkloadChanged makes an edge of a change to a variant's pods, which may
+// shift demand to another.
+func (e *Edges) WorkloadChanged(o *catalog.Object) {
+	if o.Settings.NeedsCensus() {
+		e.Notify(o.Root().Key())
+	}
+}
+
 // next returns a channel that the next Notify closes. Take it before reading
 // the demand, so that no edge falls in between.
 func (e *Edges) next(key model.Key) <-chan struct{} {

@@ -28,7 +28,6 @@ type Service struct {
 	// Admit says why a trigger will never be in the catalog.
 	Admit   func(ref model.Ref, metadata map[string]string) error
 	Decider *Decider
-	Edges   *Edges
 	// Stopping is closed when the streams should end.
 	Stopping <-chan struct{}
 
@@ -73,8 +72,8 @@ func (s *Service) desired(ctx context.Context, called *pb.ScaledObjectRef) (int,
 	if err != nil {
 		return 0, err
 	}
-	_, decision := s.Decider.Decide(o, time.Now())
-	return decision.Replicas, nil
+	now := time.Now()
+	return s.Decider.Decide(o, s.Decider.Demand(o, now), now).Replicas, nil
 }
 
 // find returns the object that KEDA calls about, if it can be served.
@@ -124,5 +123,5 @@ func (s *Service) Prune(time.Time) int {
 			delete(s.renewed, ref)
 		}
 	}
-	return before - len(s.renewed) + s.Edges.prune(table)
+	return before - len(s.renewed) + s.Decider.Edges.prune(table)
 }

@@ -44,8 +44,9 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 		table := s.Catalog.Table()
 		// An object with a bad edit still routes, so it must still wake.
 		if o := table.Object(ref); o != nil && o.Live() && o.Unwakeable == nil {
-			edge = s.Edges.next(o.Key())
-			demand, decision = s.Decider.Decide(o, time.Now())
+			edge = s.Decider.Edges.next(o.Root().Key())
+			demand = s.Decider.Demand(o, time.Now())
+			decision = s.Decider.Decide(o, demand, time.Now())
 		}
 		push, again := p.step(decision, demand.Held > 0, time.Now())
 		if push {

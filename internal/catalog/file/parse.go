@@ -22,7 +22,7 @@ var (
 	entryKeys = []string{"name", "namespace", "endpoints"}
 	// clusterKeys are the settings that only make sense with a Service.
 	clusterKeys = []string{"service", "port", "via"}
-	listKeys    = []string{"endpoints", "aliases"}
+	listKeys    = []string{"endpoints", "aliases", "hosts"}
 )
 
 // Parse reads a model file. Each error names its line.
@@ -75,20 +75,24 @@ func parseModels(list *yaml.Node, defaults model.Defaults) ([]catalog.Spec, erro
 	}
 	var specs []catalog.Spec
 	var errs []error
-	refs, keys := map[model.Ref]int{}, map[model.Key]int{}
+	lines := map[model.Ref]int{}
 	for _, node := range list.Content {
 		spec, err := parseEntry(node, defaults)
-		key := model.Key{Namespace: spec.Ref.Namespace, Name: spec.Settings.Model}
 		switch {
 		case err != nil:
 			errs = append(errs, err)
-		case keys[key] > 0:
-			errs = append(errs, errorAt(node.Line, "model: %q: is already defined on line %d", key.Name, keys[key]))
-		case refs[spec.Ref] > 0:
-			errs = append(errs, errorAt(node.Line, "name: %q: is already used on line %d", spec.Ref.Name, refs[spec.Ref]))
+		case lines[spec.Ref] > 0:
+			errs = append(errs, errorAt(node.Line, "%q is already defined on line %d; variants of a model each need a name", spec.Ref.Name, lines[spec.Ref]))
 		default:
-			keys[key], refs[spec.Ref] = node.Line, node.Line
+			lines[spec.Ref] = node.Line
 			specs = append(specs, spec)
+		}
+	}
+	if errs == nil {
+		for o := range catalog.Preview(specs).Objects() {
+			if o.Invalid != nil {
+				errs = append(errs, errorAt(lines[o.Ref], "%w", o.Invalid))
+			}
 		}
 	}
 	return specs, errors.Join(errs...)

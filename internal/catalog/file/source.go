@@ -6,13 +6,21 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/probe"
+)
+
+const (
+	maxChecks      = 256
+	censusInterval = 200 * time.Millisecond
+	calmRounds     = 25
 )
 
 // A Source keeps a catalog in step with a model file.
@@ -22,6 +30,7 @@ type Source struct {
 	Catalog  *catalog.Catalog
 	Prober   *probe.Prober
 
+	writing sync.Mutex            // Held to write to the catalog.
 	failure atomic.Pointer[error] // Of the last load.
 }
 
@@ -49,39 +58,98 @@ func (s *Source) load() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
-	s.measureNew(specs)
+	s.measure(specs)
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	s.Catalog.Replace(specs)
 	return nil
 }
 
-// measureNew takes the endpoints that answer as the size of each model that
-// the catalog is about to see for the first time.
-func (s *Source) measureNew(specs []catalog.Spec) {
+// measure finds the size of each model that the catalog is about to see for
+// the first time, and keeps that of the others.
+func (s *Source) measure(specs []catalog.Spec) {
 	var checks errgroup.Group
-	checks.SetLimit(256)
-	up := make([]atomic.Int64, len(specs))
-	for i, spec := range specs {
+	checks.SetLimit(maxChecks)
+	for i := range specs {
+		spec := &specs[i]
 		if known := s.Catalog.Table().Object(spec.Ref); known != nil && known.Settings.Model == spec.Settings.Model {
+			spec.Workload.Census = known.Workload().Census
 			continue
 		}
-		for _, pod := range spec.Workload.Pods {
-			checks.Go(func() error {
-				if probe.Passes(s.Prober.Status(context.Background(), pod.Addr, spec.Settings.ReadinessPath)) {
-					up[i].Add(1)
-				}
-				return nil
-			})
-		}
+		checks.Go(func() error {
+			spec.Workload.Census = s.count(context.Background(), &spec.Settings, spec.Workload.Pods)
+			spec.Workload.Replicas = spec.Workload.Census.Ready
+			return nil
+		})
 	}
 	_ = checks.Wait()
-	for i := range specs {
-		specs[i].Workload.Replicas = int(up[i].Load())
+}
+
+// count takes an endpoint that answers at all for a replica that is running.
+func (s *Source) count(ctx context.Context, settings *model.Settings, pods []catalog.Pod) catalog.Census {
+	statuses := make([]int, len(pods))
+	var wg sync.WaitGroup
+	for i, pod := range pods {
+		wg.Go(func() { statuses[i] = s.Prober.Status(ctx, pod.Addr, settings.ReadinessPath) })
+	}
+	wg.Wait()
+	var census catalog.Census
+	for _, status := range statuses {
+		if status > 0 {
+			census.Running++
+		}
+		if probe.Passes(status) {
+			census.Ready++
+		}
+	}
+	return census
+}
+
+// Run keeps each model's census until ctx ends: often where scaling depends on
+// it, and otherwise only for the status.
+func (s *Source) Run(ctx context.Context) {
+	var checks errgroup.Group
+	checks.SetLimit(maxChecks)
+	defer func() { _ = checks.Wait() }()
+	var counting sync.Map // Of model.Ref, so that a slow endpoint delays no other.
+	ticker := time.NewTicker(censusInterval)
+	defer ticker.Stop()
+	for round := 1; ; round++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		for o := range s.Catalog.Table().Objects() {
+			if len(o.Workload().Pods) == 0 || !o.Settings.NeedsCensus() && round%calmRounds != 0 {
+				continue
+			}
+			if _, busy := counting.LoadOrStore(o.Ref, true); !busy {
+				checks.Go(func() error {
+					defer counting.Delete(o.Ref)
+					s.recount(ctx, o)
+					return nil
+				})
+			}
+		}
+	}
+}
+
+func (s *Source) recount(ctx context.Context, o *catalog.Object) {
+	w := *o.Workload()
+	census := s.count(ctx, &o.Settings, w.Pods)
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if census != w.Census && ctx.Err() == nil && s.Catalog.Table().Object(o.Ref) == o {
+		w.Census = census
+		s.Catalog.SetWorkload(o.Ref, w)
 	}
 }
 
 // Admit checks the trigger that KEDA calls about. The file's settings are the
 // ones in force, but a mistake in the trigger should not pass in silence.
 func (s *Source) Admit(ref model.Ref, metadata map[string]string) error {
-	_, err := model.ParseTrigger(metadata, model.Target{Name: ref.Name, MaxReplicaCount: math.MaxInt32}, s.Defaults)
+	target := model.Target{Namespace: ref.Namespace, Name: ref.Name, MaxReplicaCount: math.MaxInt32}
+	_, err := model.ParseTrigger(metadata, target, s.Defaults)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -21,6 +22,8 @@ type entry struct {
 	object *scaledObject
 	// trusted means that Settings come from a version with no mistakes.
 	trusted bool
+	kserve  bool
+	deleted time.Time // Set for an entry that outlives its object.
 	// verdict is that of the spec in the current table.
 	verdict string
 }
@@ -38,9 +41,15 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 		return nil
 	}
 
-	e := &entry{scope: sc, object: so}
+	e := &entry{scope: sc, object: so, kserve: model.IsKServe(ours[0].Metadata)}
 	e.Ref, e.Created = ref, so.Metadata.CreationTimestamp.Time
-	target := model.Target{Name: so.Spec.ScaleTargetRef.Name, MaxReplicaCount: so.Spec.MaxReplicaCount}
+	target := model.Target{
+		Namespace: ref.Namespace, Name: so.Spec.ScaleTargetRef.Name,
+		MinReplicaCount: so.Spec.MinReplicaCount, MaxReplicaCount: so.Spec.MaxReplicaCount,
+	}
+	if e.kserve {
+		target.Model = kserveModel(so, sc.deployments.get(e.sibling(target.Name)))
+	}
 	e.Settings, e.Invalid = model.ParseTrigger(ours[0].Metadata, target, s.Defaults)
 	switch {
 	case len(ours) > 1:
@@ -80,22 +89,48 @@ func (e *entry) sibling(name string) model.Ref {
 	return model.Ref{Namespace: e.Ref.Namespace, Name: name}
 }
 
-// spec joins the entry with the present state of its workload.
-func (e *entry) spec() catalog.Spec {
+func (e *entry) target() model.Ref { return e.sibling(e.object.Spec.ScaleTargetRef.Name) }
+
+// spec joins an entry with the present state of its workload.
+func (s *Source) spec(e *entry) catalog.Spec {
 	spec := catalog.Spec{Definition: e.Definition}
+	spec.Warnings = slices.Clip(spec.Warnings)
+	if !e.deleted.IsZero() {
+		spec.Missing = errStopped
+		return spec
+	}
+
 	ref := e.sibling(e.Settings.Service)
+	svc := e.scope.services.get(ref)
 	var err error
-	spec.Workload, err = findPods(ref, &e.Settings, e.scope.services.get(ref), e.scope.slices.group(ref))
-	if err != nil {
-		spec.Warnings = append(slices.Clip(spec.Warnings), err.Error())
+	spec.Workload, err = findPods(ref, &e.Settings, svc, e.scope.slices.group(ref))
+	takesTraffic := !s.Mirror && e.Settings.Follows == ""
+	if err != nil && (takesTraffic || e.Settings.PodMetric != "") {
+		spec.Warnings = append(spec.Warnings, err.Error())
+	}
+	if takesTraffic {
 		spec.Unwakeable = cmp.Or(spec.Unwakeable, err)
 	}
-	if target := e.object.Spec.ScaleTargetRef; target.isDeployment() {
-		if d := e.scope.deployments.get(e.sibling(target.Name)); d != nil {
-			spec.Workload.Replicas = d.Spec.Replicas
-		} else {
-			spec.Missing = fmt.Errorf("its Deployment %q does not exist", target.Name)
-		}
+
+	var d *deployment
+	if target := e.object.Spec.ScaleTargetRef; !target.isDeployment() {
+		s.scales.get(e.Ref).describe(&spec, target)
+	} else if d = e.scope.deployments.get(e.target()); d == nil {
+		spec.Missing = fmt.Errorf("its Deployment %q does not exist", target.Name)
+	} else {
+		spec.Workload.Replicas = d.Spec.Replicas
+	}
+	if e.Settings.NeedsCensus() {
+		s.takeCensus(&spec, d, svc)
+	}
+
+	marks := e.object.Metadata.Annotations
+	spec.Paused = marks.paused()
+	switch {
+	case marks.stopped() || d != nil && d.Metadata.Annotations.stopped():
+		spec.Unwakeable = errStopped
+	case spec.Workload.Replicas == 0 && marks.staysAtZero():
+		spec.Unwakeable = errors.New("its ScaledObject is paused")
 	}
 	return spec
 }

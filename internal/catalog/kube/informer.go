@@ -24,11 +24,27 @@ type informer[T any] struct {
 	*health
 }
 
+// need says whether Rouse can do without a kind that it is not allowed to
+// list, or that the cluster lacks.
+type need bool
+
+const (
+	required need = true
+	optional need = false
+)
+
 // health is the state of an informer's link to the API server.
 type health struct {
 	resource string
+	need     need
 	synced   cache.InformerSynced
 	failure  atomic.Pointer[error] // Of the last call.
+}
+
+// absent reports whether this is an optional kind that is not to be had.
+func (h *health) absent() bool {
+	err := h.err()
+	return h.need == optional && !h.synced() && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
 }
 
 func (h *health) err() error {
@@ -47,8 +63,8 @@ type cached[T any] struct {
 func (c *cached[T]) ref() model.Ref { return model.Ref{Namespace: c.Namespace, Name: c.Name} }
 
 // newInformer calls changed when an object comes, goes or differs in its T.
-func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionResource, selector string, changed func(model.Ref, *T)) informer[T] {
-	h := &health{resource: gvr.Resource}
+func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionResource, selector string, need need, changed func(model.Ref, *T)) informer[T] {
+	h := &health{resource: gvr.Resource, need: need}
 	log := s.Log.With(zap.String("resource", gvr.Resource), zap.String("namespace", namespace))
 	note := func(ctx context.Context, err error) {
 		switch {
@@ -56,8 +72,12 @@ func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionReso
 		case err == nil && h.failure.Swap(nil) != nil:
 			log.Info("watching again")
 		case err != nil && h.failure.Swap(&err) == nil:
-			log.Error("cannot watch; known models are still served, but changes to them go unseen", zap.Error(err))
-			s.poke()
+			if h.absent() {
+				log.Info("going without", zap.Error(err))
+			} else {
+				log.Error("cannot watch; known models are still served, but changes to them go unseen", zap.Error(err))
+			}
+			s.touchAll()
 		}
 	}
 	client := s.Client.Resource(gvr).Namespace(namespace)

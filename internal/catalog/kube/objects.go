@@ -13,22 +13,35 @@ import (
 var (
 	scaledObjects  = schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}
 	deployments    = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	podResource    = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 	services       = schema.GroupVersionResource{Version: "v1", Resource: "services"}
 	endpointSlices = schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}
 )
 
 const serviceNameLabel = "kubernetes.io/service-name"
 
+type metadata struct {
+	UID               string      `json:"uid"`
+	CreationTimestamp metav1.Time `json:"creationTimestamp"`
+	Labels            labels      `json:"labels"`
+	Annotations       annotations `json:"annotations"`
+}
+
 type scaledObject struct {
-	Metadata struct {
-		UID               string      `json:"uid"`
-		CreationTimestamp metav1.Time `json:"creationTimestamp"`
-	} `json:"metadata"`
-	Spec struct {
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
 		ScaleTargetRef  scaleTarget `json:"scaleTargetRef"`
+		MinReplicaCount int         `json:"minReplicaCount"`
 		MaxReplicaCount int         `json:"maxReplicaCount"`
 		Triggers        []trigger   `json:"triggers"`
 	} `json:"spec"`
+	Status struct {
+		ScaleTargetGVKR struct {
+			Group    string `json:"group"`
+			Version  string `json:"version"`
+			Resource string `json:"resource"`
+		} `json:"scaleTargetGVKR"`
+	} `json:"status"`
 }
 
 type scaleTarget struct {
@@ -48,14 +61,34 @@ type trigger struct {
 }
 
 type deployment struct {
-	Spec struct {
-		Replicas int `json:"replicas"`
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
+		Replicas int                   `json:"replicas"`
+		Selector *metav1.LabelSelector `json:"selector"`
 	} `json:"spec"`
+}
+
+type pod struct {
+	Metadata struct {
+		Labels            map[string]string `json:"labels"`
+		DeletionTimestamp *metav1.Time      `json:"deletionTimestamp"`
+	} `json:"metadata"`
+	Status struct {
+		Phase      string      `json:"phase"`
+		Conditions []condition `json:"conditions"`
+	} `json:"status"`
+}
+
+type condition struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
+	Reason string `json:"reason"`
 }
 
 type service struct {
 	Spec struct {
-		Ports []port `json:"ports"`
+		Ports    []port            `json:"ports"`
+		Selector map[string]string `json:"selector"`
 	} `json:"spec"`
 }
 

@@ -24,8 +24,7 @@ func findPods(ref model.Ref, s *model.Settings, svc *service, parts []*cached[en
 	}
 	h2c := chosen.AppProtocol == "kubernetes.io/h2c"
 
-	var pods []catalog.Pod
-	var ready int
+	var w catalog.Workload
 	seen := map[string]bool{}
 	for _, part := range parts {
 		slice := part.value
@@ -34,26 +33,22 @@ func findPods(ref model.Ref, s *model.Settings, svc *service, parts []*cached[en
 			continue
 		}
 		for _, e := range slice.Endpoints {
-			if len(e.Addresses) == 0 || e.Conditions.Terminating {
+			if len(e.Addresses) == 0 {
 				continue
 			}
 			addr := net.JoinHostPort(e.Addresses[0], strconv.Itoa(slice.Ports[i].Port))
-			if id := cmp.Or(e.TargetRef.Name, addr); !seen[id] && !seen[addr] {
+			switch id := cmp.Or(e.TargetRef.Name, addr); {
+			case e.Conditions.Terminating:
+				w.Census.Terminating++
+			case !seen[id] && !seen[addr]:
 				seen[id], seen[addr] = true, true
-				pods = append(pods, catalog.Pod{Addr: addr, Ready: e.ready(), H2C: h2c})
-				if e.ready() {
-					ready++
-				}
+				w.Pods = append(w.Pods, catalog.Pod{Addr: addr, Ready: e.ready(), H2C: h2c})
 			}
 		}
 	}
-	w := catalog.Workload{Replicas: len(pods), Pods: pods}
+	w.Replicas, w.Census.Ready = len(w.Pods), w.Ready()
 	if s.ViaService {
-		w.Pods = nil
-		if ready > 0 {
-			addr := fmt.Sprintf("%s.%s.svc:%d", ref.Name, ref.Namespace, chosen.Port)
-			w.Pods = []catalog.Pod{{Addr: addr, Ready: true, H2C: h2c, Behind: ready}}
-		}
+		w.Service = catalog.Pod{Addr: fmt.Sprintf("%s.%s.svc:%d", ref.Name, ref.Namespace, chosen.Port), Ready: true, H2C: h2c}
 	}
 	return w, nil
 }

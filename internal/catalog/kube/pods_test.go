@@ -48,11 +48,11 @@ func TestEndpointsAreJoinedOnce(t *testing.T) {
 func TestViaServiceDialsItByName(t *testing.T) {
 	w, err := find(t, model.Settings{ViaService: true}, `{"port":80}`, manyEndpoints)
 	require.NoError(t, err)
-	assert.Equal(t, []catalog.Pod{{Addr: "svc.ns.svc:80", Ready: true, Behind: 1}}, w.Pods)
+	assert.Equal(t, []catalog.Pod{{Addr: "svc.ns.svc:80", Ready: true, Behind: 1}}, w.Targets())
 
 	w, err = find(t, model.Settings{ViaService: true}, `{"port":80}`)
 	require.NoError(t, err)
-	assert.Empty(t, w.Pods, "a Service with no ready pod is asleep")
+	assert.Empty(t, w.Targets(), "a Service with no ready pod is asleep")
 }
 
 func TestChoiceOfPort(t *testing.T) {

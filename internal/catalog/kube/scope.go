@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -23,12 +22,18 @@ func newScope(s *Source, namespace string) *scope {
 	serviceOf := func(ref model.Ref, slice *endpointSlice) model.Ref {
 		return model.Ref{Namespace: ref.Namespace, Name: slice.Metadata.Labels.Service}
 	}
+	// A mirror needs nothing but Deployments, not even KEDA.
+	rest := need(!s.Mirror)
 	sc := &scope{
 		namespace:     namespace,
-		scaledObjects: newInformer(s, namespace, scaledObjects, "", func(model.Ref, *scaledObject) { s.touchAll() }),
-		deployments:   newInformer(s, namespace, deployments, "", func(ref model.Ref, _ *deployment) { s.touch(ref) }),
-		services:      newInformer(s, namespace, services, "", func(ref model.Ref, _ *service) { s.touch(ref) }),
-		slices: newInformer(s, namespace, endpointSlices, serviceNameLabel, func(ref model.Ref, slice *endpointSlice) {
+		scaledObjects: newInformer(s, namespace, scaledObjects, "", rest, func(model.Ref, *scaledObject) { s.touchAll() }),
+		deployments: newInformer(s, namespace, deployments, "", required, func(ref model.Ref, d *deployment) {
+			if s.touch(ref); s.Mirror && d.isAIBrixModel() {
+				s.touchAll()
+			}
+		}),
+		services: newInformer(s, namespace, services, "", rest, func(ref model.Ref, _ *service) { s.touch(ref) }),
+		slices: newInformer(s, namespace, endpointSlices, serviceNameLabel, rest, func(ref model.Ref, slice *endpointSlice) {
 			s.touch(serviceOf(ref, slice))
 		}),
 	}
@@ -36,11 +41,11 @@ func newScope(s *Source, namespace string) *scope {
 	return sc
 }
 
-func (sc *scope) start(ctx context.Context, wg *sync.WaitGroup) {
-	wg.Go(func() { sc.scaledObjects.shared.RunWithContext(ctx) })
-	wg.Go(func() { sc.deployments.shared.RunWithContext(ctx) })
-	wg.Go(func() { sc.services.shared.RunWithContext(ctx) })
-	wg.Go(func() { sc.slices.shared.RunWithContext(ctx) })
+func (sc *scope) start(spawn func(func(context.Context))) {
+	spawn(sc.scaledObjects.shared.RunWithContext)
+	spawn(sc.deployments.shared.RunWithContext)
+	spawn(sc.services.shared.RunWithContext)
+	spawn(sc.slices.shared.RunWithContext)
 }
 
 func (sc *scope) links() []*health {
@@ -51,7 +56,7 @@ func (sc *scope) links() []*health {
 // object that is absent cannot be told from one that is yet to be seen.
 func (sc *scope) synced() bool {
 	for _, h := range sc.links() {
-		if !h.synced() {
+		if !h.synced() && !h.absent() {
 			return false
 		}
 	}
@@ -62,6 +67,7 @@ func (sc *scope) synced() bool {
 func (sc *scope) err() error {
 	for _, h := range sc.links() {
 		switch err := h.err(); {
+		case h.absent():
 		case apierrors.IsNotFound(err) && h == sc.scaledObjects.health:
 			return fmt.Errorf("cannot watch %s; is KEDA installed? %w", h.resource, err)
 		case err != nil:

@@ -26,7 +26,9 @@ type Config struct {
 	// Namespaces are watched in order of precedence; "*" stands for all.
 	Namespaces []string
 	// Claims are the hosts in a scalerAddress that mean this install.
-	Claims   []string
+	Claims []string
+	// Mirror makes models of AIBrix's Deployments too.
+	Mirror   bool
 	Defaults model.Defaults
 	Catalog  *catalog.Catalog
 	Log      *zap.Logger
@@ -37,20 +39,23 @@ type Source struct {
 	Config
 	scopes []*scope
 	poked  chan struct{}
+	scales scales
 
 	mu       sync.Mutex
 	touched  map[model.Ref]struct{} // Deployments and Services that changed.
 	outdated bool                   // A ScaledObject changed.
 
 	// These belong to Run.
+	spawn   func(func(context.Context))
+	pods    map[string]informer[pod] // By namespace.
 	synced  int
 	entries map[model.Ref]*entry
-	users   map[model.Ref][]*entry // By the name of their Deployment and Service.
+	users   map[model.Ref][]*entry // By the objects that they depend on.
 }
 
 // New returns a source that does nothing until Run.
 func New(cfg Config) *Source {
-	s := &Source{Config: cfg, poked: make(chan struct{}, 1), touched: map[model.Ref]struct{}{}}
+	s := &Source{Config: cfg, poked: make(chan struct{}, 1), touched: map[model.Ref]struct{}{}, pods: map[string]informer[pod]{}}
 	if slices.Contains(cfg.Namespaces, "*") {
 		s.scopes = []*scope{newScope(s, "")}
 		return s
@@ -67,9 +72,11 @@ func New(cfg Config) *Source {
 func (s *Source) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
+	s.spawn = func(run func(context.Context)) { wg.Go(func() { run(ctx) }) }
 	for _, sc := range s.scopes {
-		sc.start(ctx, &wg)
+		sc.start(s.spawn)
 	}
+	s.spawn(s.pollScales)
 	for {
 		// An empty list ends with no event, so syncing is polled for.
 		var recheck <-chan time.Time
@@ -138,7 +145,7 @@ func (s *Source) reconcile() {
 func (s *Source) refresh(touched map[model.Ref]struct{}) bool {
 	for ref := range touched {
 		for _, e := range s.users[ref] {
-			spec := e.spec()
+			spec := s.spec(e)
 			if verdict(spec) != e.verdict {
 				return false
 			}
@@ -148,23 +155,50 @@ func (s *Source) refresh(touched map[model.Ref]struct{}) bool {
 	return true
 }
 
-func (s *Source) rebuild(scopes []*scope) {
+// collect returns an entry for everything that is a model.
+func (s *Source) collect(scopes []*scope) map[model.Ref]*entry {
 	entries := make(map[model.Ref]*entry, len(s.entries))
+	targets := map[model.Ref]bool{}
 	for _, sc := range scopes {
 		for _, so := range sc.scaledObjects.list() {
 			if e := s.define(sc, so.ref(), so.value); e != nil {
-				entries[so.ref()] = e
+				entries[so.ref()], targets[e.target()] = e, true
+			}
+		}
+		if !s.Mirror {
+			continue
+		}
+		for _, d := range sc.deployments.list() {
+			if ref := d.ref(); d.value.isAIBrixModel() && entries[ref] == nil && !targets[ref] {
+				entries[ref] = s.defineMirrored(sc, ref, d.value)
 			}
 		}
 	}
+	for ref, e := range s.entries {
+		if e.scope.scaledObjects.get(ref) == nil && entries[ref] == nil {
+			if left := e.outlive(time.Now()); left != nil {
+				entries[ref] = left
+			}
+		}
+	}
+	return entries
+}
+
+func (s *Source) rebuild(scopes []*scope) {
+	entries := s.collect(scopes)
+	s.scales.track(entries)
 	s.entries, s.users = entries, make(map[model.Ref][]*entry, len(entries))
 	specs := make([]catalog.Spec, 0, len(entries))
 	for _, e := range slices.SortedFunc(maps.Values(entries), s.precedence) {
-		spec := e.spec()
+		spec := s.spec(e)
 		e.verdict = verdict(spec)
 		specs = append(specs, spec)
-		for _, name := range slices.Compact([]string{e.object.Spec.ScaleTargetRef.Name, e.Settings.Service}) {
-			s.users[e.sibling(name)] = append(s.users[e.sibling(name)], e)
+		used := slices.Compact([]model.Ref{e.target(), e.sibling(e.Settings.Service)})
+		if e.Settings.NeedsCensus() {
+			used = append(used, allPods(e.Ref.Namespace))
+		}
+		for _, ref := range used {
+			s.users[ref] = append(s.users[ref], e)
 		}
 	}
 	s.Catalog.Replace(specs)

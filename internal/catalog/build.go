@@ -1,0 +1,159 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/policy"
+)
+
+// Preview returns the table that the specs would make, to check them.
+func Preview(specs []Spec) *Table { return newTable(specs, &Table{}, time.Time{}) }
+
+// newTable works out how the specs relate: which share a model, which follow
+// which, and who gets a name that several want.
+func newTable(specs []Spec, old *Table, now time.Time) *Table {
+	t := &Table{
+		objects:    make(map[model.Ref]*Object, len(specs)),
+		models:     make(map[model.Key]*Object, len(specs)),
+		names:      make(map[model.Key]*Object, 2*len(specs)),
+		only:       map[string]*Object{},
+		namespaces: map[string]bool{},
+		superseded: make(chan struct{}),
+	}
+	for rank, spec := range specs {
+		o, workload := &Object{Definition: spec.Definition, rank: rank}, spec.Workload
+		o.Warnings = slices.Clip(o.Warnings)
+		o.workload.Store(&workload)
+		t.all, t.objects[o.Ref] = append(t.all, o), o
+		if o.Settings.Follows == "" {
+			t.join(o)
+		}
+	}
+	for _, o := range t.all {
+		if o.Settings.Follows != "" {
+			t.follow(o)
+		}
+	}
+	for _, o := range t.all {
+		o.Inherited = policy.Inheritance{Replicas: o.Workload().Replicas, At: now}
+		if before := old.Object(o.Ref); before != nil && before.Live() && before.Key() == o.Key() {
+			o.Inherited = before.Inherited
+		}
+		if t.models[o.Key()] == o {
+			t.publish(o)
+		}
+	}
+	for _, o := range t.live {
+		if name := o.Settings.FallbackModel; name != "" && t.Find(o.Ref.Namespace, name) == nil {
+			o.warnf("fallbackModel %q is not a model in namespace %s", name, o.Ref.Namespace)
+		}
+	}
+	return t
+}
+
+// join gives o a model of its own, or a share of an earlier object's.
+func (t *Table) join(o *Object) {
+	first := t.models[o.Key()]
+	switch {
+	case first == nil, first.Settings.Variant && o.Settings.Variant && first.Missing != nil:
+		t.models[o.Key()], o.Variants = o, []*Object{o}
+	case !first.Settings.Variant || !o.Settings.Variant:
+		o.reject("model", o.Settings.Model, fmt.Errorf("is already served by %s; to share it, set cost on both", first.Ref))
+	case o.Missing == nil:
+		variants := append(first.Variants, o) //nolint:gocritic // Each variant gets the new slice.
+		for _, v := range variants {
+			v.Variants = variants
+		}
+		if keys := first.Settings.SharedDifferences(&o.Settings); keys != nil {
+			o.warnf("%s: variants share these, and those of %s apply", strings.Join(keys, ", "), first.Ref)
+		}
+	}
+}
+
+// follow ties a role to its leader, if its chain of leaders has an end.
+func (t *Table) follow(o *Object) {
+	// Roles often name one model, and each needs series of its own.
+	for name := o.Ref.Name; t.models[o.Key()] != nil; name += "-role" {
+		o.Settings.Model = name
+	}
+	leaderOf := func(o *Object) *Object {
+		return t.objects[model.Ref{Namespace: o.Ref.Namespace, Name: o.Settings.Follows}]
+	}
+	chain := []string{o.Ref.Name}
+	for role := o; role.Settings.Follows != ""; {
+		name := role.Settings.Follows
+		var err error
+		switch role = leaderOf(role); {
+		case slices.Contains(chain, name):
+			err = fmt.Errorf("makes a cycle: %s → %s", strings.Join(chain, " → "), name)
+		case role == nil:
+			err = fmt.Errorf("no object named %q in namespace %s has a trigger for Rouse", name, o.Ref.Namespace)
+		case role.Settings.Follows == "" && !role.Live():
+			err = fmt.Errorf("%s cannot be scaled", role.Ref)
+		}
+		if err != nil {
+			o.reject("follows", o.Settings.Follows, err)
+			return
+		}
+		chain = append(chain, name)
+	}
+	o.Leader = leaderOf(o)
+	t.join(o)
+}
+
+// publish makes a model reachable.
+func (t *Table) publish(o *Object) {
+	if o.Live() {
+		t.live = append(t.live, o)
+	}
+	if o.Leader != nil {
+		return
+	}
+	t.namespaces[o.Ref.Namespace] = true
+	for name := range o.Settings.Names() {
+		t.claim(o, name)
+	}
+	if o.Settings.Routed {
+		t.routes.add(o)
+	}
+	if o.Live() && !o.Settings.Routed {
+		for _, namespace := range []string{"", o.Ref.Namespace} {
+			if _, several := t.only[namespace]; several {
+				t.only[namespace] = nil
+			} else {
+				t.only[namespace] = o
+			}
+		}
+	}
+}
+
+func (t *Table) claim(o *Object, name string) {
+	for _, namespace := range []string{o.Ref.Namespace, ""} {
+		key := model.Key{Namespace: namespace, Name: name}
+		owner := t.names[key]
+		switch {
+		case owner == nil || owner == o:
+			t.names[key] = o
+			continue
+		case namespace == "":
+			o.warnf("the name %q leads to %s; reach this model under /namespaces/%s", name, owner.Ref, o.Ref.Namespace)
+		default:
+			o.warnf("the name %q leads to %s", name, owner.Ref)
+		}
+		o.Shadowed++
+		return
+	}
+}
+
+func (o *Object) warnf(format string, args ...any) {
+	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (o *Object) reject(key, value string, err error) {
+	o.Invalid = cmp.Or[error](o.Invalid, &model.SettingError{Key: key, Value: value, Err: err})
+}
