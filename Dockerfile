@@ -7,9 +7,15 @@ ARG TARGETOS TARGETARCH VERSION=dev
 RUN GOOS=$TARGETOS GOARCH=$TARGETARCH make build VERSION=$VERSION
 
 # Both programs are static and write nothing.
-FROM scratch
+FROM scratch AS base
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /src/bin/activator /src/bin/scaler /src/LICENSE /
 USER 65532:65532
 EXPOSE 8080 9090 50051
 ENTRYPOINT ["/activator"]
+
+# The same, for a Deployment that passes no flags: konduktor's activator.
+FROM base AS mirror
+ENV ROUSE_MIRROR=true
+
+FROM base

@@ -4,7 +4,7 @@ LDFLAGS = -s -w -X github.com/rouse-scaler/rouse/internal/app.version=$(VERSION)
 # The race detector needs a C compiler, which a machine with only Go may lack.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test lint generate image e2e cluster cluster-tools
+.PHONY: build demo test lint generate image image-mirror e2e cluster cluster-tools
 
 build: ## Build the three commands into bin/.
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -25,6 +25,10 @@ generate: ## Remake the code under proto/. Needs buf.
 
 image:
 	docker build --build-arg VERSION=$(VERSION) -t $(IMAGE) .
+
+image-mirror: IMAGE = rouse-mirror:dev
+image-mirror:
+	docker build --build-arg VERSION=$(VERSION) --target mirror -t $(IMAGE) .
 
 e2e: cluster-tools ## Test against real Kubernetes and KEDA, in a private network. Linux only.
 	test/isolate.sh go test $(RACE) -tags e2e -count=1 -p 1 -parallel 8 -timeout 20m ./test/... $(ARGS)

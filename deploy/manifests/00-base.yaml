@@ -25,11 +25,15 @@ rules:
     resources: [deployments]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [services]
+    resources: [services, pods]
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  # For targets that are not Deployments: whether they exist and have a selector.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

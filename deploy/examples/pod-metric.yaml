@@ -1,0 +1,52 @@
+# Sized by vLLM's own queue: one replica for every four requests that wait in it.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: gemma
+spec:
+  selector:
+    matchLabels: {app: gemma}
+  template:
+    metadata:
+      labels: {app: gemma}
+    spec:
+      terminationGracePeriodSeconds: 600
+      containers:
+        - name: server
+          image: vllm/vllm-openai:v0.11.0
+          args: [--model=google/gemma-3-4b-it, --served-model-name=gemma]
+          ports:
+            - {name: http, containerPort: 8000}
+          readinessProbe:
+            httpGet: {path: /health, port: http}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            limits: {nvidia.com/gpu: 1}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: gemma
+spec:
+  selector: {app: gemma}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: gemma
+spec:
+  scaleTargetRef:
+    name: gemma
+  maxReplicaCount: 4
+  triggers:
+    - type: external-push
+      metadata:
+        scalerAddress: rouse-scaler.rouse:50051
+        podMetric: vllm:num_requests_waiting
+        podMetricTarget: "4"
+        # The largest need wins, so set this high enough to leave it to the metric.
+        capacityRPS: "20"
