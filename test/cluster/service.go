@@ -21,6 +21,7 @@ type Service struct {
 	mu       sync.Mutex
 	backends []string // replaced, never modified
 	next     int
+	chosen   map[string]string // by the client's address, and so bounded by the number of ports
 }
 
 // NewService listens on a loopback port, with no backends yet. If ready is not
@@ -32,7 +33,7 @@ func NewService(ready func(backend string) bool) (*Service, error) {
 		return nil, fmt.Errorf("start service: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Service{listener: listener, ready: ready, cancel: cancel}
+	s := &Service{listener: listener, ready: ready, cancel: cancel, chosen: make(map[string]string)}
 	s.work.Go(func() {
 		for {
 			client, err := listener.AcceptTCP()
@@ -56,6 +57,14 @@ func (s *Service) SetBackends(addrs ...string) {
 	s.backends = slices.Clone(addrs)
 }
 
+// BackendOf returns the backend that was given the last connection from a
+// client's address, or "" if none took it.
+func (s *Service) BackendOf(client string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.chosen[client]
+}
+
 // Close stops listening and breaks every connection.
 func (s *Service) Close() {
 	_ = s.listener.Close()
@@ -64,7 +73,10 @@ func (s *Service) Close() {
 }
 
 func (s *Service) forward(ctx context.Context, client *net.TCPConn) {
-	backend := s.dial(ctx)
+	backend, addr := s.dial(ctx)
+	s.mu.Lock()
+	s.chosen[client.RemoteAddr().String()] = addr
+	s.mu.Unlock()
 	if backend == nil {
 		reset(client)
 		return
@@ -89,7 +101,7 @@ func (s *Service) forward(ctx context.Context, client *net.TCPConn) {
 }
 
 // dial returns nil if no backend takes the connection.
-func (s *Service) dial(ctx context.Context) *net.TCPConn {
+func (s *Service) dial(ctx context.Context) (backend *net.TCPConn, addr string) {
 	s.mu.Lock()
 	backends, first := s.backends, s.next
 	s.next++
@@ -102,10 +114,10 @@ func (s *Service) dial(ctx context.Context) *net.TCPConn {
 			continue
 		}
 		if conn, err := dialer.DialContext(ctx, "tcp", addr); err == nil {
-			return conn.(*net.TCPConn)
+			return conn.(*net.TCPConn), addr
 		}
 	}
-	return nil
+	return nil, ""
 }
 
 func reset(conn *net.TCPConn) {

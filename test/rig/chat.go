@@ -1,0 +1,95 @@
+package rig
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"time"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"github.com/rouse-scaler/rouse/internal/fakemodel"
+)
+
+// Endless is a number of tokens that takes hours.
+const Endless = 1 << 20
+
+// A Request asks a model for a streamed answer.
+type Request struct {
+	Model  string
+	Prompt string
+	Tokens int // zero means 5
+}
+
+// A Call is a Request that has ended.
+type Call struct {
+	// Err is nil only if the whole answer came, and was right.
+	Err                     error
+	Sent, FirstToken, Ended time.Time
+	Header                  http.Header // of the response, if there was one
+	Activator               *Process    // nil if none took the connection
+}
+
+// chatClient makes a connection for each request, so that the Service spreads
+// even light load over all activators, those that have just restarted too.
+var chatClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: Patience}}
+
+// Chat sends a request through OpenAI's own SDK, with its retries off.
+func (in *Install) Chat(ctx context.Context, req Request) Call {
+	var clientAddr string
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) { clientAddr = info.Conn.LocalAddr().String() },
+	})
+	call := Call{Sent: time.Now()}
+	if err := in.stream(ctx, req, &call); err != nil {
+		call.Err = fmt.Errorf("chat with %s: %w", req.Model, err)
+	}
+	call.Ended = time.Now()
+	backend := in.traffic.BackendOf(clientAddr)
+	for _, p := range in.Activators {
+		if p.Addr == backend {
+			call.Activator = p
+		}
+	}
+	return call
+}
+
+func (in *Install) stream(ctx context.Context, req Request, call *Call) error {
+	tokens := cmp.Or(req.Tokens, 5)
+	var resp *http.Response
+	// Unlike a whole client, a service reads no keys from the environment.
+	service := openai.NewChatCompletionService(
+		option.WithBaseURL(in.URL()+"/v1"), option.WithHTTPClient(chatClient), option.WithMaxRetries(0), option.WithResponseInto(&resp))
+	stream := service.NewStreaming(ctx, openai.ChatCompletionNewParams{
+		Model:               req.Model,
+		Messages:            []openai.ChatCompletionMessageParamUnion{openai.UserMessage(cmp.Or(req.Prompt, "Count."))},
+		MaxCompletionTokens: openai.Int(int64(tokens)),
+	})
+	defer func() { _ = stream.Close() }()
+	if resp != nil {
+		call.Header = resp.Header
+	}
+
+	var text strings.Builder
+	var finish string
+	for stream.Next() {
+		for _, choice := range stream.Current().Choices {
+			if text.Len() == 0 && choice.Delta.Content != "" {
+				call.FirstToken = time.Now()
+			}
+			text.WriteString(choice.Delta.Content)
+			finish = cmp.Or(choice.FinishReason, finish)
+		}
+	}
+	if err := stream.Err(); err != nil {
+		return err
+	}
+	if finish != "stop" || text.String() != fakemodel.Answer(tokens) {
+		return fmt.Errorf("want %d tokens and a stop, got %.200q and %q", tokens, &text, finish)
+	}
+	return nil
+}
