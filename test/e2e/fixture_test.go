@@ -19,6 +19,9 @@ import (
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
+// tick is the time between two checks of a condition.
+const tick = 250 * time.Millisecond
+
 // pushOnly is a ScaledObject that KEDA never polls again, so that only a push wakes it.
 var pushOnly = rig.Fields{"pollingInterval": 3600}
 
@@ -79,9 +82,14 @@ func (f fixture) dumpLogs() {
 	for _, p := range f.Processes() {
 		f.t.Logf("%s:\n%s", p.Name, lastLines(p.Log(), ""))
 	}
-	if log, err := os.ReadFile(filepath.Join(shared.Dir(), "keda-operator.log")); assert.NoError(f.t, err) {
-		f.t.Logf("KEDA:\n%s", lastLines(string(log), `"`+f.Namespace+`"`))
-	}
+	f.t.Logf("KEDA:\n%s", f.kedaLog())
+}
+
+// kedaLog returns the last that KEDA's operator has said about the namespace.
+func (f fixture) kedaLog() string {
+	log, err := os.ReadFile(filepath.Join(shared.Dir(), "keda-operator.log"))
+	assert.NoError(f.t, err)
+	return lastLines(string(log), `"`+f.Namespace+`"`)
 }
 
 func lastLines(log, containing string) string {
@@ -144,7 +152,7 @@ func (f fixture) reach(history *rig.History, replicas int) time.Time {
 // eventually requires that check comes to pass.
 func (f fixture) eventually(check func(c *assert.CollectT)) {
 	f.t.Helper()
-	require.EventuallyWithT(f.t, check, rig.Patience, 250*time.Millisecond)
+	require.EventuallyWithT(f.t, check, rig.Patience, tick)
 }
 
 // metrics returns a process's series about a model, or with "" about itself.

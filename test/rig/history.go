@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/test/cluster"
@@ -45,14 +46,19 @@ func (h *History) Await(n int) (time.Time, error) {
 	}
 }
 
-// Sizes reads on to the present, and returns every size so far.
-func (h *History) Sizes() []int {
+// Changes reads on to the present, and returns the first size and every change.
+func (h *History) Changes() []cluster.ReplicaChange {
 	for len(h.changes) > 0 {
 		h.read = append(h.read, <-h.changes)
 	}
-	sizes := make([]int, len(h.read))
-	for i, change := range h.read {
-		sizes[i] = change.Replicas
+	return slices.Clone(h.read)
+}
+
+// Sizes is Changes without the times.
+func (h *History) Sizes() []int {
+	var sizes []int
+	for _, change := range h.Changes() {
+		sizes = append(sizes, change.Replicas)
 	}
 	return sizes
 }

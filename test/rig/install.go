@@ -24,9 +24,9 @@ type Config struct {
 	Namespace string
 	// Activators and Scalers replace the manifests' replicas, unless they are zero.
 	Activators, Scalers int
-	// Args are given to both programs and ActivatorArgs to activators alone. They
-	// come last, and so override any other.
-	Args, ActivatorArgs []string
+	// Args are given to both programs, and the others to one. They come last,
+	// and so override the manifests and the rig.
+	Args, ActivatorArgs, ScalerArgs []string
 }
 
 // An Install is one Rouse: its processes, and the two Services before them.
@@ -73,11 +73,12 @@ func (in *Install) start(ctx context.Context, cfg Config) error {
 	}
 	for _, p := range in.Activators {
 		// With no DNS, this list stands in for the headless Service.
-		p.Args = slices.Concat(p.Args, []string{"--report-to=" + strings.Join(scalers, ",")}, cfg.ActivatorArgs)
+		p.Args = append(p.Args, "--report-to="+strings.Join(scalers, ","))
 	}
 
 	var g errgroup.Group
 	for _, p := range in.processes {
+		p.Args = slices.Concat(p.Args, cfg.Args, map[string][]string{"activator": cfg.ActivatorArgs, "scaler": cfg.ScalerArgs}[p.program])
 		g.Go(func() error { return p.Start(ctx) })
 	}
 	if err := g.Wait(); err != nil {
@@ -120,7 +121,6 @@ func (in *Install) addProcesses(ctx context.Context, cfg Config, d *appsv1.Deplo
 				p.AdminAddr = listen("--admin-listen")
 			}
 		}
-		p.Args = append(p.Args, cfg.Args...)
 		in.processes = append(in.processes, p)
 	}
 	return nil

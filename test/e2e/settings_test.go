@@ -1,0 +1,65 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/test/rig"
+)
+
+func TestBadSetting(t *testing.T) {
+	t.Parallel()
+	f := install(t, rig.Config{}, rig.Model{Name: "good"})
+	bad := rig.Model{Name: "bad", Settings: rig.Fields{"capacityRPS": "plenty"}}
+	require.NoError(t, f.ApplyWorkload(t.Context(), bad))
+	require.NoError(t, f.ApplyScaledObject(t.Context(), bad))
+
+	f.awaitEvent("bad", `capacityRPS: "plenty"`)
+	f.awaitMetric(f.Processes(), "", "rouse_invalid_objects", 1)
+	assert.ErrorContains(t, f.Chat(t.Context(), rig.Request{Model: "bad"}).Err, "503")
+	f.chat("good")
+
+	bad.Settings["capacityRPS"] = 2
+	require.NoError(t, f.ApplyScaledObject(t.Context(), bad))
+	f.awaitMetric(f.Processes(), "", "rouse_invalid_objects", 0)
+	f.chat("bad")
+}
+
+func TestBadEdit(t *testing.T) {
+	t.Parallel()
+	// Only the good settings know the name that clients use.
+	llama := rig.Model{Name: "llama", Settings: rig.Fields{"model": "meta/Llama:8b", "servedName": "llama", "window": "1s"}}
+	f := install(t, rig.Config{}, llama)
+	history := f.watch("llama")
+
+	llama.Settings = rig.Fields{"idleTimout": "5m"}
+	require.NoError(t, f.ApplyScaledObject(t.Context(), llama))
+	f.awaitEvent("llama", `idleTimout: "5m".*did you mean idleTimeout`)
+	f.awaitMetric(f.Processes(), "", "rouse_invalid_objects", 1)
+
+	f.chat("meta/Llama:8b")
+	letKEDAAct()
+	assert.Equal(t, []int{0, 1}, history.Sizes(), "an object that cannot be counted is not called inactive")
+}
+
+func TestEditKeepsWindow(t *testing.T) {
+	inBothShapes(t, func(t *testing.T, shape rig.Shape) {
+		llama := rig.Model{Name: "llama", Settings: rig.Fields{"window": "1000s", "capacityRPS": 1}}
+		f := install(t, rig.Config{Shape: shape}, llama)
+		history := f.watch("llama")
+		for range 6 {
+			f.chat("llama")
+		}
+		f.awaitMetric(f.Scalers, "llama", "rouse_request_rate", 0.006)
+
+		// No request follows, so only the six from before can call for three replicas.
+		llama.Settings["capacityRPS"] = 0.002
+		require.NoError(t, f.ApplyScaledObject(t.Context(), llama))
+		f.reach(history, 3)
+		assert.Equal(t, []int{0, 1, 3}, history.Sizes())
+	})
+}
