@@ -140,7 +140,8 @@ func (w *podWorker) setStatus(ctx context.Context, status corev1.PodStatus) {
 
 func (w *podWorker) remove(ctx context.Context) {
 	w.call(ctx, "remove", func() error {
-		return w.api.Delete(ctx, w.pod.Name, metav1.DeleteOptions{
+		// Success itself ends ctx, and client-go logs a reply that is cut short.
+		return w.api.Delete(context.WithoutCancel(ctx), w.pod.Name, metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64(0)),
 			Preconditions:      metav1.NewUIDPreconditions(string(w.pod.UID)),
 		})
