@@ -1,0 +1,111 @@
+// Command trace sends the first five minutes of a recorded trace, at the
+// recorded times, to a model that is asleep. It fails unless every request is
+// answered in full.
+//
+//	test/isolate.sh go run ./bench/trace TRACE.csv
+//
+// The trace has the format of the Azure LLM inference traces, in
+// https://github.com/Azure/AzurePublicDataset.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rouse-scaler/rouse/bench/internal/onrig"
+	"github.com/rouse-scaler/rouse/test/cluster"
+	"github.com/rouse-scaler/rouse/test/rig"
+)
+
+const span = 5 * time.Minute
+
+// The model has the defaults of Rouse, KEDA and the HPA.
+var model = rig.Model{
+	Name: "llama", LoadTime: 10 * time.Second,
+	Spec: rig.Fields{"pollingInterval": 30, "cooldownPeriod": 300, "advanced": rig.Fields{}},
+}
+
+func main() {
+	if len(os.Args) != 2 {
+		fmt.Fprintln(os.Stderr, "usage: trace TRACE.csv")
+		os.Exit(2)
+	}
+	arrivals, err := readTrace(os.Args[1], span)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "trace:", err)
+		os.Exit(2)
+	}
+	onrig.Main(cluster.Options{HPASync: 15 * time.Second}, 2*span, func(ctx context.Context, r *rig.Rig) error {
+		return run(ctx, r, arrivals)
+	})
+}
+
+func run(ctx context.Context, r *rig.Rig, arrivals []arrival) (err error) {
+	in, err := r.Install(ctx, rig.Config{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, in.Close()) }()
+	if err := in.Deploy(ctx, model); err != nil {
+		return err
+	}
+	history, err := in.Watch(ctx, model.Name)
+	if err != nil {
+		return err
+	}
+
+	fmt.Printf("Sending %d requests in %v to a model that loads in %v and takes %v a token\n",
+		len(arrivals), span, model.LoadTime, rig.TokenInterval)
+	calls, err := send(ctx, in, arrivals)
+	if err != nil {
+		return err
+	}
+	ran := r.Stats(in.Namespace, model.Name).Started
+	report(calls, ran, history.Sizes())
+	if ran > len(calls) {
+		return errors.Join(errors.New("a request ran twice"), calls.Err())
+	}
+	return calls.Err()
+}
+
+func send(ctx context.Context, in *rig.Install, arrivals []arrival) (rig.Calls, error) {
+	var open sync.WaitGroup
+	defer open.Wait()
+	calls, start := make(rig.Calls, len(arrivals)), time.Now()
+	for i, a := range arrivals {
+		if err := rig.Sleep(ctx, time.Until(start.Add(a.offset))); err != nil {
+			return nil, err
+		}
+		open.Go(func() {
+			calls[i] = in.Chat(ctx, rig.Request{Model: model.Name, Prompt: strings.Repeat("word ", a.prompt), Tokens: a.answer})
+		})
+	}
+	return calls, nil
+}
+
+func report(calls rig.Calls, ran int, sizes []int) {
+	var held, direct []time.Duration
+	for _, call := range calls {
+		switch wait := call.FirstToken.Sub(call.Sent); {
+		case call.Err != nil:
+		case call.Header.Get("X-Rouse-Held-Ms") != "":
+			held = append(held, wait)
+		default:
+			direct = append(direct, wait)
+		}
+	}
+	fmt.Printf("answered in full: %d of %d; started on a pod: %d\n", len(held)+len(direct), len(calls), ran)
+	if len(held) > 0 {
+		fmt.Printf("to the first token, %d held: %s\n", len(held), onrig.Spread(held))
+	}
+	if len(direct) > 0 {
+		fmt.Printf("to the first token, %d not held: %s\n", len(direct), onrig.Spread(direct))
+	}
+	fmt.Printf("replicas: %v; peak %d\n", sizes, slices.Max(sizes))
+}
