@@ -133,9 +133,9 @@ func (p *Process) await(ctx context.Context, check func(context.Context) error) 
 		select {
 		case <-time.After(retryInterval):
 		case <-p.done:
-			return fmt.Errorf("%s ended before it was ready (%v):\n%s", p.name, p.err, p.logTail())
+			return errors.Join(fmt.Errorf("%s ended before it was ready:\n%s", p.name, p.logTail()), p.err)
 		case <-ctx.Done():
-			return fmt.Errorf("%s is not ready (%v): %w\n%s", p.name, err, ctx.Err(), p.logTail())
+			return fmt.Errorf("%s is not ready (%w): %w\n%s", p.name, err, ctx.Err(), p.logTail())
 		}
 	}
 }

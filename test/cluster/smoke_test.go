@@ -142,18 +142,18 @@ func awaitEndpoints(ctx context.Context, t *testing.T, c *cluster.Cluster, want 
 	return ready
 }
 
-func chat(t *testing.T, addr, body string) *http.Response {
+func chat(t *testing.T, addr, body string) io.ReadCloser {
 	t.Helper()
 	resp, err := http.Post("http://"+addr+"/v1/chat/completions", "application/json", strings.NewReader(body))
 	require.NoError(t, err)
 	require.Equal(t, http.StatusOK, resp.StatusCode)
-	return resp
+	return resp.Body
 }
 
-func readAll(t *testing.T, resp *http.Response) string {
+func readAll(t *testing.T, answer io.ReadCloser) string {
 	t.Helper()
-	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(resp.Body)
+	defer func() { _ = answer.Close() }()
+	body, err := io.ReadAll(answer)
 	require.NoError(t, err)
 	return string(body)
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
+func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }
+
 // Each model is asked at a different moment on its way to sleep: between Rouse
 // finding it idle and KEDA acting on that, or between then and its pod's end.
 func TestRequestsAroundScaleToZero(t *testing.T) {
@@ -38,19 +40,19 @@ func TestRequestsAroundScaleToZero(t *testing.T) {
 			history := f.watch(m.Name)
 			g.Go(func() error {
 				for round := range rounds {
-					step := time.Duration(round*len(models) + i) // 0 to 19
-					if err := ask(ctx, m.Name, step*5*time.Millisecond); err != nil {
+					step := round*len(models) + i // 0 to 19
+					if err := ask(ctx, m.Name, ms(5*step)); err != nil {
 						return err
 					}
-					time.Sleep(idle + step*60*time.Millisecond)
-					if err := ask(ctx, m.Name, step*time.Millisecond); err != nil {
+					time.Sleep(idle + ms(60*step))
+					if err := ask(ctx, m.Name, ms(step)); err != nil {
 						return err
 					}
 					history.Sizes() // Only the next scale to zero is of interest.
 					if _, err := history.Await(0); err != nil {
 						return err
 					}
-					time.Sleep(step * step * step * time.Millisecond / 4) // Most of them early.
+					time.Sleep(ms(step * step * step / 4)) // Most of them early.
 				}
 				return nil
 			})
