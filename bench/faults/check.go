@@ -49,9 +49,11 @@ func checkCalls(calls rig.Calls, kills []kill) error {
 // stopped. The load must have ended.
 func checkAlive(ctx context.Context, in *rig.Install, histories map[string]*rig.History) error {
 	for _, m := range sleeping {
-		if err := in.Chat(ctx, rig.Request{Model: m.Name}).Err; err != nil {
-			return err
+		call := in.Chat(ctx, rig.Request{Model: m.Name})
+		if call.Err != nil {
+			return call.Err
 		}
+		fmt.Printf("afterwards, %s woke on request, and answered in %v\n", m.Name, call.Ended.Sub(call.Sent).Round(time.Millisecond))
 	}
 	for _, m := range busy {
 		if _, err := histories[m.Name].Await(0); err != nil {
@@ -62,6 +64,6 @@ func checkAlive(ctx context.Context, in *rig.Install, histories map[string]*rig.
 			return fmt.Errorf("the HPA never shrank %s: %v", m.Name, sizes)
 		}
 	}
-	fmt.Println("afterwards, the sleeping models woke on request, and the busy ones shrank without load")
+	fmt.Println("afterwards, the busy models shrank without load")
 	return nil
 }
