@@ -2,8 +2,10 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -84,16 +86,14 @@ func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionReso
 	shared := cache.NewSharedIndexInformer(listThenWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = selector
-			list, err := client.List(ctx, options)
-			if err != nil {
-				note(ctx, err)
-			}
-			return list, err
+			return persist(ctx, note, func() (runtime.Object, error) { return client.List(ctx, options) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector = selector
-			w, err := client.Watch(ctx, options)
-			note(ctx, err)
+			w, err := persist(ctx, note, func() (watch.Interface, error) { return client.Watch(ctx, options) })
+			if err == nil {
+				note(ctx, nil)
+			}
 			return w, err
 		},
 	}}, &unstructured.Unstructured{}, 0, cache.Indexers{})
@@ -121,6 +121,25 @@ func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionReso
 	})
 	h.synced = shared.HasSynced
 	return informer[T]{shared, h}
+}
+
+// persist repeats a call each second while the API server cannot be reached.
+// Left to client-go, the pause would grow to a minute, and outlast the outage.
+func persist[T any](ctx context.Context, failed func(context.Context, error), call func() (T, error)) (T, error) {
+	for {
+		result, err := call()
+		if err == nil {
+			return result, nil
+		}
+		if failed(ctx, err); errors.As(err, new(*apierrors.StatusError)) {
+			return result, err
+		}
+		select {
+		case <-ctx.Done():
+			return result, err
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 // listThenWatch opts out of streamed lists. API servers on an older etcd
