@@ -1,0 +1,184 @@
+package pool
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A history is a random pool with random traffic, in whole seconds. It plays
+// KEDA, the pods and the activator around the real allocator.
+type history struct {
+	rng    *rand.Rand
+	pools  model.Pools
+	models []*simulated
+	state  State
+	now    int
+}
+
+type simulated struct {
+	Member
+	load, stop, longest int // Seconds.
+	rate                float64
+	size                int
+
+	pods   [][]simulatedPod // By part.
+	open   []int            // When each request in flight ends.
+	held   []int            // When each held request came.
+	used   int              // When it last had a request open.
+	paused bool
+}
+
+type simulatedPod struct {
+	readyAt, goneAt int // goneAt is zero until it is told to stop.
+}
+
+const (
+	minStayLimit, maxWaitLimit = 5, 6
+	// slack is the ticks that one handover takes: to pause, to evict, to see the
+	// pods gone, and to see the new ones ready.
+	slack = 4
+)
+
+func newHistory(seed uint64) *history {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	h := &history{rng: rng}
+	for _, name := range []string{"x", "y"}[:1+rng.IntN(4)/3] {
+		h.pools = append(h.pools, model.Pool{Name: name, GPUs: model.GPUs(1+rng.IntN(3)) * model.OneGPU})
+	}
+	for i := range 2 + rng.IntN(3) {
+		m := &simulated{load: 1 + rng.IntN(4), stop: rng.IntN(3), longest: 1 + rng.IntN(4), rate: []float64{0.05, 0.3, 1}[rng.IntN(3)], used: -99}
+		m.ID, m.Priority, m.WakeTimeout = fmt.Sprint(i), rng.IntN(4)/3, time.Hour
+		m.MinStay, m.MaxWait = time.Duration(rng.IntN(minStayLimit))*time.Second, time.Duration(rng.IntN(maxWaitLimit))*time.Second
+		parts := 1 + rng.IntN(5)/4
+		for p := range parts {
+			pool := h.pools[rng.IntN(len(h.pools))]
+			gpus := min(model.GPUs(1<<rng.IntN(3))*model.OneGPU/2, pool.GPUs/model.GPUs(parts))
+			m.Parts, m.pods = append(m.Parts, Part{Name: fmt.Sprint(p), Pool: pool.Name, GPUs: gpus}), append(m.pods, nil)
+		}
+		h.models = append(h.models, m)
+	}
+	return h
+}
+
+func (h *history) ready(m *simulated) bool {
+	return !slices.ContainsFunc(m.pods, func(pods []simulatedPod) bool {
+		return !slices.ContainsFunc(pods, func(p simulatedPod) bool { return p.goneAt == 0 && p.readyAt <= h.now })
+	})
+}
+
+// serve moves one model's requests on by a second.
+func (h *history) serve(m *simulated) {
+	m.open = slices.DeleteFunc(m.open, func(end int) bool { return end <= h.now })
+	if h.rng.Float64() < m.rate {
+		m.held = append(m.held, h.now)
+	}
+	if h.ready(m) && !m.paused {
+		for range m.held {
+			m.open = append(m.open, h.now+1+h.rng.IntN(m.longest))
+		}
+		m.held = m.held[:0]
+	}
+	if h.rng.IntN(10) == 0 || m.size == 0 {
+		m.size = 1 + h.rng.IntN(3)
+		m.Need, m.Likelihood, m.Steps = h.rng.IntN(m.size+1), h.rng.Float64(), nil
+		for n := 1; n <= m.size; n++ {
+			m.Steps = append(m.Steps, []int{n, (n + 1) / 2}[:len(m.Parts)])
+		}
+	}
+	if m.Busy = len(m.open)+len(m.held) > 0; m.Busy {
+		m.used = h.now
+	}
+	m.Active, m.Waiting, m.Held = h.now-m.used < 3, m.Busy, len(m.held) > 0
+	m.Ready, m.Drained = h.ready(m), m.paused && len(m.open) == 0
+}
+
+// scale does as KEDA is told.
+func (h *history) scale(m *simulated) error {
+	for i := range m.Parts {
+		part, want := &m.Parts[i], h.state[m.ID].Replicas[m.Parts[i].Name]
+		for j := len(m.pods[i]) - 1; j >= 0 && part.Running > want; j-- {
+			if m.pods[i][j].goneAt == 0 {
+				m.pods[i][j].goneAt, part.Running = h.now+1+m.stop, part.Running-1
+			}
+		}
+		for ; part.Running < want; part.Running++ {
+			m.pods[i] = append(m.pods[i], simulatedPod{readyAt: h.now + m.load})
+		}
+		if want == 0 && len(m.open) > 0 {
+			return fmt.Errorf("model %s lost its pods with %d requests open", m.ID, len(m.open))
+		}
+	}
+	m.paused = h.state[m.ID].Paused()
+	return nil
+}
+
+// bound is the longest that m can have to wait: its own drain and stop, and
+// then for each other model at most one stay. With one other model, that is
+// the larger of maxWait and minStay, plus its longest request, a stop and a load.
+func (h *history) bound(m *simulated) int {
+	total := m.longest + m.stop + m.load + slack
+	for _, other := range h.models {
+		if other != m {
+			stay := other.load + int(other.MinStay.Seconds())
+			total += max(maxWaitLimit, stay) + other.longest + other.stop + slack
+		}
+	}
+	return total
+}
+
+func (h *history) step() error {
+	h.now++
+	members, top := make([]Member, len(h.models)), 0
+	for i, m := range h.models {
+		for p := range m.Parts {
+			m.pods[p] = slices.DeleteFunc(m.pods[p], func(pod simulatedPod) bool { return pod.goneAt > 0 && pod.goneAt <= h.now })
+			m.Parts[p].Terminating = len(m.pods[p]) - m.Parts[p].Running
+		}
+		h.serve(m)
+		members[i], top = m.Member, max(top, m.Priority)
+	}
+	h.state = Allocate(h.pools, members, h.state, start.Add(time.Duration(h.now)*time.Second))
+
+	var used [2]model.GPUs
+	for _, m := range h.models {
+		if err := h.scale(m); err != nil {
+			return err
+		}
+		for p, part := range m.Parts {
+			used[part.Pool[0]-'x'] += model.GPUs(len(m.pods[p])) * part.GPUs
+			if (part.Running > 0) != (m.Parts[0].Running > 0) {
+				return fmt.Errorf("model %s has room for only one of its roles", m.ID)
+			}
+		}
+		if m.Priority == top && len(m.held) > 0 && h.now-m.held[0] > h.bound(m) {
+			return fmt.Errorf("model %s has waited more than %d s", m.ID, h.bound(m))
+		}
+	}
+	for i, pool := range h.pools {
+		if used[i] > pool.GPUs {
+			return fmt.Errorf("pods take %v GPUs of the %v in pool %s", used[i], pool.GPUs, pool.Name)
+		}
+	}
+	return nil
+}
+
+func TestRandomHistories(t *testing.T) {
+	const histories, shards, seconds = 10_000, 4, 70
+	for shard := range uint64(shards) {
+		t.Run(fmt.Sprint(shard), func(t *testing.T) {
+			t.Parallel()
+			for seed := shard; seed < histories; seed += shards {
+				for h := newHistory(seed); h.now < seconds; {
+					if err := h.step(); err != nil {
+						t.Fatalf("seed %d, second %d: %v\n%+v", seed, h.now, err, h.state)
+					}
+				}
+			}
+		})
+	}
+}

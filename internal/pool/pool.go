@@ -1,0 +1,256 @@
+// Package pool decides which models get the GPUs. It is pure: the last state,
+// what the models want and the time go in, and the next state comes out.
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A Member is a model, with the roles that follow it. They get room together
+// or not at all.
+type Member struct {
+	ID    string
+	Parts []Part
+	// Steps are the sizes that the member can have, from its first replica to
+	// all that it wants. Each lists the replicas of every part. A member's
+	// level is how many steps it has climbed.
+	Steps [][]int
+	// Need is the level that its load calls for. Any above are its wake size.
+	Need int
+	// Pinned is the level below which KEDA will not take it.
+	Pinned int
+
+	Priority    int
+	MinStay     time.Duration // If negative: 30 s or its load time, whichever is longer.
+	MaxWait     time.Duration
+	WakeTimeout time.Duration
+
+	// Likelihood ranks members by how soon they will probably be asked for.
+	Likelihood float64
+	Active     bool // It was used within its idle timeout.
+	Busy       bool // It has requests open.
+	Waiting    bool // It wants a first replica.
+	Held       bool // Clients are waiting for it.
+	Ready      bool // Its pods take requests.
+	// Drained means that every activator holds its new requests, and that its
+	// open ones have ended.
+	Drained bool
+	// Spare means that another variant serves its model, so it needs no drain.
+	Spare bool
+}
+
+// A Part is one workload of a member.
+type Part struct {
+	Name string
+	Pool string // Empty if it is in none.
+	GPUs model.GPUs
+	// Running pods exist or are about to. Terminating ones still hold their GPUs.
+	Running, Terminating int
+}
+
+// State is all that one decision passes to the next, by member. It is stored
+// as JSON, so that another scaler can take over.
+type State map[string]Seat
+
+// A Seat is one member's standing.
+type Seat struct {
+	// Replicas is what KEDA is told, by part.
+	Replicas map[string]int `json:"replicas,omitempty"`
+	// Promised is what KEDA was told until lately, and may yet act on.
+	Promised      map[string]int `json:"promised,omitempty"`
+	PromisedUntil time.Time      `json:"promisedUntil,omitzero"`
+
+	// Turn is its place among those that wait for a first replica; 1 is next.
+	Turn         int       `json:"turn,omitempty"`
+	WaitingSince time.Time `json:"waitingSince,omitzero"`
+	// Denied means that it wants room which is not on its way.
+	Denied bool `json:"denied,omitempty"`
+
+	LoadingSince time.Time     `json:"loadingSince,omitzero"`
+	ReadySince   time.Time     `json:"readySince,omitzero"`
+	LoadTime     time.Duration `json:"loadTime,omitempty"`
+	Failures     int           `json:"failures,omitempty"`
+	RetryAt      time.Time     `json:"retryAt,omitzero"`
+
+	// While it is draining, and once it is evicted, its new requests are held.
+	Draining bool `json:"draining,omitempty"`
+	Evicted  bool `json:"evicted,omitempty"`
+	// OverSince is when it began to have more pods than Replicas.
+	OverSince time.Time `json:"overSince,omitzero"`
+}
+
+// Paused reports whether the member's new requests must be held.
+func (s Seat) Paused() bool { return s.Draining || s.Evicted }
+
+const (
+	defaultMinStay = 30 * time.Second
+	// promiseLasts covers the time from an answer to KEDA until the pods that it
+	// led to can be seen.
+	promiseLasts = 2 * time.Second
+	// patience is how long surplus pods are waited for. After that, their room
+	// is sought elsewhere.
+	patience = time.Minute
+
+	firstRetry = 30 * time.Second
+	lastRetry  = 30 * time.Minute
+)
+
+// Allocate returns the next state. The replicas in it never add up to more than
+// a pool, and grow only into room that no pod holds.
+func Allocate(pools model.Pools, members []Member, last State, now time.Time) State {
+	p := newPlan(pools, members, last, now)
+	p.keep()
+	p.admit()
+	p.grow()
+
+	next := make(State, len(members))
+	for _, u := range p.units {
+		// A model that sleeps and has no history takes no space in the store.
+		if seat := u.finish(now); seat.Replicas != nil || seat.Turn > 0 || seat.Paused() || seat.Promised != nil ||
+			seat.LoadTime > 0 || seat.Failures > 0 || !seat.OverSince.IsZero() {
+			next[u.ID] = seat
+		}
+	}
+	return next
+}
+
+// A unit is a member during one decision.
+type unit struct {
+	*Member
+	Seat
+	level   int   // What it is granted.
+	planned int   // What it will have once the room has changed hands.
+	taken   []int // The replicas, by part, whose room is its own.
+}
+
+// replicas returns the size of part i at a level.
+func (m *Member) replicas(level, i int) int {
+	if level == 0 {
+		return 0
+	}
+	return m.Steps[level-1][i]
+}
+
+// levelOf returns the highest level that has at most size(part) of each part.
+func (m *Member) levelOf(size func(Part) int) int {
+	above := slices.IndexFunc(m.Steps, func(step []int) bool {
+		for i, part := range m.Parts {
+			if step[i] > size(part) {
+				return true
+			}
+		}
+		return false
+	})
+	if above < 0 {
+		return len(m.Steps)
+	}
+	return above
+}
+
+func (m *Member) has(pods func(Part) int) bool {
+	return slices.ContainsFunc(m.Parts, func(p Part) bool { return pods(p) > 0 })
+}
+
+// review brings a seat up to date with its member, and returns the level that
+// it has a right to keep.
+func (u *unit) review(now time.Time) int {
+	u.Turn, u.Denied = 0, false
+	if !now.Before(u.PromisedUntil) {
+		u.Promised, u.PromisedUntil = nil, time.Time{}
+	}
+	if len(u.Steps) == 0 {
+		return 0
+	}
+	if u.Replicas == nil {
+		if u.Evicted || now.Before(u.RetryAt) || u.Parts[0].Running == 0 {
+			return 0
+		}
+		// Found running: Rouse has just started, or the model has just joined.
+		return max(u.levelOf(func(p Part) int { return p.Running }), 1)
+	}
+
+	switch {
+	case u.Ready:
+		if u.ReadySince.IsZero() {
+			u.ReadySince, u.Failures, u.RetryAt = now, 0, time.Time{}
+			if !u.LoadingSince.IsZero() {
+				u.LoadTime = now.Sub(u.LoadingSince)
+			}
+		}
+		u.LoadingSince = time.Time{}
+	case u.LoadingSince.IsZero():
+		u.LoadingSince = now
+	case now.Sub(u.LoadingSince) >= u.WakeTimeout && u.Pinned == 0:
+		u.RetryAt = now.Add(min(firstRetry<<min(u.Failures, 10), lastRetry))
+		u.Failures++
+		return 0
+	}
+	return max(u.levelOf(func(p Part) int { return u.Replicas[p.Name] }), 1)
+}
+
+// settled reports whether the member has had its minimum stay.
+func (u *unit) settled(now time.Time) bool {
+	stay := u.MinStay
+	if stay < 0 {
+		stay = max(defaultMinStay, u.LoadTime)
+	}
+	return !u.ReadySince.IsZero() && now.Sub(u.ReadySince) >= stay
+}
+
+// finish turns the plan for a member into its next seat.
+func (u *unit) finish(now time.Time) Seat {
+	// An eviction takes two steps, so that no request is on its way to the pods
+	// when KEDA stops them.
+	switch losing := u.level > 0 && u.planned == 0; {
+	case losing && (u.Spare || u.Draining && u.Drained):
+		u.level, u.Draining, u.Evicted = 0, false, !u.Spare
+	case losing:
+		u.level, u.Draining = 1, true
+	default:
+		u.level, u.Draining = min(u.level, u.planned), false
+	}
+	if u.level > 0 || !u.Waiting && !u.has(func(p Part) int { return p.Running + p.Terminating }) {
+		u.Evicted = false
+	}
+	if u.level > 0 || u.Turn == 0 {
+		u.Turn, u.WaitingSince = 0, time.Time{}
+	}
+	if u.level == 0 {
+		u.LoadingSince, u.ReadySince = time.Time{}, time.Time{}
+	} else if u.Replicas == nil && !u.Ready {
+		u.LoadingSince = now
+	}
+
+	seat, over := u.Seat, false
+	seat.Replicas = nil
+	if u.level > 0 {
+		seat.Replicas = map[string]int{}
+	}
+	for i, part := range u.Parts {
+		n := u.replicas(u.level, i)
+		if u.level > 0 {
+			seat.Replicas[part.Name] = n
+		}
+		if u.Replicas[part.Name] > max(n, part.Running) {
+			seat.Promised, seat.PromisedUntil = u.promises(), now.Add(promiseLasts)
+		}
+		over = over || part.Running+part.Terminating > n
+	}
+	if !over {
+		seat.OverSince = time.Time{}
+	} else if seat.OverSince.IsZero() {
+		seat.OverSince = now
+	}
+	return seat
+}
+
+func (u *unit) promises() map[string]int {
+	promised := map[string]int{}
+	for _, part := range u.Parts {
+		promised[part.Name] = max(u.Replicas[part.Name], u.Promised[part.Name])
+	}
+	return promised
+}
