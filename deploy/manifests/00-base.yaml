@@ -12,7 +12,7 @@ metadata:
   name: rouse
   namespace: rouse
 ---
-# Rouse only reads. KEDA does the scaling.
+# Rouse only reads workloads. KEDA does the scaling.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -147,3 +147,29 @@ spec:
     - ports:
         - port: 8080
         - port: 9090
+---
+# Used only with --pool: scalers elect the one that decides, and share its
+# decision, through Leases in their own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rouse-pools
+  namespace: rouse
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rouse-pools
+  namespace: rouse
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rouse-pools
+subjects:
+  - kind: ServiceAccount
+    name: rouse
+    namespace: rouse

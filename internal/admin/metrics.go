@@ -62,11 +62,8 @@ func (a *admin) collect(ch chan<- prometheus.Metric) {
 	}
 	emit(ch, invalidObjects, prometheus.GaugeValue, invalid)
 
-	current := 0
-	if table.Loaded() && a.CatalogErr() == nil {
-		current = 1
-	}
-	emit(ch, catalogCurrent, prometheus.GaugeValue, current)
+	emit(ch, catalogCurrent, prometheus.GaugeValue, bit(table.Loaded() && a.CatalogErr() == nil))
+	a.collectPools(ch, table)
 	if a.Reporter != nil {
 		health := a.Reporter.Health()
 		emit(ch, scalersKnown, prometheus.GaugeValue, health.Known)
@@ -95,7 +92,7 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 	gauge(inFlight, float64(v.demand.InFlight))
 	gauge(held, float64(v.demand.Held))
 	if v.state != nil {
-		gauge(readyPods, float64(v.state.Gate.Ready()))
+		gauge(readyPods, float64(v.state.Gate.Ready(nil)))
 	}
 	if v.object.Shadowed > 0 {
 		gauge(shadowed, float64(v.object.Shadowed))

@@ -15,6 +15,7 @@ type Status struct {
 	// Warnings are about this process as a whole.
 	Warnings []string      `json:"warnings,omitempty"`
 	Models   []ModelStatus `json:"models"`
+	Pools    []PoolStatus  `json:"pools,omitempty"`
 }
 
 // State sums up a model in a word.
@@ -23,6 +24,8 @@ type State string
 // The states of a model.
 const (
 	Asleep      State = "asleep"
+	Queued      State = "queued"   // For room in its pool.
+	Draining    State = "draining" // To give that room up.
 	Waking      State = "waking"
 	Ready       State = "ready"
 	Unavailable State = "unavailable"
@@ -33,6 +36,7 @@ type ModelStatus struct {
 	Namespace         string `json:"namespace"`
 	Name              string `json:"name"`
 	Model             string `json:"model"`
+	Pool              string `json:"pool,omitempty"`
 	State             State  `json:"state"`
 	ReadyReplicas     int    `json:"readyReplicas"`
 	MinReplicasOnWake int    `json:"minReplicasOnWake"`
@@ -52,8 +56,17 @@ type ModelStatus struct {
 func (a *admin) status(w http.ResponseWriter, _ *http.Request) {
 	now := time.Now()
 	status := Status{Warnings: a.warnings(now), Models: []ModelStatus{}}
-	for o := range a.Catalog.Table().Objects() {
-		status.Models = append(status.Models, a.modelStatus(o, now))
+	table := a.Catalog.Table()
+	standings := a.standings(table)
+	for _, s := range standings {
+		status.Pools = append(status.Pools, poolStatus(s))
+	}
+	for o := range table.Objects() {
+		s := a.modelStatus(o, now)
+		if o.Gang != nil && standings != nil {
+			s.addSeat(a.Decider.Arbiter.Seat(o.Gang), a.Decider.Arbiter.Explain(o.Gang, standings))
+		}
+		status.Models = append(status.Models, s)
 	}
 	slices.SortFunc(status.Models, func(a, b ModelStatus) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -73,12 +86,17 @@ func (a *admin) warnings(now time.Time) []string {
 	if a.Fleet == nil && a.Decider.Ledger.Reporting(now) == 0 {
 		warnings = append(warnings, "no activator is reporting: nothing can wake a model")
 	}
+	if a.Decider != nil && a.Decider.Arbiter != nil {
+		if err := a.Decider.Arbiter.Err(); err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
 	return warnings
 }
 
 func (a *admin) modelStatus(o *catalog.Object, now time.Time) ModelStatus {
 	s := ModelStatus{
-		Namespace: o.Ref.Namespace, Name: o.Ref.Name, Model: o.Settings.Model, State: Unavailable,
+		Namespace: o.Ref.Namespace, Name: o.Ref.Name, Model: o.Settings.Model, Pool: o.Settings.Pool, State: Unavailable,
 		MinReplicasOnWake: o.Settings.MinReplicasOnWake, MaxReplicas: o.Settings.MaxReplicas, Warnings: o.Warnings,
 	}
 	if err := o.Problem(); err != nil {
@@ -91,7 +109,7 @@ func (a *admin) modelStatus(o *catalog.Object, now time.Time) ModelStatus {
 	v := a.view(o.Primary(), now)
 	s.ReadyReplicas, s.InFlight, s.Held = o.Workload().Ready(), v.demand.InFlight, v.demand.Held
 	if v.state != nil && !a.Mirror && o.Leader == nil {
-		s.ReadyReplicas = v.state.Gate.ReadyIn(&o.Settings)
+		s.ReadyReplicas = v.state.Gate.Ready(&o.Settings)
 	}
 	wanted := s.Held > 0 || now.Sub(v.demand.WakeStarted) < o.Settings.WakeTimeout
 	if v.decisions != nil {

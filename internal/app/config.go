@@ -107,5 +107,6 @@ func (c *Config) validate() error {
 		"--grpc-client-ca-file has no effect without --grpc-tls-cert-file and a gRPC port")
 	reject(c.ReportCAFile != "" && len(c.ReportTo) == 0, "--report-ca-file has no effect without --report-to")
 	reject(c.Mirror && len(c.AllowedRoutes) > 0, "--allow-routes has no effect with --mirror, which forwards nothing")
+	reject(c.Mirror && len(c.Models.Pools) > 0, "--pool has no effect with --mirror, which cannot hold a request while it waits for room")
 	return errors.Join(errs...)
 }

@@ -49,6 +49,7 @@ func (o *options) flags() *pflag.FlagSet {
 	define(fs, &o.Models.CapacityRPS, model.ParsePositive, "capacity-rps", "default `number` of requests per second for one replica")
 	define(fs, &o.Models.MinReplicasOnWake, model.ParseCount, "min-replicas-on-wake", "default least `number` of replicas for a model that is awake")
 	define(fs, &o.Models.MaxReplicas, model.ParseCount, "max-replicas", "default greatest `number` of replicas")
+	define(fs, &o.Models.Pools, o.addPools, "pool", "a GPU pool, as `name=gpus`, or name=gpus@ns1+ns2 to limit it to namespaces; repeatable")
 
 	if o.Program == Activator {
 		define(fs, &o.MaxBody, model.ParseSize, "max-body", "largest `size` of a body that is searched or held")
@@ -151,6 +152,21 @@ func listOf(parse func(string) (string, error)) func(string) ([]string, error) {
 		}
 		return items, nil
 	}
+}
+
+// addPools returns the pools so far, and those in a comma list.
+func (o *options) addPools(text string) (model.Pools, error) {
+	pools := o.Models.Pools
+	for _, item := range model.ParseList(text) {
+		pool, err := model.ParsePool(item)
+		if err != nil {
+			return nil, err
+		} else if _, taken := pools.Find(pool.Name); taken {
+			return nil, fmt.Errorf("the pool %s is given twice", pool.Name)
+		}
+		pools = append(pools, pool)
+	}
+	return pools, nil
 }
 
 func parseText(text string) (string, error) { return text, nil }

@@ -47,6 +47,9 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--tls-key-file=k":         "given together",
 		"--report-ca-file=ca":      "no effect",
 		"--grpc-client-ca-file=ca": "no effect",
+		"--pool=main":              "name=gpus",
+		"--pool=a=1 --pool=a=2":    "given twice",
+		"--pool=a=1@":              "at least one namespace",
 		"models.yaml":              "unexpected argument",
 	} {
 		_, err := parseLine(Activator, line, nil)

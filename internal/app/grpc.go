@@ -73,6 +73,9 @@ func (p *process) startGRPC() error {
 	if err != nil {
 		return err
 	}
+	if p.decider.Arbiter != nil {
+		p.background(p.decider.Arbiter.Run)
+	}
 	p.background(p.decider.Run)
 	p.background(p.decider.Scraper.Run)
 	if p.decider.Warmup != nil {

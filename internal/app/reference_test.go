@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
@@ -42,18 +43,20 @@ func TestReferenceListsEveryFlagAndSetting(t *testing.T) {
 
 func TestReferenceModelFileParses(t *testing.T) {
 	example := strings.Split(section(t, "The model file"), "```")[1]
-	specs, err := file.Parse([]byte(strings.TrimPrefix(example, "yaml")), model.StandardDefaults)
+	content, err := file.Parse([]byte(strings.TrimPrefix(example, "yaml")), model.StandardDefaults)
 	require.NoError(t, err)
-	assert.NotEmpty(t, specs)
+	assert.NotEmpty(t, content.Specs)
 }
 
 func TestReferenceListsEveryMetric(t *testing.T) {
 	want := documented(t, "Metrics")
 	simulate(t, func(w *world) {
-		w.models(w.pod(nil).entry("m"), `model: m, namespace: other`)
-		a := w.activator(listeningAt("self:1"), func(c *Config) { c.ReportTo = []string{"self:1"} })
+		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other`, `model: waits, pool: main`)
+		a := w.activator(listeningAt("self:1"), withPool("main=1"), func(c *Config) { c.ReportTo = []string{"self:1"} })
 		a.ask("m")
 		a.ask("unknown")
+		a.begin(chat("waits"))
+		w.pass(5 * time.Second)
 		var got []string
 		for _, name := range regexp.MustCompile(`# TYPE ((?:rouse|vllm)\S+)`).FindAllStringSubmatch(a.adminGet("/metrics").body, -1) {
 			got = append(got, name[1])

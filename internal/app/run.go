@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
+	"k8s.io/client-go/rest"
 
 	"github.com/rouse-scaler/rouse/internal/admin"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -32,6 +33,7 @@ type process struct {
 	registry *prometheus.Registry
 	draining atomic.Bool
 
+	cluster  *rest.Config // Nil with a model file.
 	catalog  *catalog.Catalog
 	source   source
 	fleet    *fleet.Fleet
@@ -69,7 +71,13 @@ func Run(ctx context.Context, cfg Config) error {
 
 // start starts the parts in the reverse of the order in which they must stop:
 // traffic drains first, while KEDA can still see it and pods are still tracked.
-func (p *process) start() error {
+func (p *process) start() (err error) {
+	if p.ModelFile == "" {
+		if p.cluster, err = p.findCluster(); err != nil {
+			return err
+		}
+	}
+	p.Models.PoolsElsewhere = p.GRPCListen == ""
 	prober := probe.New(p.Network.Dial)
 	observers := []catalog.Observer{&p.edges}
 	if p.Program == Activator {
@@ -87,6 +95,9 @@ func (p *process) start() error {
 		return err
 	}
 	p.newDecider()
+	if err := p.newArbiter(); err != nil {
+		return err
+	}
 
 	if err := p.startSource(prober); err != nil {
 		return err

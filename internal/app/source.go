@@ -33,7 +33,7 @@ func (p *process) startSource(prober *probe.Prober) error {
 		}
 		return p.follow(s.Load, p.ModelFile)
 	}
-	client, err := p.cluster()
+	client, err := dynamic.NewForConfig(p.cluster)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (p *process) follow(load func() error, paths ...string) error {
 	return err
 }
 
-func (p *process) cluster() (dynamic.Interface, error) {
+func (p *process) findCluster() (*rest.Config, error) {
 	config, err := rest.InClusterConfig()
 	if p.Kubeconfig != "" || errors.Is(err, rest.ErrNotInCluster) {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
@@ -69,5 +69,5 @@ func (p *process) cluster() (dynamic.Interface, error) {
 	}
 	config.UserAgent = fmt.Sprintf("rouse-%s/%s", p.Program, Version())
 	config.QPS, config.Burst = 50, 100 // Four lists for each namespace, at once.
-	return dynamic.NewForConfig(config)
+	return config, nil
 }

@@ -11,13 +11,15 @@ import (
 	"github.com/rouse-scaler/rouse/internal/policy"
 )
 
-// Preview returns the table that the specs would make, to check them.
-func Preview(specs []Spec) *Table { return newTable(specs, &Table{}, time.Time{}) }
+// Preview returns the table that content would make, to check it.
+func Preview(content Content) *Table { return newTable(content, &Table{}, time.Time{}) }
 
 // newTable works out how the specs relate: which share a model, which follow
 // which, and who gets a name that several want.
-func newTable(specs []Spec, old *Table, now time.Time) *Table {
+func newTable(content Content, old *Table, now time.Time) *Table {
+	specs := content.Specs
 	t := &Table{
+		pools:      content.Pools,
 		objects:    make(map[model.Ref]*Object, len(specs)),
 		models:     make(map[model.Key]*Object, len(specs)),
 		names:      make(map[model.Key]*Object, 2*len(specs)),
@@ -39,6 +41,7 @@ func newTable(specs []Spec, old *Table, now time.Time) *Table {
 			t.follow(o)
 		}
 	}
+	t.formGangs()
 	for _, o := range t.all {
 		o.Inherited = policy.Inheritance{Replicas: o.Workload().Replicas, At: now}
 		if before := old.Object(o.Ref); before != nil && before.Live() && before.Key() == o.Key() {

@@ -37,11 +37,10 @@ func New(log *zap.Logger, observers ...Observer) *Catalog {
 // Table returns the current snapshot, without a lock.
 func (c *Catalog) Table() *Table { return c.table.Load() }
 
-// Replace sets the whole content. Of two specs that claim one name, the
-// earlier gets it.
-func (c *Catalog) Replace(specs []Spec) {
+// Replace sets the whole content.
+func (c *Catalog) Replace(content Content) {
 	old := c.Table()
-	next := newTable(specs, old, time.Now())
+	next := newTable(content, old, time.Now())
 	c.logChanges(old, next)
 	for _, o := range c.observers {
 		o.TableChanged(next)

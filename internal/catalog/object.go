@@ -2,12 +2,20 @@ package catalog
 
 import (
 	"cmp"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/policy"
 )
+
+// Content is all that a source knows.
+type Content struct {
+	// Of two specs that claim one name, the earlier gets it.
+	Specs []Spec
+	Pools model.Pools
+}
 
 // A Spec is what a source knows about one ScaledObject or file entry.
 type Spec struct {
@@ -106,6 +114,8 @@ type Object struct {
 	Variants []*Object
 	// Leader is the object that this one follows, if any.
 	Leader *Object
+	// Gang is set if this object, its leader or one of its roles is in a pool.
+	Gang Gang
 
 	rank     int // Lower for the object that gets a contested name.
 	workload atomic.Pointer[Workload]
@@ -134,6 +144,11 @@ func (o *Object) Root() *Object {
 		o = o.Leader
 	}
 	return o
+}
+
+// Pooled reports whether a pool has a say in any variant of a live object's model.
+func (o *Object) Pooled() bool {
+	return slices.ContainsFunc(o.Variants, func(v *Object) bool { return v.Gang != nil })
 }
 
 // Precedes reports whether o has the better claim to what both want.

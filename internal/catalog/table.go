@@ -19,6 +19,8 @@ type Table struct {
 	// only maps a namespace, or again the empty one, to its one live model; to
 	// nil if it has several.
 	only       map[string]*Object
+	pools      model.Pools
+	gangs      []Gang
 	routes     routes
 	namespaces map[string]bool // Those that have models.
 

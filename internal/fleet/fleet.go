@@ -29,6 +29,7 @@ type Model struct {
 	Series *Series
 
 	object   atomic.Pointer[catalog.Object]
+	note     atomic.Pointer[string]
 	forwards bool
 	gone     bool // Guarded by the fleet's mutex.
 }
@@ -52,11 +53,12 @@ type Fleet struct {
 
 	mu     sync.Mutex // Held to replace models; readers do without.
 	models atomic.Pointer[map[model.Key]*Model]
+	holds  map[string]map[model.Key]model.Hold // By scaler.
 }
 
 // New returns an empty fleet.
 func New(config Config) *Fleet {
-	f := &Fleet{config: config}
+	f := &Fleet{config: config, holds: map[string]map[model.Key]model.Hold{}}
 	f.models.Store(&map[model.Key]*Model{})
 	return f
 }
@@ -90,7 +92,7 @@ func (f *Fleet) TableChanged(t *catalog.Table) {
 		}
 		m.gone = false
 		m.object.Store(o)
-		m.Meter.Configure(&o.Settings, now)
+		m.Meter.Configure(&o.Settings, o.Pooled(), now)
 		m.configureGate(o)
 	}
 	for key, m := range models {
@@ -116,10 +118,11 @@ func (f *Fleet) WorkloadChanged(o *catalog.Object) {
 func (f *Fleet) newModel(o *catalog.Object, now time.Time) *Model {
 	m := &Model{Key: o.Key(), Series: newSeries(o.Key()), forwards: f.config.Check != nil}
 	m.Meter = meter.New(&o.Settings, now, func() { f.config.OnEdge(m.Key) })
-	m.Gate = gate.New(f.config.Check, func(held int, ready bool) {
-		if took, ok := m.Meter.Queue(time.Now(), held, ready); ok {
+	m.Gate = gate.New(f.config.Check, func(status gate.Status) {
+		if took, ok := m.Meter.Queue(time.Now(), status.Held, status.Ready); ok {
 			m.Series.woke(took)
 		}
+		m.Meter.SetDrained(status.Drained)
 	}, f.config.MaxHeldBytes)
 	return m
 }

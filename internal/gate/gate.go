@@ -29,9 +29,16 @@ type Group struct {
 // A Checker returns the status of a GET of path at addr, or 0 if there is none.
 type Checker func(ctx context.Context, addr, path string) int
 
-// An Observer learns how many requests are held and whether any pod is ready.
-// It is called with the gate locked.
-type Observer func(held int, ready bool)
+// A Status is the state of a gate.
+type Status struct {
+	Held  int
+	Ready bool // A new request would find a pod, or a place in line for one.
+	// Drained means that the gate is paused, and that its pods have nothing left to do.
+	Drained bool
+}
+
+// An Observer learns of each change. It is called with the gate locked.
+type Observer func(Status)
 
 // A Gate guards the pods of one model.
 type Gate struct {
@@ -47,6 +54,7 @@ type Gate struct {
 	queue     list.List // Of *Ticket, oldest first.
 	heldBytes int64
 	leased    int // The sum of the pods' open requests.
+	paused    bool
 	peers     Usage
 }
 
@@ -88,6 +96,21 @@ func (g *Gate) Close(err error) {
 	g.Configure(Config{Refusal: err})
 }
 
+// Pause holds new requests even while pods are ready, or ends that. Those that
+// are already in line are still served.
+func (g *Gate) Pause(paused bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.paused == paused {
+		return
+	}
+	g.paused = paused
+	for e := g.queue.Front(); e != nil; e = e.Next() {
+		e.Value.(*Ticket).late = false
+	}
+	g.settle()
+}
+
 // Wait returns once a closed gate has stopped checking pods.
 func (g *Gate) Wait() { g.checks.Wait() }
 
@@ -96,17 +119,22 @@ func (g *Gate) Wait() { g.checks.Wait() }
 func (g *Gate) Try() *Lease {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.queue.Len() > 0 {
+	if g.queue.Len() > 0 || g.paused {
 		return nil
 	}
 	return g.lease()
 }
 
-// Ready returns the number of pods that get traffic.
-func (g *Gate) Ready() int { return g.ReadyIn(nil) }
+// Serving reports whether new requests get a pod, now or when one has room.
+func (g *Gate) Serving() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return !g.paused && slices.ContainsFunc(g.pods, (*pod).usable)
+}
 
-// ReadyIn is Ready for the group with these settings, or for all if nil.
-func (g *Gate) ReadyIn(group *model.Settings) int {
+// Ready returns the number of pods that take requests: in the group with these
+// settings, or in all if nil.
+func (g *Gate) Ready(group *model.Settings) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	n := 0
@@ -155,14 +183,20 @@ func (g *Gate) settle() {
 	}
 
 	ready := slices.ContainsFunc(g.pods, (*pod).usable)
+	owed := false // A request from before the pause is still in line.
 	for g.queue.Len() > 0 {
-		lease := g.lease()
+		t := g.queue.Front().Value.(*Ticket)
+		var lease *Lease
+		if !t.late {
+			lease = g.lease()
+		}
 		if lease == nil && (ready || g.config.Refusal == nil) {
+			owed = ready && !t.late
 			break
 		}
-		g.queue.Front().Value.(*Ticket).resolve(lease)
+		t.resolve(lease)
 	}
-	g.observe(g.queue.Len(), ready)
+	g.observe(Status{Held: g.queue.Len(), Ready: ready && !g.paused, Drained: g.paused && g.leased == 0 && !owed})
 
 	starved := !ready && g.queue.Len() > 0
 	for _, p := range g.pods {
@@ -185,7 +219,7 @@ func (l *Lease) Release() {
 	defer g.mu.Unlock()
 	l.pod.open--
 	g.leased--
-	if g.queue.Len() > 0 || !l.pod.listed {
+	if g.queue.Len() > 0 || !l.pod.listed || g.paused {
 		g.settle()
 	}
 }

@@ -30,7 +30,7 @@ func withGate(t *testing.T, settings model.Settings, test func(b *bench)) {
 		b.Gate = New(func(_ context.Context, addr, _ string) int {
 			status, _ := b.status.LoadOrStore(addr, 200)
 			return status.(int)
-		}, func(int, bool) {}, 100)
+		}, func(Status) {}, 100)
 		b.list()
 		test(b)
 		b.Close(errors.New("closed"))
@@ -92,7 +92,7 @@ func TestEarlyReleaseNeedsA2xxAndEndsWhenTheKubeletSpeaks(t *testing.T) {
 		assert.NotNil(t, leaseOf(ticket))
 
 		b.list(catalog.Pod{Addr: "a"}, ready("b"))
-		assert.Equal(t, 1, b.Ready())
+		assert.Equal(t, 1, b.Ready(nil))
 		assert.Equal(t, "b", b.Try().Addr)
 		assert.Equal(t, "b", b.Try().Addr)
 	})

@@ -29,6 +29,7 @@ type Ticket struct {
 
 	// The gate's mutex guards these.
 	place *list.Element // Nil once out of the queue.
+	late  bool          // It came while the gate was paused.
 	lease *Lease
 	err   error
 }
@@ -37,7 +38,7 @@ type Ticket struct {
 func (g *Gate) Join(r Request) (*Ticket, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	t := &Ticket{Request: r, gate: g, done: make(chan struct{})}
+	t := &Ticket{Request: r, gate: g, done: make(chan struct{}), late: g.paused && !r.Returning}
 	t.place = g.queue.PushBack(t)
 	g.heldBytes += r.Bytes
 	if r.Returning {

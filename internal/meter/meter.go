@@ -19,6 +19,7 @@ type Meter struct {
 
 	open        atomic.Int64 // Held or in flight.
 	held        atomic.Int64
+	drained     atomic.Bool
 	lastActive  stamp
 	wakeStarted stamp
 }
@@ -29,6 +30,7 @@ type config struct {
 	windows     []*window.Window
 	idleTimeout time.Duration
 	wakeTimeout time.Duration
+	eager       bool
 }
 
 // lead is how close to its idle timeout a model may come before a request is
@@ -43,14 +45,16 @@ func New(s *model.Settings, now time.Time, onEdge func()) *Meter {
 	m := &Meter{onEdge: onEdge}
 	m.lastActive.origin, m.wakeStarted.origin = now, now
 	m.config.Store(&config{})
-	m.Configure(s, now)
+	m.Configure(s, false, now)
 	return m
 }
 
 // Configure applies new settings and keeps what was counted.
-func (m *Meter) Configure(s *model.Settings, now time.Time) {
+// An eager meter also makes an edge whenever its model turns busy or idle, which
+// a pool must know.
+func (m *Meter) Configure(s *model.Settings, eager bool, now time.Time) {
 	old := m.config.Load().windows
-	next := &config{idleTimeout: s.IdleTimeout, wakeTimeout: s.WakeTimeout}
+	next := &config{idleTimeout: s.IdleTimeout, wakeTimeout: s.WakeTimeout, eager: eager}
 	if len(old) == 0 || old[0].Length() != s.Window {
 		next.windows = append(next.windows, window.New(s.Window, now))
 	}
@@ -67,7 +71,7 @@ func (m *Meter) Arrive(now time.Time) {
 	c := m.config.Load()
 	c.windows[0].Add(now)
 	first := m.open.Add(1) == 1
-	if last := m.lastActive.swap(now); first && now.Sub(last) >= c.idleTimeout-lead {
+	if last := m.lastActive.swap(now); first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
 		m.onEdge()
 	}
 }
@@ -76,7 +80,17 @@ func (m *Meter) Arrive(now time.Time) {
 func (m *Meter) Depart(now time.Time) {
 	// Stamp first: a reader must never find nothing open and an old stamp.
 	m.lastActive.swap(now)
-	m.open.Add(-1)
+	left := m.open.Add(-1)
+	if left == m.held.Load() && m.config.Load().eager {
+		m.onEdge()
+	}
+}
+
+// SetDrained records whether the gate is paused and done with its pods.
+func (m *Meter) SetDrained(drained bool) {
+	if m.drained.Swap(drained) != drained {
+		m.onEdge()
+	}
 }
 
 // Queue records how many requests are held and whether any pod is ready. If
@@ -124,6 +138,9 @@ func (m *Meter) Activity() policy.Demand {
 	// The order of these loads mirrors that of the stores above.
 	d := policy.Demand{Held: int(m.held.Load())}
 	d.InFlight = max(m.Open()-d.Held, 0)
+	if !m.drained.Load() {
+		d.Undrained = 1
+	}
 	d.WakeStarted = m.wakeStarted.load()
 	d.LastActive = m.lastActive.load()
 	return d

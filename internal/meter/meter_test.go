@@ -38,13 +38,13 @@ func TestWakeOutlivesItsClientAndEndsAtAReadyPod(t *testing.T) {
 	m.Queue(at(1), 1, false)
 	m.Queue(at(2), 2, false)
 	m.Queue(at(3), 0, false)
-	assert.Equal(t, policy.Demand{WakeStarted: at(1)}, m.Demand(at(50)))
+	assert.Equal(t, policy.Demand{Undrained: 1, WakeStarted: at(1)}, m.Demand(at(50)))
 	assert.Equal(t, 1, edges)
 
 	took, ok := m.Queue(at(61), 0, true)
 	assert.True(t, ok)
 	assert.Equal(t, time.Minute, took)
-	assert.Equal(t, policy.Demand{LastActive: at(61)}, m.Demand(at(61)))
+	assert.Equal(t, policy.Demand{Undrained: 1, LastActive: at(61)}, m.Demand(at(61)))
 }
 
 func TestOnlyANewRequestRestartsAWakeThatTimedOut(t *testing.T) {
@@ -60,11 +60,11 @@ func TestChangingTheWindowKeepsTheCount(t *testing.T) {
 	m := New(settings(30*time.Second), start, func() {})
 	m.Arrive(at(0))
 	m.Arrive(at(15))
-	m.Configure(settings(time.Minute), at(16))
+	m.Configure(settings(time.Minute), false, at(16))
 	m.Arrive(at(17))
 	assert.Equal(t, 3, m.Demand(at(18)).Arrivals)
 
-	m.Configure(settings(10*time.Second), at(19))
+	m.Configure(settings(10*time.Second), false, at(19))
 	assert.Equal(t, 2, m.Demand(at(19)).Arrivals, "the first is too old for the shorter window")
 	assert.Zero(t, m.Demand(at(40)).Arrivals)
 }

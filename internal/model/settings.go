@@ -54,6 +54,15 @@ type Settings struct {
 	Variant bool
 	Cost    float64
 
+	Pool     string
+	GPUs     GPUs // Per replica.
+	Priority int
+	MinStay  time.Duration // Negative if it follows the load time.
+	MaxWait  time.Duration
+	// Resident is set unless the user chose IdleTimeout. In a pool, the model
+	// then stays up until its room is needed.
+	Resident bool
+
 	Follows  string
 	MinRatio float64
 	MaxRatio float64 // Zero is unlimited.
@@ -70,7 +79,7 @@ type Settings struct {
 
 // NeedsCensus reports whether the model's size depends on the state of pods
 // that are not ready.
-func (s *Settings) NeedsCensus() bool { return s.Variant }
+func (s *Settings) NeedsCensus() bool { return s.Variant || s.Pool != "" }
 
 // Names yields every name that is routed to the model, its own first.
 func (s *Settings) Names() iter.Seq[string] {
@@ -87,6 +96,11 @@ type Defaults struct {
 	CapacityRPS       float64
 	MinReplicasOnWake int
 	MaxReplicas       int
+
+	Pools Pools
+	// PoolsElsewhere is set in an activator that leaves the pools to the
+	// scalers, and was not told which there are.
+	PoolsElsewhere bool
 }
 
 // StandardDefaults apply where the operator chooses nothing.
@@ -157,6 +171,11 @@ var setters = map[string]setter{
 	"stripPrefix":       field(func(s *Settings) *bool { return &s.StripPrefix }, ParseBool),
 	"podMetric":         field(func(s *Settings) *string { return &s.PodMetric }, parseMetricName),
 	"podMetricTarget":   field(func(s *Settings) *float64 { return &s.PodMetricTarget }, parseQuantity),
+	"pool":              field(func(s *Settings) *string { return &s.Pool }, ParseLabel),
+	"gpus":              field(func(s *Settings) *GPUs { return &s.GPUs }, ParseGPUs),
+	"priority":          field(func(s *Settings) *int { return &s.Priority }, parsePriority),
+	"minStay":           field(func(s *Settings) *time.Duration { return &s.MinStay }, ParseDuration),
+	"maxWait":           field(func(s *Settings) *time.Duration { return &s.MaxWait }, ParseDuration),
 	"follows":           field(func(s *Settings) *string { return &s.Follows }, ParseName),
 	"minRatio":          field(func(s *Settings) *float64 { return &s.MinRatio }, ParsePositive),
 	"maxRatio":          field(func(s *Settings) *float64 { return &s.MaxRatio }, ParsePositive),
@@ -181,7 +200,8 @@ func Keys() []string { return slices.Sorted(maps.Keys(setters)) }
 // Parse reads a model's settings. Any error is a SettingErrors. Even then the
 // settings are usable: a bad key keeps its default.
 func Parse(values map[string]string, target Target, defaults Defaults) (Settings, error) {
-	s := Settings{HeartbeatAfter: 20 * time.Second} // The one default that zero overrides.
+	// These defaults are set first, since zero overrides them.
+	s := Settings{HeartbeatAfter: 20 * time.Second, GPUs: OneGPU, MinStay: -1, MaxWait: time.Minute}
 	var errs SettingErrors
 	reject := func(key string, err error) { errs = append(errs, &SettingError{key, values[key], err}) }
 
@@ -214,6 +234,10 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 var prerequisites = map[string]string{
 	"fallbackAfter":   "fallbackModel",
 	"stripPrefix":     "pathPrefix",
+	"gpus":            "pool",
+	"priority":        "pool",
+	"minStay":         "pool",
+	"maxWait":         "pool",
 	"minRatio":        "follows",
 	"maxRatio":        "follows",
 	"podMetric":       "podMetricTarget",
@@ -240,6 +264,10 @@ func (s *Settings) crossCheck(target Target, defaults Defaults, reject func(key 
 	if s.MaxRatio > 0 && s.MinRatio > s.MaxRatio {
 		reject("minRatio", fmt.Errorf("is above the maxRatio of %g", s.MaxRatio))
 		s.MinRatio = 0
+	}
+	if key, err := defaults.Pools.admit(target.Namespace, s); err != nil && (len(defaults.Pools) > 0 || !defaults.PoolsElsewhere) {
+		reject(key, err)
+		s.Pool = ""
 	}
 	if s.PodMetricTarget == 0 {
 		s.PodMetric = ""
@@ -268,6 +296,7 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	s.Pinned = min(target.MinReplicaCount, s.MaxReplicas)
 	s.OverTime = Last
 	s.MinRatio = cmp.Or(s.MinRatio, min(1, cmp.Or(s.MaxRatio, 1)))
+	s.Resident = s.IdleTimeout == 0
 	s.IdleTimeout = cmp.Or(s.IdleTimeout, s.Window)
 	s.WakeTimeout = cmp.Or(s.WakeTimeout, 30*time.Minute)
 	s.HeartbeatHoldTimeout = cmp.Or(s.HoldTimeout, s.WakeTimeout)

@@ -11,9 +11,11 @@ import (
 
 // Demand is what the requests for one model amount to at one moment.
 type Demand struct {
-	Arrivals    int // Requests that arrived in the last window.
-	InFlight    int
-	Held        int
+	Arrivals int // Requests that arrived in the last window.
+	InFlight int
+	Held     int
+	// Undrained counts the activators that may still send requests to pods.
+	Undrained   int
 	LastActive  time.Time // When a request last arrived or ended; zero if none has.
 	WakeStarted time.Time // When a request found no ready pod; zero once there is one.
 }
@@ -24,6 +26,7 @@ func (d Demand) Plus(o Demand) Demand {
 		Arrivals:    d.Arrivals + o.Arrivals,
 		InFlight:    d.InFlight + o.InFlight,
 		Held:        d.Held + o.Held,
+		Undrained:   d.Undrained + o.Undrained,
 		LastActive:  latest(d.LastActive, o.LastActive),
 		WakeStarted: latest(d.WakeStarted, o.WakeStarted),
 	}
@@ -82,6 +85,14 @@ func Decide(s *model.Settings, d Demand, seen Observed, now time.Time) Decision 
 	}
 	decision.raise(s.MinReplicas, ByFloor)
 	return decision
+}
+
+// Granted returns the decision as a pool leaves it. That may be more than the
+// model needs, since it stays until its room is wanted.
+func (d Decision) Granted(replicas int) Decision {
+	d.raise(replicas, ByResidence)
+	d.limit(replicas, ByPool)
+	return d
 }
 
 // need adds a need. The largest wins.

@@ -38,6 +38,8 @@ const (
 	ByRatio        Basis = "its ratio to the object that it follows"
 	ByCost         Basis = "its part of the cheapest mix"
 	ByHandover     Basis = "its size until another variant is ready"
+	ByPool         Basis = "its room in the pool"
+	ByResidence    Basis = "its size until its room in the pool is needed"
 	ByFloor        Basis = "its minimum"
 	ByMinimum      Basis = "minReplicasOnWake"
 	ByMaximum      Basis = "maxReplicas"
@@ -60,7 +62,7 @@ func (r Reason) String() string {
 		return fmt.Sprintf("%s, but other variants cost less", r.Activity)
 	case r.Basis == r.NeedBasis:
 		return need
-	case r.Basis == ByMaximum && r.Need > 0:
+	case (r.Basis == ByMaximum || r.Basis == ByPool) && r.Need > 0:
 		return need + ", capped by " + string(r.Basis)
 	default:
 		return fmt.Sprintf("%s, kept at %s", r.Activity, r.Basis)

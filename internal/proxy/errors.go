@@ -51,10 +51,14 @@ func (e *unavailableError) Error() string {
 type timeoutError struct {
 	model string
 	after time.Duration
-	busy  bool // It has pods, but they had no room.
+	busy  bool   // It has pods, but they had no room.
+	note  string // Why it has no room in its pool, if that is so.
 }
 
 func (e *timeoutError) Error() string {
+	if e.note != "" {
+		return fmt.Sprintf("The model %q was not ready within %v: %s. Try again, or raise its holdTimeout.", e.model, e.after, e.note)
+	}
 	if e.busy {
 		return fmt.Sprintf("The model %q had no room for the request within %v. Try again, or raise its holdTimeout or its replicas.", e.model, e.after)
 	}

@@ -100,7 +100,7 @@ func (x *exchange) hold(ticket *gate.Ticket) (place, error) {
 		case <-x.r.Context().Done():
 			return place{}, context.Cause(x.r.Context())
 		case <-timeout.C:
-			return place{}, &timeoutError{model: s.Model, after: limit, busy: x.model.Gate.Ready() > 0}
+			return place{}, &timeoutError{model: s.Model, after: limit, busy: x.model.Gate.Serving(), note: x.model.Note()}
 		case <-tryFallback:
 			if p := x.fallbackPlace(); p.Lease != nil {
 				return p, nil
@@ -114,7 +114,7 @@ func (x *exchange) hold(ticket *gate.Ticket) (place, error) {
 // busy keeps its requests.
 func (x *exchange) fallbackPlace() place {
 	o := x.Catalog.Table().Find(x.object.Ref.Namespace, x.object.Settings.FallbackModel)
-	if o == nil || x.model.Gate.Ready() > 0 {
+	if o == nil || x.model.Gate.Serving() {
 		return place{}
 	}
 	m := x.Fleet.Model(o.Key())

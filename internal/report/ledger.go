@@ -1,6 +1,7 @@
 package report
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -17,9 +18,11 @@ type Ledger struct {
 	self   string
 	onEdge func(model.Key)
 
-	mu         sync.RWMutex
-	activators map[string]*account
-	heard      bool
+	mu           sync.RWMutex
+	activators   map[string]*account
+	heard        bool
+	holds        map[model.Key]model.Hold
+	holdsChanged chan struct{}
 }
 
 type account struct {
@@ -33,7 +36,7 @@ type account struct {
 // any, whose demand is read directly. onEdge is told of each model whose state
 // may have changed, and must not block.
 func NewLedger(self string, onEdge func(model.Key)) *Ledger {
-	return &Ledger{self: self, onEdge: onEdge, activators: map[string]*account{}}
+	return &Ledger{self: self, onEdge: onEdge, activators: map[string]*account{}, holdsChanged: make(chan struct{})}
 }
 
 func (l *Ledger) record(report *reportv1.ReportRequest, now time.Time) {
@@ -98,10 +101,36 @@ func (l *Ledger) Demand(o *catalog.Object, now time.Time) policy.Demand {
 	return sum
 }
 
-// peersOf returns what the live activators other than id use of each model.
-func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]gate.Usage {
+// SetHolds sets what activators are told of the pools, and reports whether
+// that is a change. The caller must leave holds alone afterwards.
+func (l *Ledger) SetHolds(holds map[model.Key]model.Hold) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if maps.Equal(holds, l.holds) {
+		return false
+	}
+	close(l.holdsChanged)
+	l.holds, l.holdsChanged = holds, make(chan struct{})
+	return true
+}
+
+// answer returns what an activator is to be told, and a channel that is closed
+// when it must be told again at once.
+func (l *Ledger) answer(id string, now time.Time) (*reportv1.ReportResponse, <-chan struct{}) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
+	var answer reportv1.ReportResponse
+	for key, usage := range l.peersOf(id, now) {
+		answer.Peers = append(answer.Peers, &reportv1.PeerUsage{Namespace: key.Namespace, Model: key.Name, Usage: encodeUsage(usage)})
+	}
+	for key, hold := range l.holds {
+		answer.Holds = append(answer.Holds, &reportv1.Hold{Namespace: key.Namespace, Model: key.Name, Paused: hold.Paused, Note: hold.Note})
+	}
+	return &answer, l.holdsChanged
+}
+
+// peersOf returns what the live activators other than id use of each model.
+func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]gate.Usage {
 	peers := map[model.Key]gate.Usage{}
 	for other, a := range l.activators {
 		if other == id || !a.limited || now.Sub(a.received) > silence {

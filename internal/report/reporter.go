@@ -151,9 +151,15 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 	return report
 }
 
-// advise takes in what one scaler says of the other activators; nil withdraws
-// it. Where scalers differ the larger figure wins, as a new one knows too little.
+// advise takes in what one scaler says of the pools and the other activators; nil
+// withdraws it. Where scalers differ the larger figure wins, as a new one knows too little.
 func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
+	holds := map[model.Key]model.Hold{}
+	for _, h := range answer.GetHolds() {
+		holds[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Hold{Paused: h.GetPaused(), Note: h.GetNote()}
+	}
+	r.Fleet.Advise(l.target+" "+l.addr, holds)
+
 	r.peersMu.Lock()
 	defer r.peersMu.Unlock()
 	delete(r.advice, l)

@@ -23,38 +23,50 @@ type Server struct {
 
 // Report implements the gRPC service.
 func (s *Server) Report(stream reportv1.ReportService_ReportServer) error {
-	for first := true; ; first = false {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	id := first.GetActivator()
+	if id == "" {
+		return status.Error(codes.InvalidArgument, "the report does not name its activator")
+	}
+	s.Log.Info("activator connected", zap.String("activator", id))
+	defer s.Log.Info("activator disconnected", zap.String("activator", id))
+	s.Ledger.record(first, time.Now())
+
+	due, ended := make(chan struct{}, 1), make(chan error, 1)
+	go func() { ended <- s.receive(stream, due) }() // It ends with the stream.
+	for {
+		answer, holdsChanged := s.Ledger.answer(id, time.Now())
+		if err := stream.Send(answer); err != nil {
+			return err
+		}
+		select {
+		case <-due:
+		case <-holdsChanged:
+		case <-s.Stopping:
+			return nil
+		case err := <-ended:
+			return err
+		}
+	}
+}
+
+func (s *Server) receive(stream reportv1.ReportService_ReportServer, due chan<- struct{}) error {
+	for {
 		report, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		id := report.GetActivator()
-		if id == "" {
-			return status.Error(codes.InvalidArgument, "the report does not name its activator")
-		}
-		if first {
-			s.Log.Info("activator connected", zap.String("activator", id))
-			defer s.Log.Info("activator disconnected", zap.String("activator", id))
-		}
-		now := time.Now()
-		s.Ledger.record(report, now)
-
-		select {
-		case <-s.Stopping: // Seen within an interval, as reports keep coming.
-			return nil
-		default:
-		}
-		if report.GetPartial() {
-			continue
-		}
-		var answer reportv1.ReportResponse
-		for key, usage := range s.Ledger.peersOf(id, now) {
-			answer.Peers = append(answer.Peers, &reportv1.PeerUsage{Namespace: key.Namespace, Model: key.Name, Usage: encodeUsage(usage)})
-		}
-		if err := stream.Send(&answer); err != nil {
-			return err
+		s.Ledger.record(report, time.Now())
+		if !report.GetPartial() {
+			select {
+			case due <- struct{}{}:
+			default:
+			}
 		}
 	}
 }

@@ -36,6 +36,7 @@ func encode(m *fleet.Model, now time.Time) *reportv1.ModelDemand {
 		Held:      uint32(d.Held),
 		IdleMs:    encodeAge(d.LastActive, now),
 		WakingMs:  encodeAge(d.WakeStarted, now),
+		Drained:   d.Undrained == 0,
 		Usage:     encodeUsage(m.Gate.Usage()),
 	}
 	for b := range m.Meter.Buckets(now) {
@@ -69,6 +70,9 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		agesMs:   msg.GetArrivalAgesMs(),
 		usage:    decodeUsage(msg.GetUsage()),
 	}
+	if !msg.GetDrained() {
+		e.demand.Undrained = 1
+	}
 	if e.busy() {
 		e.demand.LastActive = now
 	}
@@ -90,6 +94,9 @@ func (e *entry) at(now time.Time, length time.Duration) policy.Demand {
 		return policy.Demand{LastActive: e.demand.LastActive}
 	}
 	d := e.demand
+	if age > silence {
+		d.Undrained = 0 // A lost activator will never say so.
+	}
 	for i := range min(len(e.arrivals), len(e.agesMs)) {
 		if duration(e.agesMs[i])+age < length {
 			d.Arrivals += int(e.arrivals[i])

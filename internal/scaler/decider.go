@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/arbiter"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/fleet"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -23,6 +24,7 @@ type Decider struct {
 	Warmup  *report.Warmup // Nil if no reports are expected.
 	Scraper *scrape.Scraper
 	Edges   *Edges
+	Arbiter *arbiter.Arbiter // Nil if there can be no pools.
 
 	mu    sync.Mutex
 	peaks map[model.Key]*policy.Peak // Of the rate, for models with variants.
@@ -41,9 +43,18 @@ func (d *Decider) Demand(o *catalog.Object, now time.Time) policy.Demand {
 
 // Decide returns the replicas of a live object, given its Demand.
 func (d *Decider) Decide(o *catalog.Object, demand policy.Demand, now time.Time) policy.Decision {
+	wish := d.Wish(o, demand, now)
+	if o.Gang != nil {
+		return d.Arbiter.Grant(o, wish)
+	}
+	return wish
+}
+
+// Wish is Decide before any pool has had its say.
+func (d *Decider) Wish(o *catalog.Object, demand policy.Demand, now time.Time) policy.Decision {
 	switch {
 	case o.Leader != nil:
-		return policy.Follow(&o.Settings, d.Decide(o.Leader, demand, now), d.observe(o, now), now)
+		return policy.Follow(&o.Settings, d.Wish(o.Leader, demand, now), d.observe(o, now), now)
 	case len(o.Variants) > 1:
 		return d.share(o.Primary(), demand, now)[slices.Index(o.Variants, o)]
 	}
@@ -68,6 +79,11 @@ func (d *Decider) share(primary *catalog.Object, demand policy.Demand, now time.
 		v := policy.Variant{
 			Settings: &o.Settings, Observed: d.observe(o, now), Ready: census.Ready,
 			Stuck: census.Unschedulable > 0 || o.Unwakeable != nil || o.Invalid != nil, Room: census.Running - census.Unschedulable,
+		}
+		if o.Gang != nil {
+			if seat := d.Arbiter.Seat(o.Gang); seat.Denied {
+				v.Stuck, v.Room = true, seat.Replicas[o.Ref.Name]
+			}
 		}
 		if inherited := v.Observed.Inherited; inherited.Replicas > 0 && inherited.At.After(found.Inherited.At) {
 			found.Inherited = inherited

@@ -10,12 +10,18 @@ import (
 // Edges wakes the streams of a model whose demand has changed. The zero value
 // is ready to use.
 type Edges struct {
+	// Also, if set, is told of every edge. It must not block.
+	Also func(model.Key)
+
 	mu      sync.Mutex
 	waiting map[model.Key]chan struct{}
 }
 
 // Notify never blocks.
 func (e *Edges) Notify(key model.Key) {
+	if e.Also != nil {
+		e.Also(key)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if ch, ok := e.waiting[key]; ok {
@@ -27,10 +33,10 @@ func (e *Edges) Notify(key model.Key) {
 // TableChanged is for catalog.Observer. Streams follow the table themselves.
 func (*Edges) TableChanged(*catalog.Table) {}
 
-// WorkloadChanged makes an edge of a change to a variant's pods, which may
-// shift demand to another.
+// WorkloadChanged makes an edge of a change to pods that may shift demand to
+// another variant, or free room in a pool.
 func (e *Edges) WorkloadChanged(o *catalog.Object) {
-	if o.Settings.NeedsCensus() {
+	if o.Settings.NeedsCensus() || o.Gang != nil {
 		e.Notify(o.Root().Key())
 	}
 }

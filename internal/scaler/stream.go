@@ -118,7 +118,7 @@ func (p *pusher) step(d policy.Decision, holding bool, now time.Time) (push bool
 
 	// Falling idle makes no edge, yet it must be seen for the next request to push.
 	again = d.ActiveUntil
-	if repeat := p.pushed.Add(p.pause); d.Waking && repeat.Before(again) {
+	if repeat := p.pushed.Add(p.pause); d.Waking && (again.IsZero() || repeat.Before(again)) {
 		again = repeat
 	}
 	return push, again

@@ -26,26 +26,33 @@ var (
 )
 
 // Parse reads a model file. Each error names its line.
-func Parse(data []byte, defaults model.Defaults) ([]catalog.Spec, error) {
+func Parse(data []byte, defaults model.Defaults) (content catalog.Content, err error) {
 	root, err := document(data)
 	if err != nil {
-		return nil, err
+		return content, err
 	}
 	top, err := mapping(root)
 	if err != nil {
-		return nil, err
+		return content, err
 	}
-	var errs []error
-	var specs []catalog.Spec
+	var models *yaml.Node
 	for _, f := range top {
-		if f.key == "models" {
-			specs, err = parseModels(f.value, defaults)
-		} else {
-			err = f.errorf("%s: %w", f.key, model.UnknownKey(f.key, []string{"models"}))
+		switch f.key {
+		case "models":
+			models = f.value
+		case "pools":
+			defaults.Pools, err = parsePools(f.value, defaults.Pools)
+		default:
+			err = f.errorf("%s: %w", f.key, model.UnknownKey(f.key, []string{"models", "pools"}))
 		}
-		errs = append(errs, err)
+		if err != nil {
+			return content, err
+		}
 	}
-	return specs, errors.Join(errs...)
+	if models == nil {
+		return content, errorAt(root.Line, `the file has no models; write "models: []" if that is meant`)
+	}
+	return parseModels(models, defaults)
 }
 
 func document(data []byte) (*yaml.Node, error) {
@@ -69,11 +76,11 @@ func document(data []byte) (*yaml.Node, error) {
 	}
 }
 
-func parseModels(list *yaml.Node, defaults model.Defaults) ([]catalog.Spec, error) {
+func parseModels(list *yaml.Node, defaults model.Defaults) (catalog.Content, error) {
+	content := catalog.Content{Pools: defaults.Pools}
 	if list.Kind != yaml.SequenceNode {
-		return nil, errorAt(list.Line, `models: want a list, each item starting with "- model:", or []`)
+		return content, errorAt(list.Line, `models: want a list, each item starting with "- model:", or []`)
 	}
-	var specs []catalog.Spec
 	var errs []error
 	lines := map[model.Ref]int{}
 	for _, node := range list.Content {
@@ -85,17 +92,17 @@ func parseModels(list *yaml.Node, defaults model.Defaults) ([]catalog.Spec, erro
 			errs = append(errs, errorAt(node.Line, "%q is already defined on line %d; variants of a model each need a name", spec.Ref.Name, lines[spec.Ref]))
 		default:
 			lines[spec.Ref] = node.Line
-			specs = append(specs, spec)
+			content.Specs = append(content.Specs, spec)
 		}
 	}
 	if errs == nil {
-		for o := range catalog.Preview(specs).Objects() {
+		for o := range catalog.Preview(content).Objects() {
 			if o.Invalid != nil {
 				errs = append(errs, errorAt(lines[o.Ref], "%w", o.Invalid))
 			}
 		}
 	}
-	return specs, errors.Join(errs...)
+	return content, errors.Join(errs...)
 }
 
 func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Spec, error) {
@@ -135,7 +142,7 @@ func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Spec, error) 
 
 	spec.Ref.Namespace = cmp.Or(spec.Ref.Namespace, "default")
 	spec.Ref.Name = cmp.Or(spec.Ref.Name, settings["model"])
-	spec.Settings, err = model.Parse(settings, model.Target{Name: spec.Ref.Name}, defaults)
+	spec.Settings, err = model.Parse(settings, model.Target{Namespace: spec.Ref.Namespace, Name: spec.Ref.Name}, defaults)
 	if bad, ok := errors.AsType[model.SettingErrors](err); ok {
 		for _, e := range bad {
 			errs = append(errs, errorAt(lines[e.Key], "%w", e))

@@ -12,7 +12,7 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	specs, err := Parse([]byte("\uFEFF---\r\n"+`models:
+	content, err := Parse([]byte("\uFEFF---\r\n"+`models:
   - &base
     model: org/llama:8b
     endpoints: [127.0.0.1:8001, "[::1]:8001"]
@@ -24,10 +24,15 @@ func TestParse(t *testing.T) {
     namespace: team
     endpoints:
     aliases: [no]
+pools:
+  main: 2.5
+  own: {gpus: 1, namespaces: [team]}
 ---
 `), model.StandardDefaults)
 	require.NoError(t, err)
+	specs := content.Specs
 	require.Len(t, specs, 2)
+	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2500}, {Name: "own", GPUs: 1000, Namespaces: []string{"team"}}}, content.Pools)
 
 	assert.Equal(t, model.Ref{Namespace: "default", Name: "org/llama:8b"}, specs[0].Ref)
 	assert.Equal(t, []catalog.Pod{{Addr: "127.0.0.1:8001", Ready: true}, {Addr: "[::1]:8001", Ready: true}}, specs[0].Workload.Pods)
@@ -42,9 +47,15 @@ func TestParse(t *testing.T) {
 
 func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                                            "line 1: the file is empty",
-		"model: []":                                                   "line 1: model: unknown key; did you mean models?",
-		"models:\n  model: a":                                         "line 2: models: want a list",
+		"":                               "line 1: the file is empty",
+		"model: []":                      "line 1: model: unknown key; did you mean models?",
+		"models:\n  model: a":            "line 2: models: want a list",
+		"pools: {a: 1}":                  "line 1: the file has no models",
+		"pools: {a: none}\nmodels: []":   `line 1: pool "a": gpus: "none"`,
+		"models:\n- {model: a, pool: b}": `line 2: pool: "b": no such pool`,
+		"pools: {p: 1}\nmodels:\n- {model: a, pool: p, gpus: 2}":                           `line 3: gpus: "2": is more than the 1 of pool p`,
+		"pools: {p: {gpus: 1, namespaces: x}}\nmodels:\n- {model: a, pool: p}":             "is not open to the namespace default",
+		"pools: {p: 1}\nmodels:\n- {model: a, pool: p}\n- {model: b, pool: p, follows: a}": "one replica of a with its roles needs more",
 		"models:\n- llama":                                            `line 2: want "key: value" pairs`,
 		"models:\n- window: 1":                                        "line 2: the entry needs a model",
 		"models:\n- model: a\n  endpoint: x":                          `line 3: endpoint: "x": unknown key; did you mean endpoints?`,

@@ -54,14 +54,14 @@ func (s *Source) load() error {
 	if err != nil {
 		return fmt.Errorf("model file: %w", err)
 	}
-	specs, err := Parse(data, s.Defaults)
+	content, err := Parse(data, s.Defaults)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
-	s.measure(specs)
+	s.measure(content.Specs)
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.Catalog.Replace(specs)
+	s.Catalog.Replace(content)
 	return nil
 }
 
@@ -150,6 +150,8 @@ func (s *Source) recount(ctx context.Context, o *catalog.Object) {
 // ones in force, but a mistake in the trigger should not pass in silence.
 func (s *Source) Admit(ref model.Ref, metadata map[string]string) error {
 	target := model.Target{Namespace: ref.Namespace, Name: ref.Name, MaxReplicaCount: math.MaxInt32}
-	_, err := model.ParseTrigger(metadata, target, s.Defaults)
+	defaults := s.Defaults
+	defaults.Pools = s.Catalog.Table().Pools()
+	_, err := model.ParseTrigger(metadata, target, defaults)
 	return err
 }

@@ -28,9 +28,6 @@ func allPods(namespace string) model.Ref { return model.Ref{Namespace: namespace
 
 // takeCensus counts the workload's pods. d and svc may be nil.
 func (s *Source) takeCensus(spec *catalog.Spec, d *deployment, svc *service) {
-	// Endpoints leave out the pods that have no address, but are better than nothing.
-	census := &spec.Workload.Census
-	census.Running = max(census.Running, spec.Workload.Replicas)
 	var selector k8slabels.Selector
 	if d != nil {
 		selector, _ = metav1.LabelSelectorAsSelector(d.Spec.Selector) // The API server has checked it.
@@ -42,7 +39,7 @@ func (s *Source) takeCensus(spec *catalog.Spec, d *deployment, svc *service) {
 		spec.Warnings = append(spec.Warnings, "Rouse may not list pods here, so it cannot see those that are Pending")
 	}
 	if selector == nil || !pods.synced() {
-		return
+		return // Endpoints leave out the pods that have no address, but must do.
 	}
 
 	var found catalog.Census
@@ -64,5 +61,5 @@ func (s *Source) takeCensus(spec *catalog.Spec, d *deployment, svc *service) {
 	if d != nil {
 		found.Running = max(found.Running, d.Spec.Replicas)
 	}
-	*census = found
+	spec.Workload.Census = found
 }

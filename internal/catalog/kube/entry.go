@@ -60,6 +60,9 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 	if ours[0].Type == "external" {
 		e.Warnings = append(e.Warnings, "the trigger's type is external, so a wake waits for KEDA's next poll; external-push wakes sooner")
 	}
+	if e.Settings.Pool != "" {
+		e.Warnings = append(e.Warnings, so.swapDelays(e.Settings.MaxReplicas)...)
+	}
 
 	switch {
 	case e.Invalid == nil:
@@ -70,6 +73,22 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 		e.Unwakeable = errors.New("its settings are invalid; the events of its ScaledObject say why")
 	}
 	return e
+}
+
+// swapDelays names the timers that keep a pool's GPUs from changing hands.
+func (so *scaledObject) swapDelays(maxReplicas int) []string {
+	var warnings []string
+	check := func(field string, seconds *int, fallback, want int, cost string) {
+		if n := *cmp.Or(seconds, &fallback); n > want {
+			warnings = append(warnings, fmt.Sprintf("%s is %d, so a model waits %s %d s longer for this one's GPUs; set it to %d", field, n, cost, n-want, want))
+		}
+	}
+	check("pollingInterval", so.Spec.PollingInterval, 30, 1, "up to")
+	check("cooldownPeriod", so.Spec.CooldownPeriod, 300, 0, "about")
+	if maxReplicas > 1 {
+		check("the HPA's scaleDown.stabilizationWindowSeconds", so.Spec.Advanced.HPA.Behavior.ScaleDown.Stabilization, 300, 0, "up to")
+	}
+	return warnings
 }
 
 // claims reports whether a scalerAddress leads to this install.
@@ -120,7 +139,7 @@ func (s *Source) spec(e *entry) catalog.Spec {
 	} else {
 		spec.Workload.Replicas = d.Spec.Replicas
 	}
-	if e.Settings.NeedsCensus() {
+	if spec.Workload.Census.Running = spec.Workload.Replicas; e.Settings.NeedsCensus() {
 		s.takeCensus(&spec, d, svc)
 	}
 

@@ -33,7 +33,18 @@ type scaledObject struct {
 		ScaleTargetRef  scaleTarget `json:"scaleTargetRef"`
 		MinReplicaCount int         `json:"minReplicaCount"`
 		MaxReplicaCount int         `json:"maxReplicaCount"`
-		Triggers        []trigger   `json:"triggers"`
+		PollingInterval *int        `json:"pollingInterval"`
+		CooldownPeriod  *int        `json:"cooldownPeriod"`
+		Advanced        struct {
+			HPA struct {
+				Behavior struct {
+					ScaleDown struct {
+						Stabilization *int `json:"stabilizationWindowSeconds"`
+					} `json:"scaleDown"`
+				} `json:"behavior"`
+			} `json:"horizontalPodAutoscalerConfig"`
+		} `json:"advanced"`
+		Triggers []trigger `json:"triggers"`
 	} `json:"spec"`
 	Status struct {
 		ScaleTargetGVKR struct {

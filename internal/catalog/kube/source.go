@@ -201,7 +201,7 @@ func (s *Source) rebuild(scopes []*scope) {
 			s.users[ref] = append(s.users[ref], e)
 		}
 	}
-	s.Catalog.Replace(specs)
+	s.Catalog.Replace(catalog.Content{Specs: specs, Pools: s.Defaults.Pools})
 }
 
 // precedence orders the objects that may claim one name. An object whose

@@ -114,7 +114,9 @@ type ModelDemand struct {
 	Arrivals      []uint32 `protobuf:"varint,7,rep,packed,name=arrivals,proto3" json:"arrivals,omitempty"`
 	ArrivalAgesMs []uint64 `protobuf:"varint,8,rep,packed,name=arrival_ages_ms,json=arrivalAgesMs,proto3" json:"arrival_ages_ms,omitempty"`
 	// Set for a model with maxConcurrency, while it has requests open.
-	Usage         *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The model is paused here, and its pods have no request left from this activator.
+	Drained       bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +214,13 @@ func (x *ModelDemand) GetUsage() *Usage {
 	return nil
 }
 
+func (x *ModelDemand) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
+}
+
 // How much of a model's maxConcurrency is spoken for.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -270,7 +279,9 @@ func (x *Usage) GetPods() map[string]uint32 {
 type ReportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What all the other activators use, for each model of which they use any.
-	Peers         []*PeerUsage `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
+	Peers []*PeerUsage `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
+	// Every model that waits for room in its pool, or is giving its room up.
+	Holds         []*Hold `protobuf:"bytes,2,rep,name=holds,proto3" json:"holds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +323,83 @@ func (x *ReportResponse) GetPeers() []*PeerUsage {
 	return nil
 }
 
+func (x *ReportResponse) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+type Hold struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Model     string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// New requests are to be held, even while a pod is ready.
+	Paused bool `protobuf:"varint,3,opt,name=paused,proto3" json:"paused,omitempty"`
+	// The reason, for the model's clients.
+	Note          string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Hold) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Hold) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Hold) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Hold) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
 type PeerUsage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -323,7 +411,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +423,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +436,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -381,7 +469,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xbe\x02\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xd8\x02\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -391,7 +479,9 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\twaking_ms\x18\x06 \x01(\x04H\x01R\bwakingMs\x88\x01\x01\x12\x1a\n" +
 	"\barrivals\x18\a \x03(\rR\barrivals\x12&\n" +
 	"\x0farrival_ages_ms\x18\b \x03(\x04R\rarrivalAgesMs\x12,\n" +
-	"\x05usage\x18\t \x01(\v2\x16.rouse.report.v1.UsageR\x05usageB\n" +
+	"\x05usage\x18\t \x01(\v2\x16.rouse.report.v1.UsageR\x05usage\x12\x18\n" +
+	"\adrained\x18\n" +
+	" \x01(\bR\adrainedB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
@@ -401,9 +491,15 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x04pods\x18\x02 \x03(\v2 .rouse.report.v1.Usage.PodsEntryR\x04pods\x1a7\n" +
 	"\tPodsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"B\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"o\n" +
 	"\x0eReportResponse\x120\n" +
-	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\"m\n" +
+	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
+	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"f\n" +
+	"\x04Hold\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
+	"\x06paused\x18\x03 \x01(\bR\x06paused\x12\x12\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note\"m\n" +
 	"\tPeerUsage\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12,\n" +
@@ -423,28 +519,30 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
 	(*Usage)(nil),          // 2: rouse.report.v1.Usage
 	(*ReportResponse)(nil), // 3: rouse.report.v1.ReportResponse
-	(*PeerUsage)(nil),      // 4: rouse.report.v1.PeerUsage
-	nil,                    // 5: rouse.report.v1.Usage.PodsEntry
+	(*Hold)(nil),           // 4: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 5: rouse.report.v1.PeerUsage
+	nil,                    // 6: rouse.report.v1.Usage.PodsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1, // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
 	2, // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	5, // 2: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	4, // 3: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	2, // 4: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	0, // 5: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	3, // 6: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	6, // [6:7] is the sub-list for method output_type
-	5, // [5:6] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 2: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	5, // 3: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	4, // 4: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	2, // 5: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	0, // 6: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	3, // 7: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	7, // [7:8] is the sub-list for method output_type
+	6, // [6:7] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -459,7 +557,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,7 +34,7 @@ const (
 type ReportServiceClient interface {
 	// An activator keeps one stream open to each scaler. It sends a whole report
 	// on opening and each second, and a partial one at once on an edge. The
-	// scaler answers each whole report.
+	// scaler answers each whole report, and at once when its holds change.
 	Report(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReportRequest, ReportResponse], error)
 }
 
@@ -65,7 +65,7 @@ type ReportService_ReportClient = grpc.BidiStreamingClient[ReportRequest, Report
 type ReportServiceServer interface {
 	// An activator keeps one stream open to each scaler. It sends a whole report
 	// on opening and each second, and a partial one at once on an edge. The
-	// scaler answers each whole report.
+	// scaler answers each whole report, and at once when its holds change.
 	Report(grpc.BidiStreamingServer[ReportRequest, ReportResponse]) error
 	mustEmbedUnimplementedReportServiceServer()
 }

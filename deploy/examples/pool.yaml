@@ -1,0 +1,111 @@
+# Two models that take turns on one GPU. Run Rouse with --pool=main=1.
+# The pods need no preStop sleep: Rouse drains a model before it gives it up.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: coder
+spec:
+  replicas: 0
+  # There is no second GPU for a rolling update.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: coder}
+  template:
+    metadata:
+      labels: {app: coder}
+    spec:
+      terminationGracePeriodSeconds: 600
+      containers:
+        - name: server
+          image: vllm/vllm-openai:v0.11.0
+          args: [--model=Qwen/Qwen2.5-Coder-7B-Instruct, --served-model-name=coder]
+          ports:
+            - {name: http, containerPort: 8000}
+          readinessProbe:
+            httpGet: {path: /health, port: http}
+          resources:
+            limits: {nvidia.com/gpu: 1}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: coder
+spec:
+  selector: {app: coder}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: coder
+spec:
+  scaleTargetRef:
+    name: coder
+  maxReplicaCount: 1
+  # KEDA does the scaling down, so its timers are what a swap waits for.
+  pollingInterval: 1
+  cooldownPeriod: 0
+  triggers:
+    - type: external-push
+      metadata:
+        scalerAddress: rouse-scaler.rouse:50051
+        pool: main
+        readinessPath: /health
+        # A model that does not load gives the GPU back after this long.
+        wakeTimeout: 10m
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: writer
+spec:
+  replicas: 0
+  # There is no second GPU for a rolling update.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: writer}
+  template:
+    metadata:
+      labels: {app: writer}
+    spec:
+      terminationGracePeriodSeconds: 600
+      containers:
+        - name: server
+          image: vllm/vllm-openai:v0.11.0
+          args: [--model=mistralai/Mistral-7B-Instruct-v0.3, --served-model-name=writer]
+          ports:
+            - {name: http, containerPort: 8000}
+          readinessProbe:
+            httpGet: {path: /health, port: http}
+          resources:
+            limits: {nvidia.com/gpu: 1}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: writer
+spec:
+  selector: {app: writer}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: writer
+spec:
+  scaleTargetRef:
+    name: writer
+  maxReplicaCount: 1
+  # KEDA does the scaling down, so its timers are what a swap waits for.
+  pollingInterval: 1
+  cooldownPeriod: 0
+  triggers:
+    - type: external-push
+      metadata:
+        scalerAddress: rouse-scaler.rouse:50051
+        pool: main
+        readinessPath: /health
+        # A model that does not load gives the GPU back after this long.
+        wakeTimeout: 10m

@@ -1,0 +1,88 @@
+package admin
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rouse-scaler/rouse/internal/arbiter"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/pool"
+)
+
+var (
+	poolLabels   = []string{"pool"}
+	memberLabels = []string{"pool", "namespace", "name"}
+
+	poolGPUs    = descs("GPUs in the pool.", poolLabels, "rouse_pool_gpus")
+	poolGranted = descs("GPUs of the replicas that Rouse asks for.", poolLabels, "rouse_pool_granted_gpus")
+	poolHolder  = descs("GPUs granted to one ScaledObject.", memberLabels, "rouse_pool_holder_gpus")
+	poolTurn    = descs("A waiting ScaledObject's place in line; 1 is next.", memberLabels, "rouse_pool_turn")
+	poolLeader  = descs("1 on the scaler that decides for the pools.", nil, "rouse_pool_leader")
+)
+
+// PoolStatus describes a GPU pool. Objects are named namespace/name.
+type PoolStatus struct {
+	Name        string         `json:"name"`
+	GPUs        float64        `json:"gpus"`
+	GrantedGPUs float64        `json:"grantedGPUs"`
+	Holders     []HolderStatus `json:"holders"`
+	Waiting     []string       `json:"waiting"` // The next first.
+}
+
+// HolderStatus describes an object that has room in a pool.
+type HolderStatus struct {
+	Object   string  `json:"object"`
+	GPUs     float64 `json:"gpus"`
+	Draining bool    `json:"draining,omitempty"`
+}
+
+func (a *admin) standings(t *catalog.Table) []arbiter.Standing {
+	if a.Decider == nil || a.Decider.Arbiter == nil {
+		return nil
+	}
+	return a.Decider.Arbiter.Standings(t)
+}
+
+func poolStatus(s arbiter.Standing) PoolStatus {
+	status := PoolStatus{Name: s.Name, GPUs: s.GPUs.Float(), GrantedGPUs: s.Granted.Float(), Holders: []HolderStatus{}, Waiting: []string{}}
+	for _, h := range s.Holders {
+		status.Holders = append(status.Holders, HolderStatus{h.Ref.String(), h.GPUs.Float(), h.Draining})
+	}
+	for _, o := range s.Waiting {
+		status.Waiting = append(status.Waiting, o.Ref.String())
+	}
+	return status
+}
+
+// addSeat lets the pool's say in a model override what its pods suggest.
+func (s *ModelStatus) addSeat(seat pool.Seat, note string) {
+	if note == "" {
+		return
+	}
+	if s.State, s.Reason = Queued, note; seat.Draining {
+		s.State = Draining
+	}
+}
+
+func (a *admin) collectPools(ch chan<- prometheus.Metric, t *catalog.Table) {
+	standings := a.standings(t)
+	for _, s := range standings {
+		emit(ch, poolGPUs, prometheus.GaugeValue, s.GPUs.Float(), s.Name)
+		emit(ch, poolGranted, prometheus.GaugeValue, s.Granted.Float(), s.Name)
+		for _, h := range s.Holders {
+			emit(ch, poolHolder, prometheus.GaugeValue, h.GPUs.Float(), s.Name, h.Ref.Namespace, h.Ref.Name)
+		}
+		for i, o := range s.Waiting {
+			emit(ch, poolTurn, prometheus.GaugeValue, i+1, s.Name, o.Ref.Namespace, o.Ref.Name)
+		}
+	}
+	if standings != nil {
+		emit(ch, poolLeader, prometheus.GaugeValue, bit(a.Decider.Arbiter.Store.Leading()))
+	}
+}
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

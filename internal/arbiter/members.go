@@ -1,0 +1,113 @@
+package arbiter
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/policy"
+	"github.com/rouse-scaler/rouse/internal/pool"
+)
+
+const (
+	// linger bridges the gap between a client's answer and its next request.
+	linger = 250 * time.Millisecond
+	// halfLife is how fast a model's past popularity fades.
+	halfLife = time.Hour
+)
+
+func id(gang catalog.Gang) string { return gang[0].Ref.String() }
+
+// members describes every gang to the allocator, and updates how popular each is.
+func (a *Arbiter) members(t *catalog.Table, now time.Time) []pool.Member {
+	elapsed := min(now.Sub(a.sampled), time.Minute)
+	fade := math.Exp2(-float64(elapsed) / float64(halfLife))
+	popularity := map[string]float64{}
+	var members []pool.Member
+	for gang := range t.Gangs() {
+		m, rate := a.member(gang, now)
+		m.Likelihood = a.popularity[m.ID]*fade + rate*elapsed.Seconds()
+		members, popularity[m.ID] = append(members, m), m.Likelihood
+	}
+	a.popularity, a.sampled = popularity, now
+	return members
+}
+
+func (a *Arbiter) member(gang catalog.Gang, now time.Time) (m pool.Member, rate float64) {
+	root, terms := gang[0], gang.Terms()
+	m = pool.Member{
+		ID: id(gang), Ready: true,
+		Priority: terms.Priority, MinStay: terms.MinStay, MaxWait: terms.MaxWait, WakeTimeout: root.Settings.WakeTimeout,
+	}
+	for _, o := range gang {
+		census := o.Workload().Census
+		m.Parts = append(m.Parts, pool.Part{
+			Name: o.Ref.Name, Pool: o.Settings.Pool, GPUs: o.Settings.GPUs, Running: census.Running, Terminating: census.Terminating,
+		})
+		m.Ready = m.Ready && (census.Ready > 0 || o.Missing != nil)
+	}
+	if !root.Live() {
+		return m, 0 // It wants nothing, but its pods still count.
+	}
+
+	demand := a.Demand(root, now)
+	wish := a.Wish(root, demand, now)
+	seat := a.Seat(gang)
+	open := demand.InFlight+demand.Held > 0
+	m.Active = wish.Replicas > 0
+	m.Busy = m.Active && (open || now.Sub(demand.LastActive) < linger)
+	m.Waiting = m.Active && (open || wish.Waking) && root.Unwakeable == nil
+	m.Held = demand.Held > 0
+	// It has not served what waited for it until the activators, too, find it ready.
+	m.Ready = m.Ready && (!wish.Waking || !seat.ReadySince.IsZero())
+	m.Drained = demand.Undrained == 0 && demand.InFlight == 0
+	m.Spare = slices.ContainsFunc(root.Variants, func(v *catalog.Object) bool { return v != root && a.serves(v) })
+
+	m.Pinned = root.Settings.Pinned
+	if root.Paused || root.Invalid != nil { // KEDA will leave it as it is.
+		m.Pinned = max(m.Pinned, m.Parts[0].Running)
+	}
+	want := max(wish.Replicas, m.Pinned)
+	if terms.Resident && root.Settings.Resident {
+		want = max(want, root.Settings.MinReplicasOnWake)
+	}
+	for n := 1; n <= want; n++ {
+		m.Steps = append(m.Steps, gang.Replicas(n))
+	}
+	m.Need = min(wish.Reason.Need, wish.Replicas)
+	if wish.Reason.Basis != policy.ByMinimum {
+		m.Need = wish.Replicas
+	}
+	if m.Active {
+		a.addRoleSteps(&m, gang, demand, now)
+	}
+	return m, wish.Reason.Rate
+}
+
+// addRoleSteps adds the replicas that roles want beyond their least ratio.
+func (a *Arbiter) addRoleSteps(m *pool.Member, gang catalog.Gang, demand policy.Demand, now time.Time) {
+	for i, role := range gang {
+		if i == 0 || !role.Live() {
+			continue
+		}
+		for want := a.Wish(role, demand, now).Replicas; m.Steps[len(m.Steps)-1][i] < want; {
+			step := slices.Clone(m.Steps[len(m.Steps)-1])
+			step[i]++
+			m.Steps = append(m.Steps, step)
+			m.Need = len(m.Steps)
+		}
+	}
+}
+
+// serves reports whether a variant takes requests, and is to go on doing so.
+func (a *Arbiter) serves(o *catalog.Object) bool {
+	if o.Workload().Ready() == 0 {
+		return false
+	}
+	if o.Gang == nil {
+		return true
+	}
+	seat := a.Seat(o.Gang)
+	return seat.Replicas != nil && !seat.Draining
+}
