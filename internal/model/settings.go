@@ -101,6 +101,8 @@ type Defaults struct {
 	// PoolsElsewhere is set in an activator that leaves the pools to the
 	// scalers, and was not told which there are.
 	PoolsElsewhere bool
+	// Overrides replace every model's own values, to try other settings in a replay.
+	Overrides map[string]string
 }
 
 // StandardDefaults apply where the operator chooses nothing.
@@ -200,6 +202,10 @@ func Keys() []string { return slices.Sorted(maps.Keys(setters)) }
 // Parse reads a model's settings. Any error is a SettingErrors. Even then the
 // settings are usable: a bad key keeps its default.
 func Parse(values map[string]string, target Target, defaults Defaults) (Settings, error) {
+	if len(defaults.Overrides) > 0 {
+		values = maps.Collect(maps.All(values))
+		maps.Copy(values, defaults.Overrides)
+	}
 	// These defaults are set first, since zero overrides them.
 	s := Settings{HeartbeatAfter: 20 * time.Second, GPUs: OneGPU, MinStay: -1, MaxWait: time.Minute}
 	var errs SettingErrors
