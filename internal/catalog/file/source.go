@@ -121,7 +121,8 @@ func (s *Source) Run(ctx context.Context) {
 		case <-ticker.C:
 		}
 		for o := range s.Catalog.Table().Objects() {
-			if len(o.Workload().Pods) == 0 || !o.Settings.NeedsCensus() && round%calmRounds != 0 {
+			w := o.Workload()
+			if len(w.Pods) == 0 && w.Census == (catalog.Census{}) || !o.Settings.NeedsCensus() && round%calmRounds != 0 {
 				continue
 			}
 			if _, busy := counting.LoadOrStore(o.Ref, true); !busy {
