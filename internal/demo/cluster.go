@@ -20,6 +20,7 @@ const preStop = 2 * time.Second
 // them in the model file as an EndpointSlice would.
 type cluster struct {
 	models    []Model
+	pools     map[string]int
 	modelFile string
 
 	open        context.Context
@@ -30,12 +31,12 @@ type cluster struct {
 	pods map[string][]*fakemodel.Server
 }
 
-func newCluster(models []Model) (*cluster, error) {
+func newCluster(script Script) (*cluster, error) {
 	dir, err := os.MkdirTemp("", "rouse-demo-")
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{models: models, modelFile: filepath.Join(dir, "models.yaml"), pods: map[string][]*fakemodel.Server{}}
+	c := &cluster{models: script.Models, pools: script.Pools, modelFile: filepath.Join(dir, "models.yaml"), pods: map[string][]*fakemodel.Server{}}
 	c.open, c.cancel = context.WithCancel(context.Background())
 	if err := c.publish(); err != nil {
 		c.close()
@@ -91,7 +92,7 @@ func (c *cluster) publish() error {
 		maps.Copy(entry, m.Settings)
 		entries = append(entries, entry)
 	}
-	data, err := json.Marshal(map[string]any{"models": entries})
+	data, err := json.Marshal(map[string]any{"pools": c.pools, "models": entries})
 	if err != nil {
 		return err
 	}

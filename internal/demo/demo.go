@@ -37,7 +37,7 @@ func Run(ctx context.Context, cfg Config) error {
 	playing, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	cluster, err := newCluster(cfg.Script.Models)
+	cluster, err := newCluster(cfg.Script)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,8 @@ func TestTourGoesFromZeroToManyAndBack(t *testing.T) {
 	assert.Equal(t, []int{0, 1}, llama[:2])
 	assert.Contains(t, llama, 3)
 	assert.Zero(t, llama[len(llama)-1])
-	assert.Equal(t, []int{0}, ready[script.Spare], "a model that gets no request sleeps on")
+	assert.Equal(t, []int{0, 1, 0}, ready["qwen"])
+	assert.Equal(t, []int{0, 1}, ready["mistral"])
 	assert.Positive(t, held)
 	assert.Positive(t, last.Requests.Answered)
 }

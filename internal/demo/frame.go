@@ -62,6 +62,9 @@ func (o observer) rows(ctx context.Context) ([]Row, error) {
 			return nil, fmt.Errorf("the scaler has no decision on %s", m.Name)
 		}
 		d := decided[i]
+		if d.State == admin.Queued || d.State == admin.Draining { // Only a scaler knows of pools.
+			m.State = d.State
+		}
 		rows = append(rows, Row{
 			Model: m.Model, State: m.State, Ready: m.ReadyReplicas, Held: m.Held, InFlight: m.InFlight,
 			Wanted: *d.DesiredReplicas, Rate: *d.RequestRate, Reason: d.Reason,

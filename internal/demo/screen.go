@@ -21,10 +21,10 @@ const (
 	yellow style = "33"
 )
 
-var stateStyles = map[admin.State]style{admin.Asleep: faint, admin.Waking: yellow, admin.Ready: green, admin.Unavailable: red}
+var stateStyles = map[admin.State]style{admin.Asleep: faint, admin.Waking: yellow, admin.Queued: yellow, admin.Draining: yellow, admin.Ready: green, admin.Unavailable: red}
 
 const (
-	columns = "%-8s %-7s %-8s %6v %6v %5v %5v  %s"
+	columns = "%-8s %-8s %-8s %6v %6v %5v %5v  %s"
 	// maxTrail is how many of a model's sizes are shown: those of one cycle.
 	maxTrail = 7
 )

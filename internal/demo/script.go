@@ -5,9 +5,11 @@ import "time"
 // A Script says which models exist and what traffic they get.
 type Script struct {
 	Models []Model
-	// Steps make up one cycle, which ends as it began.
+	// Pools has the number of GPUs in each pool.
+	Pools map[string]int
+	// Steps make up one cycle.
 	Steps []Step
-	// Spare names a model that no step uses. It is the viewer's to wake.
+	// Spare names the model that the viewer is invited to ask for.
 	Spare string
 	// PollInterval stands for both KEDA's pollingInterval and the HPA's period.
 	PollInterval time.Duration
@@ -36,18 +38,22 @@ type Step struct {
 	Linger time.Duration
 }
 
-// Tour takes a model from 0 to 1 to 3 replicas and back, in some 22 beats.
+// Tour takes a model from 0 to 1 to 3 replicas and back, and then swaps two others
+// on one GPU.
 func Tour(beat time.Duration) Script {
-	model := func(name string, loadTime time.Duration) Model {
-		return Model{Name: name, LoadTime: loadTime, TokenInterval: beat / 25, Settings: map[string]any{
-			"window": (4 * beat).String(), "capacityRPS": 2 / beat.Seconds(), "maxReplicas": 4,
-		}}
+	model := func(name string, loadTime time.Duration, pooled bool) Model {
+		settings := map[string]any{"window": (4 * beat).String(), "capacityRPS": 2 / beat.Seconds(), "maxReplicas": 4}
+		if pooled {
+			settings["pool"], settings["minStay"], settings["maxWait"] = "shared", (2 * beat).String(), (4 * beat).String()
+		}
+		return Model{Name: name, LoadTime: loadTime, TokenInterval: beat / 25, Settings: settings}
 	}
 	return Script{
-		Models: []Model{model("llama", 3*beat), model("qwen", 2*beat), model("mistral", 3*beat)},
+		Models: []Model{model("llama", 3*beat, false), model("qwen", 2*beat, true), model("mistral", 3*beat, true)},
+		Pools:  map[string]int{"shared": 1},
 		Steps: []Step{{
-			Caption: "Nothing runs, and nothing costs.",
-			Goal:    map[string]int{"llama": 0, "qwen": 0},
+			Caption: "llama sleeps, and costs nothing. qwen and mistral share one GPU.",
+			Goal:    map[string]int{"llama": 0},
 			Linger:  beat,
 		}, {
 			Caption: "A request for llama is held while its first replica loads.",
@@ -60,8 +66,14 @@ func Tour(beat time.Duration) Script {
 			Goal:    map[string]int{"llama": 3, "qwen": 1},
 			Linger:  2 * beat,
 		}, {
-			Caption: "The traffic stops, and both go back to sleep.",
-			Goal:    map[string]int{"llama": 0, "qwen": 0},
+			Caption: "The traffic stops. llama goes back to sleep; qwen stays, as no one needs its GPU.",
+			Goal:    map[string]int{"llama": 0},
+			Linger:  2 * beat,
+		}, {
+			Caption: "A request for mistral needs that GPU, so qwen gives way.",
+			Traffic: map[string]time.Duration{"mistral": 8 * beat},
+			Goal:    map[string]int{"qwen": 0, "mistral": 1},
+			Linger:  2 * beat,
 		}},
 		Spare:        "mistral",
 		PollInterval: beat / 2,

@@ -36,7 +36,7 @@ Real:       the activator, the scaler, and the gRPC protocol that KEDA speaks.
 Simulated:  the model servers, and KEDA and the HPA, here with no cooldown.
 Status:     %s
 
-Wake %s yourself, from another terminal:
+Ask for %s yourself, from another terminal:
   curl -i %s -d '{"model":"%[2]s","messages":[{"role":"user","content":"Count."}]}'
 `, statusURL(scalerAdminAddr), spare, chatURL)
 }

@@ -143,6 +143,13 @@ func TestBusyModelIsNeverEvictedForALowerPriority(t *testing.T) {
 	assert.Equal(t, replicas{"high": 0, "low": 1}, tb.after(3))
 }
 
+func TestSmallModelsCannotSlipPastALargeOne(t *testing.T) {
+	tb := seated(t, 2).with("busy", running(1), busy).with("large", each(2), asking)
+	tb.after(1)
+	assert.Equal(t, replicas{"busy": 1, "large": 0, "small": 0}, tb.with("small", asking).after(59))
+	assert.Equal(t, replicas{"busy": 0, "large": 1, "small": 0}, tb.after(3))
+}
+
 func TestMinStayFollowsTheLoadTime(t *testing.T) {
 	tb := seated(t, 1).with("slow", func(m *Member) { m.MinStay = -1 }, running(1)).with("new", asking)
 	tb.state = State{"slow": {Replicas: replicas{"slow": 1}, LoadingSince: start.Add(-99 * time.Second)}}
