@@ -13,6 +13,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/fleet"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/policy"
+	"github.com/rouse-scaler/rouse/internal/raise"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
 )
@@ -25,6 +26,7 @@ type Config struct {
 	Fleet      *fleet.Fleet
 	Reporter   *report.Reporter
 	Decider    *scaler.Decider
+	Raiser     *raise.Raiser
 	Mirror     bool
 	// Ready says why the process should get no traffic.
 	Ready    func() error

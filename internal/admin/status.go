@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -48,6 +49,9 @@ type ModelStatus struct {
 	DesiredReplicas *int     `json:"desiredReplicas,omitempty"`
 	RequestRate     *float64 `json:"requestRate,omitempty"`
 	Reason          string   `json:"reason,omitempty"`
+	// SuggestedCapacityRPS is the most that one pod has been seen to take
+	// without slowing down. It is for a model that has no maxConcurrency.
+	SuggestedCapacityRPS float64 `json:"suggestedCapacityRPS,omitempty"`
 
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -91,6 +95,11 @@ func (a *admin) warnings(now time.Time) []string {
 			warnings = append(warnings, err.Error())
 		}
 	}
+	if a.Raiser != nil {
+		if err := a.Raiser.Err(); err != nil {
+			warnings = append(warnings, "cannot scale directly; KEDA and the HPA do, more slowly: "+err.Error())
+		}
+	}
 	return warnings
 }
 
@@ -118,6 +127,7 @@ func (a *admin) modelStatus(o *catalog.Object, now time.Time) ModelStatus {
 		}
 		d := v.decisions[slices.Index(o.Variants, o)]
 		s.DesiredReplicas, s.RequestRate, s.Reason = &d.Replicas, &d.Reason.Rate, d.Reason.String()
+		s.SuggestedCapacityRPS = math.Round(a.Decider.Capacity(o)*100) / 100
 		wanted = d.Replicas > 0
 	}
 	switch {

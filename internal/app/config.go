@@ -30,9 +30,10 @@ type Config struct {
 	Listen      string
 	AdminListen string
 	// GRPCListen is empty in an activator that leaves KEDA to the scalers.
-	GRPCListen string
-	ReportTo   []string
-	Mirror     bool
+	GRPCListen  string
+	ReportTo    []string
+	Mirror      bool
+	DirectScale bool
 
 	ModelFile  string
 	Kubeconfig string
@@ -44,6 +45,7 @@ type Config struct {
 	MaxBuffered   model.Size
 	APIKeysFile   string
 	AllowedRoutes []string
+	AccessLog     string
 
 	TLSCertFile, TLSKeyFile         string
 	GRPCTLSCertFile, GRPCTLSKeyFile string
@@ -108,5 +110,6 @@ func (c *Config) validate() error {
 	reject(c.ReportCAFile != "" && len(c.ReportTo) == 0, "--report-ca-file has no effect without --report-to")
 	reject(c.Mirror && len(c.AllowedRoutes) > 0, "--allow-routes has no effect with --mirror, which forwards nothing")
 	reject(c.Mirror && len(c.Models.Pools) > 0, "--pool has no effect with --mirror, which cannot hold a request while it waits for room")
+	reject(c.DirectScale && c.ModelFile != "", "--direct-scale has no effect with --config, as there is no cluster")
 	return errors.Join(errs...)
 }

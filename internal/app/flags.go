@@ -49,6 +49,7 @@ func (o *options) flags() *pflag.FlagSet {
 	define(fs, &o.Models.CapacityRPS, model.ParsePositive, "capacity-rps", "default `number` of requests per second for one replica")
 	define(fs, &o.Models.MinReplicasOnWake, model.ParseCount, "min-replicas-on-wake", "default least `number` of replicas for a model that is awake")
 	define(fs, &o.Models.MaxReplicas, model.ParseCount, "max-replicas", "default greatest `number` of replicas")
+	fs.BoolVar(&o.DirectScale, "direct-scale", false, "raise a workload's replicas at once, without waiting for the HPA; needs its own RBAC rule")
 	define(fs, &o.Models.Pools, o.addPools, "pool", "a GPU pool, as `name=gpus`, or name=gpus@ns1+ns2 to limit it to namespaces; repeatable")
 
 	if o.Program == Activator {
@@ -56,6 +57,7 @@ func (o *options) flags() *pflag.FlagSet {
 		define(fs, &o.MaxBuffered, model.ParseSize, "max-buffered", "`size` of all bodies in memory together")
 		define(fs, &o.APIKeysFile, parseText, "api-keys-file", "require one of the keys in this `file`")
 		define(fs, &o.AllowedRoutes, listOf(parseRoute), "allow-routes", "comma `list` of management routes to forward, or * for all")
+		define(fs, &o.AccessLog, parseText, "access-log", "append a line of JSON for each request to this `file`, or to standard output if -")
 		define(fs, &o.TLSCertFile, parseText, "tls-cert-file", "certificate `file` for the traffic port")
 		define(fs, &o.TLSKeyFile, parseText, "tls-key-file", "key `file` for the traffic port")
 		define(fs, &o.ReportTo, listOf(parseTarget), "report-to", "comma `list` of scalers' host:port; a gRPC port is then opened only if --grpc-listen is given")

@@ -11,8 +11,12 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
+	"k8s.io/client-go/dynamic"
 
+	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/certs"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/raise"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
 	"github.com/rouse-scaler/rouse/internal/scrape"
@@ -31,9 +35,34 @@ func (p *process) newDecider() {
 		Catalog: p.catalog, Local: p.fleet, Ledger: report.NewLedger(p.id, p.edges.Notify),
 		Scraper: scrape.New(p.catalog, p.Network.Dial), Edges: &p.edges,
 	}
+	p.decider.Source = p.decider
 	if p.Program == Scaler || p.reporter != nil {
 		p.decider.Warmup = &report.Warmup{}
 	}
+}
+
+func (p *process) newRaiser() error {
+	if !p.DirectScale || p.decider == nil {
+		return nil
+	}
+	client, err := dynamic.NewForConfig(p.cluster)
+	if err != nil {
+		return err
+	}
+	p.raiser = &raise.Raiser{
+		Client: client, Catalog: p.catalog, Log: p.Log, Woken: make(chan model.Key, 1024),
+		Desired: func(o *catalog.Object) int {
+			now := time.Now()
+			return p.decider.Decide(o, p.decider.Demand(o, now), now).Replicas
+		},
+	}
+	p.edges.Also = append(p.edges.Also, func(key model.Key) {
+		select {
+		case p.raiser.Woken <- key:
+		default: // Its next round will do.
+		}
+	})
+	return nil
 }
 
 func (p *process) newReporter() error {
@@ -87,6 +116,10 @@ func (p *process) startGRPC() error {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}))
 	stopping := make(chan struct{})
 	service := &scaler.Service{Catalog: p.catalog, Admit: p.source.Admit, Decider: p.decider, Stopping: stopping}
+	if p.raiser != nil {
+		service.BeforePush = p.raiser.Raise
+		p.background(p.raiser.Run)
+	}
 	pb.RegisterExternalScalerServer(server, service)
 	reportv1.RegisterReportServiceServer(server, &report.Server{Ledger: p.decider.Ledger, Log: p.Log, Stopping: stopping})
 	checks := health.NewServer()

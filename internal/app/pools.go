@@ -38,7 +38,7 @@ func (p *process) newArbiter() error {
 	p.decider.Arbiter = arbiter.New(arbiter.Config{
 		Catalog: p.catalog, Store: store, Log: p.Log,
 		Demand: p.decider.Demand, Wish: p.decider.Wish, Settled: p.decider.Settled,
-		OnGrant: p.edges.Notify,
+		OnChange: p.edges.Notify,
 		OnHolds: func(holds map[model.Key]model.Hold) {
 			// An activator that also reports hears this from itself; both agree.
 			if p.decider.Ledger.SetHolds(holds) && p.fleet != nil {
@@ -46,11 +46,12 @@ func (p *process) newArbiter() error {
 			}
 		},
 	})
-	p.edges.Also = func(key model.Key) {
+	p.decider.Pools = p.decider.Arbiter
+	p.edges.Also = append(p.edges.Also, func(key model.Key) {
 		if o := p.catalog.Table().Model(key); o != nil && o.Pooled() {
 			p.decider.Arbiter.Poke()
 		}
-	}
+	})
 	return nil
 }
 

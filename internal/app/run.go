@@ -21,6 +21,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/probe"
 	"github.com/rouse-scaler/rouse/internal/proxy"
+	"github.com/rouse-scaler/rouse/internal/raise"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
 )
@@ -40,6 +41,7 @@ type process struct {
 	reporter *report.Reporter
 	edges    scaler.Edges
 	decider  *scaler.Decider
+	raiser   *raise.Raiser
 	admin    http.Handler
 	pruners  []cleanup.Pruner
 }
@@ -95,7 +97,7 @@ func (p *process) start() (err error) {
 		return err
 	}
 	p.newDecider()
-	if err := p.newArbiter(); err != nil {
+	if err := errors.Join(p.newArbiter(), p.newRaiser()); err != nil {
 		return err
 	}
 
@@ -147,7 +149,7 @@ func (p *process) startAdmin() error {
 	}
 	p.admin = admin.New(admin.Config{
 		Catalog: p.catalog, CatalogErr: p.source.Err, Fleet: p.fleet, Reporter: p.reporter, Decider: p.decider,
-		Mirror: p.Mirror, Ready: p.ready, Registry: p.registry,
+		Raiser: p.raiser, Mirror: p.Mirror, Ready: p.ready, Registry: p.registry,
 	})
 	server := p.httpServer(p.admin)
 	p.serve(func() error { return server.Serve(listener) }, func() { _ = server.Close() })

@@ -3,12 +3,15 @@ package app
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/accesslog"
 	"github.com/rouse-scaler/rouse/internal/apikey"
 	"github.com/rouse-scaler/rouse/internal/body"
 	"github.com/rouse-scaler/rouse/internal/certs"
@@ -50,6 +53,10 @@ func (p *process) startTraffic() error {
 		}
 		secure = store.Server("h2", "http/1.1")
 	}
+	requestLog, err := p.startAccessLog()
+	if err != nil {
+		return err
+	}
 	listener, err := p.listen("listen", p.Listen)
 	if err != nil {
 		return err
@@ -59,7 +66,7 @@ func (p *process) startTraffic() error {
 	}
 
 	handler := proxy.New(proxy.Config{
-		Catalog: p.catalog, Fleet: p.fleet, Dial: p.Network.Dial, Keys: keys, Mirror: p.Mirror, AllowedRoutes: p.AllowedRoutes,
+		Catalog: p.catalog, Fleet: p.fleet, Dial: p.Network.Dial, Keys: keys, AccessLog: requestLog, Mirror: p.Mirror, AllowedRoutes: p.AllowedRoutes,
 		Budget:   &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
 		Draining: p.draining.Load, Ready: p.ready, Registry: p.registry, Log: p.Log,
 	})
@@ -90,6 +97,23 @@ func (p *process) startTraffic() error {
 		handler.Close()
 	})
 	return nil
+}
+
+func (p *process) startAccessLog() (*accesslog.Log, error) {
+	if p.AccessLog == "" {
+		return nil, nil
+	}
+	out := os.Stdout
+	if p.AccessLog != "-" {
+		var err error
+		if out, err = os.OpenFile(p.AccessLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err != nil {
+			return nil, fmt.Errorf("--access-log: %w", err)
+		}
+		p.onStop(func() { _ = out.Close() })
+	}
+	log := accesslog.New()
+	p.background(func(ctx context.Context) { log.Run(ctx, out, p.Log) })
+	return log, nil
 }
 
 // withMetrics adds the metrics routes, which a mirror's consumers read from

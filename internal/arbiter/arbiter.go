@@ -3,10 +3,9 @@
 package arbiter
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,11 +34,11 @@ type Config struct {
 	Wish   func(*catalog.Object, policy.Demand, time.Time) policy.Decision
 	// Settled reports whether the demand is known.
 	Settled func() bool
-	// OnGrant is told of a model whose replicas changed, and OnHolds of what the
+	// OnChange is told of a model whose standing changed, and OnHolds of what the
 	// activators must now know. Neither may block.
-	OnGrant func(model.Key)
-	OnHolds func(map[model.Key]model.Hold)
-	Log     *zap.Logger
+	OnChange func(model.Key)
+	OnHolds  func(map[model.Key]model.Hold)
+	Log      *zap.Logger
 }
 
 // An Arbiter may be read from any goroutine.
@@ -52,12 +51,13 @@ type Arbiter struct {
 	record atomic.Pointer[Record]
 
 	// These belong to Run.
-	popularity map[string]float64
-	sampled    time.Time
+	popularity map[model.Ref]*popularity
 }
 
 // New returns an arbiter that does nothing until Run.
-func New(cfg Config) *Arbiter { return &Arbiter{Config: cfg, poked: make(chan struct{}, 1)} }
+func New(cfg Config) *Arbiter {
+	return &Arbiter{Config: cfg, poked: make(chan struct{}, 1), popularity: map[model.Ref]*popularity{}}
+}
 
 // Poke has the decision reviewed. It never blocks.
 func (a *Arbiter) Poke() {
@@ -71,10 +71,10 @@ func (a *Arbiter) Poke() {
 func (a *Arbiter) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { a.Store.Run(ctx, a.adopt, a.Poke) })
+	wg.Go(func() { a.Store.Run(ctx, a.Adopt, a.Poke) })
 	for {
 		table, interval := a.Catalog.Table(), calmInterval
-		if a.decide(ctx, table) {
+		if a.Decide(ctx, time.Now()) {
 			interval = urgentInterval
 		}
 		a.OnHolds(a.holds(table))
@@ -88,35 +88,32 @@ func (a *Arbiter) Run(ctx context.Context) {
 	}
 }
 
-// decide reports whether any model is waiting.
-func (a *Arbiter) decide(ctx context.Context, table *catalog.Table) bool {
+// Decide makes one decision, if this process leads, and reports whether any
+// model is waiting. It must not be called while Run runs.
+func (a *Arbiter) Decide(ctx context.Context, now time.Time) bool {
 	// A follower tracks popularity too, to have it when it takes over.
-	now, last := time.Now(), a.record.Load()
+	table, last := a.Catalog.Table(), a.record.Load()
 	members := a.members(table, now)
 	if last == nil || !table.Loaded() || !a.Store.Leading() || !a.Settled() {
 		return false
 	}
 	next := Record{Version: max(last.Version+1, now.UnixNano()), Seats: pool.Allocate(table.Pools(), members, last.Seats, now), revision: last.revision}
-	if !sameSeats(last.Seats, next.Seats) {
+	if !maps.EqualFunc(last.Seats, next.Seats, pool.Seat.Equal) {
 		saved, err := a.Store.Save(ctx, next)
 		if before := a.failure.Swap(&err); err == nil {
-			a.adopt(saved)
+			a.Adopt(saved)
 		} else if (before == nil || *before == nil) && ctx.Err() == nil {
 			a.Log.Error("cannot store the pools' decision; their models keep their size", zap.Error(err))
 		}
 	}
-	return slices.ContainsFunc(members, func(m pool.Member) bool { return next.Seats[m.ID].Turn > 0 })
+	return slices.ContainsFunc(members, func(m pool.Member) bool {
+		seat := next.Seats[m.ID]
+		return seat.Turn > 0 || seat.Denied || seat.Promised != nil || m.Waiting && now.Before(seat.RetryAt)
+	})
 }
 
-func sameSeats(a, b pool.State) bool {
-	// As they would be stored: a time that was read back has lost its clock reading.
-	first, _ := json.Marshal(a)
-	second, _ := json.Marshal(b)
-	return len(a)+len(b) == 0 || bytes.Equal(first, second)
-}
-
-// adopt makes a stored decision the one in force, unless a later one already is.
-func (a *Arbiter) adopt(next Record) {
+// Adopt makes a stored decision the one in force, unless a later one already is.
+func (a *Arbiter) Adopt(next Record) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var last Record
@@ -130,9 +127,13 @@ func (a *Arbiter) adopt(next Record) {
 	for gang := range a.Catalog.Table().Gangs() {
 		before, after := last.Seats[id(gang)], next.Seats[id(gang)]
 		name := gang[0].Ref.Name
-		if from, to := before.Replicas[name], after.Replicas[name]; from != to || before.Draining != after.Draining {
-			a.Log.Info("pool decision", zap.String("object", id(gang)), zap.Int("from", from), zap.Int("to", to), zap.Bool("draining", after.Draining))
-			a.OnGrant(gang[0].Key())
+		changed := !maps.Equal(before.Replicas, after.Replicas) || before.Draining != after.Draining
+		if changed {
+			a.Log.Info("pool decision", zap.String("object", id(gang)),
+				zap.Int("from", before.Replicas[name]), zap.Int("to", after.Replicas[name]), zap.Bool("draining", after.Draining))
+		}
+		if changed || before.Evicted != after.Evicted || before.Denied != after.Denied {
+			a.OnChange(gang[0].Key())
 		}
 	}
 	a.Poke()

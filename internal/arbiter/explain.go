@@ -62,13 +62,16 @@ func (a *Arbiter) holds(t *catalog.Table) map[model.Key]model.Hold {
 		if note == "" && !seat.Paused() || !root.Live() {
 			continue
 		}
-		// Requests go on to a variant that still serves.
-		paused := seat.Paused() && !slices.ContainsFunc(root.Variants, func(v *catalog.Object) bool {
-			return v != root && (a.serves(v) || v.Gang == nil || a.Seat(v.Gang).Replicas != nil && !a.Seat(v.Gang).Draining)
-		})
-		holds[root.Key()] = model.Hold{Paused: paused || holds[root.Key()].Paused, Note: note}
+		holds[root.Key()] = model.Hold{Paused: a.Paused(root), Note: note}
 	}
 	return holds
+}
+
+// Paused reports whether the new requests for o's model must be held: one of
+// its variants is giving way, and none is left that could take them.
+func (a *Arbiter) Paused(o *catalog.Object) bool {
+	return !slices.ContainsFunc(o.Variants, a.stays) &&
+		slices.ContainsFunc(o.Variants, func(v *catalog.Object) bool { return a.Seat(v.Gang).Paused() })
 }
 
 // Explain says why a gang has no room, or is about to lose it; else "". The

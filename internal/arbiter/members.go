@@ -1,11 +1,13 @@
 package arbiter
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/policy"
 	"github.com/rouse-scaler/rouse/internal/pool"
 )
@@ -17,26 +19,44 @@ const (
 	halfLife = time.Hour
 )
 
-func id(gang catalog.Gang) string { return gang[0].Ref.String() }
+func id(gang catalog.Gang) string { return gang[0].ID() }
 
-// members describes every gang to the allocator, and updates how popular each is.
-func (a *Arbiter) members(t *catalog.Table, now time.Time) []pool.Member {
-	elapsed := min(now.Sub(a.sampled), time.Minute)
-	fade := math.Exp2(-float64(elapsed) / float64(halfLife))
-	popularity := map[string]float64{}
-	var members []pool.Member
-	for gang := range t.Gangs() {
-		m, rate := a.member(gang, now)
-		m.Likelihood = a.popularity[m.ID]*fade + rate*elapsed.Seconds()
-		members, popularity[m.ID] = append(members, m), m.Likelihood
+// popularity is a count of requests that fades.
+type popularity struct {
+	count float64
+	at    time.Time
+	rate  float64 // As of at.
+}
+
+// Observe adds a gang's present demand to its popularity, and returns that. It
+// must not be called while Run runs.
+func (a *Arbiter) Observe(gang catalog.Gang, demand policy.Demand, now time.Time) float64 {
+	p, window := a.popularity[gang[0].Ref], gang[0].Settings.Window
+	if p == nil {
+		p = &popularity{at: now}
+		a.popularity[gang[0].Ref] = p
 	}
-	a.popularity, a.sampled = popularity, now
+	elapsed := now.Sub(p.at)
+	p.count = p.count*math.Exp2(-float64(elapsed)/float64(halfLife)) + p.rate*min(elapsed, window).Seconds()
+	p.at, p.rate = now, float64(demand.Arrivals)/window.Seconds()
+	return p.count
+}
+
+// members describes every gang to the allocator.
+func (a *Arbiter) members(t *catalog.Table, now time.Time) []pool.Member {
+	members := make([]pool.Member, 0, len(a.popularity))
+	for gang := range t.Gangs() {
+		members = append(members, a.member(gang, now))
+	}
+	if len(a.popularity) > len(members) {
+		maps.DeleteFunc(a.popularity, func(ref model.Ref, _ *popularity) bool { return t.Object(ref) == nil || t.Object(ref).Gang == nil })
+	}
 	return members
 }
 
-func (a *Arbiter) member(gang catalog.Gang, now time.Time) (m pool.Member, rate float64) {
+func (a *Arbiter) member(gang catalog.Gang, now time.Time) pool.Member {
 	root, terms := gang[0], gang.Terms()
-	m = pool.Member{
+	m := pool.Member{
 		ID: id(gang), Ready: true,
 		Priority: terms.Priority, MinStay: terms.MinStay, MaxWait: terms.MaxWait, WakeTimeout: root.Settings.WakeTimeout,
 	}
@@ -48,13 +68,14 @@ func (a *Arbiter) member(gang catalog.Gang, now time.Time) (m pool.Member, rate 
 		m.Ready = m.Ready && (census.Ready > 0 || o.Missing != nil)
 	}
 	if !root.Live() {
-		return m, 0 // It wants nothing, but its pods still count.
+		return m // It wants nothing, but its pods still count.
 	}
 
 	demand := a.Demand(root, now)
 	wish := a.Wish(root, demand, now)
 	seat := a.Seat(gang)
 	open := demand.InFlight+demand.Held > 0
+	m.Likelihood = a.Observe(gang, demand, now)
 	m.Active = wish.Replicas > 0
 	m.Busy = m.Active && (open || now.Sub(demand.LastActive) < linger)
 	m.Waiting = m.Active && (open || wish.Waking) && root.Unwakeable == nil
@@ -62,7 +83,7 @@ func (a *Arbiter) member(gang catalog.Gang, now time.Time) (m pool.Member, rate 
 	// It has not served what waited for it until the activators, too, find it ready.
 	m.Ready = m.Ready && (!wish.Waking || !seat.ReadySince.IsZero())
 	m.Drained = demand.Undrained == 0 && demand.InFlight == 0
-	m.Spare = slices.ContainsFunc(root.Variants, func(v *catalog.Object) bool { return v != root && a.serves(v) })
+	m.Spare = slices.ContainsFunc(root.Variants, func(v *catalog.Object) bool { return v != root && a.stays(v) })
 
 	m.Pinned = root.Settings.Pinned
 	if root.Paused || root.Invalid != nil { // KEDA will leave it as it is.
@@ -82,7 +103,7 @@ func (a *Arbiter) member(gang catalog.Gang, now time.Time) (m pool.Member, rate 
 	if m.Active {
 		a.addRoleSteps(&m, gang, demand, now)
 	}
-	return m, wish.Reason.Rate
+	return m
 }
 
 // addRoleSteps adds the replicas that roles want beyond their least ratio.
@@ -100,11 +121,8 @@ func (a *Arbiter) addRoleSteps(m *pool.Member, gang catalog.Gang, demand policy.
 	}
 }
 
-// serves reports whether a variant takes requests, and is to go on doing so.
-func (a *Arbiter) serves(o *catalog.Object) bool {
-	if o.Workload().Ready() == 0 {
-		return false
-	}
+// stays reports whether a variant can take requests, now or once it has loaded.
+func (a *Arbiter) stays(o *catalog.Object) bool {
 	if o.Gang == nil {
 		return true
 	}

@@ -28,7 +28,7 @@ func newTable(content Content, old *Table, now time.Time) *Table {
 		superseded: make(chan struct{}),
 	}
 	for rank, spec := range specs {
-		o, workload := &Object{Definition: spec.Definition, rank: rank}, spec.Workload
+		o, workload := &Object{Definition: spec.Definition, id: spec.Ref.String(), rank: rank}, spec.Workload
 		o.Warnings = slices.Clip(o.Warnings)
 		o.workload.Store(&workload)
 		t.all, t.objects[o.Ref] = append(t.all, o), o

@@ -40,6 +40,14 @@ type Definition struct {
 	Unwakeable error
 	// Paused is set while KEDA will not take replicas away.
 	Paused bool
+	// Scale is empty where Rouse must not raise the replicas itself.
+	Scale Scale
+}
+
+// Scale names a workload's /scale, and the most replicas that it may be given.
+type Scale struct {
+	Group, Version, Resource, Name string
+	Most                           int
 }
 
 // A Workload is the part of a Spec that follows the pods.
@@ -117,9 +125,13 @@ type Object struct {
 	// Gang is set if this object, its leader or one of its roles is in a pool.
 	Gang Gang
 
+	id       string
 	rank     int // Lower for the object that gets a contested name.
 	workload atomic.Pointer[Workload]
 }
+
+// ID returns o.Ref as text.
+func (o *Object) ID() string { return o.id }
 
 // Key returns the model that o scales.
 func (o *Object) Key() model.Key {

@@ -72,7 +72,9 @@ func (f *Fleet) Models() iter.Seq[*Model] { return maps.Values(*f.models.Load())
 // Demand returns what this activator has seen of a model.
 func (f *Fleet) Demand(o *catalog.Object, now time.Time) policy.Demand {
 	if m := f.Model(o.Key()); m != nil {
-		return m.Meter.Demand(now)
+		d := m.Meter.Demand(now)
+		d.Work = m.Gate.Work()
+		return d
 	}
 	return policy.Demand{}
 }

@@ -7,9 +7,11 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/policy"
 )
 
 // Config is what a Gate needs to know about its model.
@@ -54,6 +56,8 @@ type Gate struct {
 	queue     list.List // Of *Ticket, oldest first.
 	heldBytes int64
 	leased    int // The sum of the pods' open requests.
+	work      policy.Work
+	counted   time.Time // Up to when work is.
 	paused    bool
 	peers     Usage
 }
@@ -158,9 +162,24 @@ func (g *Gate) lease() *Lease {
 	}
 	g.turn = max(g.turn, best.turn)
 	best.turn = g.turn + 1/best.capacity()
+	g.count()
 	best.open++
 	g.leased++
 	return &Lease{Pod: best.Pod, Settings: best.Settings, gate: g, pod: best}
+}
+
+// Work returns the time that requests have spent on pods.
+func (g *Gate) Work() policy.Work {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.count()
+	return g.work
+}
+
+func (g *Gate) count() {
+	now := time.Now()
+	g.work.Busy(g.leased, now.Sub(g.counted))
+	g.counted = now
 }
 
 // settle restores the gate's invariants after any change: no request waits
@@ -207,9 +226,10 @@ func (g *Gate) settle() {
 // A Lease is one request's place on a pod.
 type Lease struct {
 	catalog.Pod
-	Settings *model.Settings // Those of the pod's variant.
-	gate     *Gate
-	pod      *pod
+	Settings    *model.Settings // Those of the pod's variant.
+	gate        *Gate
+	pod         *pod
+	unreachable bool
 }
 
 // Release gives the place back. It must be called once.
@@ -217,6 +237,9 @@ func (l *Lease) Release() {
 	g := l.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.count(); !l.unreachable {
+		g.work.Finish()
+	}
 	l.pod.open--
 	g.leased--
 	if g.queue.Len() > 0 || !l.pod.listed || g.paused {
@@ -229,6 +252,6 @@ func (l *Lease) Unreachable() {
 	g := l.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	l.pod.passed = false
+	l.pod.passed, l.unreachable = false, true
 	g.settle()
 }

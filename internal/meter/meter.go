@@ -20,6 +20,7 @@ type Meter struct {
 	open        atomic.Int64 // Held or in flight.
 	held        atomic.Int64
 	drained     atomic.Bool
+	loadTime    atomic.Int64
 	lastActive  stamp
 	wakeStarted stamp
 }
@@ -104,6 +105,7 @@ func (m *Meter) Queue(now time.Time, held int, ready bool) (woke time.Duration, 
 		// A model that loaded after its client left gets a full idleTimeout,
 		// or it would be stopped before the retry arrives.
 		m.lastActive.swap(now)
+		m.loadTime.Store(int64(now.Sub(started)))
 		m.wakeStarted.clear()
 		m.onEdge()
 		return now.Sub(started), true
@@ -136,7 +138,7 @@ func (m *Meter) Buckets(now time.Time) iter.Seq[window.Bucket] {
 // Activity is Demand without the cost of counting the arrivals.
 func (m *Meter) Activity() policy.Demand {
 	// The order of these loads mirrors that of the stores above.
-	d := policy.Demand{Held: int(m.held.Load())}
+	d := policy.Demand{Held: int(m.held.Load()), LoadTime: time.Duration(m.loadTime.Load())}
 	d.InFlight = max(m.Open()-d.Held, 0)
 	if !m.drained.Load() {
 		d.Undrained = 1

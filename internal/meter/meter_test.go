@@ -44,7 +44,7 @@ func TestWakeOutlivesItsClientAndEndsAtAReadyPod(t *testing.T) {
 	took, ok := m.Queue(at(61), 0, true)
 	assert.True(t, ok)
 	assert.Equal(t, time.Minute, took)
-	assert.Equal(t, policy.Demand{Undrained: 1, LastActive: at(61)}, m.Demand(at(61)))
+	assert.Equal(t, policy.Demand{Undrained: 1, LastActive: at(61), LoadTime: time.Minute}, m.Demand(at(61)))
 }
 
 func TestOnlyANewRequestRestartsAWakeThatTimedOut(t *testing.T) {

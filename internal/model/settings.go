@@ -296,7 +296,10 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	s.EarlyRelease = s.ReadinessPath != ""
 	s.ReadinessPath = cmp.Or(s.ReadinessPath, "/health")
 	s.Window = cmp.Or(s.Window, defaults.Window)
-	s.CapacityRPS = cmp.Or(s.CapacityRPS, defaults.CapacityRPS)
+	// With maxConcurrency the capacity is measured. Variants must still be compared by theirs.
+	if s.MaxConcurrency == 0 || s.Variant {
+		s.CapacityRPS = cmp.Or(s.CapacityRPS, defaults.CapacityRPS)
+	}
 	s.MaxReplicas = cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas)
 	s.MinReplicasOnWake = min(cmp.Or(s.MinReplicasOnWake, defaults.MinReplicasOnWake), s.MaxReplicas)
 	s.Pinned = min(target.MinReplicaCount, s.MaxReplicas)

@@ -18,6 +18,8 @@ type Demand struct {
 	Undrained   int
 	LastActive  time.Time // When a request last arrived or ended; zero if none has.
 	WakeStarted time.Time // When a request found no ready pod; zero once there is one.
+	Work        Work
+	LoadTime    time.Duration // That of the last wake; zero if there has been none.
 }
 
 // Plus returns the demand of two activators together.
@@ -29,6 +31,8 @@ func (d Demand) Plus(o Demand) Demand {
 		Undrained:   d.Undrained + o.Undrained,
 		LastActive:  latest(d.LastActive, o.LastActive),
 		WakeStarted: latest(d.WakeStarted, o.WakeStarted),
+		Work:        Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
+		LoadTime:    max(d.LoadTime, o.LoadTime),
 	}
 }
 
@@ -58,6 +62,10 @@ type Reading struct {
 type Observed struct {
 	Inherited Inheritance
 	Metric    Reading
+	// Running counts the pods that are asked for, whether or not they are Ready.
+	Running, Ready int
+	// PeakLoad is the highest Load of the last Hold.
+	PeakLoad float64
 }
 
 // A Decision is a number of replicas and how it came about.
@@ -80,6 +88,12 @@ func Decide(s *model.Settings, d Demand, seen Observed, now time.Time) Decision 
 	if decision.Reason.Activity != Idle {
 		if s.CapacityRPS > 0 {
 			decision.need(ceil(decision.Reason.Rate/s.CapacityRPS), ByRate)
+		}
+		if s.MaxConcurrency > 0 {
+			decision.Reason.ServiceTime, decision.Reason.Held = d.ServiceTime(), d.Held
+			decision.need(ceil(Load(s, d, seen)), ByLoad)
+			decision.need(ceil(float64(d.InFlight)/float64(s.MaxConcurrency)), ByInFlight)
+			decision.raise(ceil(seen.PeakLoad), ByPeak)
 		}
 		decision.size(s, seen, now)
 	}

@@ -8,6 +8,8 @@ type Reason struct {
 	Basis       Basis   // Empty when idle.
 	Rate        float64 // Requests per second over the whole window.
 	CapacityRPS float64
+	ServiceTime float64 // In seconds; like Held, set only with maxConcurrency.
+	Held        int
 	PodMetric   float64
 	// Need is the most replicas that any measure calls for, before the bounds.
 	Need      int
@@ -33,6 +35,9 @@ type Basis string
 // The bases of a size.
 const (
 	ByRate         Basis = "rate"
+	ByLoad         Basis = "load"
+	ByInFlight     Basis = "the need of what is in flight"
+	ByPeak         Basis = "the size of a recent peak"
 	ByPodMetric    Basis = "podMetric"
 	ByFailedScrape Basis = "its size, as a pod's metric cannot be read"
 	ByRatio        Basis = "its ratio to the object that it follows"
@@ -51,6 +56,8 @@ func (r Reason) String() string {
 	switch r.NeedBasis {
 	case ByRate:
 		need = fmt.Sprintf("%.2f req/s at %g each needs %d", r.Rate, r.CapacityRPS, r.Need)
+	case ByLoad:
+		need = fmt.Sprintf("%.2f req/s of %.3g s each, and %d held, need %d", r.Rate, r.ServiceTime, r.Held, r.Need)
 	case ByPodMetric:
 		need = fmt.Sprintf("a podMetric of %.4g needs %d", r.PodMetric, r.Need)
 	default:

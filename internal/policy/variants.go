@@ -13,7 +13,6 @@ import (
 type Variant struct {
 	Settings *model.Settings
 	Observed Observed
-	Ready    int
 	// Stuck is set when no more than Room replicas are to be had at present.
 	Stuck bool
 	Room  int
@@ -39,7 +38,7 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 	ideal, possible := cheapest(rate, variants, false), cheapest(rate, variants, true)
 	arrived := true
 	for i, v := range variants {
-		arrived = arrived && v.Ready >= possible[i]
+		arrived = arrived && v.Observed.Ready >= possible[i]
 	}
 	for i, v := range variants {
 		d := &decisions[i]
@@ -48,7 +47,7 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 			d.size(v.Settings, v.Observed, now)
 		}
 		if !arrived {
-			d.raise(v.Ready, ByHandover)
+			d.raise(v.Observed.Ready, ByHandover)
 		}
 		d.raise(v.Observed.Inherited.floor(v.Settings, now), ByInheritance)
 		d.limit(v.Settings.MaxReplicas, ByMaximum)
@@ -109,29 +108,4 @@ func cheapest(rate float64, variants []Variant, heedRoom bool) []int {
 	}
 	search(options, max(rate*(1-1e-8), 1e-12), 0)
 	return best
-}
-
-// A Peak is the highest of the values of a recent span of time.
-type Peak struct {
-	falling []sample // Each is lower and later than the one before.
-}
-
-type sample struct {
-	at    time.Time
-	value float64
-}
-
-// Add records a value, and forgets those that are older than span.
-func (p *Peak) Add(value float64, now time.Time, span time.Duration) {
-	p.falling = append(slices.DeleteFunc(p.falling, func(s sample) bool {
-		return s.value <= value || now.Sub(s.at) >= span
-	}), sample{now, value})
-}
-
-// Value returns the peak as of the last Add.
-func (p *Peak) Value() float64 {
-	if p == nil || len(p.falling) == 0 {
-		return 0
-	}
-	return p.falling[0].value
 }

@@ -61,11 +61,11 @@ func TestDemandMovesOnFromAVariantThatCannotBeScheduled(t *testing.T) {
 		return [2]int{d[0].Replicas, d[1].Replicas}
 	}
 	assert.Equal(t, [2]int{4, 0}, mix())
-	variants[0].Stuck, variants[0].Room, variants[0].Ready = true, 1, 1
+	variants[0].Stuck, variants[0].Room, variants[0].Observed.Ready = true, 1, 1
 	assert.Equal(t, [2]int{4, 3}, mix())
-	variants[0].Stuck, variants[1].Ready = false, 3
+	variants[0].Stuck, variants[1].Observed.Ready = false, 3
 	assert.Equal(t, [2]int{4, 3}, mix(), "the cheap pods are scheduled, but still loading")
-	variants[0].Ready = 4
+	variants[0].Observed.Ready = 4
 	assert.Equal(t, [2]int{4, 0}, mix())
 }
 

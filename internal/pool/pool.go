@@ -3,6 +3,7 @@
 package pool
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -84,6 +85,15 @@ type Seat struct {
 
 // Paused reports whether the member's new requests must be held.
 func (s Seat) Paused() bool { return s.Draining || s.Evicted }
+
+// Equal reports whether two seats would be stored the same.
+func (s Seat) Equal(o Seat) bool {
+	return maps.Equal(s.Replicas, o.Replicas) && maps.Equal(s.Promised, o.Promised) && s.PromisedUntil.Equal(o.PromisedUntil) &&
+		s.Turn == o.Turn && s.WaitingSince.Equal(o.WaitingSince) && s.Denied == o.Denied &&
+		s.LoadingSince.Equal(o.LoadingSince) && s.ReadySince.Equal(o.ReadySince) && s.LoadTime == o.LoadTime &&
+		s.Failures == o.Failures && s.RetryAt.Equal(o.RetryAt) &&
+		s.Draining == o.Draining && s.Evicted == o.Evicted && s.OverSince.Equal(o.OverSince)
+}
 
 const (
 	defaultMinStay = 30 * time.Second

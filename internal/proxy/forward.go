@@ -20,6 +20,7 @@ import (
 // the place. If it returns an error, no part of an answer has been sent.
 func (x *exchange) forward(p place) error {
 	defer p.Release()
+	defer func(sent time.Time) { x.onPod = time.Since(sent) }(time.Now())
 	if p.fallback != nil {
 		p.fallback.Meter.Arrive(time.Now())
 		defer func() { p.fallback.Meter.Depart(time.Now()) }()

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/accesslog"
 	"github.com/rouse-scaler/rouse/internal/apikey"
 	"github.com/rouse-scaler/rouse/internal/body"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -24,11 +25,12 @@ import (
 
 // Config configures a Handler.
 type Config struct {
-	Catalog *catalog.Catalog
-	Fleet   *fleet.Fleet
-	Budget  *body.Budget
-	Dial    upstream.Dialer
-	Keys    *apikey.Ring // Nil admits everyone.
+	Catalog   *catalog.Catalog
+	Fleet     *fleet.Fleet
+	Budget    *body.Budget
+	Dial      upstream.Dialer
+	Keys      *apikey.Ring   // Nil admits everyone.
+	AccessLog *accesslog.Log // May be nil.
 	// Mirror counts requests, and forwards none.
 	Mirror bool
 	// AllowedRoutes are the management routes that are forwarded.
@@ -82,8 +84,9 @@ type exchange struct {
 	model  *fleet.Model
 	asked  string        // The name that it was asked for by.
 	held   time.Duration // In all, if it was held more than once.
-	beat   *heartbeat    // Nil unless it is a held stream.
-	status int           // What the request is counted as.
+	onPod  time.Duration
+	beat   *heartbeat // Nil unless it is a held stream.
+	status int        // What the request is counted as.
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -156,6 +159,7 @@ func (x *exchange) depart() {
 		x.model.Series.Held(x.held)
 	}
 	x.model.Series.Ended(x.status)
+	x.AccessLog.Add(accesslog.Entry{Arrived: x.arrived, Model: x.model.Key, Status: x.status, Held: x.held, OnPod: x.onPod})
 	x.model.Meter.Depart(time.Now())
 }
 

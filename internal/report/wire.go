@@ -29,15 +29,19 @@ func encode(m *fleet.Model, now time.Time) *reportv1.ModelDemand {
 	if d.InFlight+d.Held == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout {
 		return nil
 	}
+	work := m.Gate.Work()
 	msg := &reportv1.ModelDemand{
-		Namespace: m.Key.Namespace,
-		Model:     m.Key.Name,
-		InFlight:  uint32(d.InFlight),
-		Held:      uint32(d.Held),
-		IdleMs:    encodeAge(d.LastActive, now),
-		WakingMs:  encodeAge(d.WakeStarted, now),
-		Drained:   d.Undrained == 0,
-		Usage:     encodeUsage(m.Gate.Usage()),
+		Namespace:   m.Key.Namespace,
+		Model:       m.Key.Name,
+		InFlight:    uint32(d.InFlight),
+		Held:        uint32(d.Held),
+		IdleMs:      encodeAge(d.LastActive, now),
+		WakingMs:    encodeAge(d.WakeStarted, now),
+		Drained:     d.Undrained == 0,
+		Usage:       encodeUsage(m.Gate.Usage()),
+		WorkSeconds: work.Seconds,
+		WorkDone:    work.Done,
+		LoadMs:      uint64(d.LoadTime.Milliseconds()),
 	}
 	for b := range m.Meter.Buckets(now) {
 		msg.Arrivals = append(msg.Arrivals, uint32(b.Count))
@@ -65,10 +69,14 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 			Held:        int(msg.GetHeld()),
 			LastActive:  decodeAge(msg.IdleMs, now),
 			WakeStarted: decodeAge(msg.WakingMs, now),
+			LoadTime:    duration(msg.GetLoadMs()),
 		},
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
 		usage:    decodeUsage(msg.GetUsage()),
+	}
+	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
+		e.demand.Work = policy.Work{Seconds: seconds, Done: done}
 	}
 	if !msg.GetDrained() {
 		e.demand.Undrained = 1

@@ -10,8 +10,8 @@ import (
 // Edges wakes the streams of a model whose demand has changed. The zero value
 // is ready to use.
 type Edges struct {
-	// Also, if set, is told of every edge. It must not block.
-	Also func(model.Key)
+	// Also are told of every edge. They must not block.
+	Also []func(model.Key)
 
 	mu      sync.Mutex
 	waiting map[model.Key]chan struct{}
@@ -19,8 +19,8 @@ type Edges struct {
 
 // Notify never blocks.
 func (e *Edges) Notify(key model.Key) {
-	if e.Also != nil {
-		e.Also(key)
+	for _, tell := range e.Also {
+		tell(key)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -28,6 +28,8 @@ type Service struct {
 	// Admit says why a trigger will never be in the catalog.
 	Admit   func(ref model.Ref, metadata map[string]string) error
 	Decider *Decider
+	// BeforePush, if set, is called and waited for ahead of each push.
+	BeforePush func(ctx context.Context, o *catalog.Object, replicas int)
 	// Stopping is closed when the streams should end.
 	Stopping <-chan struct{}
 
@@ -123,5 +125,5 @@ func (s *Service) Prune(time.Time) int {
 			delete(s.renewed, ref)
 		}
 	}
-	return before - len(s.renewed) + s.Decider.Edges.prune(table)
+	return before - len(s.renewed) + s.Decider.Edges.prune(table) + s.Decider.Prune(table)
 }

@@ -43,13 +43,17 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 		var edge <-chan struct{}
 		table := s.Catalog.Table()
 		// An object with a bad edit still routes, so it must still wake.
-		if o := table.Object(ref); o != nil && o.Live() && o.Unwakeable == nil {
+		o := table.Object(ref)
+		if o != nil && o.Live() && o.Unwakeable == nil {
 			edge = s.Decider.Edges.next(o.Root().Key())
 			demand = s.Decider.Demand(o, time.Now())
 			decision = s.Decider.Decide(o, demand, time.Now())
 		}
 		push, again := p.step(decision, demand.Held > 0, time.Now())
 		if push {
+			if s.BeforePush != nil {
+				s.BeforePush(stream.Context(), o, decision.Replicas)
+			}
 			if err := stream.Send(&pb.IsActiveResponse{Result: true}); err != nil {
 				return err
 			}

@@ -13,7 +13,10 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-const addressKey = "scalerAddress"
+const (
+	addressKey      = "scalerAddress"
+	kedaMaxReplicas = 100 // The default of maxReplicaCount.
+)
 
 // An entry is a ScaledObject with a trigger of ours, parsed.
 type entry struct {
@@ -145,6 +148,13 @@ func (s *Source) spec(e *entry) catalog.Spec {
 
 	marks := e.object.Metadata.Annotations
 	spec.Paused = marks.paused()
+	// KEDA fills in the resource once it has accepted the object.
+	if found := e.object.Status.ScaleTargetGVKR; !marks.blocksScaleOut() {
+		spec.Scale = catalog.Scale{
+			Group: found.Group, Version: found.Version, Resource: found.Resource, Name: e.target().Name,
+			Most: cmp.Or(e.object.Spec.MaxReplicaCount, kedaMaxReplicas),
+		}
+	}
 	switch {
 	case marks.stopped() || d != nil && d.Metadata.Annotations.stopped():
 		spec.Unwakeable = errStopped

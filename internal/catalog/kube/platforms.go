@@ -40,13 +40,18 @@ func (a annotations) paused() bool {
 	return isOn(a.Paused) || a.PausedReplicas != nil || isOn(a.PausedScaleIn)
 }
 
+// blocksScaleOut reports whether KEDA will not follow a rise in demand.
+func (a annotations) blocksScaleOut() bool {
+	return isOn(a.Paused) || a.PausedReplicas != nil || isOn(a.PausedScaleOut)
+}
+
 // staysAtZero reports whether KEDA will not wake the workload.
 func (a annotations) staysAtZero() bool {
 	if a.PausedReplicas != nil {
 		n, _ := strconv.Atoi(*a.PausedReplicas)
 		return n == 0
 	}
-	return isOn(a.Paused) || isOn(a.PausedScaleOut)
+	return a.blocksScaleOut()
 }
 
 func (a annotations) stopped() bool { return strings.EqualFold(a.Stop, "true") }

@@ -116,7 +116,12 @@ type ModelDemand struct {
 	// Set for a model with maxConcurrency, while it has requests open.
 	Usage *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The model is paused here, and its pods have no request left from this activator.
-	Drained       bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
+	Drained bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
+	// Recent requests spent this long on pods, and this many of them finished.
+	WorkSeconds float64 `protobuf:"fixed64,11,opt,name=work_seconds,json=workSeconds,proto3" json:"work_seconds,omitempty"`
+	WorkDone    float64 `protobuf:"fixed64,12,opt,name=work_done,json=workDone,proto3" json:"work_done,omitempty"`
+	// How long the last wake took.
+	LoadMs        uint64 `protobuf:"varint,13,opt,name=load_ms,json=loadMs,proto3" json:"load_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +224,27 @@ func (x *ModelDemand) GetDrained() bool {
 		return x.Drained
 	}
 	return false
+}
+
+func (x *ModelDemand) GetWorkSeconds() float64 {
+	if x != nil {
+		return x.WorkSeconds
+	}
+	return 0
+}
+
+func (x *ModelDemand) GetWorkDone() float64 {
+	if x != nil {
+		return x.WorkDone
+	}
+	return 0
+}
+
+func (x *ModelDemand) GetLoadMs() uint64 {
+	if x != nil {
+		return x.LoadMs
+	}
+	return 0
 }
 
 // How much of a model's maxConcurrency is spoken for.
@@ -469,7 +495,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xd8\x02\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xb1\x03\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -481,7 +507,10 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x0farrival_ages_ms\x18\b \x03(\x04R\rarrivalAgesMs\x12,\n" +
 	"\x05usage\x18\t \x01(\v2\x16.rouse.report.v1.UsageR\x05usage\x12\x18\n" +
 	"\adrained\x18\n" +
-	" \x01(\bR\adrainedB\n" +
+	" \x01(\bR\adrained\x12!\n" +
+	"\fwork_seconds\x18\v \x01(\x01R\vworkSeconds\x12\x1b\n" +
+	"\twork_done\x18\f \x01(\x01R\bworkDone\x12\x17\n" +
+	"\aload_ms\x18\r \x01(\x04R\x06loadMsB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +

@@ -1,0 +1,95 @@
+// Package accesslog writes one line of JSON for each request that was counted,
+// in the form that rouse replay reads. It holds nothing that a client wrote.
+package accesslog
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// version is that of the format. Fields may be added without changing it.
+const version = 1
+
+// An Entry is one request.
+type Entry struct {
+	Arrived time.Time
+	Model   model.Key
+	Status  int
+	Held    time.Duration
+	// OnPod is zero for a request that never reached one.
+	OnPod time.Duration
+}
+
+// A Log never makes a request wait for the disk. If that cannot keep up, it
+// drops entries and says so.
+type Log struct {
+	entries chan Entry
+	dropped atomic.Int64
+}
+
+// New returns a log that only buffers until Run.
+func New() *Log { return &Log{entries: make(chan Entry, 16<<10)} }
+
+// Add records a request. A nil log does nothing.
+func (l *Log) Add(e Entry) {
+	if l == nil {
+		return
+	}
+	select {
+	case l.entries <- e:
+	default:
+		l.dropped.Add(1)
+	}
+}
+
+// Run writes to w until ctx ends, and then what is left.
+func (l *Log) Run(ctx context.Context, w io.Writer, log *zap.Logger) {
+	const batch = 32 << 10
+	out := bufio.NewWriterSize(w, 2*batch)
+	encoder := json.NewEncoder(out)
+	for {
+		var e Entry
+		select {
+		case e = <-l.entries:
+		case <-ctx.Done():
+			if len(l.entries) == 0 {
+				return
+			}
+			e = <-l.entries
+		}
+		_ = encoder.Encode(line(e)) // Flush has the error.
+		if len(l.entries) > 0 && out.Buffered() < batch {
+			continue
+		}
+		if err := out.Flush(); err != nil {
+			log.Error("cannot write the access log", zap.Error(err))
+			out.Reset(w)
+		}
+		if n := l.dropped.Swap(0); n > 0 {
+			log.Warn("the access log could not keep up", zap.Int64("dropped", n))
+		}
+	}
+}
+
+type record struct {
+	Version   int       `json:"v"`
+	Time      time.Time `json:"time"`
+	Namespace string    `json:"namespace"`
+	Model     string    `json:"model"`
+	Status    int       `json:"status"`
+	Held      float64   `json:"held"`
+	Duration  float64   `json:"duration,omitempty"`
+}
+
+func line(e Entry) record {
+	seconds := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
+	return record{version, e.Arrived.UTC(), e.Model.Namespace, e.Model.Name, e.Status, seconds(e.Held), seconds(e.OnPod)}
+}
