@@ -1,0 +1,274 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+const (
+	// unknown is the Duration of a request whose row has none.
+	unknown time.Duration = -1
+	// maxDuration and maxSpan are beyond any real log, and catch a wrong unit.
+	maxDuration = 7 * day
+	maxSpan     = 5 * 365 * day
+	// maxTime is the latest time since the epoch that fits a time.Duration, near enough.
+	maxTime = 9e18
+	// maxPostponed bounds the memory for rows that wait for their ambiguity to be settled.
+	maxPostponed = 1 << 20
+	chunkSize    = 1 << 14
+)
+
+// A row is one request as text, from either format.
+type row struct {
+	line    int
+	values  [roleCount]string
+	columns [roleCount]*column
+}
+
+func (r *row) fault(of role, err error) error {
+	return errorAt(r.line, "%s: %.60q: %w", r.columns[of].name, r.values[of], err)
+}
+
+// A builder makes a Trace of rows. Until finish, each At is from the log's own zero.
+type builder struct {
+	opts    Options
+	numbers numberStyle
+	dates   dateStyle
+
+	// Requests gather in chunks, as growing one slice would take thrice its size.
+	full      [][]Request
+	chunk     []Request
+	postponed []row
+
+	ids    map[model.Key]int32
+	models []model.Key
+
+	dated            bool // The times are dates, not numbers.
+	earliest, latest mark
+}
+
+// A mark remembers a row, for a fault that shows only at the end.
+type mark struct {
+	row
+	at time.Duration
+}
+
+func newBuilder(opts Options) *builder {
+	opts.TokenTime = cmp.Or(opts.TokenTime, DefaultTokenTime)
+	return &builder{opts: opts, ids: map[model.Key]int32{}}
+}
+
+func (b *builder) add(r *row) error {
+	err := b.parse(r)
+	if _, ok := errors.AsType[ambiguity](err); ok && len(b.postponed) < maxPostponed {
+		b.postponed = append(b.postponed, *r)
+		return nil
+	}
+	return err
+}
+
+func (b *builder) parse(r *row) error {
+	if r.values[timeRole] == "" {
+		return errorAt(r.line, "the request has no time")
+	}
+	// Both are read before either fails, so that each can settle an ambiguity.
+	at, timeErr := b.time(r.values[timeRole], r.columns[timeRole])
+	duration, err := b.duration(r)
+	if timeErr != nil {
+		return r.fault(timeRole, timeErr)
+	} else if err != nil {
+		return err
+	}
+	if b.earliest.line == 0 || at < b.earliest.at {
+		b.earliest = mark{*r, at}
+	}
+	if b.latest.line == 0 || at > b.latest.at {
+		b.latest = mark{*r, at}
+	}
+	if len(b.chunk) == chunkSize {
+		b.full, b.chunk = append(b.full, b.chunk), make([]Request, 0, chunkSize)
+	}
+	b.chunk = append(b.chunk, Request{At: at, Duration: duration, Model: b.model(r)})
+	return nil
+}
+
+func (b *builder) time(text string, c *column) (time.Duration, error) {
+	if looksLikeDate(text) {
+		t, err := b.dates.parse(text, c)
+		switch {
+		case err != nil:
+			return 0, err
+		case t.Unix() < 0 || t.Unix() > maxTime/1e9:
+			return 0, errors.New("is too far from the present")
+		}
+		b.dated = true
+		return time.Duration(t.UnixNano()), nil
+	}
+	f, err := b.numbers.parse(text, false)
+	if errors.Is(err, errNumber) {
+		return 0, errDate
+	}
+	if f *= float64(cmp.Or(c.unit, time.Second)); math.Abs(f) > maxTime {
+		return 0, fmt.Errorf("is too large; state its unit, as in --column %q (or us, or ns)", "time="+c.name+":ms")
+	}
+	return time.Duration(math.Round(f)), err
+}
+
+func (b *builder) duration(r *row) (time.Duration, error) {
+	if text, c := r.values[durationRole], r.columns[durationRole]; !absent(text) && !b.prefersTokens() {
+		f, err := b.numbers.parseDuration(text, cmp.Or(c.unit, time.Second))
+		switch {
+		case err != nil:
+		case f < 0:
+			err = errors.New("must not be negative")
+		case f > float64(maxDuration):
+			err = fmt.Errorf("is over a week; state its unit, as in --column %q", "duration="+c.name+":ms")
+		default:
+			return time.Duration(math.Round(f)), nil
+		}
+		return 0, r.fault(durationRole, err)
+	}
+	total := unknown
+	for i, each := range [...]time.Duration{b.opts.TokenTime.Input, b.opts.TokenTime.Output} {
+		of := inputRole + role(i)
+		if absent(r.values[of]) {
+			continue
+		}
+		n, err := b.numbers.parse(r.values[of], true)
+		if err != nil || n < 0 || n*float64(each) > float64(maxDuration) {
+			return 0, r.fault(of, errors.New("want a number of tokens"))
+		}
+		total = max(total, 0) + time.Duration(n*float64(each))
+	}
+	return total, nil
+}
+
+// prefersTokens reports whether the user asked for tokens, in a log that may have durations too.
+func (b *builder) prefersTokens() bool {
+	named := &b.opts.Columns.named
+	return named[durationRole].name == "" && (named[inputRole].name != "" || named[outputRole].name != "")
+}
+
+func (b *builder) model(r *row) int32 {
+	key := model.Key{Namespace: r.values[namespaceRole], Name: r.values[modelRole]}
+	id, known := b.ids[key]
+	if !known {
+		key = model.Key{Namespace: strings.Clone(key.Namespace), Name: strings.Clone(key.Name)}
+		id = int32(len(b.models))
+		b.ids[key], b.models = id, append(b.models, key)
+	}
+	return id
+}
+
+func (b *builder) finish() (*Trace, error) {
+	for i := range b.postponed {
+		if err := b.parse(&b.postponed[i]); err != nil {
+			return nil, err
+		}
+	}
+	if len(b.chunk) == 0 {
+		return nil, errEmpty
+	}
+	if err := b.checkSpan(); err != nil {
+		return nil, err
+	}
+	names := b.names()
+	t := &Trace{Start: b.start(), Models: slices.Compact(slices.Sorted(slices.Values(names))), Requests: slices.Concat(append(b.full, b.chunk)...)}
+	ids := make([]int32, len(names))
+	for old, name := range names {
+		id, _ := slices.BinarySearch(t.Models, name)
+		ids[old] = int32(id)
+	}
+	for i := range t.Requests {
+		r := &t.Requests[i]
+		r.At, r.Model = r.At-b.earliest.at, ids[r.Model]
+	}
+	if err := t.fillDurations(); err != nil {
+		return nil, err
+	}
+	// The order is total, so that the order of the rows never matters.
+	slices.SortFunc(t.Requests, func(a, b Request) int {
+		if a.At != b.At {
+			return cmp.Compare(a.At, b.At)
+		}
+		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Duration, b.Duration))
+	})
+	return t, nil
+}
+
+// checkSpan catches times that are each plausible, but not together.
+func (b *builder) checkSpan() error {
+	first, last := &b.earliest, &b.latest
+	c := first.columns[timeRole]
+	span := float64(last.at) - float64(first.at)
+	if span > float64(maxSpan) {
+		return last.fault(timeRole, fmt.Errorf("is more than five years after the %q of line %d; correct one, or state the unit, as in --column %q",
+			first.values[timeRole], first.line, "time="+c.name+":ms"))
+	}
+	// A spreadsheet's unformatted dates count days from 1900, so ours are in the 40,000s.
+	if c.unit == 0 && !b.dated && first.at > 40_000*time.Second && first.at < 55_000*time.Second && span < float64(366*time.Second) {
+		return first.fault(timeRole, fmt.Errorf("may be seconds or a spreadsheet's days; say which with --column %q or %q",
+			"time="+c.name+":s", "time="+c.name+":d"))
+	}
+	return nil
+}
+
+// start takes a number for a date if it is a Unix time since 2001.
+func (b *builder) start() time.Time {
+	if !b.dated && (b.earliest.at < 1e9*time.Second || b.earliest.columns[timeRole].unit == day) {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(b.earliest.at)).UTC()
+}
+
+// names returns each model's name, with its namespace if that alone tells it from another.
+func (b *builder) names() []string {
+	uses := map[string]int{}
+	for _, key := range b.models {
+		uses[key.Name]++
+	}
+	names := make([]string, len(b.models))
+	for i, key := range b.models {
+		if names[i] = key.Name; uses[key.Name] > 1 && key.Namespace != "" {
+			names[i] = key.String()
+		}
+		if !utf8.ValidString(names[i]) {
+			names[i], _ = charmap.Windows1252.NewDecoder().String(names[i]) // Every byte has a reading.
+		}
+	}
+	return names
+}
+
+// fillDurations gives each request without a duration its model's mean, or
+// failing that the whole log's.
+func (t *Trace) fillDurations() error {
+	type mean struct{ sum, count float64 }
+	var all mean
+	means := make([]mean, len(t.Models))
+	for _, r := range t.Requests {
+		if m := &means[r.Model]; r.Duration != unknown {
+			m.sum, m.count = m.sum+float64(r.Duration), m.count+1
+			all.sum, all.count = all.sum+float64(r.Duration), all.count+1
+		}
+	}
+	if all.count == 0 {
+		return errors.New("no request has a duration or a number of tokens")
+	}
+	for i, r := range t.Requests {
+		if r.Duration == unknown {
+			m := cmp.Or(means[r.Model], all)
+			t.Requests[i].Duration = time.Duration(m.sum / m.count)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A role is what a column says about a request.
+type role int
+
+const (
+	timeRole role = iota
+	modelRole
+	namespaceRole
+	durationRole
+	inputRole
+	outputRole
+	roleCount
+)
+
+var roleNames = [roleCount]string{"time", "model", "namespace", "duration", "input", "output"}
+
+// usualNames are in lower case, without separators or a unit, and best first.
+var usualNames = [roleCount][]string{
+	timeRole: {
+		"arrivaltime", "arrival", "arrivedat", "starttime", "startedat", "start", "timestamp", "datetime", "time",
+		"ts", "createdat", "created", "unixtime", "timeunix", "epoch", "date", "t",
+	},
+	modelRole:     {"model", "modelname", "modelid"},
+	namespaceRole: {"namespace"},
+	durationRole: {
+		"duration", "servicetime", "requestduration", "latency", "e2elatency", "requestlatency", "responsetime",
+		"elapsed", "elapsedtime",
+	},
+	inputRole: {
+		"inputtokens", "prompttokens", "contexttokens", "requesttokens", "numprefilltokens", "inputlength", "inputlen", "promptlen",
+	},
+	outputRole: {
+		"outputtokens", "completiontokens", "generatedtokens", "responsetokens", "numdecodetokens", "outputlength", "outputlen",
+	},
+}
+
+const day = 24 * time.Hour
+
+var units = map[string]time.Duration{
+	"ns": time.Nanosecond, "nano": time.Nanosecond, "nanos": time.Nanosecond, "nanoseconds": time.Nanosecond,
+	"us": time.Microsecond, "µs": time.Microsecond, "micros": time.Microsecond, "microseconds": time.Microsecond,
+	"ms": time.Millisecond, "msec": time.Millisecond, "millis": time.Millisecond, "milliseconds": time.Millisecond,
+	"s": time.Second, "sec": time.Second, "secs": time.Second, "seconds": time.Second,
+	"min": time.Minute, "mins": time.Minute, "minutes": time.Minute,
+	"h": time.Hour, "hours": time.Hour,
+	"d": day, "days": day,
+}
+
+// A column is a field of the log that has a role.
+type column struct {
+	name  string
+	role  role
+	rank  int           // Of two columns with one role, the lower is read.
+	unit  time.Duration // Zero if not stated.
+	order dateOrder
+}
+
+// Columns are those that the user has named. The zero value names none.
+type Columns struct{ named [roleCount]column }
+
+// Set names one column, from "role=name" or "role=name:form". The form is the
+// unit of a number, or dmy or mdy for a date.
+func (cs *Columns) Set(text string) error {
+	roleName, name, _ := strings.Cut(text, "=")
+	r := role(slices.Index(roleNames[:], roleName))
+	if r < 0 {
+		return fmt.Errorf("want ROLE=NAME, where ROLE is one of %s", strings.Join(roleNames[:], ", "))
+	}
+	c := column{name: name, role: r}
+	if i := strings.LastIndexByte(name, ':'); i >= 0 && (r == timeRole || r == durationRole) {
+		c.name, c.unit, c.order = name[:i], units[name[i+1:]], dateOrders[name[i+1:]]
+		if c.unit == 0 && (c.order == unknownOrder || r != timeRole) {
+			return errors.New("after the colon, want ns, us, ms, s, min, h or d, or for dates dmy or mdy")
+		}
+	}
+	if c.name == "" {
+		return fmt.Errorf("want %s=NAME", roleName)
+	}
+	cs.named[r] = c
+	return nil
+}
+
+// find returns the column that a field of this name is, or nil.
+func (cs *Columns) find(name string) *column {
+	name = clean(name)
+	stem, unit := splitUnit(name)
+	for _, c := range cs.named {
+		if c.name != "" && strings.EqualFold(c.name, name) {
+			if c.unit == 0 {
+				c.unit = unit
+			}
+			return &c
+		}
+	}
+	for r, usual := range usualNames {
+		if rank := slices.Index(usual, stem); rank >= 0 && cs.named[r].name == "" {
+			return &column{name: name, role: role(r), rank: rank, unit: unit}
+		}
+	}
+	return nil
+}
+
+// check says what is lacking, if the roles that were found cannot make a request.
+func (cs *Columns) check(found [roleCount]*column, names []string) error {
+	among := strings.Join(names[:min(len(names), 30)], ", ")
+	for r, c := range cs.named {
+		if c.name != "" && found[r] == nil {
+			return fmt.Errorf("no column is named %q, among %.400q", c.name, among)
+		}
+	}
+	switch {
+	case found[timeRole] == nil:
+		return fmt.Errorf("no column of times among %.400q; name it with --column time=NAME", among)
+	case found[durationRole] == nil && found[inputRole] == nil && found[outputRole] == nil:
+		return fmt.Errorf("no column of durations or tokens among %.400q; name it with --column duration=NAME, or input=NAME and output=NAME", among)
+	}
+	return nil
+}
+
+var (
+	camelHump = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
+	word      = regexp.MustCompile(`[\pL\pN]+`)
+)
+
+// splitUnit reduces "Latency (ms)", "latencyMs" and "latency_ms" to one stem and unit.
+func splitUnit(name string) (stem string, unit time.Duration) {
+	name = strings.TrimPrefix(name, "usage.") // Where OpenAI's responses count tokens.
+	words := word.FindAllString(strings.ToLower(camelHump.ReplaceAllString(name, "$1 $2")), -1)
+	if last := len(words) - 1; last > 0 {
+		if unit = units[words[last]]; unit != 0 || words[last] == "utc" {
+			words = words[:last]
+		}
+	}
+	return strings.Join(words, ""), unit
+}
