@@ -307,3 +307,24 @@ func TestExpectContinue(t *testing.T) {
 	assert.Equal(t, "413 body_too_large", a.raw(strings.Replace(fmt.Sprintf(head, 1<<30), "Host", "Content-Type: application/json\r\nHost", 1)).outcome(),
 		"a body that is too large is never asked for")
 }
+
+func TestRestOfAnUploadIsNeverTakenForARequest(t *testing.T) {
+	w := onLoopback(t)
+	addr := w.serve(func(rw http.ResponseWriter, _ *http.Request) {
+		rw.Header().Set("Connection", "close")
+		rw.WriteHeader(http.StatusAccepted)
+	})
+	w.models(fmt.Sprintf("model: m, endpoints: [%q]", addr))
+	a := w.activator()
+	w.eventually("the pod is ready", func() bool { return a.gauge("rouse_ready_pods", "m") == 1 })
+
+	const tail = "GET /v1/models HTTP/1.1\r\nHost: x\r\n\r\n"
+	start := strings.Repeat("x", 100_000)
+	conn := w.dial(a.traffic)
+	fmt.Fprintf(conn, "POST /up?model=m HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", len(start)+len(tail), start)
+	answers := bufio.NewReader(conn)
+	require.Equal(t, "202", readReply(http.ReadResponse(answers, nil)).outcome()) //nolint:bodyclose // readReply closes it.
+	fmt.Fprint(conn, tail)
+	_, err := answers.ReadByte()
+	assert.Error(t, err, "the connection must be closed")
+}

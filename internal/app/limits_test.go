@@ -185,3 +185,15 @@ func TestManagementRoutesNeedTheOperatorsLeave(t *testing.T) {
 	assert.Equal(t, "200", a.post("/wake_up", "").outcome())
 	assert.Equal(t, "200", a.post("/sleepy", "").outcome())
 }
+
+func TestClientThatStopsReadingIsCutOff(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(func(rw http.ResponseWriter, _ *http.Request) { _, _ = rw.Write(make([]byte, 1<<20)) }).entry("m"))
+		a := w.activator()
+		fmt.Fprint(w.dial(a.traffic), "GET /?model=m HTTP/1.1\r\nHost: x\r\n\r\n")
+		w.pass(59 * time.Second)
+		assert.False(w, a.quiet("m"))
+		w.pass(2 * time.Second)
+		assert.True(w, a.quiet("m"))
+	})
+}

@@ -8,12 +8,15 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"math/big"
 	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -171,4 +174,40 @@ func TestMutualTLSForKEDAAndReports(t *testing.T) {
 		_, err = s.keda("m", over(old)).poll()
 		assert.Error(w, err)
 	})
+}
+
+func TestCallsThatAPodTurnsAwayUnbegun(t *testing.T) {
+	w := onLoopback(t)
+	listener := must(w.network.Listen(anyPort))
+	var runs atomic.Int64
+	server := &http.Server{Protocols: new(http.Protocols), MaxHeaderBytes: 8 << 10, Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		message, _ := io.ReadAll(r.Body)
+		if r.Method == http.MethodPost && runs.Add(1)%20 == 0 {
+			rw.Header().Set("Connection", "close") // A GOAWAY.
+		}
+		rw.Header().Set("Content-Type", "application/grpc")
+		_, _ = rw.Write(message)
+		rw.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
+	})}
+	server.Protocols.SetUnencryptedHTTP2(true)
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+	w.models(fmt.Sprintf("model: m, endpoints: [%q]", listener.Addr()))
+	conn := w.grpcClient(w.activator().traffic)
+	call := func(headers ...string) error {
+		return conn.Invoke(metadata.AppendToOutgoingContext(t.Context(), headers...), "/inference.GRPCInferenceService/ModelInfer",
+			wrapperspb.String("m"), new(wrapperspb.StringValue))
+	}
+
+	var wg sync.WaitGroup
+	for range 2 {
+		wg.Go(func() {
+			for range 105 {
+				assert.NoError(t, call())
+			}
+		})
+	}
+	wg.Wait()
+	assert.EqualValues(t, 210, runs.Load())
+	assert.Equal(t, codes.Internal, status.Code(call("authorization", strings.Repeat("x", 20<<10))), "headers that no retry can help")
 }

@@ -28,6 +28,7 @@ type Body struct {
 
 	mu       sync.Mutex // Guards these against a reader's call to drop.
 	buf      []byte
+	streamed []byte // What followed buf.
 	reserved int64
 }
 
@@ -45,6 +46,9 @@ func (b *Body) AllowPauses() { b.client.stall = 0 }
 
 // Complete reports whether the whole body has been read into memory.
 func (b *Body) Complete() bool { return b.complete }
+
+// Arrived reports whether the client has sent all of the body.
+func (b *Body) Arrived() bool { return b.complete || b.client.ended() }
 
 // Small reports whether the body is known to be cheap to keep in memory.
 func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(small, b.budget.Limit()) }
@@ -71,6 +75,9 @@ func (b *Body) Peek(n int) ([]byte, error) {
 
 // All reads the rest of the body, and returns the whole.
 func (b *Body) All() ([]byte, error) {
+	if b.streamed != nil { // A first try took some of it.
+		b.src, b.streamed = io.MultiReader(bytes.NewReader(b.streamed), b.src), nil
+	}
 	// A body that is bound to fail should do so before it is uploaded.
 	switch own := b.reserved; {
 	case b.complete:
@@ -156,7 +163,7 @@ func (b *Body) Open() (io.ReadCloser, int64) {
 	defer b.mu.Unlock()
 	switch start := bytes.NewReader(b.buf); {
 	case !b.complete:
-		return upload{io.MultiReader(start, readerFunc(b.stream)), b}, b.declared
+		return upload{io.MultiReader(start, bytes.NewReader(b.streamed), readerFunc(b.stream)), b}, b.declared
 	case b.size > keep:
 		// MultiReader lets go of start when it has been read.
 		return io.NopCloser(io.MultiReader(start, readerFunc(b.sent))), b.size
@@ -174,20 +181,41 @@ type upload struct {
 // Close ends a read that waits for the client, as when a pod ends a gRPC call
 // first. Over HTTP/1 that would take the answer's connection with it.
 func (u upload) Close() error {
-	if c := u.body.client; c.multiplexed && u.body.Spent() {
+	// If the pod only turned the call away, a read that is about to end is
+	// worth waiting for: the call can then be sent again.
+	if c := u.body.client; c.multiplexed && (u.body.Spent() || !c.pauses()) {
+		u.body.spent.Store(true)
 		c.close()
 	}
 	return nil
 }
 
+// stream keeps the start of what it passes on over HTTP/2, where a pod that is
+// closing its connection can say that it has not begun a request.
 func (b *Body) stream(p []byte) (int, error) {
-	b.spent.Store(true)
-	return b.src.Read(p)
+	n, err := b.src.Read(p)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.client.multiplexed && !b.Spent() && len(b.streamed)+n <= small {
+		b.streamed = append(b.streamed, p[:n]...)
+	} else {
+		b.spent.Store(true)
+	}
+	return n, err
 }
 
 func (b *Body) sent([]byte) (int, error) {
 	b.Drop()
 	return 0, io.EOF
+}
+
+// Reopen is Open for a request that is to be sent again.
+func (b *Body) Reopen() (io.ReadCloser, error) {
+	if b.Spent() {
+		return nil, errors.New("the body has been sent, and is no longer at hand")
+	}
+	r, _ := b.Open()
+	return r, nil
 }
 
 // Spent reports whether Open can no longer give the whole body.
@@ -202,7 +230,7 @@ func (b *Body) Drop() {
 	defer b.mu.Unlock()
 	b.spent.Store(true)
 	b.budget.used.Add(-b.reserved)
-	b.buf, b.reserved = nil, 0
+	b.buf, b.streamed, b.reserved = nil, nil, 0
 }
 
 // Discard reads and drops what the client is still sending, within limits.
@@ -217,8 +245,8 @@ func (b *Body) Discard() {
 // Close frees the body, and ends any read that a reader is waiting in.
 func (b *Body) Close() {
 	b.Drop()
-	if b.client != nil {
-		b.client.close()
+	if b.client != nil && b.client.close() && !b.complete {
+		b.client.limitLinger() // The server goes on to read some of the rest.
 	}
 }
 

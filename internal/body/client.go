@@ -68,6 +68,28 @@ func (c *client) end(err error) {
 	}
 }
 
+func (c *client) ended() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return errors.Is(c.err, io.EOF)
+}
+
+// pauses reports whether, within a moment, no read is under way.
+func (c *client) pauses() bool {
+	for range 50 {
+		c.mu.Lock()
+		reading := c.reading
+		c.mu.Unlock()
+		if !reading {
+			return true
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return false
+}
+
+func (c *client) limitLinger() { _ = c.control.SetReadDeadline(time.Now().Add(linger)) }
+
 func (c *client) failure() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,7 +114,7 @@ func (c *client) close() (more bool) {
 
 func (c *client) discard() {
 	if c.close() {
-		_ = c.control.SetReadDeadline(time.Now().Add(linger))
+		c.limitLinger()
 		_, _ = io.Copy(io.Discard, c.body)
 	}
 }

@@ -46,7 +46,6 @@ func (x *exchange) failHTTP(a answer) {
 	unread := !x.body.Complete() && x.r.ProtoMajor == 1
 	control := http.NewResponseController(x.w)
 	if unread {
-		h.Set("Connection", "close")
 		_ = control.EnableFullDuplex()
 	}
 	x.writeJSON(a.status, fmt.Appendf(nil, `{"error":%s}`, a.object()))

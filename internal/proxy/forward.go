@@ -61,7 +61,7 @@ func (x *exchange) roundTrip(p place) (failure error) {
 	if p.H2C && x.r.Header.Get("Upgrade") == "" || route.IsGRPC(x.r) {
 		proxy.Transport = x.h2c
 	}
-	w := x.w
+	var w http.ResponseWriter = &impatient{x.w, http.NewResponseController(x.w)}
 	if x.beat.started() {
 		w = &begun{ResponseWriter: w, unused: http.Header{}}
 	}
@@ -86,7 +86,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest, p place) {
 	}
 
 	out.Body, out.ContentLength = x.body.Open()
-	out.TransferEncoding, out.Trailer = nil, r.In.Trailer
+	out.GetBody, out.TransferEncoding, out.Trailer = x.body.Reopen, nil, r.In.Trailer
 	if len(out.Trailer) > 0 {
 		out.ContentLength = -1
 	} else if out.ContentLength == 0 {
@@ -155,6 +155,32 @@ func (x *exchange) begin(resp *http.Response, p place) error {
 	}
 	return nil
 }
+
+// readStall is how long a client may leave an answer unread. Without a limit,
+// it could keep a model awake, or a pool's drain from ending, for good.
+const readStall = time.Minute
+
+// impatient applies readStall to each write, and to nothing in between.
+type impatient struct {
+	http.ResponseWriter
+	control *http.ResponseController
+}
+
+func (w *impatient) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *impatient) Write(p []byte) (int, error) {
+	_ = w.control.SetWriteDeadline(time.Now().Add(readStall))
+	defer w.relax()
+	return w.ResponseWriter.Write(p)
+}
+
+func (w *impatient) FlushError() error {
+	_ = w.control.SetWriteDeadline(time.Now().Add(readStall))
+	defer w.relax()
+	return w.control.Flush()
+}
+
+func (w *impatient) relax() { _ = w.control.SetWriteDeadline(time.Time{}) }
 
 func isEventStream(contentType string) bool {
 	kind, _, _ := strings.Cut(contentType, ";")

@@ -195,7 +195,8 @@ func (h *Handler) Close() {
 // header returns the headers of the answer, with those that Rouse adds to any.
 func (x *exchange) header() http.Header {
 	h := x.w.Header()
-	if x.Draining() {
+	// The rest of an HTTP/1 upload would be taken for the next request.
+	if x.Draining() || x.r.ProtoMajor == 1 && !x.body.Arrived() {
 		h.Set("Connection", "close")
 	}
 	if x.held > 0 {

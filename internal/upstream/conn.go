@@ -12,6 +12,7 @@ import (
 type conn struct {
 	net.Conn
 	written atomic.Int64
+	broken  atomic.Bool
 	// accepted is how many bytes the pod had taken when it closed the
 	// connection in good order; nil until then, or if that is unknown.
 	accepted atomic.Pointer[int64]
@@ -22,6 +23,7 @@ func (c *conn) Write(p []byte) (int, error) {
 	c.written.Add(int64(len(p)))
 	n, err := c.Conn.Write(p)
 	c.written.Add(int64(n - len(p)))
+	c.noteError(err)
 	if errors.Is(err, syscall.EPIPE) {
 		c.noteClose()
 	}
@@ -30,10 +32,17 @@ func (c *conn) Write(p []byte) (int, error) {
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	c.noteError(err)
 	if errors.Is(err, io.EOF) {
 		c.noteClose()
 	}
 	return n, err
+}
+
+func (c *conn) noteError(err error) {
+	if err != nil {
+		c.broken.Store(true)
+	}
 }
 
 // noteClose is called once the pod's FIN has come. A FIN acknowledges all that

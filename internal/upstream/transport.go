@@ -63,7 +63,8 @@ func New(dial Dialer, h2c bool) *Transport {
 }
 
 // RoundTrip sends req once. An error is ErrUnreachable or ErrStale only if the
-// pod cannot have begun the work. It may change req.
+// pod cannot have begun the work. It may change req. Over HTTP/2, it uses
+// GetBody to send again what a pod says that it has not begun.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	var (
 		used   *conn
@@ -85,7 +86,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch {
 	case err == nil || req.Context().Err() != nil || errors.Is(err, ErrUnreachable):
 		return resp, err
-	case used == nil || wrote.Load() || !t.h2c && used.deliveredAfter(offset):
+	// Over HTTP/2 a request can also fail for its own sake, with nothing written.
+	case used == nil, t.h2c && (wrote.Load() || !used.broken.Load()), !t.h2c && used.deliveredAfter(offset):
 		return nil, err
 	case reused:
 		return nil, fmt.Errorf("%w: %w", ErrStale, err)
