@@ -40,6 +40,18 @@ func TestReloadKeepsTheWindowAndTheLastGoodFile(t *testing.T) {
 	})
 }
 
+func TestLongerWindowDoesNotShrinkABusyModel(t *testing.T) {
+	simulate(t, func(w *world) {
+		pods := []*pod{w.pod(nil), w.pod(nil), w.pod(nil)}
+		w.models(entry("m", pods, "window: 5"))
+		a := w.activator()
+		a.steadily("m", time.Second/3)
+		w.pass(10 * time.Second)
+		a.reload(entry("m", pods, "window: 30"))
+		a.keda("m").stays(3, 35*time.Second)
+	})
+}
+
 func TestDeletedModelLeavesNothingBehind(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(`model: gone`, `model: stays`)

@@ -108,11 +108,12 @@ func TestErrorAfterHeartbeatsMakesTheSDKRaise(t *testing.T) {
 
 func TestOnlyEventStreamsAreAnsweredEarly(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.models(`model: m, holdTimeout: 35`)
+		w.models(`model: m, holdTimeout: 35`, `model: routed, hosts: llm, holdTimeout: 35`)
 		a := w.activator()
 		const beats = ": waiting for the model\n: waiting for the model\n"
 		for _, got := range []reply{
 			a.post(chatPath, chatStream("m")),
+			a.onHost("llm", "POST", chatPath, chatStream("any")),
 			a.post("/openai/deployments/m/chat/completions", `{"stream":true}`),
 			a.post("/v1beta/models/m:streamGenerateContent?alt=sse", `{}`),
 		} {
@@ -120,6 +121,7 @@ func TestOnlyEventStreamsAreAnsweredEarly(t *testing.T) {
 			assert.Regexp(w, "^"+beats+`data: \{"error":\{[^\n]*wake_timeout[^\n]*\n\n$`, got.body)
 		}
 		assert.Contains(w, a.post("/v1/messages", chatStream("m")).body, beats+"event: error\ndata: ")
+		assert.Equal(w, "503 wake_timeout", a.post("/v1/audio/speech", chatStream("m")).outcome(), "that is raw audio")
 		assert.Equal(w, "503 wake_timeout", a.ask("m").outcome())
 		assert.Equal(w, "503 wake_timeout", a.post("/api/chat", chatStream("m")).outcome(), "Ollama streams NDJSON")
 		assert.Equal(w, "503 wake_timeout", a.post(chatPath, `{"options":{"stream":true}}`).outcome())

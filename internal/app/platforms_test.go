@@ -113,12 +113,15 @@ func TestRoutesCannotCaptureOthersTraffic(t *testing.T) {
 			assert.Contains(w, a.onHost(host, "GET", "/v1/models", "").body, "llama")
 			assert.Contains(w, a.onHost(host, "GET", "/readyz", "").body, "ok")
 		}
+		assert.Equal(w, llama.addr, a.onHost("anything", "POST", "/api/chat", chat("llama:latest")).body)
+		assert.Equal(w, llama.addr, a.onHost("anything", "POST", "/custom", chat("llama")).body)
+		assert.Equal(w, "413 body_too_large", a.post(chatPath, chatOfSize("llama", 4<<10)).outcome())
 		assert.Equal(w, site.addr, a.onHost("site.test", "GET", "/login", "").body)
 		assert.Empty(w, thief.requests())
 		assert.Equal(w, 1.0, a.metric(`rouse_name_conflicts{model_name="login",namespace="evil"}`))
 
 		large := chatOfSize("unknown", 4<<10)
-		assert.Equal(w, thief.addr, a.do(w.Context(), "POST", chatPath, io.MultiReader(strings.NewReader(large))).body)
+		assert.Equal(w, thief.addr, a.do(w.Context(), "POST", "/upload", io.MultiReader(strings.NewReader(large))).body)
 		assert.Equal(w, large, thief.last().body, "a body that was searched in vain still arrives whole")
 	})
 }
@@ -168,7 +171,7 @@ func TestPodMetricSizesOnlyAModelThatIsAwake(t *testing.T) {
 func TestVariantsShareAModelByCost(t *testing.T) {
 	inBothShapes(t, func(w *world, start func() (*program, *program)) {
 		small, large := w.sleepingPod(nil), w.sleepingPod(nil)
-		w.models(small.entry("m", "name: small", "window: 10", "cost: 2", "capacityRPS: 1"),
+		w.models(small.entry("m", "name: small", "aliases: lora", "window: 10", "cost: 2", "capacityRPS: 1"),
 			large.entry("m", "name: large", "window: 10", "cost: 5", "capacityRPS: 4", "servedName: m-large"))
 		a, s := start()
 		onSmall, onLarge := s.keda("small"), s.keda("large")
@@ -200,6 +203,10 @@ func TestVariantsShareAModelByCost(t *testing.T) {
 		assert.Equal(w, chat("m"), small.last().body)
 
 		stop()
+		for range 3 {
+			a.ask("lora")
+		}
+		assert.Equal(w, chat("lora"), large.last().body, "an alias is never renamed")
 		onLarge.stays(1, 9*time.Second) // A falling rate does not swap one for the other.
 		assert.Zero(w, onSmall.desired())
 		w.pass(2 * time.Second)

@@ -217,3 +217,39 @@ func TestDemandMovesOnFromAVariantWithoutRoom(t *testing.T) {
 		assert.Equal(w, 1, a.keda("dear").desired())
 	})
 }
+
+func TestVariantIsDrainedWhileItsSiblingServes(t *testing.T) {
+	inBothShapes(t, func(w *world, start func() (*program, *program)) {
+		pooled, outside := w.pod(streaming(20, time.Second)), w.sleepingPod(nil)
+		w.write(w.file, "pools: {main: 1}\nmodels:\n- {"+pooled.entry("m", "name: pooled", "cost: 1", "pool: main", "minStay: 0")+
+			"}\n- {"+outside.entry("m", "name: outside", "cost: 9")+"}\n- {model: b, pool: main, maxWait: 1}")
+		a, s := start()
+		stream, _ := a.begin(chatStream("m"))
+		w.pass(time.Second)
+		outside.up()
+		a.begin(chat("b"))
+		w.pass(3 * time.Second)
+		for range 5 {
+			assert.Equal(w, outside.addr, a.ask("m").body)
+		}
+		s.keda("pooled").stays(1, 15*time.Second)
+		assert.Contains(w, (<-stream).body, "[DONE]")
+		w.pass(0)
+		s.keda("pooled").stays(0, 5*time.Second)
+		pooled.kill()
+		w.pass(time.Second)
+		assert.Equal(w, 1, s.keda("b").desired())
+	})
+}
+
+func TestModelWithAFallbackStillGetsItsTurn(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(working(2*time.Second)).entry("busy", "pool: main", "minStay: 0"), w.pod(nil).entry("small"),
+			`model: b, pool: main, maxWait: 5, fallbackModel: small`)
+		a := w.activator(withPool("main=1"))
+		a.steadily("busy", time.Second)
+		a.steadily("b", 3*time.Second)
+		w.pass(10 * time.Second)
+		assert.Zero(w, a.keda("busy").desired())
+	})
+}

@@ -62,16 +62,25 @@ func (a *Arbiter) holds(t *catalog.Table) map[model.Key]model.Hold {
 		if note == "" && !seat.Paused() || !root.Live() {
 			continue
 		}
-		holds[root.Key()] = model.Hold{Paused: a.Paused(root), Note: note}
+		hold := a.Hold(root)
+		hold.Note = note
+		holds[root.Key()] = hold
 	}
 	return holds
 }
 
-// Paused reports whether the new requests for o's model must be held: one of
-// its variants is giving way, and none is left that could take them.
-func (a *Arbiter) Paused(o *catalog.Object) bool {
-	return !slices.ContainsFunc(o.Variants, a.stays) &&
-		slices.ContainsFunc(o.Variants, func(v *catalog.Object) bool { return a.Seat(v.Gang).Paused() })
+// Hold returns where the new requests for o's model must not go, with no note.
+func (a *Arbiter) Hold(o *catalog.Object) model.Hold {
+	var leaving []string
+	for _, v := range o.Variants {
+		if v.Gang != nil && a.Seat(v.Gang).Paused() {
+			leaving = append(leaving, v.Ref.Name)
+		}
+	}
+	if leaving != nil && !slices.ContainsFunc(o.Variants, a.stays) {
+		return model.Hold{Paused: true}
+	}
+	return model.Hold{Leaving: leaving}
 }
 
 // Explain says why a gang has no room, or is about to lose it; else "". The

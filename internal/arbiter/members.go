@@ -79,11 +79,11 @@ func (a *Arbiter) member(gang catalog.Gang, now time.Time) pool.Member {
 	m.Active = wish.Replicas > 0
 	m.Busy = m.Active && (open || now.Sub(demand.LastActive) < linger)
 	m.Waiting = m.Active && (open || wish.Waking) && root.Unwakeable == nil
-	m.Held = demand.Held > 0
+	// Clients that a fallback answers, or that retry, are waiting all the same.
+	m.Held = demand.Held > 0 || wish.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
 	// It has not served what waited for it until the activators, too, find it ready.
 	m.Ready = m.Ready && (!wish.Waking || !seat.ReadySince.IsZero())
-	m.Drained = demand.Undrained == 0 && demand.InFlight == 0
-	m.Spare = slices.ContainsFunc(root.Variants, func(v *catalog.Object) bool { return v != root && a.stays(v) })
+	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Variants, a.stays))
 
 	m.Pinned = root.Settings.Pinned
 	if root.Paused || root.Invalid != nil { // KEDA will leave it as it is.

@@ -44,7 +44,8 @@ func newTable(content Content, old *Table, now time.Time) *Table {
 	t.formGangs()
 	for _, o := range t.all {
 		o.Inherited = policy.Inheritance{Replicas: o.Workload().Replicas, At: now}
-		if before := old.Object(o.Ref); before != nil && before.Live() && before.Key() == o.Key() {
+		// A window that has grown reads low until it fills, as a new one does.
+		if before := old.Object(o.Ref); before != nil && before.Live() && before.Key() == o.Key() && before.Settings.Window >= o.Settings.Window {
 			o.Inherited = before.Inherited
 		}
 		if t.models[o.Key()] == o {
@@ -117,7 +118,9 @@ func (t *Table) publish(o *Object) {
 	if o.Leader != nil {
 		return
 	}
-	t.namespaces[o.Ref.Namespace] = true
+	if !o.Settings.Plain {
+		t.namespaces[o.Ref.Namespace] = true
+	}
 	for name := range o.Settings.Names() {
 		t.claim(o, name)
 	}

@@ -56,9 +56,9 @@ func (t *Table) Only(namespace string) (o *Object, several bool) {
 	return o, some && o == nil
 }
 
-// OnlyNamespace reports whether no other namespace has a model.
-func (t *Table) OnlyNamespace(namespace string) bool {
-	return len(t.namespaces) == 1 && t.namespaces[namespace]
+// HasModelsOutside reports whether another namespace has anything but plain services.
+func (t *Table) HasModelsOutside(namespace string) bool {
+	return len(t.namespaces) > 1 || len(t.namespaces) == 1 && !t.namespaces[namespace]
 }
 
 // Objects yields every object, those that cannot be served too.

@@ -133,7 +133,7 @@ func (m *Model) configureGate(o *catalog.Object) {
 	config := gate.Config{MaxHeld: o.Settings.MaxHeld, Refusal: o.Refusal()}
 	for _, v := range o.Variants {
 		if m.forwards && v.Settings.Follows == "" {
-			config.Groups = append(config.Groups, gate.Group{Settings: &v.Settings, Workload: v.Workload()})
+			config.Groups = append(config.Groups, gate.Group{Name: v.Ref.Name, Settings: &v.Settings, Workload: v.Workload()})
 		}
 	}
 	m.Gate.Configure(config)

@@ -19,11 +19,12 @@ func (f *Fleet) Advise(scaler string, holds map[model.Key]model.Hold) {
 		for key := range keys {
 			var merged model.Hold
 			for _, word := range f.holds {
-				merged = model.Hold{Paused: merged.Paused || word[key].Paused, Note: cmp.Or(merged.Note, word[key].Note)}
+				merged.Paused, merged.Note = merged.Paused || word[key].Paused, cmp.Or(merged.Note, word[key].Note)
+				merged.Leaving = append(merged.Leaving, word[key].Leaving...)
 			}
 			if m := f.Model(key); m != nil {
 				m.note.Store(&merged.Note)
-				m.Gate.Pause(merged.Paused)
+				m.Gate.Pause(merged.Paused, merged.Leaving)
 			}
 		}
 	}

@@ -24,6 +24,7 @@ type Config struct {
 
 // A Group is the pods of one workload. A model has one for each variant.
 type Group struct {
+	Name     string
 	Settings *model.Settings
 	Workload *catalog.Workload
 }
@@ -35,7 +36,7 @@ type Checker func(ctx context.Context, addr, path string) int
 type Status struct {
 	Held  int
 	Ready bool // A new request would find a pod, or a place in line for one.
-	// Drained means that the gate is paused, and that its pods have nothing left to do.
+	// Drained means that the pods which a pause concerns have nothing left to do.
 	Drained bool
 }
 
@@ -58,6 +59,7 @@ type Gate struct {
 	leased    int // The sum of the pods' open requests.
 	work      policy.Work
 	counted   time.Time // Up to when work is.
+	leaving   []string
 	paused    bool
 	peers     Usage
 }
@@ -101,17 +103,15 @@ func (g *Gate) Close(err error) {
 }
 
 // Pause holds new requests even while pods are ready, or ends that. Those that
-// are already in line are still served.
-func (g *Gate) Pause(paused bool) {
+// are already in line are still served. The groups named in leaving get no more
+// requests in any case.
+func (g *Gate) Pause(paused bool, leaving []string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.paused == paused {
-		return
-	}
-	g.paused = paused
-	for e := g.queue.Front(); e != nil; e = e.Next() {
+	for e := g.queue.Front(); e != nil && paused != g.paused; e = e.Next() {
 		e.Value.(*Ticket).late = false
 	}
+	g.paused, g.leaving = paused, leaving
 	g.settle()
 }
 
@@ -194,6 +194,11 @@ func (g *Gate) settle() {
 		}
 		return !p.listed && p.open == 0
 	})
+	drained := g.paused || len(g.leaving) > 0
+	for _, p := range g.pods {
+		p.leaving = slices.Contains(g.leaving, p.Name)
+		drained = drained && (!p.leaving || p.open == 0)
+	}
 	// Once the kubelet vouches for some pod, its word goes for all of them.
 	if slices.ContainsFunc(g.pods, func(p *pod) bool { return p.Ready && p.usable() }) {
 		for _, p := range g.pods {
@@ -215,7 +220,7 @@ func (g *Gate) settle() {
 		}
 		t.resolve(lease)
 	}
-	g.observe(Status{Held: g.queue.Len(), Ready: ready && !g.paused, Drained: g.paused && g.leased == 0 && !owed})
+	g.observe(Status{Held: g.queue.Len(), Ready: ready && !g.paused, Drained: drained && (!g.paused || g.leased == 0 && !owed)})
 
 	starved := !ready && g.queue.Len() > 0
 	for _, p := range g.pods {
@@ -242,7 +247,7 @@ func (l *Lease) Release() {
 	}
 	l.pod.open--
 	g.leased--
-	if g.queue.Len() > 0 || !l.pod.listed || g.paused {
+	if g.queue.Len() > 0 || !l.pod.listed || g.paused || l.pod.leaving {
 		g.settle()
 	}
 }

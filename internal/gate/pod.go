@@ -20,17 +20,18 @@ const (
 type pod struct {
 	catalog.Pod
 	Group
-	listed bool // The catalog still has it.
-	passed bool // Its last check was good, and no dial has failed since.
-	open   int
-	turn   float64 // Grows with each request, and less so the more capacity it has.
+	listed  bool // The catalog still has it.
+	leaving bool // Its variant is giving up its room in a pool.
+	passed  bool // Its last check was good, and no dial has failed since.
+	open    int
+	turn    float64 // Grows with each request, and less so the more capacity it has.
 
 	interval time.Duration // Between checks.
 	cancel   func()        // Ends the checks; nil if none are running.
 	nudge    chan struct{} // Cuts a pause between checks short.
 }
 
-func (p *pod) usable() bool { return p.listed && p.passed }
+func (p *pod) usable() bool { return p.listed && p.passed && !p.leaving }
 
 func (p *pod) capacity() float64 { return cmp.Or(p.Settings.CapacityRPS, 1) * float64(p.Size()) }
 

@@ -107,6 +107,8 @@ func (ps Pools) admit(namespace string, s *Settings) (key string, err error) {
 type Hold struct {
 	// Paused means that new requests are held even if a pod is ready.
 	Paused bool
+	// Leaving names the variants that get no new requests, while others do.
+	Leaving []string
 	// Note says who holds the pool, in words fit for the model's clients.
 	Note string
 }
@@ -117,4 +119,9 @@ func parsePriority(text string) (int, error) {
 		return 0, errors.New("want a whole number")
 	}
 	return int(n), nil
+}
+
+// Equal reports whether two holds say the same.
+func (h Hold) Equal(o Hold) bool {
+	return h.Paused == o.Paused && h.Note == o.Note && slices.Equal(h.Leaving, o.Leaving)
 }

@@ -64,7 +64,7 @@ func Load(s *model.Settings, d Demand, seen Observed) float64 {
 	load := max(d.loadTime(), s.Window).Seconds()
 	backlog := float64(d.Held) * each
 	backlog = max(backlog-max(float64(seen.Running)-steady, 0)*load*Predict, 0)
-	need := steady*Headroom + min(backlog/(load*DrainMul), BacklogCap)
+	need := steady*Headroom + min(backlog/(load*DrainMul), BacklogCap*max(steady, float64(seen.Ready)))
 	if Freeze && seen.Running > seen.Ready {
 		need = max(steady*Headroom, min(need, float64(seen.Running)))
 	}

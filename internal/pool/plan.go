@@ -79,15 +79,17 @@ func (p *plan) keep() {
 		rights[u] = u.review(p.now)
 	}
 	holders := p.order(func(u *unit) bool { return rights[u] > 0 }, func(a, b *unit) int {
-		return cmp.Or(first(a.Replicas != nil, b.Replicas != nil), byRank(a, b), first(a.Busy, b.Busy), cmp.Compare(b.Likelihood, a.Likelihood))
+		return cmp.Or(first(!a.Draining, !b.Draining), first(a.Replicas != nil, b.Replicas != nil), byRank(a, b), first(a.Busy, b.Busy), cmp.Compare(b.Likelihood, a.Likelihood))
 	})
 	for level := 1; len(holders) > 0; level++ {
 		holders = slices.DeleteFunc(holders, func(u *unit) bool {
 			if p.move(u, level); p.short(u) {
 				p.move(u, level-1)
 			}
-			u.level = u.planned
-			return u.level < level || level == rights[u]
+			if u.level = u.planned; u.level == 0 && u.Busy {
+				u.level = 1 // It must go, but not before it has drained.
+			}
+			return u.planned < level || level == rights[u]
 		})
 	}
 

@@ -39,8 +39,6 @@ type Member struct {
 	// Drained means that every activator holds its new requests, and that its
 	// open ones have ended.
 	Drained bool
-	// Spare means that another variant serves its model, so it needs no drain.
-	Spare bool
 }
 
 // A Part is one workload of a member.
@@ -100,9 +98,9 @@ const (
 	// promiseLasts covers the time from an answer to KEDA until the pods that it
 	// led to can be seen.
 	promiseLasts = 2 * time.Second
-	// patience is how long surplus pods are waited for. After that, their room
-	// is sought elsewhere.
-	patience = time.Minute
+	// patience is how long surplus pods are waited for, before their room is
+	// sought elsewhere. It outlasts KEDA's default cooldown and a long grace period.
+	patience = 15 * time.Minute
 
 	firstRetry = 30 * time.Second
 	lastRetry  = 30 * time.Minute
@@ -215,8 +213,8 @@ func (u *unit) finish(now time.Time) Seat {
 	// An eviction takes two steps, so that no request is on its way to the pods
 	// when KEDA stops them.
 	switch losing := u.level > 0 && u.planned == 0; {
-	case losing && (u.Spare || u.Draining && u.Drained):
-		u.level, u.Draining, u.Evicted = 0, false, !u.Spare
+	case losing && u.Draining && u.Drained:
+		u.level, u.Draining, u.Evicted = 0, false, true
 	case losing:
 		u.level, u.Draining = 1, true
 	default:

@@ -150,6 +150,15 @@ func TestSmallModelsCannotSlipPastALargeOne(t *testing.T) {
 	assert.Equal(t, replicas{"busy": 0, "large": 1, "small": 0}, tb.after(3))
 }
 
+func TestShrinkingAPoolDrainsFirst(t *testing.T) {
+	tb := seated(t, 2).with("a", running(1), busy).with("b", running(1), busy)
+	tb.after(1)
+	tb.gpus = model.OneGPU
+	assert.Equal(t, replicas{"a": 1, "b": 1}, tb.after(1))
+	assert.True(t, tb.state["b"].Draining)
+	assert.Equal(t, replicas{"a": 1, "b": 0}, tb.after(1))
+}
+
 func TestMinStayFollowsTheLoadTime(t *testing.T) {
 	tb := seated(t, 1).with("slow", func(m *Member) { m.MinStay = -1 }, running(1)).with("new", asking)
 	tb.state = State{"slow": {Replicas: replicas{"slow": 1}, LoadingSince: start.Add(-99 * time.Second)}}
@@ -159,7 +168,7 @@ func TestMinStayFollowsTheLoadTime(t *testing.T) {
 
 func TestPodThatWillNotGoIsWorkedAround(t *testing.T) {
 	tb := seated(t, 2).with("stuck", func(m *Member) { m.Parts[0].Terminating = 1 }).with("idle", running(1)).with("new", asking)
-	assert.Equal(t, replicas{"stuck": 0, "idle": 1, "new": 0}, tb.after(59))
+	assert.Equal(t, replicas{"stuck": 0, "idle": 1, "new": 0}, tb.after(int(patience.Seconds())))
 	assert.Equal(t, replicas{"stuck": 0, "idle": 0, "new": 1}, tb.after(5))
 }
 

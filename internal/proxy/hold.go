@@ -126,12 +126,12 @@ func (x *exchange) fallbackPlace() place {
 
 // rename gives the request the name that the pod's server expects.
 func (x *exchange) rename(p place) error {
-	name := x.asked
+	o, name := x.object, x.asked
 	if p.fallback != nil {
-		name = x.object.Settings.FallbackModel
+		o, name = p.fallback.Object(), o.Settings.FallbackModel
 	}
-	if s := p.Settings; s.ServedName != "" && !slices.Contains(s.Aliases, name) {
-		name = s.ServedName
+	if p.Settings.ServedName != "" && !slices.Contains(o.Settings.Aliases, name) {
+		name = p.Settings.ServedName
 	}
 	return x.route.Rename(name)
 }

@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 
+	"github.com/rouse-scaler/rouse/internal/body"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/route"
@@ -39,15 +41,19 @@ func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
 		}
 	default:
 	}
-	// Only the model APIs are worth reading a body for, and only if it could
-	// name a model that has the better claim.
-	if model.IsAPIPath(x.route.Path) && (m.Wildcard() || !table.OnlyNamespace(m.Ref.Namespace)) {
-		_ = x.route.FindName() // A body that names no model is the service's business.
+	// A body is searched only if it could name a model with the better claim.
+	api, foreign := model.IsAPIPath(x.route.Path), table.HasModelsOutside(m.Ref.Namespace)
+	if api && foreign || m.Wildcard() && table.HasModelsOutside("") {
+		// What is too large to search may be another namespace's secret. Any other
+		// body that names no model is the service's business.
+		err := x.route.FindName()
+		if api && foreign && (errors.Is(err, body.ErrTooLarge) || errors.Is(err, body.ErrNoRoom)) {
+			return true
+		}
 	} else {
 		x.route.FindNameOutsideBody()
 	}
-	name := x.route.Name
-	named := s.find(table, name)
+	name, named := x.route.Name, x.lookUp(table, s)
 	switch {
 	case named == nil || named == m.Object:
 		return false

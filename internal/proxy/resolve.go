@@ -87,12 +87,9 @@ func (x *exchange) byName(s scope) (*catalog.Object, error) {
 		return nil, err
 	}
 	table, name := x.Catalog.Table(), x.route.Name
-	o := s.find(table, name)
-	switch {
-	case name == "" && !x.Mirror && (x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions):
+	o := x.lookUp(table, s)
+	if name == "" && !x.Mirror && (x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions) {
 		o = s.only(table)
-	case o == nil && x.route.Ollama():
-		o = s.find(table, toggleLatest(name))
 	}
 	switch {
 	case o != nil:
@@ -101,6 +98,15 @@ func (x *exchange) byName(s scope) (*catalog.Object, error) {
 		return nil, cmp.Or(err, errNoModel)
 	}
 	return nil, s.notFound(table, name)
+}
+
+// lookUp returns the model that has the name which was found, or nil.
+func (x *exchange) lookUp(t *catalog.Table, s scope) *catalog.Object {
+	o := s.find(t, x.route.Name)
+	if o == nil && x.route.Ollama() {
+		return s.find(t, toggleLatest(x.route.Name))
+	}
+	return o
 }
 
 // toggleLatest gives the other spelling of a name whose tag Ollama implies.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/meter"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/policy"
 )
 
@@ -20,7 +21,7 @@ type service struct {
 
 	line     []request // Held, oldest first.
 	inFlight int
-	paused   bool
+	hold     model.Hold
 	pausedAt time.Duration
 
 	counted     time.Duration // Up to when these two are.
@@ -75,7 +76,7 @@ func (v *service) arrive(duration time.Duration) {
 		v.touch()
 	}
 	r, s := request{v.now, duration}, &v.object.Settings
-	if len(v.line) == 0 && !v.paused && v.send(r) {
+	if len(v.line) == 0 && !v.hold.Paused && v.send(r) {
 		return
 	}
 	if len(v.line) >= s.MaxHeld {
@@ -93,7 +94,7 @@ func (v *service) send(r request) bool {
 	var least float64
 	for _, w := range v.variants {
 		for _, p := range w.pods {
-			if limit := w.Settings.MaxConcurrency; p.state != ready || limit > 0 && p.open >= limit {
+			if limit := w.Settings.MaxConcurrency; p.state != ready || w.leaving() || limit > 0 && p.open >= limit {
 				continue
 			}
 			if load := float64(p.open) / cmp.Or(w.Settings.CapacityRPS, 1); best == nil || load < least {
@@ -122,7 +123,7 @@ func (v *service) finish(p *pod) {
 	if p.state == stopping && p.open == 0 {
 		v.set(&p.alarm, v.now+v.StopTime)
 	}
-	if len(v.line) > 0 || v.paused {
+	if len(v.line) > 0 || v.hold.Paused || v.hold.Leaving != nil {
 		v.release()
 	}
 }
@@ -147,16 +148,17 @@ func (v *service) expire() {
 // release sends what it can of the line, first in, first out.
 func (v *service) release() {
 	v.count()
-	early := func() bool { return len(v.line) > 0 && (!v.paused || v.line[0].at < v.pausedAt) }
+	early := func() bool { return len(v.line) > 0 && (!v.hold.Paused || v.line[0].at < v.pausedAt) }
 	for early() && v.send(v.line[0]) {
 		v.line, v.held = v.line[1:], v.held-1
 	}
 	if len(v.line) > 0 {
 		v.set(&v.expiry, v.line[0].at+v.object.Settings.HoldTimeout)
 	}
-	up := slices.ContainsFunc(v.variants, func(w *workload) bool { return w.census.Ready > 0 })
-	v.meter.Queue(v.clock(), len(v.line), up && !v.paused)
-	drained := v.paused && v.inFlight == 0 && (!up || !early())
+	up := slices.ContainsFunc(v.variants, func(w *workload) bool { return w.census.Ready > 0 && !w.leaving() })
+	v.meter.Queue(v.clock(), len(v.line), up && !v.hold.Paused)
+	drained := v.hold.Paused && v.inFlight == 0 && (!up || !early()) ||
+		v.hold.Leaving != nil && !slices.ContainsFunc(v.variants, func(w *workload) bool { return w.leaving() && w.busy() })
 	v.meter.SetDrained(drained)
 	v.poolStale = v.poolStale || drained && v.seatIsDraining()
 }
@@ -171,8 +173,8 @@ func (v *service) review() {
 	if len(v.scaled) == 0 {
 		return // A role is reviewed with its leader.
 	}
-	if paused := v.arbiter.Paused(v.object); paused != v.paused {
-		v.paused, v.pausedAt = paused, v.now
+	if hold := v.arbiter.Hold(v.object); !hold.Equal(v.hold) {
+		v.hold, v.pausedAt = hold, v.now
 		v.release()
 	}
 

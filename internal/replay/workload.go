@@ -43,6 +43,12 @@ func newWorkload(v *service, o *catalog.Object) *workload {
 	return w
 }
 
+func (w *workload) leaving() bool { return slices.Contains(w.service.hold.Leaving, w.Ref.Name) }
+
+func (w *workload) busy() bool {
+	return slices.ContainsFunc(w.pods, func(p *pod) bool { return p.open > 0 })
+}
+
 // review scales the workload, and returns when it next needs a look.
 func (w *workload) review(demand policy.Demand, clock time.Time) time.Duration {
 	s := w.service.simulation

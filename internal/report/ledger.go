@@ -106,7 +106,7 @@ func (l *Ledger) Demand(o *catalog.Object, now time.Time) policy.Demand {
 func (l *Ledger) SetHolds(holds map[model.Key]model.Hold) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if maps.Equal(holds, l.holds) {
+	if maps.EqualFunc(holds, l.holds, model.Hold.Equal) {
 		return false
 	}
 	close(l.holdsChanged)
@@ -124,7 +124,7 @@ func (l *Ledger) answer(id string, now time.Time) (*reportv1.ReportResponse, <-c
 		answer.Peers = append(answer.Peers, &reportv1.PeerUsage{Namespace: key.Namespace, Model: key.Name, Usage: encodeUsage(usage)})
 	}
 	for key, hold := range l.holds {
-		answer.Holds = append(answer.Holds, &reportv1.Hold{Namespace: key.Namespace, Model: key.Name, Paused: hold.Paused, Note: hold.Note})
+		answer.Holds = append(answer.Holds, &reportv1.Hold{Namespace: key.Namespace, Model: key.Name, Paused: hold.Paused, Leaving: hold.Leaving, Note: hold.Note})
 	}
 	return &answer, l.holdsChanged
 }

@@ -156,7 +156,7 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 	holds := map[model.Key]model.Hold{}
 	for _, h := range answer.GetHolds() {
-		holds[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Hold{Paused: h.GetPaused(), Note: h.GetNote()}
+		holds[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Hold{Paused: h.GetPaused(), Leaving: h.GetLeaving(), Note: h.GetNote()}
 	}
 	r.Fleet.Advise(l.target+" "+l.addr, holds)
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rouse-scaler/rouse/internal/body"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // NamespaceHeader picks a namespace, as the prefix /namespaces/{namespace} does.
@@ -28,9 +29,10 @@ type Request struct {
 	// SSE means that the client asked for server-sent events.
 	SSE bool
 
-	http   *http.Request
-	body   *body.Body
-	rename func(name string) error // Writes to where Name was found.
+	http     *http.Request
+	body     *body.Body
+	searched bool                    // The body has been.
+	rename   func(name string) error // Writes to where Name was found.
 }
 
 // Parse reads what the request line and the headers say.
@@ -69,9 +71,9 @@ func (r *Request) FindName() error {
 	return err
 }
 
-// FindNameOutsideBody sets Name from the query or a header, if either has one.
+// FindNameOutsideBody sets Name from the path, the query or a header, if any has one.
 func (r *Request) FindNameOutsideBody() bool {
-	return r.fromQuery("model") || r.fromQuery("deployment") || r.fromHeader()
+	return r.fromPath() || r.fromQuery("model") || r.fromQuery("deployment") || r.fromHeader()
 }
 
 // Strip takes a prefix off the path, which may uncover a health check.
@@ -97,12 +99,13 @@ func (r *Request) fromPath() bool {
 }
 
 func (r *Request) fromBody() error {
+	r.searched = true
 	c, err := r.open()
 	defer c.close()
 	if err != nil {
 		return err
 	}
-	r.SSE = r.SSE || c.stream() && !r.Ollama() // Ollama streams NDJSON.
+	r.SSE = r.SSE || r.wantsEvents(c)
 	if r.Name, err = c.model(); r.Name != "" {
 		r.rename = r.renameInBody
 	}
@@ -145,14 +148,19 @@ func (r *Request) fromHeader() bool {
 	return false
 }
 
-// FindStream looks for a wish for events in the body of a request that was
-// routed by its path, as Azure's are. The body must be complete.
+// FindStream looks for a wish for events in a body that routing had no need
+// of, as with Azure's paths. The body must be complete.
 func (r *Request) FindStream() {
-	if at := nameInPath(r.Path); at.start != at.end {
+	if !r.searched && model.IsAPIPath(r.Path) {
 		c, err := r.open()
 		defer c.close()
-		r.SSE = r.SSE || err == nil && c.stream()
+		r.SSE = r.SSE || err == nil && r.wantsEvents(c)
 	}
+}
+
+// wantsEvents leaves out the APIs where "stream" means NDJSON, or raw audio.
+func (r *Request) wantsEvents(c content) bool {
+	return c.stream() && !r.Ollama() && !strings.HasSuffix(r.Path, "/audio/speech")
 }
 
 // Rename replaces the model's name in the one place where it was found.

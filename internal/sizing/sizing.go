@@ -63,7 +63,9 @@ func (z *Sizer) Decide(o *catalog.Object, demand policy.Demand, now time.Time) p
 func (z *Sizer) Wish(o *catalog.Object, demand policy.Demand, now time.Time) policy.Decision {
 	switch {
 	case o.Leader != nil:
-		return policy.Follow(&o.Settings, z.Wish(o.Leader, demand, now), z.observe(o, now), now)
+		leader := z.Wish(o.Leader, demand, now)
+		leader.Replicas = max(leader.Replicas, o.Leader.Settings.Pinned) // KEDA sees to that.
+		return policy.Follow(&o.Settings, leader, z.observe(o, now), now)
 	case len(o.Variants) > 1:
 		return z.share(o.Primary(), demand, now)[slices.Index(o.Variants, o)]
 	}

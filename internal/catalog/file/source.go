@@ -73,6 +73,7 @@ func (s *Source) measure(specs []catalog.Spec) {
 		spec := &specs[i]
 		if known := s.Catalog.Table().Object(spec.Ref); known != nil && known.Settings.Model == spec.Settings.Model {
 			spec.Workload.Census = known.Workload().Census
+			spec.Workload.Replicas = spec.Workload.Census.Ready
 			continue
 		}
 		checks.Go(func() error {

@@ -115,7 +115,7 @@ type ModelDemand struct {
 	ArrivalAgesMs []uint64 `protobuf:"varint,8,rep,packed,name=arrival_ages_ms,json=arrivalAgesMs,proto3" json:"arrival_ages_ms,omitempty"`
 	// Set for a model with maxConcurrency, while it has requests open.
 	Usage *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
-	// The model is paused here, and its pods have no request left from this activator.
+	// The model, or a variant, is on hold here, and those pods have no request left.
 	Drained bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
 	// Recent requests spent this long on pods, and this many of them finished.
 	WorkSeconds float64 `protobuf:"fixed64,11,opt,name=work_seconds,json=workSeconds,proto3" json:"work_seconds,omitempty"`
@@ -363,7 +363,9 @@ type Hold struct {
 	// New requests are to be held, even while a pod is ready.
 	Paused bool `protobuf:"varint,3,opt,name=paused,proto3" json:"paused,omitempty"`
 	// The reason, for the model's clients.
-	Note          string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	// The variants that are to get no new requests, while others still do.
+	Leaving       []string `protobuf:"bytes,5,rep,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -424,6 +426,13 @@ func (x *Hold) GetNote() string {
 		return x.Note
 	}
 	return ""
+}
+
+func (x *Hold) GetLeaving() []string {
+	if x != nil {
+		return x.Leaving
+	}
+	return nil
 }
 
 type PeerUsage struct {
@@ -523,12 +532,13 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"o\n" +
 	"\x0eReportResponse\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
-	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"f\n" +
+	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"\x80\x01\n" +
 	"\x04Hold\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06paused\x18\x03 \x01(\bR\x06paused\x12\x12\n" +
-	"\x04note\x18\x04 \x01(\tR\x04note\"m\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note\x12\x18\n" +
+	"\aleaving\x18\x05 \x03(\tR\aleaving\"m\n" +
 	"\tPeerUsage\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12,\n" +
