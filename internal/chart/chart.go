@@ -1,0 +1,184 @@
+// Package chart draws small charts as SVG, with no scripts and no outside fonts.
+package chart
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A Chart is some series on a pair of axes.
+type Chart struct {
+	Title  string
+	X, Y   Axis
+	Series []Series
+	Height int // In pixels. Zero is 360.
+}
+
+// A Series is drawn in the order of its points. Those that are not finite are left out.
+type Series struct {
+	Name   string // For the legend, which leaves out a series with none.
+	Style  Style
+	Points []Point
+}
+
+// A Point may have a label, which is drawn where there is room for it.
+type Point struct {
+	X, Y  float64
+	Label string
+}
+
+// A Style is a way to draw a series.
+type Style int
+
+// The styles.
+const (
+	Line       Style = iota
+	Steps            // Each Y holds until the next X.
+	Dots             // Points alone.
+	LineOfDots       // Points, joined.
+)
+
+const (
+	width       = 800
+	left, right = 64, width - 28
+	lineHeight  = 20
+	// glyphWidth is a generous mean, as only the viewer knows the font.
+	glyphWidth = 7
+)
+
+// palette is from Okabe and Ito's, which colour-blind readers can tell apart.
+// These hold up on both backgrounds.
+var palette = []string{"#1f83c4", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"}
+
+// The chart paints its own background, since a page's theme may not be the system's.
+const styleSheet = `<style>
+.chart text{font:12px system-ui,sans-serif;fill:#3d444d}.chart .title{font-size:14px;font-weight:600}
+.chart .paper{fill:#fff}.chart .grid{stroke:#888;stroke-opacity:.25}
+@media (prefers-color-scheme:dark){.chart text{fill:#c9d1d9}.chart .paper{fill:#0d1117}}
+</style>`
+
+// SVG returns the chart as an element that can be a file, or part of an HTML page.
+func (c Chart) SVG() string {
+	height := float64(cmp.Or(c.Height, 360))
+	var d drawing
+	d.printf(`<svg xmlns="http://www.w3.org/2000/svg" class="chart" role="img" aria-label="%s" width="%d" height="%g" viewBox="0 0 %[2]d %[3]g">`,
+		escape(c.Title), width, height)
+	d.printf(`%s<rect class="paper" width="100%%" height="100%%"/>`, styleSheet)
+	d.printf(`<text class="title" x="%d" y="%d">%s</text>`, left, lineHeight, escape(c.Title))
+	top, bottom := d.legend(c.Series)+lineHeight, height-46
+
+	var xs, ys []float64
+	for _, s := range c.Series {
+		for _, p := range s.Points {
+			if p.finite() {
+				xs, ys = append(xs, p.X), append(ys, p.Y)
+			}
+		}
+	}
+	d.x, d.y = c.X.fit(xs, left, right), c.Y.fit(ys, bottom, top)
+	for _, t := range d.x.ticks {
+		d.printf(`<path class="grid" d="M%.1f %gV%g"/>`, d.x.place(t), top, bottom)
+		d.text(d.x.place(t), bottom+17, "middle", format(t))
+	}
+	for _, t := range d.y.ticks {
+		d.printf(`<path class="grid" d="M%d %.1fH%d"/>`, left, d.y.place(t), right)
+		d.text(left-8, d.y.place(t)+4, "end", format(t))
+	}
+	d.text((left+right)/2, height-10, "middle", c.X.Label)
+	d.printf(`<text transform="translate(16 %g) rotate(-90)" text-anchor="middle">%s</text>`, (top+bottom)/2, escape(c.Y.Label))
+	for i, s := range c.Series {
+		d.series(s, palette[i%len(palette)])
+	}
+	d.printf(`</svg>`)
+	return d.String()
+}
+
+type drawing struct {
+	strings.Builder
+	x, y   scale
+	labels []box
+}
+
+type box struct{ left, right, baseline float64 }
+
+func (d *drawing) printf(format string, args ...any) { fmt.Fprintf(d, format+"\n", args...) }
+
+func (d *drawing) text(x, y float64, anchor, text string) {
+	d.printf(`<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>`, x, y, anchor, escape(text))
+}
+
+// legend returns the baseline of its last row.
+func (d *drawing) legend(series []Series) float64 {
+	x, y := float64(right), float64(lineHeight)
+	for i, s := range series {
+		if s.Name == "" {
+			continue
+		}
+		span := 30 + textWidth(s.Name)
+		if x+span > right {
+			x, y = left, y+lineHeight
+		}
+		d.printf(`<rect x="%g" y="%g" width="10" height="10" rx="2" fill="%s"/>`, x, y-9, palette[i%len(palette)])
+		d.text(x+15, y, "start", s.Name)
+		x += span
+	}
+	return y
+}
+
+func (d *drawing) series(s Series, colour string) {
+	var path []byte
+	for _, p := range s.Points {
+		if !p.finite() {
+			continue
+		}
+		x, y := d.x.place(p.X), d.y.place(p.Y)
+		switch {
+		case path == nil:
+			path = fmt.Appendf(path, "M%.1f %.1f", x, y)
+		case s.Style == Steps:
+			path = fmt.Appendf(path, "H%.1fV%.1f", x, y)
+		default:
+			path = fmt.Appendf(path, "L%.1f %.1f", x, y)
+		}
+		if s.Style == Dots || s.Style == LineOfDots {
+			d.printf(`<circle cx="%.1f" cy="%.1f" r="4" fill="%s"/>`, x, y, colour)
+		}
+		if p.Label != "" {
+			d.label(x, y, p.Label)
+		}
+	}
+	if path != nil && s.Style != Dots {
+		d.printf(`<path d="%s" fill="none" stroke="%s" stroke-width="1.5" stroke-linejoin="round"/>`, path, colour)
+	}
+}
+
+// label writes beside a point, unless an earlier label is in the way.
+func (d *drawing) label(x, y float64, text string) {
+	b, anchor, at := box{x + 6, x + 6 + textWidth(text), y - 7}, "start", x+6
+	if b.right > width {
+		b.left, b.right, anchor, at = x-6-textWidth(text), x-6, "end", x-6
+	}
+	for _, other := range d.labels {
+		if b.left < other.right && other.left < b.right && max(b.baseline-other.baseline, other.baseline-b.baseline) < 12 {
+			return
+		}
+	}
+	d.labels = append(d.labels, b)
+	d.text(at, b.baseline, anchor, text)
+}
+
+func textWidth(text string) float64 { return float64(glyphWidth * utf8.RuneCountInString(text)) }
+
+// escape also replaces the characters that XML has no way to write.
+func escape(text string) string {
+	return html.EscapeString(strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return utf8.RuneError
+		}
+		return r
+	}, text))
+}
