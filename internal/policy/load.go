@@ -36,42 +36,32 @@ func (d Demand) ServiceTime() float64 {
 	return d.Work.Seconds / max(d.Work.Done, float64(min(d.InFlight, memory/2)), 1)
 }
 
-// Knobs for tuning.
-var (
-	Headroom   = 1.15
-	DrainMul   = 1.0
-	HoldMul    = 1.0
-	Freeze     = true
-	Predict    = 0.0
-	FadeMul    = 0.0
-	BacklogCap = 100.0
+// These were chosen by replay; bench/compare shows what they come to.
+const (
+	headroom = 1.1
+	// backlogShare bounds what a backlog adds to the need of the rate. By the
+	// time more pods had loaded, those that the rate calls for would have cleared it.
+	backlogShare = 0.3
+	// batchGrowth bounds it, in multiples of the busy pods, when the arrivals have
+	// stopped and the backlog is all there is.
+	batchGrowth = 4
+	// usualLoadTime stands in until a wake has been timed.
+	usualLoadTime = time.Minute
 )
 
-// usualLoadTime stands in until a wake has been timed.
-const usualLoadTime = time.Minute
-
-func (d Demand) loadTime() time.Duration {
-	return min(cmp.Or(d.LoadTime, usualLoadTime), 10*time.Minute)
+// Hold returns how long a model keeps the size that a peak of its Load called
+// for: as long as a pod takes to load, since one let go sooner cannot be back in time.
+func Hold(s *model.Settings, d Demand) time.Duration {
+	return max(min(cmp.Or(d.LoadTime, usualLoadTime), 10*time.Minute), s.Window)
 }
 
 // Load returns the replicas, as a fraction, that a model with maxConcurrency
-// needs at this moment.
-func Load(s *model.Settings, d Demand, seen Observed) float64 {
-	// One request a second takes this many replicas.
-	each := d.ServiceTime() / float64(s.MaxConcurrency)
+// needs at this moment. It is a total, and not a number to add, so pods that are
+// still loading count towards it.
+func Load(s *model.Settings, d Demand) float64 {
+	each := d.ServiceTime() / float64(s.MaxConcurrency) // Replica-seconds for one request.
 	steady := float64(d.Arrivals) / s.Window.Seconds() * each
-
-	load := max(d.loadTime(), s.Window).Seconds()
-	backlog := float64(d.Held) * each
-	backlog = max(backlog-max(float64(seen.Running)-steady, 0)*load*Predict, 0)
-	need := steady*Headroom + min(backlog/(load*DrainMul), BacklogCap*max(steady, float64(seen.Ready)))
-	if Freeze && seen.Running > seen.Ready {
-		need = max(steady*Headroom, min(need, float64(seen.Running)))
-	}
-	return need
-}
-
-// Hold returns how long a model keeps the size that a peak of its Load called for.
-func Hold(s *model.Settings, d Demand) time.Duration {
-	return time.Duration(float64(max(d.loadTime(), s.Window)) * HoldMul)
+	backlog := float64(d.Held) * each / (Hold(s, d).Seconds() / 2)
+	busy := float64(d.InFlight) / float64(s.MaxConcurrency)
+	return steady*headroom + min(backlog, max(backlogShare*steady, batchGrowth*(busy-2*steady)))
 }

@@ -62,8 +62,7 @@ type Reading struct {
 type Observed struct {
 	Inherited Inheritance
 	Metric    Reading
-	// Running counts the pods that are asked for, whether or not they are Ready.
-	Running, Ready int
+	Ready     int
 	// PeakLoad is the highest Load of the last Hold.
 	PeakLoad float64
 }
@@ -91,7 +90,7 @@ func Decide(s *model.Settings, d Demand, seen Observed, now time.Time) Decision 
 		}
 		if s.MaxConcurrency > 0 {
 			decision.Reason.ServiceTime, decision.Reason.Held = d.ServiceTime(), d.Held
-			decision.need(ceil(Load(s, d, seen)), ByLoad)
+			decision.need(ceil(Load(s, d)), ByLoad)
 			decision.need(ceil(float64(d.InFlight)/float64(s.MaxConcurrency)), ByInFlight)
 			decision.raise(ceil(seen.PeakLoad), ByPeak)
 		}

@@ -77,8 +77,8 @@ func (z *Sizer) Wish(o *catalog.Object, demand policy.Demand, now time.Time) pol
 }
 
 func (z *Sizer) observe(o *catalog.Object, now time.Time) policy.Observed {
-	seen, w := z.Source.Observe(o, now), o.Workload()
-	seen.Running, seen.Ready = w.Census.Running, w.Census.Ready
+	seen := z.Source.Observe(o, now)
+	seen.Ready = o.Workload().Census.Ready
 	return seen
 }
 
@@ -128,7 +128,7 @@ func (z *Sizer) Capacity(o *catalog.Object) float64 {
 // Track adds this moment to a model's past. It should be called each second for
 // as long as it returns true, and again once the model has demand.
 func (z *Sizer) Track(o *catalog.Object, demand policy.Demand, now time.Time) (more bool) {
-	s, seen := &o.Settings, z.observe(o, now)
+	s := &o.Settings
 	inUse := demand.Arrivals+demand.InFlight+demand.Held > 0
 	z.mu.Lock()
 	defer z.mu.Unlock()
@@ -147,10 +147,10 @@ func (z *Sizer) Track(o *catalog.Object, demand policy.Demand, now time.Time) (m
 	case len(o.Variants) > 1:
 		t.peak.Add(rate, now, s.Window)
 	case s.MaxConcurrency > 0:
-		t.peak.Add(policy.Load(s, demand, seen), now, policy.Hold(s, demand))
+		t.peak.Add(policy.Load(s, demand), now, policy.Hold(s, demand))
 	default:
 		t.peak = policy.Peak{}
-		t.capacity.Observe(rate, demand, seen.Ready, now, s.Window)
+		t.capacity.Observe(rate, demand, o.Workload().Census.Ready, now, s.Window)
 	}
 	return inUse || t.peak.Value() > 0
 }

@@ -20,6 +20,7 @@ import (
 const (
 	maxChecks      = 256
 	censusInterval = 200 * time.Millisecond
+	calmRounds     = 25
 )
 
 // A Source keeps a catalog in step with a model file.
@@ -122,7 +123,7 @@ func (s *Source) Run(ctx context.Context) {
 		}
 		for o := range s.Catalog.Table().Objects() {
 			w := o.Workload()
-			if len(w.Pods) == 0 && w.Census == (catalog.Census{}) || round%roundsFor(&o.Settings) != 0 {
+			if len(w.Pods) == 0 && w.Census == (catalog.Census{}) || !o.Settings.NeedsCensus() && round%calmRounds != 0 {
 				continue
 			}
 			if _, busy := counting.LoadOrStore(o.Ref, true); !busy {
@@ -134,17 +135,6 @@ func (s *Source) Run(ctx context.Context) {
 			}
 		}
 	}
-}
-
-// roundsFor returns how many rounds apart a model is counted.
-func roundsFor(s *model.Settings) int {
-	switch {
-	case s.NeedsCensus():
-		return 1
-	case s.MaxConcurrency > 0:
-		return 5
-	}
-	return 25
 }
 
 func (s *Source) recount(ctx context.Context, o *catalog.Object) {
