@@ -21,6 +21,7 @@
 //
 // A deleted pod sleeps for its preStop hook and then finishes its requests,
 // within its grace period. One deleted by force drops them, like a crash.
+// GPUs are unlimited, but for [Cluster.LimitGPUs].
 package cluster
 
 import (

@@ -26,8 +26,9 @@ type kubelet struct {
 	workers map[types.UID]*podWorker // used by the follower's goroutine alone
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	servers map[app][]*fakemodel.Server // kept after their pods are gone
+	mu       sync.Mutex
+	servers  map[app][]*fakemodel.Server // kept after their pods are gone
+	supplies []*GPUs
 }
 
 // An app is the pods of one namespace that share the label "app".
@@ -74,24 +75,28 @@ func (k *kubelet) run(ctx context.Context) {
 
 // observe hands a pod's change to its worker. It never blocks.
 func (k *kubelet) observe(ctx context.Context, obj *unstructured.Unstructured, gone bool) {
-	w, known := k.workers[obj.GetUID()]
+	pod, err := decode[corev1.Pod](obj)
+	if err != nil {
+		k.log.Error("cannot decode pod", "pod", obj.GetNamespace()+"/"+obj.GetName(), "error", err)
+		return
+	}
+	var granted <-chan struct{}
+	if gpus := k.supplyFor(pod); gpus != nil {
+		granted = gpus.observe(pod, gone)
+	}
+	w, known := k.workers[pod.UID]
 	if gone {
 		if known {
 			w.kill()
-			delete(k.workers, obj.GetUID())
+			delete(k.workers, pod.UID)
 		}
 		return
 	}
 	if !known {
-		pod, err := decode[corev1.Pod](obj)
-		if err != nil {
-			k.log.Error("cannot decode pod", "pod", obj.GetNamespace()+"/"+obj.GetName(), "error", err)
-			return
-		}
-		w = k.startWorker(ctx, pod)
+		w = k.startWorker(ctx, pod, granted)
 		k.workers[pod.UID] = w
 	}
-	if grace := obj.GetDeletionGracePeriodSeconds(); grace != nil {
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
 		w.terminate(deletion{grace: seconds(*grace)})
 	}
 }

@@ -20,7 +20,8 @@ import (
 // A podWorker takes one pod through its life, from binding to removal.
 type podWorker struct {
 	kubelet *kubelet
-	pod     *corev1.Pod // as first seen
+	pod     *corev1.Pod     // as first seen
+	granted <-chan struct{} // closed once the pod has its GPUs; nil if they are unlimited
 	api     dynamic.ResourceInterface
 	log     *slog.Logger
 
@@ -33,12 +34,13 @@ type deletion struct{ grace time.Duration }
 
 func (deletion) Error() string { return "the pod is being deleted" }
 
-func (k *kubelet) startWorker(ctx context.Context, pod *corev1.Pod) *podWorker {
+func (k *kubelet) startWorker(ctx context.Context, pod *corev1.Pod, granted <-chan struct{}) *podWorker {
 	exists, kill := context.WithCancel(ctx)
 	wanted, terminate := context.WithCancelCause(exists)
 	w := &podWorker{
 		kubelet:   k,
 		pod:       pod,
+		granted:   granted,
 		api:       k.pods.Namespace(pod.Namespace),
 		log:       k.log.With("pod", pod.Namespace+"/"+pod.Name),
 		terminate: terminate,
@@ -51,7 +53,7 @@ func (k *kubelet) startWorker(ctx context.Context, pod *corev1.Pod) *podWorker {
 // run takes two contexts: wanted ends when the pod's deletion begins, and
 // exists when its object is gone.
 func (w *podWorker) run(exists, wanted context.Context) {
-	if w.pod.Spec.NodeName == "" {
+	if w.pod.Spec.NodeName == "" && w.awaitGPUs(wanted) {
 		w.bind(wanted)
 	}
 	server, err := w.start(wanted)
@@ -113,6 +115,26 @@ func (w *podWorker) stop(ctx context.Context, server *fakemodel.Server, grace ti
 	sleep(ctx, preStopSleep(w.pod))
 	err := server.Stop(ctx)
 	w.log.Info("stopped", "stats", server.Stats(), "error", err)
+}
+
+// awaitGPUs reports whether the pod got its GPUs before ctx ended.
+func (w *podWorker) awaitGPUs(ctx context.Context) bool {
+	if w.granted == nil {
+		return true
+	}
+	select {
+	case <-w.granted:
+		return true
+	default:
+	}
+	w.log.Info("unschedulable")
+	w.setStatus(ctx, unschedulableStatus())
+	select {
+	case <-w.granted:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (w *podWorker) bind(ctx context.Context) {

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,6 +30,8 @@ type Model struct {
 	Name     string
 	Replicas int           // the Deployment's size at first
 	LoadTime time.Duration // of each pod
+	StopTime time.Duration // of each pod, in whole seconds; zero means 5
+	GPUs     int           // of each pod
 	// Settings go into the trigger's metadata.
 	Settings Fields
 	// Trigger and Spec replace fields of the trigger and of the ScaledObject's spec.
@@ -53,7 +56,8 @@ spec:
           image: fake
           args: [--served-model-name=%[1]s]
           ports: [{name: http, containerPort: 8000}]
-          lifecycle: {preStop: {sleep: {seconds: 5}}}
+          lifecycle: {preStop: {sleep: {seconds: %.0[5]f}}}
+          resources: {limits: {nvidia.com/gpu: %[6]d}}
 `
 
 const serviceYAML = `
@@ -95,7 +99,8 @@ func (in *Install) ApplyWorkload(ctx context.Context, m Model) error {
 	if err := applyYAML(ctx, in.resource(services), fmt.Sprintf(serviceYAML, m.Name)); err != nil {
 		return err
 	}
-	return applyYAML(ctx, in.resource(deployments), fmt.Sprintf(deploymentYAML, m.Name, m.Replicas, m.LoadTime, TokenInterval))
+	stop := cmp.Or(m.StopTime, 5*time.Second).Seconds()
+	return applyYAML(ctx, in.resource(deployments), fmt.Sprintf(deploymentYAML, m.Name, m.Replicas, m.LoadTime, TokenInterval, stop, m.GPUs))
 }
 
 // ApplyScaledObject creates or updates a model's ScaledObject.
