@@ -42,7 +42,7 @@ func (c *Cluster) startKEDA(ctx context.Context, operatorArgs []string) error {
 	env := []string{"KUBECONFIG=" + kubeconfig, "WATCH_NAMESPACE=", "POD_NAMESPACE=keda", "KEDA_CLUSTER_OBJECT_NAMESPACE=keda"}
 	metricsAddr, probeAddr, adapterAddr := FreeAddr(), FreeAddr(), FreeAddr()
 
-	operator, err := c.run("keda-operator", c.tools.kedaOperator, env, append([]string{
+	operator, err := c.RunWithEnv("keda-operator", c.tools.kedaOperator, env, append([]string{
 		"--cert-dir=" + certs,
 		"--metrics-service-bind-address=" + metricsAddr.String(),
 		"--metrics-bind-address=" + FreeAddr().String(),
@@ -55,7 +55,7 @@ func (c *Cluster) startKEDA(ctx context.Context, operatorArgs []string) error {
 		return err
 	}
 
-	adapter, err := c.run("keda-adapter", c.tools.kedaAdapter, env, []string{
+	adapter, err := c.RunWithEnv("keda-adapter", c.tools.kedaAdapter, env, []string{
 		fmt.Sprint("--secure-port=", adapterAddr.Port()),
 		fmt.Sprint("--port=", FreeAddr().Port()),
 		"--cert-dir=" + certs,

@@ -26,10 +26,11 @@ type Process struct {
 // when this process dies. Its output goes to name.log in the cluster's
 // directory, or to name.2.log and so on when the name was used before.
 func (c *Cluster) Run(name, path string, args ...string) (*Process, error) {
-	return c.run(name, path, nil, args)
+	return c.RunWithEnv(name, path, nil, args)
 }
 
-func (c *Cluster) run(name, path string, env, args []string) (*Process, error) {
+// RunWithEnv is Run with env, in the form KEY=value, as the whole environment.
+func (c *Cluster) RunWithEnv(name, path string, env, args []string) (*Process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lifetime.Err() != nil {

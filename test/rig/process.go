@@ -22,6 +22,7 @@ type Process struct {
 
 	install *Install
 	program string
+	env     []string
 	runs    []*cluster.Process
 	wanted  bool // the last run has not been told to end
 }
@@ -31,7 +32,7 @@ func (p *Process) current() *cluster.Process { return p.runs[len(p.runs)-1] }
 // Start runs a process that has ended, and waits until it is ready.
 func (p *Process) Start(ctx context.Context) error {
 	rig := p.install.rig
-	run, err := rig.Run(p.install.Namespace+"."+p.Name, rig.Program(p.program), p.Args...)
+	run, err := rig.RunWithEnv(p.install.Namespace+"."+p.Name, rig.Program(p.program), p.env, p.Args)
 	if err != nil {
 		return err
 	}
