@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the programs that the test cluster runs. Safe to repeat.
 #
-#   $ROUSE_TOOLS/kubernetes  links to etcd, the control plane and kubectl
+#   $ROUSE_TOOLS/kubernetes  links to etcd, the control plane, kubectl and Prometheus
 #   $ROUSE_TOOLS/keda        KEDA's operator and adapter, and a link to its source
 #   $ROUSE_TOOLS/tools       a conda environment, if PATH lacked any program
 set -euo pipefail
@@ -20,7 +20,7 @@ install_packages() {
   local action=create
   [[ -d $conda/conda-meta ]] && action=install
   micromamba "$action" -y -p "$conda" -c conda-forge \
-    etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
+    etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 prometheus=2.34.0
 }
 
 # link NAME [DIR] links the first NAME found in DIR, on PATH or in the conda environment.
@@ -34,6 +34,7 @@ link() {
 }
 
 link etcd
+link prometheus
 link kube-apiserver
 # The copies beside the API server are the ones sure to match its version.
 release=$(dirname "$(realpath "$dir/kubernetes/kube-apiserver")")
