@@ -68,6 +68,11 @@ func installExactly(t *testing.T, cfg rig.Config) fixture {
 	t.Helper()
 	in, err := shared.Install(t.Context(), cfg)
 	require.NoError(t, err)
+	return adopt(t, in)
+}
+
+// adopt makes an install end with the test.
+func adopt(t *testing.T, in *rig.Install) fixture {
 	f := fixture{in, t}
 	t.Cleanup(func() {
 		assert.NoError(t, in.Close())
