@@ -36,7 +36,7 @@ type Call struct {
 
 // chatClient makes a connection for each request, so that the Service spreads
 // even light load over all activators, those that have just restarted too.
-var chatClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: Patience}}
+var chatClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 // Chat sends a request through OpenAI's own SDK, with its retries off.
 func (in *Install) Chat(ctx context.Context, req Request) Call {
@@ -60,6 +60,12 @@ func (in *Install) Chat(ctx context.Context, req Request) Call {
 
 func (in *Install) stream(ctx context.Context, req Request, call *Call) error {
 	tokens := cmp.Or(req.Tokens, 5)
+	// Heartbeats would keep a request that is never served open for wakeTimeout.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	impatience := time.AfterFunc(Patience, func() { cancel(fmt.Errorf("no token within %v", Patience)) })
+	defer impatience.Stop()
+
 	var resp *http.Response
 	// Unlike a whole client, a service reads no keys from the environment.
 	service := openai.NewChatCompletionService(
@@ -80,6 +86,7 @@ func (in *Install) stream(ctx context.Context, req Request, call *Call) error {
 		for _, choice := range stream.Current().Choices {
 			if text.Len() == 0 && choice.Delta.Content != "" {
 				call.FirstToken = time.Now()
+				impatience.Stop()
 			}
 			text.WriteString(choice.Delta.Content)
 			finish = cmp.Or(choice.FinishReason, finish)
