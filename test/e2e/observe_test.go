@@ -80,10 +80,8 @@ func (f fixture) awaitSleep(names ...string) {
 // that is held instead gets heartbeats, and so the status 200.
 func (f fixture) requireUnavailable(model, cause string) {
 	f.t.Helper()
-	ctx, cancel := context.WithTimeout(f.t.Context(), rig.Patience)
-	defer cancel()
 	var refusal *openai.Error
-	require.ErrorAs(f.t, f.Chat(ctx, rig.Request{Model: model}).Err, &refusal)
+	require.ErrorAs(f.t, f.Chat(f.t.Context(), rig.Request{Model: model}).Err, &refusal)
 	assert.Equal(f.t, http.StatusServiceUnavailable, refusal.StatusCode)
 	assert.Equal(f.t, "model_unavailable", refusal.Code)
 	assert.Contains(f.t, refusal.Message, cause)
