@@ -52,6 +52,7 @@ func TestVariantsCoverForUnschedulablePods(t *testing.T) {
 	f.eventually(func(c *assert.CollectT) { assert.NotZero(c, shared.Stats(f.Namespace, "chat-a100").Completed) })
 	f.awaitScale(deployments, sizes{"chat-l4": 1, "chat-a100": 1})
 	assert.Empty(t, shared.PodStats(f.Namespace, "chat-l4"))
+	assert.NotEmpty(t, l4s.Refused())
 
 	t.Log("the Pending pod takes over once there is one")
 	l4s.Add(1)
