@@ -37,6 +37,6 @@ func run() error {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand())
+	root.AddCommand(demoCommand(), replayCommand())
 	return root.ExecuteContext(ctx)
 }

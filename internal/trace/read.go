@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -27,6 +28,17 @@ type TokenTime struct{ Input, Output time.Duration }
 
 // DefaultTokenTime is about that of a mid-sized model on one GPU.
 var DefaultTokenTime = TokenTime{Input: 200 * time.Microsecond, Output: 30 * time.Millisecond}
+
+// ParseTokenTime reads "input,output", such as "0.2ms,30ms".
+func ParseTokenTime(text string) (TokenTime, error) {
+	first, second, _ := strings.Cut(text, ",")
+	input, inputErr := time.ParseDuration(clean(first))
+	output, outputErr := time.ParseDuration(clean(second))
+	if inputErr != nil || outputErr != nil || min(input, output) < 0 || max(input, output) == 0 {
+		return TokenTime{}, errors.New("want a time for each input token and each output token, such as 0.2ms,30ms")
+	}
+	return TokenTime{input, output}, nil
+}
 
 // headSize is how much of a log is looked at to tell its form.
 const headSize = 64 << 10
