@@ -96,7 +96,7 @@ func readCSV(text *bufio.Reader, head string, b *builder) error {
 		} else if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(record, filled) || strings.HasPrefix(record[0], "#") && h.index[timeRole] == 0 {
+		if !slices.ContainsFunc(record, filled) || isComment(record[0]) && h.index[timeRole] == 0 {
 			continue
 		}
 		line, _ := records.FieldPos(0)
@@ -109,8 +109,8 @@ func readCSV(text *bufio.Reader, head string, b *builder) error {
 				r.values[role] = clean(record[i])
 			}
 		}
-		// Logs that were joined repeat their header.
-		if r.values[timeRole] == h.columns[timeRole].name {
+		// Logs that were joined repeat their header, and a sheet may end in a sum.
+		if at := r.values[timeRole]; at == h.columns[timeRole].name || strings.EqualFold(at, "total") {
 			continue
 		}
 		if err := b.add(&r); err != nil {

@@ -19,7 +19,7 @@ func readJSONLines(text *bufio.Reader, b *builder) error {
 		if last = errors.Is(err, io.EOF); err != nil && !last {
 			return err
 		}
-		if object = clean(object); object == "" {
+		if object = clean(object); object == "" || isComment(object) {
 			continue
 		}
 		if object[0] != '{' || !gjson.Valid(object) {

@@ -62,7 +62,7 @@ func Read(r io.Reader, opts Options) (*Trace, error) {
 		err = errEmpty
 	case start[0] == '[' && bytes.HasPrefix(bytes.TrimSpace(start[1:]), []byte("{")):
 		err = errors.New("this is a JSON array; make JSON Lines of it with jq -c '.[]'")
-	case start[0] == '{':
+	case startsWithObject(string(start)):
 		err = readJSONLines(text, b)
 	default:
 		err = readCSV(text, string(head), b)
@@ -71,6 +71,20 @@ func Read(r io.Reader, opts Options) (*Trace, error) {
 		return nil, err
 	}
 	return b.finish()
+}
+
+func startsWithObject(head string) bool {
+	for line := range strings.Lines(head) {
+		if line = clean(line); line != "" && !isComment(line) {
+			return line[0] == '{'
+		}
+	}
+	return false
+}
+
+// isComment wants a space after #, so as not to skip a spreadsheet's #REF!.
+func isComment(line string) bool {
+	return line == "#" || strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "//")
 }
 
 // decode returns r as text with no compression and no byte order mark, whose
