@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"html"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -93,6 +94,14 @@ func (c Chart) SVG() string {
 	for i, s := range c.Series {
 		d.series(s, palette[i%len(palette)])
 	}
+	// The series on top has the first claim to room for labels.
+	for _, s := range slices.Backward(c.Series) {
+		for _, p := range s.Points {
+			if p.Label != "" && p.finite() {
+				d.label(d.x.place(p.X), d.y.place(p.Y), p.Label)
+			}
+		}
+	}
 	d.printf(`</svg>`)
 	return d.String()
 }
@@ -146,9 +155,6 @@ func (d *drawing) series(s Series, colour string) {
 		}
 		if s.Style == Dots || s.Style == LineOfDots {
 			d.printf(`<circle cx="%.1f" cy="%.1f" r="4" fill="%s"/>`, x, y, colour)
-		}
-		if p.Label != "" {
-			d.label(x, y, p.Label)
 		}
 	}
 	if path != nil && s.Style != Dots {

@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -117,7 +118,7 @@ func (r *Report) best() *choice {
 		if c.Total.P95 > r.question.AcceptWait || c.Total.Failed*20 > c.Total.Requests {
 			continue
 		}
-		if best == nil || c.Total.GPUHours < best.Total.GPUHours {
+		if best == nil || cmp.Or(cmp.Compare(c.Total.GPUHours, best.Total.GPUHours), cmp.Compare(c.Total.P95, best.Total.P95)) < 0 {
 			best = c
 		}
 	}

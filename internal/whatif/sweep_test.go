@@ -66,7 +66,7 @@ func TestBestChoice(t *testing.T) {
 		return choice{value, replay.Result{Total: replay.Outcome{Requests: 100, GPUHours: gpuHours, P95: p95, Failed: failed}}}
 	}
 	r := Report{question: Question{AcceptWait: 2}, choices: []choice{
-		outcome("dear", 9, 1, 0), outcome("best", 5, 2, 5), outcome("slow", 4, 3, 0), outcome("failing", 3, 1, 6),
+		outcome("dear", 9, 1, 0), outcome("as cheap", 5, 2, 0), outcome("best", 5, 1, 5), outcome("slow", 4, 3, 0), outcome("failing", 3, 1, 6),
 	}}
 	assert.Equal(t, "best", r.best().value)
 	r.question.AcceptWait = 0
