@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -27,6 +28,17 @@ type TokenTime struct{ Input, Output time.Duration }
 
 // DefaultTokenTime is about that of a mid-sized model on one GPU.
 var DefaultTokenTime = TokenTime{Input: 200 * time.Microsecond, Output: 30 * time.Millisecond}
+
+// ParseTokenTime reads "input,output", such as "0.2ms,30ms".
+func ParseTokenTime(text string) (TokenTime, error) {
+	first, second, _ := strings.Cut(text, ",")
+	input, inputErr := time.ParseDuration(clean(first))
+	output, outputErr := time.ParseDuration(clean(second))
+	if inputErr != nil || outputErr != nil || min(input, output) < 0 || max(input, output) == 0 {
+		return TokenTime{}, errors.New("want a time for each input token and each output token, such as 0.2ms,30ms")
+	}
+	return TokenTime{input, output}, nil
+}
 
 // headSize is how much of a log is looked at to tell its form.
 const headSize = 64 << 10
@@ -50,7 +62,7 @@ func Read(r io.Reader, opts Options) (*Trace, error) {
 		err = errEmpty
 	case start[0] == '[' && bytes.HasPrefix(bytes.TrimSpace(start[1:]), []byte("{")):
 		err = errors.New("this is a JSON array; make JSON Lines of it with jq -c '.[]'")
-	case start[0] == '{':
+	case startsWithObject(string(start)):
 		err = readJSONLines(text, b)
 	default:
 		err = readCSV(text, string(head), b)
@@ -59,6 +71,20 @@ func Read(r io.Reader, opts Options) (*Trace, error) {
 		return nil, err
 	}
 	return b.finish()
+}
+
+func startsWithObject(head string) bool {
+	for line := range strings.Lines(head) {
+		if line = clean(line); line != "" && !isComment(line) {
+			return line[0] == '{'
+		}
+	}
+	return false
+}
+
+// isComment wants a space after #, so as not to skip a spreadsheet's #REF!.
+func isComment(line string) bool {
+	return line == "#" || strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "//")
 }
 
 // decode returns r as text with no compression and no byte order mark, whose
