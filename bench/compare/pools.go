@@ -12,8 +12,8 @@ import (
 )
 
 // comparePools gives each model one replica of one GPU. With a timer, a pod
-// that finds no GPU free stays Pending. Timeouts flatter a long timer, since
-// they turn the rare models away, so it is also tried without them.
+// that finds no GPU free stays Pending. Timeouts turn such waits into failures,
+// so it is tried both with and without them.
 func comparePools(tr *trace.Trace, loadTime time.Duration) error {
 	for _, clients := range []struct {
 		name     string

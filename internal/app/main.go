@@ -50,6 +50,11 @@ func Main(program Program) int {
 		return 0
 	}
 
+	if program == Scaler && os.Getenv("GOGC") == "" {
+		// Most of a scaler's memory is the stacks of idle streams, which the
+		// collector would otherwise match with as much garbage.
+		debug.SetGCPercent(70)
+	}
 	o.Log = newLogger(o.logLevel)
 	zap.RedirectStdLog(o.Log)
 	klog.SetLogger(zapr.NewLogger(o.Log.Named("client-go")))

@@ -253,3 +253,33 @@ func TestModelWithAFallbackStillGetsItsTurn(t *testing.T) {
 		assert.Zero(w, a.keda("busy").desired())
 	})
 }
+
+func TestPushIsNotRepeatedOnceAPooledModelHasItsPod(t *testing.T) {
+	simulate(t, func(w *world) {
+		pod := w.sleepingPod(nil)
+		w.pooled("1", pod.entry("m"))
+		a := w.activator()
+		pushes := a.keda("m").listen()
+		a.begin(chat("m"))
+		w.pass(time.Second)
+		require.Equal(w, 2, pushes.n())
+		pod.health.Store(http.StatusServiceUnavailable)
+		pod.up()
+		w.pass(time.Minute)
+		assert.Equal(w, 2, pushes.n())
+	})
+}
+
+func TestOfEqualsTheOneUsedLastStays(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.pooled("2", w.pod(nil).entry("earlier", "minStay: 0"), w.pod(nil).entry("later", "minStay: 0"), `model: new`)
+		a := w.activator()
+		a.ask("earlier")
+		w.pass(time.Minute)
+		a.ask("later")
+		w.pass(time.Second)
+		a.begin(chat("new"))
+		w.pass(time.Second)
+		assert.Equal(w, []int{0, 1}, []int{a.keda("earlier").desired(), a.keda("later").desired()})
+	})
+}

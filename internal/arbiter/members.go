@@ -39,7 +39,7 @@ func (a *Arbiter) Observe(gang catalog.Gang, demand policy.Demand, now time.Time
 	elapsed := now.Sub(p.at)
 	p.count = p.count*math.Exp2(-float64(elapsed)/float64(halfLife)) + p.rate*min(elapsed, window).Seconds()
 	p.at, p.rate = now, float64(demand.Arrivals)/window.Seconds()
-	return p.count
+	return p.count + float64(demand.Arrivals) // The rate takes a window to add them.
 }
 
 // members describes every gang to the allocator.

@@ -49,7 +49,10 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 			demand = s.Decider.Demand(o, time.Now())
 			decision = s.Decider.Decide(o, demand, time.Now())
 		}
-		push, again := p.step(decision, demand.Held > 0, time.Now())
+		// A busy KEDA acts on a push seconds late, when a pool may have taken the
+		// room back. So there, none is repeated once the first has been acted on.
+		repeat := demand.Held > 0 && (o.Gang == nil || o.Workload().Census.Running == 0)
+		push, again := p.step(decision, repeat, time.Now())
 		if push {
 			if s.BeforePush != nil {
 				s.BeforePush(stream.Context(), o, decision.Replicas)
@@ -108,7 +111,7 @@ type pusher struct {
 
 // step takes the present decision. It returns whether to push, and when to be
 // called again if no edge comes first; the zero time for never.
-func (p *pusher) step(d policy.Decision, holding bool, now time.Time) (push bool, again time.Time) {
+func (p *pusher) step(d policy.Decision, mayRepeat bool, now time.Time) (push bool, again time.Time) {
 	switch since := now.Sub(p.pushed); {
 	case d.Replicas == 0:
 		*p = pusher{}
@@ -116,7 +119,7 @@ func (p *pusher) step(d policy.Decision, holding bool, now time.Time) (push bool
 	case !p.active, d.Waking && !p.waking && since >= sameEdge:
 		push, p.pushed, p.pause = true, now, firstRepeat
 	case d.Waking && since >= p.pause:
-		push, p.pushed, p.pause = holding, now, min(2*p.pause, lastRepeat)
+		push, p.pushed, p.pause = mayRepeat, now, min(2*p.pause, lastRepeat)
 	}
 	p.active, p.waking = true, d.Waking
 
