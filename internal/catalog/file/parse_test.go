@@ -69,7 +69,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"models:\n- {model: a, cost: 1}\n- {model: a, name: b}":       `line 3: model: "a": is already served by default/a; to share it, set cost on both`,
 		"models:\n- {model: a, follows: b}":                           `line 2: follows: "b": no object named "b"`,
 		"models:\n- {model: a, follows: b}\n- {model: b, follows: a}": `line 2: follows: "b": makes a cycle: a → b → a`,
-		"models:\n- model: a\n\tport: 1":                              "line ",
+		"models:\n\t- model: a":                                       "not tabs",
 		"models:\n- model: caf\xe9":                                   "line 2:",
 		"models: []\n---\nmodels: []":                                 "line 3: a second YAML document",
 		"models:\n- &a\n  <<: *a":                                     "line 3: an anchor is merged into itself",

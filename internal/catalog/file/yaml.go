@@ -27,6 +27,9 @@ func (f field) errorf(format string, args ...any) error { return errorAt(f.line,
 // syntaxError adds the line to those of the parser's errors that lack one.
 func syntaxError(err error, data []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasSuffix(message, "cannot start any token") {
+		message += "; indent with spaces, not tabs, and quote a value that starts with @ or `"
+	}
 	if strings.HasPrefix(message, "line ") {
 		return errors.New(message)
 	}
@@ -51,7 +54,7 @@ func mapping(n *yaml.Node) ([]field, error) { return mergedMapping(n, nil) }
 func mergedMapping(n *yaml.Node, merging []*yaml.Node) ([]field, error) {
 	line := n.Line
 	if n = resolve(n); n.Kind != yaml.MappingNode {
-		return nil, errorAt(line, `want "key: value" pairs here`)
+		return nil, errorAt(line, `want "key: value" pairs here, with an ordinary space after the colon`)
 	}
 	if slices.Contains(merging, n) {
 		return nil, errorAt(line, "an anchor is merged into itself")
