@@ -53,7 +53,7 @@ func Main(program Program) int {
 	if program == Scaler && os.Getenv("GOGC") == "" {
 		// Most of a scaler's memory is the stacks of idle streams, which the
 		// collector would otherwise match with as much garbage.
-		debug.SetGCPercent(70)
+		debug.SetGCPercent(50)
 	}
 	o.Log = newLogger(o.logLevel)
 	zap.RedirectStdLog(o.Log)
