@@ -63,7 +63,7 @@ func (p *program) do(ctx context.Context, method, target string, body io.Reader,
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Add(headers[i], headers[i+1])
 	}
-	return readReply(p.client.Do(req)) //nolint:bodyclose // readReply closes it.
+	return readReply(p.client.Do(req))
 }
 
 func (p *program) post(target, body string, headers ...string) reply {
@@ -94,7 +94,7 @@ func (p *program) raw(request string) reply {
 	conn := p.dial(p.traffic)
 	defer conn.Close()
 	go func() { _, _ = io.WriteString(conn, request) }()
-	return readReply(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // readReply closes it.
+	return readReply(http.ReadResponse(bufio.NewReader(conn), nil))
 }
 
 // steadily asks for a model at a fixed rate, until the returned function is called.
@@ -133,7 +133,7 @@ func (w *world) streamWithSDK(addr, name string) (string, error) {
 }
 
 func (p *program) adminGet(path string) reply {
-	return readReply(p.client.Get("http://" + p.admin + path)) //nolint:bodyclose // readReply closes it.
+	return readReply(p.client.Get("http://" + p.admin + path))
 }
 
 // metric returns the value of one series, or -1 if there is none.

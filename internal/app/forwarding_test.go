@@ -300,9 +300,9 @@ func TestExpectContinue(t *testing.T) {
 	conn := w.dial(a.traffic)
 	answers := bufio.NewReader(conn)
 	fmt.Fprintf(conn, head, len(chat("m")))
-	assert.Equal(t, "100", readReply(http.ReadResponse(answers, nil)).outcome()) //nolint:bodyclose // readReply closes it.
+	assert.Equal(t, "100", readReply(http.ReadResponse(answers, nil)).outcome())
 	fmt.Fprint(conn, chat("m"))
-	assert.Equal(t, "200", readReply(http.ReadResponse(answers, nil)).outcome()) //nolint:bodyclose // readReply closes it.
+	assert.Equal(t, "200", readReply(http.ReadResponse(answers, nil)).outcome())
 
 	assert.Equal(t, "413 body_too_large", a.raw(strings.Replace(fmt.Sprintf(head, 1<<30), "Host", "Content-Type: application/json\r\nHost", 1)).outcome(),
 		"a body that is too large is never asked for")
@@ -323,7 +323,7 @@ func TestRestOfAnUploadIsNeverTakenForARequest(t *testing.T) {
 	conn := w.dial(a.traffic)
 	fmt.Fprintf(conn, "POST /up?model=m HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", len(start)+len(tail), start)
 	answers := bufio.NewReader(conn)
-	require.Equal(t, "202", readReply(http.ReadResponse(answers, nil)).outcome()) //nolint:bodyclose // readReply closes it.
+	require.Equal(t, "202", readReply(http.ReadResponse(answers, nil)).outcome())
 	fmt.Fprint(conn, tail)
 	_, err := answers.ReadByte()
 	assert.Error(t, err, "the connection must be closed")

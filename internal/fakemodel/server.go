@@ -134,6 +134,7 @@ func (s *Server) trackConn(_ net.Conn, state http.ConnState) {
 		s.work.Add(1)
 	case http.StateClosed:
 		s.work.Done()
+	default:
 	}
 }
 

@@ -104,7 +104,7 @@ func TestRequestsQueueForASlot(t *testing.T) {
 
 	admitted := make(chan error)
 	go func() {
-		_, err := openStream(t.Context(), s)
+		_, err := openStream(t.Context(), s) //nolint:bodyclose // It must stay open until Kill.
 		admitted <- err
 	}()
 	require.Eventually(t, func() bool { return s.Stats().Open == 2 }, 5*time.Second, time.Millisecond)
@@ -122,6 +122,7 @@ func TestStopLetsRequestsFinish(t *testing.T) {
 	s := start(t, fakemodel.Config{Tokens: 10, TokenInterval: 5 * time.Millisecond})
 	resp, err := openStream(t.Context(), s)
 	require.NoError(t, err)
+	defer resp.Body.Close()
 
 	require.NoError(t, s.Stop(t.Context()))
 	body, err := io.ReadAll(resp.Body)
@@ -133,6 +134,7 @@ func TestStopCutsRequestsOffAtItsDeadline(t *testing.T) {
 	s := start(t, fakemodel.Config{TokenInterval: time.Hour})
 	resp, err := openStream(t.Context(), s)
 	require.NoError(t, err)
+	defer resp.Body.Close()
 
 	expired, cancel := context.WithCancel(t.Context())
 	cancel()

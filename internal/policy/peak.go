@@ -21,7 +21,8 @@ func (p *Peak) Add(value float64, now time.Time, span time.Duration) {
 	for len(kept) > 0 && now.Sub(kept[0].at) >= span {
 		kept = kept[1:]
 	}
-	p.falling = append(kept, sample{now, value})
+	kept = append(kept, sample{now, value})
+	p.falling = kept
 }
 
 // Value returns the peak as of the last Add.

@@ -208,4 +208,4 @@ func (v *service) review() {
 }
 
 // after returns the first multiple of period that is later than t.
-func after(t, period time.Duration) time.Duration { return (t/period + 1) * period }
+func after(t, period time.Duration) time.Duration { return t - t%period + period }

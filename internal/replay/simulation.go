@@ -119,17 +119,15 @@ func (s *simulation) advance(t time.Duration) {
 // settle plays the edges, which in the real thing take milliseconds.
 func (s *simulation) settle() {
 	for len(s.stale) > 0 || s.poolStale {
-		for i := 0; i < len(s.stale); i++ {
-			s.stale[i].review()
+		if len(s.stale) > 0 {
+			next := s.stale[0]
+			s.stale = slices.Delete(s.stale, 0, 1)
+			next.review()
+			continue
 		}
-		s.stale = s.stale[:0]
-		if s.poolStale && len(s.Content.Pools) > 0 {
-			s.poolStale = false
-			if s.arbiter.Decide(context.Background(), s.clock()) {
-				s.set(&s.poolAlarm, s.now+time.Second)
-			}
-		} else {
-			s.poolStale = false
+		s.poolStale = false
+		if len(s.Content.Pools) > 0 && s.arbiter.Decide(context.Background(), s.clock()) {
+			s.set(&s.poolAlarm, s.now+time.Second)
 		}
 	}
 }

@@ -52,7 +52,8 @@ func (w *workload) busy() bool {
 // review scales the workload, and returns when it next needs a look.
 func (w *workload) review(demand policy.Demand, clock time.Time) time.Duration {
 	s := w.service.simulation
-	desired, next := 0, never
+	var desired int
+	next := never
 	if w.rival != nil {
 		desired = w.rival(Sample{clock, demand, w.service.openSeconds, w.census.Ready})
 	} else {

@@ -56,7 +56,7 @@ func (r *Request) open() (c content, err error) {
 		return c, body.ErrTooLarge // Before a read tells the client to go ahead.
 	}
 	start, err := r.body.Peek(1)
-	if err == nil && len(start) > 0 && start[0] != '{' && strings.Contains(" \t\r\n\x00\xef\xfe\xff", string(start[:1])) {
+	if err == nil && len(start) > 0 && strings.IndexByte(" \t\r\n\x00\xef\xfe\xff", start[0]) >= 0 {
 		start, err = r.body.Peek(sniffLength)
 	}
 	if err != nil || len(start) == 0 {
