@@ -1,6 +1,7 @@
 // Command trace sends the first five minutes of a recorded trace, at the
 // recorded times, to a model that is asleep. It fails unless every request is
-// answered in full.
+// answered in full. It then replays the same requests, as "rouse replay" would,
+// and compares the replica-seconds with those on the cluster.
 //
 //	test/isolate.sh go run ./bench/trace TRACE.csv
 //
@@ -13,10 +14,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rouse-scaler/rouse/bench/internal/onrig"
 	"github.com/rouse-scaler/rouse/test/cluster"
@@ -26,8 +28,8 @@ import (
 const span = 5 * time.Minute
 
 // The model has the defaults of Rouse, KEDA and the HPA.
-var model = rig.Model{
-	Name: "llama", LoadTime: 10 * time.Second,
+var llama = rig.Model{
+	Name: "llama", LoadTime: 10 * time.Second, StopTime: 5 * time.Second,
 	Spec: rig.Fields{"pollingInterval": 30, "cooldownPeriod": 300, "advanced": rig.Fields{}},
 }
 
@@ -52,44 +54,62 @@ func run(ctx context.Context, r *rig.Rig, arrivals []arrival) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, in.Close()) }()
-	if err := in.Deploy(ctx, model); err != nil {
+	if err := in.Deploy(ctx, llama); err != nil {
 		return err
 	}
-	history, err := in.Watch(ctx, model.Name)
+	history, err := in.Watch(ctx, llama.Name)
 	if err != nil {
 		return err
 	}
 
 	fmt.Printf("Sending %d requests in %v to a model that loads in %v and takes %v a token\n",
-		len(arrivals), span, model.LoadTime, rig.TokenInterval)
-	calls, err := send(ctx, in, arrivals)
-	if err != nil {
+		len(arrivals), span, llama.LoadTime, rig.TokenInterval)
+	var (
+		work   errgroup.Group
+		calls  rig.Calls
+		actual float64
+	)
+	start := time.Now()
+	work.Go(func() (err error) {
+		calls, err = send(ctx, in, start, arrivals)
+		return err
+	})
+	work.Go(func() (err error) {
+		// A replay's bill ends at the last arrival.
+		actual, err = podSeconds(ctx, r, in.Namespace, start.Add(arrivals[len(arrivals)-1].offset))
+		return err
+	})
+	if err := work.Wait(); err != nil {
 		return err
 	}
-	ran := r.Stats(in.Namespace, model.Name).Started
-	report(calls, ran, history.Sizes())
+	ran := r.Stats(in.Namespace, llama.Name).Started
+	report(calls, ran)
+	reportSizes(history.Changes(), start)
+	if err := compare(arrivals, actual); err != nil {
+		return err
+	}
 	if ran > len(calls) {
 		return errors.Join(errors.New("a request ran twice"), calls.Err())
 	}
 	return calls.Err()
 }
 
-func send(ctx context.Context, in *rig.Install, arrivals []arrival) (rig.Calls, error) {
+func send(ctx context.Context, in *rig.Install, start time.Time, arrivals []arrival) (rig.Calls, error) {
 	var open sync.WaitGroup
 	defer open.Wait()
-	calls, start := make(rig.Calls, len(arrivals)), time.Now()
+	calls := make(rig.Calls, len(arrivals))
 	for i, a := range arrivals {
 		if err := rig.Sleep(ctx, time.Until(start.Add(a.offset))); err != nil {
 			return nil, err
 		}
 		open.Go(func() {
-			calls[i] = in.Chat(ctx, rig.Request{Model: model.Name, Prompt: strings.Repeat("word ", a.prompt), Tokens: a.answer})
+			calls[i] = in.Chat(ctx, rig.Request{Model: llama.Name, Prompt: strings.Repeat("word ", a.prompt), Tokens: a.answer})
 		})
 	}
 	return calls, nil
 }
 
-func report(calls rig.Calls, ran int, sizes []int) {
+func report(calls rig.Calls, ran int) {
 	var held, direct []time.Duration
 	for _, call := range calls {
 		switch wait := call.FirstToken.Sub(call.Sent); {
@@ -107,5 +127,12 @@ func report(calls rig.Calls, ran int, sizes []int) {
 	if len(direct) > 0 {
 		fmt.Printf("to the first token, %d not held: %s\n", len(direct), onrig.Spread(direct))
 	}
-	fmt.Printf("replicas: %v; peak %d\n", sizes, slices.Max(sizes))
+}
+
+func reportSizes(changes []cluster.ReplicaChange, start time.Time) {
+	fmt.Print("replicas: ", changes[0].Replicas)
+	for _, change := range changes[1:] {
+		fmt.Printf(", %d at %.1f s", change.Replicas, change.At.Sub(start).Seconds())
+	}
+	fmt.Println()
 }
