@@ -49,6 +49,12 @@ func (r *Rig) Manifests(shape Shape) (string, error) {
 	return strings.Join(documents, documentBreak), nil
 }
 
+// DirectScaleRBAC returns the shipped YAML that grants what --direct-scale needs.
+func (r *Rig) DirectScaleRBAC() (string, error) {
+	data, err := os.ReadFile(filepath.Join(r.Root, "deploy", "manifests", "direct-scale", "rbac.yaml"))
+	return string(data), err
+}
+
 const documentBreak = "\n---\n"
 
 // applyShape applies a shape's manifests, unless it has before, and returns
