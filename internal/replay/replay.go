@@ -49,7 +49,7 @@ type Timers struct {
 	// the autoscaler's number is applied as it is.
 	Sync          time.Duration
 	Stabilization time.Duration // Of scaling down.
-	// QuickScaleUp lifts the HPA's limit of doubling, or four more, at each sync.
+	// QuickScaleUp lifts the HPA's limit, of about doubling at each sync.
 	QuickScaleUp bool
 }
 

@@ -73,7 +73,7 @@ func TestHPARisesInStepsAndDirectScaleAtOnce(t *testing.T) {
 		}
 		return got
 	}
-	assert.InDeltaSlice(t, []float64{14.0 / 15, 5, 10, 20}, replicas(Config{}), 0.01)
+	assert.InDeltaSlice(t, []float64{14.0 / 15, 4, 8, 16}, replicas(Config{}), 0.01)
 	assert.InDeltaSlice(t, []float64{20 * 14.0 / 15, 20, 20, 20}, replicas(Config{DirectScale: true}), 0.01)
 }
 

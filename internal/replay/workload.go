@@ -131,7 +131,10 @@ func (w *workload) hpa(metric int) time.Duration {
 		switch {
 		case want < current:
 			want = min(current, int(w.advice.Value()))
-		case !w.timers.QuickScaleUp:
+		case w.timers.QuickScaleUp:
+		case w.timers.Stabilization == DefaultTimers.Stabilization: // An HPA with no behavior.
+			want = min(want, max(2*current, 4))
+		default:
 			want = min(want, max(2*current, current+4))
 		}
 		w.resize(min(max(want, w.Settings.Pinned, 1), w.Settings.MaxReplicas))
