@@ -61,7 +61,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 		e.Invalid = errors.New(`metricType: "Value": would multiply the replicas by themselves; use AverageValue`)
 	}
 	if ours[0].Type == "external" {
-		e.Warnings = append(e.Warnings, "the trigger's type is external, so a wake waits for KEDA's next poll; external-push wakes sooner")
+		e.Warnings = append(e.Warnings, "the trigger's type is external, so without --direct-scale a wake waits for KEDA's next poll; external-push wakes sooner")
 	}
 	if e.Settings.Pool != "" {
 		e.Warnings = append(e.Warnings, so.swapDelays(e.Settings.MaxReplicas)...)
