@@ -23,16 +23,16 @@ import (
 
 var models = []rig.Model{
 	{Name: "llama", LoadTime: 5 * time.Second, Settings: rig.Fields{"window": "10s", "capacityRPS": 2}, Spec: rig.Fields{"maxReplicaCount": 4}},
-	{Name: "qwen", LoadTime: 2 * time.Second, Settings: rig.Fields{"idleTimeout": "1m"}},
+	{Name: "falcon", LoadTime: 2 * time.Second, Settings: rig.Fields{"idleTimeout": "1m"}},
 }
 
 const welcome = `
-Kubernetes, KEDA and Rouse are real. The pods of the models llama and qwen are
+Kubernetes, KEDA and Rouse are real. The pods of the models llama and falcon are
 simulated, and both are asleep. Only this shell can reach them. Try:
 
   kubectl get deployments --watch &
   ask() { curl -s $ROUSE_URL/v1/chat/completions -d '{"model": "'$1'"}'; }
-  ask qwen                                                # wakes it
+  ask falcon                                              # wakes it
   for i in $(seq 100); do ask llama; done >/dev/null      # scales it out
   curl -s $ROUSE_ADMIN_URL/api/v1/models                  # says why
   kubectl edit scaledobject llama
