@@ -72,6 +72,8 @@ func TestTriggerMistakeNamesKeyAndValue(t *testing.T) {
 		keda.ref.ScalerMetadata = map[string]string{"scalerAddress": "x:1", "capacityRPS": "lots"}
 		_, err := keda.poll()
 		assert.ErrorContains(w, err, `capacityRPS: "lots"`)
+		_, err = keda.IsActive(w.Context(), keda.ref)
+		assert.Error(w, err, "an object that cannot be served is never called inactive")
 	})
 }
 
