@@ -191,4 +191,4 @@ func (f fixture) awaitEvent(name, pattern string) {
 }
 
 // letKEDAAct leaves KEDA and the HPA several rounds in which to act on a wrong answer.
-func letKEDAAct() { time.Sleep(4 * time.Second) }
+func letKEDAAct() { time.Sleep((rig.Cooldown + 3) * time.Second) }

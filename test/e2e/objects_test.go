@@ -84,12 +84,12 @@ func (all objects) simulate(key, value string) objects {
 	return all
 }
 
-// hurry takes every wait out of the ScaledObjects, as a [rig.Model] does. What
-// remains is the install's --window.
+// hurry gives the ScaledObjects the short timers of a [rig.Model]. What remains
+// is the install's --window.
 func (all objects) hurry() objects {
 	for _, o := range all.ofKind("ScaledObject") {
 		spec := at(o, "spec")
-		spec["pollingInterval"], spec["cooldownPeriod"] = 1, 0
+		spec["pollingInterval"], spec["cooldownPeriod"] = 1, rig.Cooldown
 		at(o, "spec", "advanced", "horizontalPodAutoscalerConfig", "behavior", "scaleDown")["stabilizationWindowSeconds"] = 0
 		delete(settingsOf(o), "idleTimeout")
 	}

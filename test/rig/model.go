@@ -19,13 +19,17 @@ import (
 // TokenInterval is the time that a model's pods take for each token.
 const TokenInterval = 20 * time.Millisecond
 
+// Cooldown is a model's cooldownPeriod, in seconds. With none, KEDA now and then
+// takes an active model to zero when its ScaledObject is edited.
+const Cooldown = 3
+
 // Fields are part of an object, as its YAML has them.
 type Fields = map[string]any
 
 // A Model is a Deployment, a Service and a ScaledObject of one name.
 //
-// KEDA polls it each second, and neither KEDA nor the HPA waits before scaling
-// down. So its replicas follow what Rouse says, and no wrong answer is hidden.
+// KEDA polls it each second, and the HPA does not wait before scaling down. So
+// its replicas follow what Rouse says, but for [Cooldown] before the last one goes.
 type Model struct {
 	Name     string
 	Replicas int           // the Deployment's size at first
@@ -112,7 +116,7 @@ func (in *Install) ApplyScaledObject(ctx context.Context, m Model) error {
 	spec := Fields{
 		"scaleTargetRef":  Fields{"name": m.Name},
 		"pollingInterval": 1,
-		"cooldownPeriod":  0,
+		"cooldownPeriod":  Cooldown,
 		"advanced": Fields{"horizontalPodAutoscalerConfig": Fields{"behavior": Fields{
 			"scaleUp":   Fields{"policies": []Fields{{"type": "Pods", "value": 100, "periodSeconds": 1}}},
 			"scaleDown": Fields{"stabilizationWindowSeconds": 0},
