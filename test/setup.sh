@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Installs the programs that the test cluster runs. Safe to repeat.
+# Installs the programs that "make e2e" runs. Safe to repeat.
 #
 #   $ROUSE_TOOLS/kubernetes  links to etcd, the control plane, kubectl, Helm, Prometheus and promtool
 #   $ROUSE_TOOLS/keda        KEDA's operator and adapter, and a link to its source
+#   $ROUSE_TOOLS/releases    the source and the binaries of each earlier release of Rouse
 #   $ROUSE_TOOLS/tools       a conda environment, if PATH lacked any program
 #   $ROUSE_TOOLS/debian      promtool, if PATH lacked it
 set -euo pipefail
 
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 dir=${ROUSE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/rouse}
 mkdir -p "$dir/kubernetes" "$dir/keda"
 dir=$(realpath "$dir")
@@ -61,7 +63,21 @@ release=$(dirname "$(realpath "$dir/kubernetes/kube-apiserver")")
 link kube-controller-manager "$release"
 link kubectl "$release"
 
-cd "$(dirname "${BASH_SOURCE[0]}")/tools"
+# Each folder of test/releases/testdata is named for the commit of a release.
+for saved in "$root"/test/releases/testdata/*/; do
+  commit=$(basename "$saved")
+  tree=$dir/releases/$commit
+  [[ -x $tree/bin/scaler ]] && continue
+  if ! git -C "$root" cat-file -e "$commit^{commit}"; then
+    echo "$0: the history lacks the release $commit, so its tests will be skipped. Run: git fetch --unshallow" >&2
+    continue
+  fi
+  mkdir -p "$tree"
+  git -C "$root" archive "$commit" | tar -x -C "$tree"
+  go build -C "$tree" -buildvcs=false -ldflags="-w -X github.com/rouse-scaler/rouse/internal/app.version=$commit" -o bin/ ./cmd/...
+done
+
+cd "$root/test/tools"
 
 # The tests read KEDA's CRDs and RBAC from its module, and cannot download it.
 keda=github.com/kedacore/keda/v2

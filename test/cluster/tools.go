@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,22 +15,24 @@ type tools struct {
 	helm, prometheus                            string
 }
 
-func findTools() (tools, error) {
+// Installed returns the full path of something that test/setup.sh installs.
+func Installed(name string) (string, error) {
 	root := os.Getenv("ROUSE_TOOLS")
 	if root == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return tools{}, fmt.Errorf("set ROUSE_TOOLS: %w", err)
-		}
-		root = filepath.Join(cache, "rouse")
+		return "", errors.New("ROUSE_TOOLS is not set: run under test/isolate.sh")
 	}
+	path := filepath.Join(root, name)
+	if _, err := os.Stat(path); err != nil {
+		return "", fmt.Errorf("run test/setup.sh first: %w", err)
+	}
+	return path, nil
+}
 
+func findTools() (tools, error) {
 	var missing error
 	find := func(name string) string {
-		path := filepath.Join(root, name)
-		if _, err := os.Stat(path); err != nil && missing == nil {
-			missing = fmt.Errorf("run test/setup.sh first: %w", err)
-		}
+		path, err := Installed(name)
+		missing = cmp.Or(missing, err)
 		return path
 	}
 	found := tools{

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func template(t *testing.T, values string) (string, error) {
+func template(t *testing.T, chart, values string) (string, error) {
 	return run(t, values, "helm", "template", "any", chart, "--namespace=serving", "--kube-version=1.30.0", "--values=-")
 }
 
@@ -27,7 +27,12 @@ type objects map[string]string
 
 func render(t *testing.T, values string) objects {
 	t.Helper()
-	out, err := template(t, values)
+	return renderChart(t, chart, values)
+}
+
+func renderChart(t *testing.T, chart, values string) objects {
+	t.Helper()
+	out, err := template(t, chart, values)
 	require.NoError(t, err, out)
 	found := objects{}
 	for document := range strings.SplitSeq(out, "\n---\n") {
@@ -82,7 +87,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 		`{mirror: true, activator: {extraArgs: [--allow-routes=/sleep]}}`:   "--allow-routes has no effect",
 		`networkPolicy: {enabled: false, adminFrom: [{podSelector: {}}]}`:   "unless networkPolicy.enabled",
 	} {
-		out, err := template(t, values)
+		out, err := template(t, chart, values)
 		assert.Error(t, err, values)
 		assert.Contains(t, out, want, values)
 	}

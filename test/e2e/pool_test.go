@@ -33,17 +33,29 @@ type onePool struct {
 // Pending for want of the GPU.
 func installPool(t *testing.T, models ...string) onePool {
 	t.Helper()
-	f := install(t, rig.Config{Args: []string{"--pool=main=1", "--window=2s"}})
-	require.Len(t, f.Scalers, 2)
+	p := installPoolWith(t, rig.Config{Args: []string{"--pool=main=1"}})
+	require.Len(t, p.Scalers, 2)
+	p.deploy(models...)
+	return p
+}
+
+func installPoolWith(t *testing.T, cfg rig.Config) onePool {
+	t.Helper()
+	cfg.Args = append(cfg.Args, "--window=2s")
+	f := install(t, cfg)
 	p := onePool{f, shared.LimitGPUs(f.Namespace, nil, 1)}
 	t.Cleanup(func() { assert.Empty(t, p.gpu.Refused(), "pods that were Pending") })
+	return p
+}
+
+func (p onePool) deploy(models ...string) {
+	p.t.Helper()
 	for _, name := range models {
-		require.NoError(t, p.Deploy(t.Context(), rig.Model{
+		require.NoError(p.t, p.Deploy(p.t.Context(), rig.Model{
 			Name: name, GPUs: 1, LoadTime: poolLoadTime, StopTime: poolStopTime,
 			Settings: rig.Fields{"pool": "main", "minStay": poolMinStay, "maxWait": poolMaxWait},
 		}))
 	}
-	return p
 }
 
 // loads returns the model of every pod so far, in order.

@@ -23,6 +23,9 @@ type Config struct {
 	// chart. Its Deployments are run with their own environment and Secrets, and
 	// watch what they say, whatever Namespace is.
 	Release string
+	// Version, if set, is the commit of an earlier release. The processes start
+	// with its binaries and the arguments in its manifests, until [Process.Upgrade].
+	Version string
 	// Namespace is created for the models, and is the only one watched. If it is
 	// empty, the models go to "default" and all namespaces are watched.
 	Namespace string
@@ -58,10 +61,17 @@ func (r *Rig) Install(ctx context.Context, cfg Config) (*Install, error) {
 func (in *Install) start(ctx context.Context, cfg Config) error {
 	var shipped []appsv1.Deployment
 	var err error
+	root, bin := in.rig.Root, in.rig.bin
+	if cfg.Version != "" {
+		if root, err = cluster.Installed("releases/" + cfg.Version); err != nil {
+			return err
+		}
+		bin = path.Join(root, "bin")
+	}
 	if cfg.Release != "" {
 		shipped, err = in.rig.releasedDeployments(ctx, cfg.Release)
 	} else {
-		shipped, err = in.rig.applyShape(ctx, cfg.Shape)
+		shipped, err = in.rig.applyShape(ctx, cfg.Shape, root)
 	}
 	if err != nil {
 		return err
@@ -88,13 +98,14 @@ func (in *Install) start(ctx context.Context, cfg Config) error {
 
 	var g errgroup.Group
 	for _, p := range in.processes {
+		p.bin = bin
 		p.Args = slices.Concat(p.Args, cfg.Args, map[string][]string{"activator": cfg.ActivatorArgs, "scaler": cfg.ScalerArgs}[p.program])
 		g.Go(func() error { return p.Start(ctx) })
 	}
 	if err := g.Wait(); err != nil {
 		return err
 	}
-	return in.awaitReports(ctx)
+	return in.AwaitReports(ctx)
 }
 
 // addProcesses makes a process of each pod that a Deployment would have.
@@ -161,7 +172,8 @@ func expose(processes []*Process, port func(*Process) string) (_ *cluster.Servic
 	return service, backends, nil
 }
 
-func (in *Install) awaitReports(ctx context.Context) error {
+// AwaitReports waits until every activator reports to every scaler.
+func (in *Install) AwaitReports(ctx context.Context) error {
 	return Await(ctx, func() error {
 		for _, p := range in.Activators {
 			metrics, err := p.Metrics(ctx, "")

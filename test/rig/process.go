@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -21,6 +22,7 @@ type Process struct {
 	Args []string
 
 	install *Install
+	bin     string // the directory of its binary
 	program string
 	env     []string
 	runs    []*cluster.Process
@@ -31,8 +33,7 @@ func (p *Process) current() *cluster.Process { return p.runs[len(p.runs)-1] }
 
 // Start runs a process that has ended, and waits until it is ready.
 func (p *Process) Start(ctx context.Context) error {
-	rig := p.install.rig
-	run, err := rig.RunWithEnv(p.install.Namespace+"."+p.Name, rig.Program(p.program), p.env, p.Args)
+	run, err := p.install.rig.RunWithEnv(p.install.Namespace+"."+p.Name, filepath.Join(p.bin, p.program), p.env, p.Args)
 	if err != nil {
 		return err
 	}
@@ -100,6 +101,12 @@ func (p *Process) Restart(ctx context.Context) error {
 		return err
 	}
 	return p.Start(ctx)
+}
+
+// Upgrade is Restart, with the binary of this checkout and the same arguments.
+func (p *Process) Upgrade(ctx context.Context) error {
+	p.bin = p.install.rig.bin
+	return p.Restart(ctx)
 }
 
 // Log returns what the process has written, in all its runs.

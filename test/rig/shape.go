@@ -27,14 +27,16 @@ var Shapes = []Shape{Split, AllInOne}
 func (s Shape) String() string { return [...]string{Split: "split", AllInOne: "all-in-one"}[s] }
 
 // Manifests returns the shipped YAML that installs a shape.
-func (r *Rig) Manifests(shape Shape) (string, error) {
+func (r *Rig) Manifests(shape Shape) (string, error) { return manifestsIn(r.Root, shape) }
+
+func manifestsIn(root string, shape Shape) (string, error) {
 	patterns := []string{"*.yaml"}
 	if shape == AllInOne {
 		patterns = []string{"00-base.yaml", "all-in-one/*.yaml"}
 	}
 	var documents []string
 	for _, pattern := range patterns {
-		paths, err := filepath.Glob(filepath.Join(r.Root, "deploy", "manifests", pattern))
+		paths, err := filepath.Glob(filepath.Join(root, "deploy", "manifests", pattern))
 		if err != nil {
 			return "", err
 		}
@@ -60,8 +62,9 @@ func (r *Rig) optionalRBAC(feature string) (string, error) {
 const documentBreak = "\n---\n"
 
 // applyShape applies a shape's manifests, unless it has before, and returns
-// their Deployments. The cluster never schedules those Deployments' pods.
-func (r *Rig) applyShape(ctx context.Context, shape Shape) ([]appsv1.Deployment, error) {
+// their Deployments as the source tree at root has them. The cluster never
+// schedules those Deployments' pods.
+func (r *Rig) applyShape(ctx context.Context, shape Shape, root string) ([]appsv1.Deployment, error) {
 	manifests, err := r.Manifests(shape)
 	if err != nil {
 		return nil, err
@@ -78,6 +81,9 @@ func (r *Rig) applyShape(ctx context.Context, shape Shape) ([]appsv1.Deployment,
 			return nil, err
 		}
 		r.applied[shape] = true
+	}
+	if manifests, err = manifestsIn(root, shape); err != nil {
+		return nil, err
 	}
 	return deploymentsIn(manifests)
 }

@@ -1,0 +1,142 @@
+// Package releases checks that what users stored with a release still opens
+// whole. Each folder of testdata is named for a release's commit, and has files
+// as that release read or wrote them. They must never be edited.
+//
+// The tests that run the releases' binaries are in test/e2e, and the one that
+// renders their chart values is in test/deploy.
+package releases
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rouse-scaler/rouse/internal/accesslog"
+	"github.com/rouse-scaler/rouse/internal/apikey"
+	"github.com/rouse-scaler/rouse/internal/arbiter"
+	"github.com/rouse-scaler/rouse/internal/catalog/file"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/trace"
+)
+
+const first = "testdata/1e5a134"
+
+func read(t *testing.T, path ...string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return data
+}
+
+func TestModelFile(t *testing.T) {
+	content, err := file.Parse(read(t, first, "models.yaml"), model.StandardDefaults)
+	require.NoError(t, err)
+	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2000}, {Name: "research", GPUs: 4500, Namespaces: []string{"lab"}}}, content.Pools)
+	var refs []string
+	for _, spec := range content.Specs {
+		refs = append(refs, spec.Ref.String())
+	}
+	require.Equal(t, []string{"default/llama", "default/small-l4", "default/small-h100", "lab/deepseek", "lab/prefill", "default/wiki"}, refs)
+
+	pods := content.Specs[0].Workload.Pods
+	require.Len(t, pods, 2)
+	assert.Equal(t, "127.0.0.1:8002", pods[1].Addr)
+
+	type values = []any
+	s := content.Specs[0].Settings
+	assert.Equal(t, values{"meta/llama:8b", []string{"llama-sql", "llama-chat"}, "llama", "/ready"}, values{s.Model, s.Aliases, s.ServedName, s.ReadinessPath})
+	assert.Equal(t, values{20 * time.Second, 2.5, 2, 3, 50, 16}, values{s.Window, s.CapacityRPS, s.MinReplicasOnWake, s.MaxReplicas, s.MaxHeld, s.MaxConcurrency})
+	assert.Equal(t, values{5 * time.Minute, 10 * time.Minute, 90 * time.Second, time.Duration(0)}, values{s.IdleTimeout, s.WakeTimeout, s.HoldTimeout, s.HeartbeatAfter})
+	assert.Equal(t, values{"small", 2 * time.Second}, values{s.FallbackModel, s.FallbackAfter})
+	s = content.Specs[1].Settings
+	assert.Equal(t, values{1.0, "main", model.OneGPU / 2, -1, 45 * time.Second, 2 * time.Minute}, values{s.Cost, s.Pool, s.GPUs, s.Priority, s.MinStay, s.MaxWait})
+	s = content.Specs[3].Settings
+	assert.Equal(t, values{"vllm:num_requests_waiting", 0.5}, values{s.PodMetric, s.PodMetricTarget})
+	s = content.Specs[4].Settings
+	assert.Equal(t, values{"deepseek", 0.5, 2.0}, values{s.Follows, s.MinRatio, s.MaxRatio})
+	s = content.Specs[5].Settings
+	assert.Equal(t, values{[]string{"*.wiki.example.com", "wiki.example.com"}, "/pages", true, true}, values{s.Hosts, s.PathPrefix, s.StripPrefix, s.Plain})
+}
+
+func TestKeyFile(t *testing.T) {
+	ring := apikey.Ring{Path: filepath.Join(first, "keys.txt")}
+	require.NoError(t, ring.Load())
+	for key, want := range map[string][]string{"sk-everywhere": nil, "sk-lab=": {"lab"}, "sk-both#1": {"lab", "default"}} {
+		namespaces, ok := ring.Check(http.Header{"X-Api-Key": {key}})
+		assert.True(t, ok, key)
+		assert.Equal(t, want, namespaces, key)
+	}
+	_, ok := ring.Check(http.Header{"X-Api-Key": {"sk-both"}})
+	assert.False(t, ok)
+}
+
+func TestAccessLogIsRead(t *testing.T) {
+	log, err := trace.Read(bytes.NewReader(read(t, first, "access.log")), trace.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"deepseek", "meta/llama:8b"}, log.Models)
+	assert.Equal(t, []string{"lab", "default"}, log.Namespaces)
+	assert.Equal(t, "2026-12-25T17:17:16.405Z", log.Start.Format("2006-01-02T15:04:05.000Z07:00"))
+	require.Len(t, log.Requests, 4)
+	assert.InDelta(t, 1.3156, log.Requests[1].At.Seconds(), 1e-4)
+	assert.InDelta(t, 0.801142, log.Requests[1].Duration.Seconds(), 1e-6)
+	assert.Equal(t, "deepseek", log.Models[log.Requests[2].Model])
+}
+
+func TestAccessLogKeepsItsFields(t *testing.T) {
+	released, _, _ := bytes.Cut(read(t, first, "access.log"), []byte("\n"))
+	log := accesslog.New()
+	log.Add(accesslog.Entry{
+		Arrived: gjson.GetBytes(released, "time").Time(), Model: model.Key{Namespace: "default", Name: "meta/llama:8b"},
+		Status: http.StatusOK, Held: 504200 * time.Microsecond, OnPod: 801961 * time.Microsecond,
+	})
+	var written bytes.Buffer
+	ended, end := context.WithCancel(t.Context())
+	end()
+	log.Run(ended, &written, zap.NewNop())
+	assert.Subset(t, gjson.ParseBytes(written.Bytes()).Value(), gjson.ParseBytes(released).Value())
+}
+
+// During an upgrade, old and new scalers read each other's decisions.
+func TestPoolDecision(t *testing.T) {
+	stored := read(t, first, "pools.json")
+	var record arbiter.Record
+	require.NoError(t, json.Unmarshal(stored, &record))
+	resident := record.Seats["default/resident"]
+	assert.Equal(t, map[string]int{"resident": 2, "prefill": 1}, resident.Replicas)
+	assert.Equal(t, 42*time.Second, resident.LoadTime)
+	assert.True(t, record.Seats["default/draining"].Draining)
+	assert.Equal(t, 1, record.Seats["lab/waiting"].Turn)
+
+	again, err := json.Marshal(record)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(again))
+}
+
+func TestChartValuesAreStillKnown(t *testing.T) {
+	type schema struct{ Properties map[string]schema }
+	var check func(path string, s schema, values gjson.Result)
+	check = func(path string, s schema, values gjson.Result) {
+		for key, value := range values.Map() {
+			if child, ok := s.Properties[key]; assert.True(t, ok, "the chart refuses %s%s", path, key) && child.Properties != nil {
+				check(path+key+".", child, value)
+			}
+		}
+	}
+	var s schema
+	require.NoError(t, json.Unmarshal(read(t, "../../deploy/chart/values.schema.json"), &s))
+	values, err := yaml.YAMLToJSON(read(t, first, "values.yaml"))
+	require.NoError(t, err)
+	require.Contains(t, string(values), "drainTimeoutSeconds")
+	check("", s, gjson.ParseBytes(values))
+}
