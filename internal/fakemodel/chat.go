@@ -68,14 +68,13 @@ type usage struct {
 }
 
 func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
-	// net/http notices a departed client only after the body's end was read.
 	var req chatRequest
-	body, err := io.ReadAll(r.Body)
-	if err == nil {
-		err = json.Unmarshal(body, &req)
-	}
-	if err != nil {
-		writeError(w, http.StatusBadRequest, "invalid_body", "The body is not a chat request: "+err.Error())
+	if err := readJSON(r, &req); err != nil {
+		status := http.StatusBadRequest
+		if s.cfg.Engine == LlamaCpp {
+			status = http.StatusInternalServerError
+		}
+		writeError(w, status, "invalid_body", "The body is not a chat request: "+err.Error())
 		return
 	}
 	model := cmp.Or(req.Model, s.cfg.Model)
@@ -83,7 +82,7 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusNotFound, "model_not_found", fmt.Sprintf("This server has %q, not %q.", s.cfg.Model, model))
 		return
 	}
-	tokens := cmp.Or(req.MaxCompletionTokens, req.MaxTokens, s.cfg.Tokens, defaultTokens)
+	tokens := cmp.Or(req.MaxCompletionTokens, req.MaxTokens, s.defaultTokens())
 	if tokens < 0 || tokens > maxTokens {
 		writeError(w, http.StatusBadRequest, "invalid_value", fmt.Sprintf("An answer has 1 to %d tokens, not %d.", maxTokens, tokens))
 		return
@@ -95,9 +94,9 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	if req.Stream {
 		respond = s.respondStream
 	}
-	ctx := r.Context()
-	if err := s.schedule(ctx, func() error { return respond(ctx, w, reply, tokens) }); err != nil {
-		panic(http.ErrAbortHandler) // returning would pass off what was sent as complete
+	s.work(r, func() error { return respond(r.Context(), w, reply, tokens) })
+	if req.Stream && s.cfg.Engine == LlamaCpp {
+		connOf(r).closeSoon()
 	}
 }
 
@@ -117,29 +116,14 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 	chunk.Object = "chat.completion.chunk"
 	send := func(c choice) error {
 		chunk.Choices = []choice{c}
-		data, err := json.Marshal(chunk)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(w, "data: %s\n\n", data); err != nil {
-			return err
-		}
-		return http.NewResponseController(w).Flush()
+		return writeEvent(w, chunk)
 	}
 
-	if err := send(choice{Delta: &message{Role: "assistant"}}); err != nil {
+	if err := cmp.Or(send(choice{Delta: &message{Role: "assistant"}}), http.NewResponseController(w).Flush()); err != nil {
 		return err
 	}
-	// Each token is due at a fixed offset, so late timers do not add up.
-	due := time.Now()
-	for i := range tokens {
-		due = due.Add(s.cfg.TokenInterval)
-		if err := sleep(ctx, time.Until(due)); err != nil {
-			return err
-		}
-		if err := send(choice{Delta: &message{Content: token(i)}}); err != nil {
-			return err
-		}
+	if err := s.generate(ctx, w, tokens, func(token string) error { return send(choice{Delta: &message{Content: token}}) }); err != nil {
+		return err
 	}
 	if err := send(choice{Delta: &message{}, FinishReason: new("stop")}); err != nil {
 		return err
@@ -149,13 +133,30 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 	return err
 }
 
+// readJSON reads to the body's end, as only then does net/http notice a departed client.
+func readJSON[T any](r *http.Request, into *T) error {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}
+
+func writeEvent[T any](w io.Writer, event T) error {
+	data, err := json.Marshal(event)
+	if err == nil {
+		_, err = fmt.Fprintf(w, "data: %s\n\n", data)
+	}
+	return err
+}
+
 func writeError(w http.ResponseWriter, status int, code, message string) {
 	kind := "invalid_request_error"
 	if status >= http.StatusInternalServerError {
 		kind = "server_error"
 	}
-	_ = writeJSON(w, status, map[string]any{
-		"error": map[string]any{"message": message, "type": kind, "param": nil, "code": code},
+	_ = writeJSON(w, status, object{
+		"error": object{"message": message, "type": kind, "param": nil, "code": code},
 	})
 }
 

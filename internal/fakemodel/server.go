@@ -1,12 +1,13 @@
 // Package fakemodel simulates a model server: it takes time to load, speaks
-// OpenAI's chat API, and works on a limited number of requests at once.
+// the chat APIs of OpenAI and Gemini, and works on a limited number of requests
+// at once. It has the habits of a real [Engine].
 package fakemodel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -24,13 +25,13 @@ const (
 // Config describes a server. The zero value loads at once and answers for any
 // model without delay.
 type Config struct {
+	Engine Engine
 	// Model is the name that is served. If it is empty, every name is.
 	Model string
 	// LoadTime is the time from Start until the server can answer.
 	LoadTime time.Duration
-	// ListenEarly answers 503 during the load, as llama.cpp does. Otherwise
-	// connections are refused, as vLLM refuses them.
-	ListenEarly bool
+	// ContextLength is what the server says of it. Nothing is held to it.
+	ContextLength int
 	// MaxConcurrency is how many answers are generated at once. Further
 	// requests wait their turn. Zero means no limit.
 	MaxConcurrency int
@@ -48,6 +49,8 @@ type Stats struct {
 	Cancelled int // the client left, or the server was killed
 	Open      int // running or waiting
 	PeakOpen  int
+	// Managed counts the calls of management routes, such as /sleep.
+	Managed int
 }
 
 // A Server is one running replica. Its methods are safe for concurrent use.
@@ -59,8 +62,8 @@ type Server struct {
 	slots  chan struct{} // one element per running request; nil if unlimited
 
 	abortLoad context.CancelFunc
-	work      sync.WaitGroup // the loader, the accept loop and every connection
-	serveErr  error          // valid once work is done
+	tasks     sync.WaitGroup // the loader, the accept loop and every connection
+	serveErr  error          // valid once tasks are done
 
 	mu      sync.Mutex
 	stats   Stats
@@ -80,7 +83,7 @@ func Start(addr string, cfg Config) (*Server, error) {
 
 	loading, abortLoad := context.WithCancel(context.Background())
 	s := &Server{cfg: cfg, addr: ln.Addr().String(), loaded: make(chan struct{}), abortLoad: abortLoad}
-	s.http = &http.Server{Handler: s.handler(), IdleTimeout: idleTimeout, ConnState: s.trackConn}
+	s.http = &http.Server{Handler: s.handler(), IdleTimeout: idleTimeout, ConnState: s.trackConn, ConnContext: withConnection}
 	if cfg.MaxConcurrency > 0 {
 		s.slots = make(chan struct{}, cfg.MaxConcurrency)
 	}
@@ -88,10 +91,10 @@ func Start(addr string, cfg Config) (*Server, error) {
 	switch {
 	case cfg.LoadTime == 0:
 		close(s.loaded)
-		s.work.Go(func() { s.serve(ln) })
-	case cfg.ListenEarly:
-		s.work.Go(func() { s.serve(ln) })
-		s.work.Go(func() {
+		s.tasks.Go(func() { s.serve(ln) })
+	case cfg.Engine != VLLM:
+		s.tasks.Go(func() { s.serve(ln) })
+		s.tasks.Go(func() {
 			if sleep(loading, cfg.LoadTime) == nil {
 				close(s.loaded)
 			}
@@ -100,7 +103,7 @@ func Start(addr string, cfg Config) (*Server, error) {
 		// The listener has proved the address free and chosen the port.
 		_ = ln.Close()
 		release := holdPort(ln.Addr().(*net.TCPAddr))
-		s.work.Go(func() {
+		s.tasks.Go(func() {
 			defer release()
 			s.loadThenServe(loading)
 		})
@@ -131,9 +134,9 @@ func (s *Server) serve(ln net.Listener) {
 func (s *Server) trackConn(_ net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
-		s.work.Add(1)
+		s.tasks.Add(1)
 	case http.StateClosed:
-		s.work.Done()
+		s.tasks.Done()
 	default:
 	}
 }
@@ -146,8 +149,12 @@ func (s *Server) Addr() string { return s.addr }
 func (s *Server) Loaded() <-chan struct{} { return s.loaded }
 
 // Stop refuses new connections and lets open requests finish. If ctx ends
-// first, it cuts them off and returns the context's error.
+// first, it cuts them off and returns the context's error. Some engines cut
+// them off at once.
 func (s *Server) Stop(ctx context.Context) error {
+	if s.cfg.Engine.cutsStreamsAtStop() {
+		s.Kill()
+	}
 	s.abortLoad()
 	err := s.http.Shutdown(ctx)
 	s.Kill()
@@ -158,7 +165,7 @@ func (s *Server) Stop(ctx context.Context) error {
 func (s *Server) Kill() {
 	s.abortLoad()
 	_ = s.http.Close()
-	s.work.Wait()
+	s.tasks.Wait()
 }
 
 // Stats returns the counts so far.
@@ -166,25 +173,6 @@ func (s *Server) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.stats
-}
-
-func (s *Server) handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("GET /metrics", s.metrics)
-	mux.HandleFunc("POST /v1/chat/completions", s.chat)
-	// This stands for any page of a plain HTTP service.
-	mux.HandleFunc("/echo/", func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.RequestURI) })
-
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Fake-Addr", s.addr)
-		select {
-		case <-s.loaded:
-			mux.ServeHTTP(w, r)
-		default:
-			writeError(w, http.StatusServiceUnavailable, "model_loading", "The model is still loading.")
-		}
-	})
 }
 
 func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
@@ -196,6 +184,32 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	_, _ = fmt.Fprintf(w, gauge, "vllm:num_requests_running", s.cfg.Model, running)
 	_, _ = fmt.Fprintf(w, gauge, "vllm:num_requests_waiting", s.cfg.Model, waiting)
+}
+
+// work answers a request in its turn, and breaks the connection if that fails:
+// to return would pass off what was sent as complete.
+func (s *Server) work(r *http.Request, answer func() error) {
+	if s.schedule(r.Context(), answer) != nil {
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func (s *Server) defaultTokens() int { return cmp.Or(s.cfg.Tokens, defaultTokens) }
+
+// generate writes each token when it is due, and flushes it.
+func (s *Server) generate(ctx context.Context, w http.ResponseWriter, tokens int, write func(token string) error) error {
+	// Each token is due at a fixed offset, so late timers do not add up.
+	due := time.Now()
+	for i := range tokens {
+		due = due.Add(s.cfg.TokenInterval)
+		if err := sleep(ctx, time.Until(due)); err != nil {
+			return err
+		}
+		if err := cmp.Or(write(token(i)), http.NewResponseController(w).Flush()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // schedule calls generate once a slot is free, and keeps the counts.

@@ -86,14 +86,14 @@ func TestLoading(t *testing.T) {
 	_, err := net.Dial("tcp", start(t, fakemodel.Config{LoadTime: time.Hour}).Addr())
 	require.ErrorIs(t, err, syscall.ECONNREFUSED)
 
-	status, _ := get(t, start(t, fakemodel.Config{LoadTime: time.Hour, ListenEarly: true}), "/health")
+	status, _ := get(t, start(t, fakemodel.Config{LoadTime: time.Hour, Engine: fakemodel.LlamaCpp}), "/health")
 	assert.Equal(t, http.StatusServiceUnavailable, status)
 
-	for _, early := range []bool{false, true} {
-		s := start(t, fakemodel.Config{LoadTime: time.Millisecond, ListenEarly: early})
+	for _, engine := range []fakemodel.Engine{fakemodel.VLLM, fakemodel.LlamaCpp} {
+		s := start(t, fakemodel.Config{LoadTime: time.Millisecond, Engine: engine})
 		<-s.Loaded()
 		status, _ := get(t, s, "/health")
-		assert.Equal(t, http.StatusOK, status, "ListenEarly: %v", early)
+		assert.Equal(t, http.StatusOK, status, "engine %v", engine)
 	}
 }
 
@@ -141,4 +141,28 @@ func TestStopCutsRequestsOffAtItsDeadline(t *testing.T) {
 	require.ErrorIs(t, s.Stop(expired), context.Canceled)
 	_, err = io.ReadAll(resp.Body)
 	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestLlamaCppLosesTheRequestThatFollowsAStream(t *testing.T) {
+	s := start(t, fakemodel.Config{Engine: fakemodel.LlamaCpp})
+	conn, err := net.Dial("tcp", s.Addr())
+	require.NoError(t, err)
+	defer conn.Close()
+	const request = "POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: 15\r\n\r\n" + `{"stream":true}`
+	_, err = io.WriteString(conn, request+request)
+	require.NoError(t, err)
+	answers, _ := io.ReadAll(conn)
+	assert.Equal(t, 1, strings.Count(string(answers), "[DONE]"))
+	assert.NotContains(t, string(answers), "Connection: close")
+	assert.Equal(t, 1, s.Stats().Started)
+}
+
+func TestSomeEnginesCutTheirStreamsAtStop(t *testing.T) {
+	s := start(t, fakemodel.Config{Engine: fakemodel.Ollama, TokenInterval: time.Hour})
+	resp, err := openStream(t.Context(), s)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	require.NoError(t, s.Stop(t.Context()))
+	_, err = io.ReadAll(resp.Body)
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }

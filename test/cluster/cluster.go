@@ -13,7 +13,7 @@
 // each prefixed with "fake.rouse.test/", set the rest of [fakemodel.Config]:
 //
 //	load-time        a duration
-//	listen-early     a boolean
+//	engine           vllm, llama.cpp, ollama or triton
 //	max-concurrency  an integer
 //	tokens           an integer
 //	token-interval   a duration

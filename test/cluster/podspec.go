@@ -14,6 +14,10 @@ import (
 
 const annotationPrefix = "fake.rouse.test/"
 
+var engines = map[string]fakemodel.Engine{
+	"vllm": fakemodel.VLLM, "llama.cpp": fakemodel.LlamaCpp, "ollama": fakemodel.Ollama, "triton": fakemodel.Triton,
+}
+
 // A podSpec is what a pod asks of its fake model. The package comment lists the ways.
 type podSpec struct {
 	model      fakemodel.Config
@@ -37,8 +41,11 @@ func parsePod(pod *corev1.Pod) (podSpec, error) {
 		switch name {
 		case "load-time":
 			spec.model.LoadTime, err = time.ParseDuration(value)
-		case "listen-early":
-			spec.model.ListenEarly, err = strconv.ParseBool(value)
+		case "engine":
+			var known bool
+			if spec.model.Engine, known = engines[value]; !known {
+				err = errors.New("no such engine")
+			}
 		case "max-concurrency":
 			spec.model.MaxConcurrency, err = strconv.Atoi(value)
 		case "tokens":

@@ -56,7 +56,7 @@ kind: Pod
 metadata:
   name: phi-0
   labels: {app: phi, inference.llmkube.dev/service: phi}
-  annotations: {fake.rouse.test/listen-early: "true", fake.rouse.test/load-time: 1s}
+  annotations: {fake.rouse.test/engine: llama.cpp, fake.rouse.test/load-time: 1s}
 spec:
   containers: [{name: server, image: fake, ports: [{containerPort: 8080}]}]
 `

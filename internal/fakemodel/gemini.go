@@ -1,0 +1,35 @@
+package fakemodel
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// gemini answers generateContent and streamGenerateContent, the second as events.
+func (s *Server) gemini(w http.ResponseWriter, r *http.Request) {
+	var req struct {
+		GenerationConfig struct{ MaxOutputTokens int }
+	}
+	err := readJSON(r, &req)
+	tokens := cmp.Or(req.GenerationConfig.MaxOutputTokens, s.defaultTokens())
+	if err != nil || tokens < 0 || tokens > maxTokens {
+		refusal := object{"code": http.StatusBadRequest, "status": "INVALID_ARGUMENT", "message": "The request is not valid."}
+		_ = writeJSON(w, http.StatusBadRequest, object{"error": refusal})
+		return
+	}
+	answer := func(text string) object {
+		return object{"candidates": []object{{"content": object{"role": "model", "parts": []object{{"text": text}}}}}}
+	}
+	s.work(r, func() error {
+		if strings.HasSuffix(r.PathValue("call"), ":streamGenerateContent") {
+			w.Header().Set("Content-Type", "text/event-stream")
+			return s.generate(r.Context(), w, tokens, func(token string) error { return writeEvent(w, answer(token)) })
+		}
+		if err := sleep(r.Context(), time.Duration(tokens)*s.cfg.TokenInterval); err != nil {
+			return err
+		}
+		return writeJSON(w, http.StatusOK, answer(Answer(tokens)))
+	})
+}
