@@ -93,7 +93,8 @@ func TestIdleConnectionsAreClosedBeforeThePodWould(t *testing.T) {
 			require.Equal(w, "200", a.ask("m").outcome())
 			return pod.last().Context().Value(key{})
 		}
-		first := connAfter(0)
+		connAfter(0) // This one is left unused, to see how long the pod keeps it.
+		first := connAfter(time.Second)
 		assert.Same(w, first, connAfter(3*time.Second))
 		assert.NotSame(w, first, connAfter(4500*time.Millisecond))
 		connAfter(5 * time.Second)
@@ -131,7 +132,11 @@ func TestRequestThatMayHaveStartedIsNotRepeated(t *testing.T) {
 		func() reply { return a.post("/crash?model=m", "", "Idempotency-Key", "1") },
 		func() reply { return a.get("/crash?model=m") },
 	} {
-		require.Equal(t, "200", a.ask("m").outcome()) // Leaves a connection to reuse.
+		w.eventually("a connection is being used again", func() bool {
+			require.Equal(t, "200", a.ask("m").outcome())
+			all := pod.requests()
+			return len(all) > 1 && all[len(all)-1].RemoteAddr == all[len(all)-2].RemoteAddr
+		})
 		before := len(pod.requests())
 		got := crash()
 		assert.Equal(t, "502 upstream_error", got.outcome())

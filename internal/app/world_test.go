@@ -20,6 +20,8 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -284,4 +286,13 @@ func (w *world) dial(addr string) net.Conn {
 	require.NoError(w, err)
 	w.Cleanup(func() { _ = conn.Close() })
 	return conn
+}
+
+// fake starts a simulated model server on loopback, and returns it with its
+// line for the model file.
+func (w *world) fake(cfg fakemodel.Config, settings ...string) (*fakemodel.Server, string) {
+	server, err := fakemodel.Start(anyPort, cfg)
+	require.NoError(w, err)
+	w.Cleanup(server.Kill)
+	return server, entry(cfg.Model, []*pod{{addr: server.Addr()}}, settings...)
 }

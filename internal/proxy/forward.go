@@ -74,9 +74,9 @@ func (x *exchange) roundTrip(p place) error {
 			return err
 		}
 	case resp.StatusCode == http.StatusSwitchingProtocols:
-		return x.tunnel(resp.Response, p)
+		return x.tunnel(resp, p)
 	default:
-		x.answerHeader(resp.Response, p)
+		x.answerHeader(resp, p)
 		x.w.WriteHeader(resp.StatusCode)
 	}
 	if err := x.relay(resp); err != nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/rouse-scaler/rouse/internal/upstream"
 )
 
 // prepareHeader turns the client's headers into the pod's, in place.
@@ -67,7 +69,7 @@ func setForwarded(r *http.Request) {
 }
 
 // answerHeader passes on the pod's headers, and adds Rouse's.
-func (x *exchange) answerHeader(resp *http.Response, p place) {
+func (x *exchange) answerHeader(resp upstream.Response, p place) {
 	dropHopByHop(resp.Header)
 	h := x.w.Header()
 	maps.Copy(h, resp.Header)
@@ -80,7 +82,7 @@ func (x *exchange) answerHeader(resp *http.Response, p place) {
 	}
 	if h["Content-Type"] == nil {
 		h["Content-Type"] = nil // Or the server would guess one.
-	} else if isStream(resp) {
+	} else if resp.Streamed() {
 		h["X-Accel-Buffering"] = []string{"no"} // For an nginx in front.
 	}
 }
@@ -135,14 +137,4 @@ func isWebSocket(h http.Header) bool {
 
 func setWebSocket(h http.Header) {
 	h["Connection"], h["Upgrade"] = []string{"Upgrade"}, []string{"websocket"}
-}
-
-func isStream(resp *http.Response) bool {
-	kind := resp.Header.Get("Content-Type")
-	return isEventStream(kind) || strings.Contains(kind, "ndjson")
-}
-
-func isEventStream(contentType string) bool {
-	kind, _, _ := strings.Cut(contentType, ";")
-	return strings.EqualFold(strings.TrimSpace(kind), "text/event-stream")
 }

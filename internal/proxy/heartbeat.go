@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rouse-scaler/rouse/internal/upstream"
 )
 
 // maxBeatInterval is well within the 30 s after which some ingresses cut a
@@ -100,7 +102,7 @@ func (x *exchange) resume(resp *http.Response, p place) error {
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
 		return &podError{resp.StatusCode, errorObject(resp.StatusCode, text)}
 	}
-	if kind := resp.Header.Get("Content-Type"); !isEventStream(kind) || resp.Header.Get("Content-Encoding") != "" {
+	if kind := resp.Header.Get("Content-Type"); !upstream.IsEventStream(kind) || resp.Header.Get("Content-Encoding") != "" {
 		return fmt.Errorf("asked for a stream of events, it answered with %q", kind)
 	}
 	if p.fallback != nil {

@@ -30,7 +30,7 @@ var (
 
 // relay passes on the body and the trailers of an answer.
 func (x *exchange) relay(resp upstream.Response) error {
-	out := outlet{w: x.w, multiplexed: x.r.ProtoMajor > 1, flush: resp.ContentLength < 0 || isStream(resp.Response)}
+	out := outlet{w: x.w, multiplexed: x.r.ProtoMajor > 1, flush: resp.ContentLength < 0 || resp.Streamed()}
 	if out.flush && !resp.Begun && !out.send(nil, true) {
 		return errClientGone
 	}

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"sync"
+
+	"github.com/rouse-scaler/rouse/internal/upstream"
 )
 
 // A duplex is one side of a tunnel.
@@ -17,7 +18,7 @@ type duplex interface {
 
 // tunnel joins the client to a pod that has agreed to a WebSocket, until both
 // have closed or either fails.
-func (x *exchange) tunnel(resp *http.Response, p place) error {
+func (x *exchange) tunnel(resp upstream.Response, p place) error {
 	pod, ok := resp.Body.(duplex)
 	if !ok || !isWebSocket(x.r.Header) || !isWebSocket(resp.Header) {
 		return errors.New("it switched to a protocol that was not asked for")

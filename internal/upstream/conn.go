@@ -38,6 +38,16 @@ func newConn(addr string, dialled net.Conn) *conn {
 	return c
 }
 
+// discard closes a connection on which all has been said. It sends a reset, as
+// an orderly close would keep the port from use for a minute, and a few hundred
+// requests a second would then use up all ports.
+func (c *conn) discard() {
+	if tcp, ok := c.Conn.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	c.close()
+}
+
 // quiet reports whether the pod has neither closed the connection nor sent
 // anything unasked, which would be taken for the next answer.
 func (c *conn) quiet() bool { return c.reader.Buffered() == 0 && c.Quiet() }

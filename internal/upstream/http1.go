@@ -58,9 +58,17 @@ func (c *Client) doHTTP1(ctx context.Context, req *Request) (Response, error) {
 		resp.Body = tunnel{call}
 		return Response{Response: resp}, nil
 	}
-	call.body, call.reusable, call.ended = resp.Body, sent == nil && !resp.Close, resp.Body == http.NoBody
+	answer := Response{Response: resp, Begun: resp.ContentLength < 0 && conn.hasChunk()}
+	call.body, call.reusable, call.ended = resp.Body, sent == nil && answer.keepsAlive(), resp.Body == http.NoBody
 	resp.Body = call
-	return Response{Response: resp, Begun: resp.ContentLength < 0 && conn.hasChunk()}, nil
+	return answer, nil
+}
+
+// keepsAlive reports whether the pod can be trusted to read another request.
+// Without saying so, llama-server closes the connection after a stream, uvicorn
+// after an exception, and many servers after a request that they refuse.
+func (r Response) keepsAlive() bool {
+	return !r.Close && r.StatusCode < http.StatusBadRequest && !r.Streamed()
 }
 
 // undelivered reports whether the pod read nothing of a call that has failed.
@@ -106,9 +114,12 @@ func (c *call) Read(p []byte) (int, error) {
 
 // Close keeps the connection only if both sides have said all that they had to.
 func (c *call) Close() error {
-	if c.detach() && c.ended && c.reusable && c.sentAll() {
+	switch over := c.detach() && c.ended && c.sentAll(); {
+	case over && c.reusable:
 		c.client.idle.put(c.conn)
-	} else {
+	case over:
+		c.conn.discard()
+	default:
 		c.conn.close()
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/socket"
@@ -24,8 +25,8 @@ var (
 
 const (
 	dialTimeout = 4 * time.Second
-	// vLLM and llama.cpp close an idle connection after 5 s. Giving it up first
-	// keeps a request from crossing their goodbye.
+	// idleTimeout is the longest that an idle connection is kept. vLLM and
+	// llama.cpp close one after 5 s.
 	idleTimeout    = 4 * time.Second
 	maxIdlePerPod  = 1024
 	maxHeaderBytes = 1 << 20
@@ -69,6 +70,18 @@ type Response struct {
 	*http.Response
 	// Begun is set if a whole chunk of the body came with the headers.
 	Begun bool
+}
+
+// Streamed reports whether the body is a stream of events, or of lines of JSON.
+func (r Response) Streamed() bool {
+	kind := r.Header.Get("Content-Type")
+	return IsEventStream(kind) || strings.Contains(kind, "ndjson")
+}
+
+// IsEventStream reports whether a Content-Type is that of server-sent events.
+func IsEventStream(contentType string) bool {
+	kind, _, _ := strings.Cut(contentType, ";")
+	return strings.EqualFold(strings.TrimSpace(kind), "text/event-stream")
 }
 
 // A Client sets no deadline on a response: a model may think for as long as

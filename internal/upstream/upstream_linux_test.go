@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -114,16 +116,22 @@ func (c brokenConn) Write(p []byte) (int, error) {
 }
 
 func TestKeptConnectionThatTakesNoByteIsStale(t *testing.T) {
-	client, pod := net.Pipe()
-	var broken atomic.Bool
-	upstream := newClient(t, func(context.Context, string, string) (net.Conn, error) { return brokenConn{client, &broken}, nil })
-	go func() {
-		if req, err := http.ReadRequest(bufio.NewReader(pod)); err == nil {
-			_, _ = io.Copy(io.Discard, req.Body)
-			_, _ = io.WriteString(pod, "HTTP/1.1 204 No Content\r\n\r\n")
-		}
-	}()
-	require.NoError(t, post(t, upstream, "pod:1", false))
-	broken.Store(true)
-	assert.ErrorIs(t, post(t, upstream, "pod:1", false), ErrStale)
+	synctest.Test(t, func(t *testing.T) {
+		var broken atomic.Bool
+		upstream := newClient(t, func(context.Context, string, string) (net.Conn, error) {
+			client, pod := net.Pipe()
+			go func() {
+				if req, err := http.ReadRequest(bufio.NewReader(pod)); err == nil {
+					_, _ = io.Copy(io.Discard, req.Body)
+					_, _ = io.WriteString(pod, "HTTP/1.1 204 No Content\r\n\r\n")
+				}
+			}()
+			return brokenConn{client, &broken}, nil
+		})
+		require.NoError(t, post(t, upstream, "pod:1", false))
+		time.Sleep(time.Second) // For the pod to show that it keeps connections.
+		require.NoError(t, post(t, upstream, "pod:1", false))
+		broken.Store(true)
+		assert.ErrorIs(t, post(t, upstream, "pod:1", false), ErrStale)
+	})
 }
