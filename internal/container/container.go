@@ -20,6 +20,8 @@ type Launch struct {
 	// Command is empty if the image's own is used.
 	Command, Args []string
 	Env           map[string]string
+	// PostStart is the command of that hook, if it has one.
+	PostStart []string
 	// Unread names the sources of envFrom that could not be read.
 	Unread []string
 }
@@ -75,6 +77,9 @@ func Resolve(c *corev1.Container, namespace string, configMaps ConfigMaps) Launc
 		words[i] = l.expand(word)
 	}
 	l.Command, l.Args = slices.Clip(words[:len(c.Command)]), words[len(c.Command):]
+	if hooks := c.Lifecycle; hooks != nil && hooks.PostStart != nil && hooks.PostStart.Exec != nil {
+		l.PostStart = hooks.PostStart.Exec.Command
+	}
 	return l
 }
 

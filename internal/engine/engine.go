@@ -1,11 +1,12 @@
 // Package engine reads what a model server will do from how it is started. It
-// knows vLLM and llama.cpp, and does no I/O.
+// knows vLLM, llama.cpp and Ollama, and does no I/O.
 package engine
 
 import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net"
 	"path"
 	"slices"
 	"strconv"
@@ -29,7 +30,7 @@ type Server struct {
 	Doubts []string
 }
 
-// Detect returns nil for a container that runs neither engine.
+// Detect returns nil for a container that runs none of the engines.
 func Detect(image string, launch container.Launch) *Server {
 	commands := command{slices.Concat(launch.Command, launch.Args), launch.Env, len(launch.Command) == 0}.commands()
 	// A script's last command is the likeliest to be the server.
@@ -39,6 +40,8 @@ func Detect(image string, launch container.Launch) *Server {
 			return readVLLM(c)
 		case c.runs("llama-server"):
 			return readLlama(c)
+		case c.runs("ollama") || path.Base(imageName(image)) == "ollama":
+			return readOllama(c, slices.Concat(commands, command{words: launch.PostStart, env: launch.Env}.commands()))
 		}
 	}
 	// The image's own command or a wrapper starts it, so go by the flags, and then by the image.
@@ -148,6 +151,35 @@ func readLlama(c command) *Server {
 	s.Concurrency = s.number("--parallel", c.value("LLAMA_ARG_N_PARALLEL", "--parallel", "-np"))
 	s.Port = s.number("--port", c.value("LLAMA_ARG_PORT", "--port"))
 	return s
+}
+
+// readOllama takes the models from the commands that fetch or make them, since
+// the server's own names none.
+func readOllama(server command, all []command) *Server {
+	s := &Server{Engine: "Ollama", Strict: true, UsualPort: 11434}
+	var names []string
+	for _, c := range all {
+		at := slices.IndexFunc(c.words, func(word string) bool { return path.Base(word) == "ollama" })
+		if rest := c.words[at+1:]; at >= 0 && len(rest) > 1 && slices.Contains([]string{"pull", "run", "create"}, rest[0]) && !isFlag(rest[1]) {
+			names = append(names, rest[1])
+		}
+	}
+	s.Names = s.names("the model", names)
+	s.Concurrency = s.number("OLLAMA_NUM_PARALLEL", server.env["OLLAMA_NUM_PARALLEL"])
+	host := server.env["OLLAMA_HOST"]
+	if _, port, err := net.SplitHostPort(strings.TrimPrefix(host, "http://")); err == nil {
+		s.Port = s.number("the port of OLLAMA_HOST", port)
+	}
+	return s
+}
+
+// imageName returns an image without its tag and its digest.
+func imageName(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if i := strings.LastIndexByte(image, ':'); i > strings.LastIndexByte(image, '/') {
+		return image[:i]
+	}
+	return image
 }
 
 func (s *Server) names(what string, texts []string) []string {

@@ -56,6 +56,13 @@ args:
 		{`{image: own, env: [{name: LLAMA_ARG_ALIAS, value: a}, {name: LLAMA_ARG_N_PARALLEL, value: "2"}]}`, []string{"a"}, 2},
 		{`{command: [sh, -c, "LLAMA_ARG_ALIAS=a llama-server -m /m.gguf"]}`, []string{"a"}, 0},
 		{`{image: own, args: [--model, /m.gguf]}`, nil, 0},
+		{`{image: "ollama/ollama:0.24.0"}`, nil, 0},
+		{`{image: own, command: [sh, -c, "ollama serve & sleep 1; ollama pull a:7b && /bin/ollama run b; wait"]}`, []string{"a:7b", "b"}, 0},
+		{`
+image: registry.example:5000/ollama
+env: [{name: OLLAMA_NUM_PARALLEL, value: "2"}, {name: MODEL, value: a}]
+lifecycle: {postStart: {exec: {command: [sh, -c, 'until ollama create $MODEL -f /Modelfile; do sleep 1; done']}}}
+`, []string{"a"}, 2},
 	} {
 		if s := detect(t, tc.spec); assert.NotNil(t, s, tc.spec) {
 			assert.Equal(t, tc.names, s.Names, tc.spec)

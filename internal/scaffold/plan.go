@@ -65,7 +65,13 @@ func Make(site *Site, rouse *installed.Install, wishes Wishes) (*Plan, error) {
 
 	pod := &site.Deployment.Spec.Template.Spec
 	c, server := findServer(site)
-	p.nameModel(server, wishes.Settings)
+	if routed := wishes.Settings["hosts"]+wishes.Settings["pathPrefix"] != ""; routed && server.Engine == "" && gpusOf(site) == 0 {
+		if wishes.Settings["model"] == "" {
+			p.advise("it does not look like a model server, so it is a plain service: not listed, and with no route refused; --set model=NAME makes it a model")
+		}
+	} else {
+		p.nameModel(server, wishes.Settings)
+	}
 	if err := p.connect(site, c, server, wishes.Settings["service"]); err != nil {
 		return nil, err
 	}
@@ -188,8 +194,7 @@ func (p *Plan) nameModel(server *engine.Server, wished map[string]string) {
 	p.Settings["aliases"] = strings.Join(slices.Concat(names[1:], server.Adapters), ",")
 }
 
-func (p *Plan) joinPool(site *Site) {
-	var gpus model.GPUs
+func gpusOf(site *Site) (gpus model.GPUs) {
 	for _, c := range site.Deployment.Spec.Template.Spec.Containers {
 		for name, quantity := range c.Resources.Limits {
 			if strings.HasSuffix(string(name), "/gpu") || name == "gpu.intel.com/i915" || name == "gpu.intel.com/xe" {
@@ -197,6 +202,11 @@ func (p *Plan) joinPool(site *Site) {
 			}
 		}
 	}
+	return gpus
+}
+
+func (p *Plan) joinPool(site *Site) {
+	gpus := gpusOf(site)
 	if gpus == 0 {
 		p.advise("the pod's limits name no whole GPU, so a replica counts as 1 in the pool; --set gpus=N changes that")
 	}

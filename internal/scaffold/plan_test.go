@@ -61,6 +61,11 @@ func TestSettings(t *testing.T) {
 		"a path for a name":              {`{image: vllm, args: [/models/a]}`, ownService, settings{"idleTimeout": ""}, settings{"model": "chat", "aliases": "/models/a", "servedName": "/models/a"}},
 		"renamed":                        {`{image: vllm, args: [org/a]}`, ownService, settings{"model": "a"}, settings{"model": "a", "aliases": "org/a", "servedName": "org/a", "idleTimeout": "5m"}},
 		"a name that YAML would misread": {`{image: llama.cpp, args: [-a, "no"]}`, ownService, settings{"aliases": "1.10"}, settings{"model": "no", "aliases": "1.10", "idleTimeout": "5m"}},
+		"a model server on a host":       {`{image: ollama/ollama}`, ownService, settings{"hosts": "h"}, settings{"model": "chat", "hosts": "h", "idleTimeout": "5m"}},
+		"an unknown server with a GPU": {
+			`{image: own, resources: {limits: {nvidia.com/gpu: 1}}}`, ownService, settings{"hosts": "h"}, settings{"model": "chat", "hosts": "h", "idleTimeout": "5m"},
+		},
+		"a plain service": {`{image: nginx}`, ownService, settings{"pathPrefix": "/wiki"}, settings{"pathPrefix": "/wiki", "idleTimeout": "5m"}},
 		"in a pool": {
 			`{image: own, resources: {limits: {nvidia.com/gpu: 2, cpu: 8}}}`, ownService,
 			settings{"pool": "main"}, settings{"model": "chat", "pool": "main", "gpus": "2", "wakeTimeout": "15m"},
