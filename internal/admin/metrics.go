@@ -22,11 +22,12 @@ var (
 		"rouse_desired_replicas", "vllm_deployment_replicas", "vllm:deployment_replicas")
 	requestRate = descs("Requests per second over the model's window.", modelLabels,
 		"rouse_request_rate", "vllm_observed_rps", "vllm:observed_rps")
-	inFlight  = descs("Requests that a pod is working on.", modelLabels, "rouse_requests_in_flight")
-	held      = descs("Requests that wait for a pod.", modelLabels, "rouse_requests_held")
-	readyPods = descs("Pods that this activator sends traffic to.", modelLabels, "rouse_ready_pods")
-	waiting   = descs("1 while the model's requests wait, or would, for this cause.", []string{"namespace", "model_name", "cause"}, "rouse_waiting")
-	shadowed  = descs("Names of the model that lead to another model.", modelLabels, "rouse_name_conflicts")
+	inFlight    = descs("Requests that a pod is working on.", modelLabels, "rouse_requests_in_flight")
+	held        = descs("Requests that wait for a pod.", modelLabels, "rouse_requests_held")
+	readyPods   = descs("Pods that have passed this activator's readiness check.", modelLabels, "rouse_ready_pods")
+	ejectedPods = descs("Ready pods that this activator leaves out for failing.", modelLabels, "rouse_ejected_pods")
+	waiting     = descs("1 while the model's requests wait, or would, for this cause.", []string{"namespace", "model_name", "cause"}, "rouse_waiting")
+	shadowed    = descs("Names of the model that lead to another model.", modelLabels, "rouse_name_conflicts")
 
 	catalogCurrent = descs("1 while changes to models and pods are being seen.", nil, "rouse_catalog_up")
 	invalidObjects = descs("ScaledObjects that KEDA gets an error for.", nil, "rouse_invalid_objects")
@@ -97,6 +98,7 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 	gauge(held, float64(v.demand.Held))
 	if v.state != nil {
 		gauge(readyPods, float64(v.state.Gate.Ready(nil)))
+		gauge(ejectedPods, float64(len(v.state.Gate.Ejected())))
 	}
 	if v.object.Shadowed > 0 {
 		gauge(shadowed, float64(v.object.Shadowed))

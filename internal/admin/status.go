@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/arbiter"
@@ -85,6 +86,10 @@ func (a *admin) modelStatus(o *catalog.Object, standings []arbiter.Standing, now
 		s.SuggestedCapacityRPS = math.Round(a.Decider.Capacity(o)*100) / 100
 	}
 
+	if s.EjectedPods = a.ejected(o, v, now); s.EjectedPods != nil {
+		s.Warnings = append(slices.Clip(s.Warnings), "ejected for failing requests that other pods answer: "+strings.Join(s.EjectedPods, ", "))
+	}
+
 	traffic := a.traffic(v, standings, now)
 	why := o.Explain(traffic, now)
 	if why.Cause != "" {
@@ -119,6 +124,23 @@ func (a *admin) ready(o *catalog.Object, v view) int {
 		return v.state.Gate.Ready(&o.Settings)
 	}
 	return max(o.Workload().Ready(), o.Workload().Census.Ready)
+}
+
+// ejected returns the pods of o that any activator leaves out for failing.
+func (a *admin) ejected(o *catalog.Object, v view, now time.Time) (addrs []string) {
+	var all []string
+	if v.state != nil {
+		all = v.state.Gate.Ejected()
+	}
+	if a.Decider != nil {
+		all = append(all, a.Decider.Ledger.Ejected(o.Key(), now)...)
+	}
+	for _, pod := range o.Workload().Targets() {
+		if slices.Contains(all, pod.Addr) {
+			addrs = append(addrs, pod.Addr)
+		}
+	}
+	return addrs
 }
 
 // traffic is an activator's own, or else what the reports and the pods imply.

@@ -19,6 +19,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -49,10 +50,13 @@ func (r reply) outcome() string {
 	if r.err != nil {
 		return r.err.Error()
 	}
-	var shape struct{ Error struct{ Code string } }
-	_ = json.Unmarshal([]byte(r.body), &shape)
-	return strings.TrimSpace(fmt.Sprint(r.status, " ", shape.Error.Code))
+	// Where Gemini, OpenAI and Ollama have it, in turn.
+	code := gjson.Get(r.body, "[error.details.0.reason,error.code,code].0")
+	return strings.TrimSpace(fmt.Sprint(r.status, " ", code.Str))
 }
+
+// at returns the JSON at a path of the body, in the syntax of gjson.
+func (r reply) at(path string) string { return gjson.Get(r.body, path).Raw }
 
 // do sends a request to the traffic port. headers alternate names and values.
 func (p *program) do(ctx context.Context, method, target string, body io.Reader, headers ...string) reply {
@@ -94,7 +98,7 @@ func (p *program) raw(request string) reply {
 	conn := p.dial(p.traffic)
 	defer conn.Close()
 	go func() { _, _ = io.WriteString(conn, request) }()
-	return readReply(http.ReadResponse(bufio.NewReader(conn), nil))
+	return readReply(http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: strings.Fields(request)[0]}))
 }
 
 // steadily asks for a model at a fixed rate, until the returned function is called.

@@ -47,6 +47,7 @@ type Config struct {
 	MaxBuffered   model.Size
 	APIKeysFile   string
 	AllowedRoutes []string
+	CORSOrigins   []string
 	AccessLog     string
 
 	TLSCertFile, TLSKeyFile         string
@@ -113,6 +114,7 @@ func (c *Config) validate() error {
 		"--grpc-client-ca-file has no effect without --grpc-tls-cert-file and a gRPC port")
 	reject(c.ReportCAFile != "" && len(c.ReportTo) == 0, "--report-ca-file has no effect without --report-to")
 	reject(c.Mirror && len(c.AllowedRoutes) > 0, "--allow-routes has no effect with --mirror, which forwards nothing")
+	reject(c.Mirror && len(c.CORSOrigins) > 0, "--cors-origins has no effect with --mirror, whose answers no page reads")
 	reject(c.Mirror && len(c.Models.Pools) > 0, "--pool has no effect with --mirror, which cannot hold a request while it waits for room")
 	reject(c.DirectScale && c.ModelFile != "", "--direct-scale has no effect with --config, as there is no cluster")
 	return errors.Join(errs...)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -57,6 +58,7 @@ func (o *options) flags() *pflag.FlagSet {
 		define(fs, &o.MaxBuffered, model.ParseSize, "max-buffered", "`size` of all bodies in memory together")
 		define(fs, &o.APIKeysFile, parseText, "api-keys-file", "require one of the keys in this `file`")
 		define(fs, &o.AllowedRoutes, listOf(parseRoute), "allow-routes", "comma `list` of management routes to forward, or * for all")
+		define(fs, &o.CORSOrigins, listOf(parseOrigin), "cors-origins", "comma `list` of the origins whose pages may call models, or * for all")
 		define(fs, &o.AccessLog, parseText, "access-log", "append a line of JSON for each request to this `file`, or to standard output if -")
 		define(fs, &o.TLSCertFile, parseText, "tls-cert-file", "certificate `file` for the traffic port")
 		define(fs, &o.TLSKeyFile, parseText, "tls-key-file", "key `file` for the traffic port")
@@ -207,4 +209,17 @@ func parseRoute(text string) (string, error) {
 		return "", errors.New("want paths such as /sleep, or *")
 	}
 	return strings.ToLower(strings.TrimSuffix(text, "/")), nil
+}
+
+// parseOrigin returns an origin as browsers spell it.
+func parseOrigin(text string) (string, error) {
+	if text == "*" {
+		return text, nil
+	}
+	origin := strings.ToLower(strings.TrimSuffix(text, "/"))
+	u, err := url.Parse(origin)
+	if err != nil || u.Hostname() == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, "*") {
+		return "", errors.New("want origins such as https://chat.example.com or http://localhost:3000, with no path or wildcard; or * for all")
+	}
+	return strings.TrimSuffix(origin, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
 }

@@ -115,7 +115,6 @@ func TestOnlyEventStreamsAreAnsweredEarly(t *testing.T) {
 			a.post(chatPath, chatStream("m")),
 			a.onHost("llm", "POST", chatPath, chatStream("any")),
 			a.post("/openai/deployments/m/chat/completions", `{"stream":true}`),
-			a.post("/v1beta/models/m:streamGenerateContent?alt=sse", `{}`),
 		} {
 			assert.Equal(w, "text/event-stream", got.header.Get("Content-Type"))
 			assert.Regexp(w, "^"+beats+`data: \{"error":\{[^\n]*wake_timeout[^\n]*\n\n$`, got.body)
@@ -123,6 +122,8 @@ func TestOnlyEventStreamsAreAnsweredEarly(t *testing.T) {
 		assert.Contains(w, a.post("/v1/messages", chatStream("m")).body, beats+"event: error\ndata: ")
 		assert.Equal(w, "503 wake_timeout", a.post("/v1/audio/speech", chatStream("m")).outcome(), "that is raw audio")
 		assert.Equal(w, "503 wake_timeout", a.ask("m").outcome())
+		assert.Equal(w, "503 wake_timeout", a.post("/v1beta/models/m:streamGenerateContent?alt=sse", `{}`, "Accept", "text/event-stream").outcome(),
+			"Gemini's SDKs fail on a comment")
 		assert.Equal(w, "503 wake_timeout", a.post("/api/chat", chatStream("m")).outcome(), "Ollama streams NDJSON")
 		assert.Equal(w, "503 wake_timeout", a.post(chatPath, `{"options":{"stream":true}}`).outcome())
 	})

@@ -169,23 +169,6 @@ func TestAPIKeys(t *testing.T) {
 	})
 }
 
-func TestManagementRoutesNeedTheOperatorsLeave(t *testing.T) {
-	w := onLoopback(t)
-	pod := w.pod(nil)
-	w.models(pod.entry("m"))
-	a := w.activator(func(c *Config) { c.AllowedRoutes = []string{"/wake_up"} })
-	for _, path := range []string{
-		"/sleep?level=1", "/sleep/", "//sleep", "/v1/../sleep", "/%73leep", "/namespaces/default/sleep",
-		"/api/pull", "/api/blobs/sha256:1", "/update_weights_from_disk", "/v2/repository/models/m/unload",
-	} {
-		assert.Equal(t, "403 route_forbidden", a.post(path, chat("m")).outcome(), path)
-	}
-	assert.Empty(t, pod.requests())
-	assert.Zero(t, a.gauge("rouse_request_rate", "m"))
-	assert.Equal(t, "200", a.post("/wake_up", "").outcome())
-	assert.Equal(t, "200", a.post("/sleepy", "").outcome())
-}
-
 func TestClientThatStopsReadingIsCutOff(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(w.pod(func(rw http.ResponseWriter, _ *http.Request) { _, _ = rw.Write(make([]byte, 1<<20)) }).entry("m"))

@@ -30,7 +30,7 @@ func readAsAIBrix(page, metric string) string {
 func TestMirrorCountsAndForwardsNothing(t *testing.T) {
 	simulate(t, func(w *world) {
 		pod := w.sleepingPod(nil)
-		w.models(pod.entry("m", "window: 10"), `model: web, hosts: web`)
+		w.models(pod.entry("m", "window: 10"), `name: web, hosts: web`)
 		a := w.activator(func(c *Config) { c.Mirror, c.MaxBody = true, 1<<10 })
 		pod.up()
 		desired := func(name string) string {
@@ -69,7 +69,7 @@ func TestLongestRouteWins(t *testing.T) {
 			"longer": `pathPrefix: /docs/api`,
 		} {
 			pods[name] = w.pod(nil)
-			entries = append(entries, pods[name].entry(name, route))
+			entries = append(entries, pods[name].service(name, route))
 		}
 		w.models(entries...)
 		a := w.activator(func(c *Config) { c.MaxBody = 1 << 10 })
@@ -90,7 +90,7 @@ func TestLongestRouteWins(t *testing.T) {
 			assert.Equal(w, body, pods[tc.want].last().body)
 		}
 		assert.Equal(w, "400 model_required", a.onHost("example.com", "GET", "/docsy", "").outcome())
-		assert.JSONEq(w, `{"object":"list","data":[]}`, a.get("/v1/models").body)
+		assert.Equal(w, "[]", a.get("/v1/models").at("data"))
 
 		before := a.gauge("rouse_request_rate", "prefix")
 		assert.Equal(w, pods["prefix"].addr, a.get("/docs/health").body)
@@ -101,10 +101,10 @@ func TestLongestRouteWins(t *testing.T) {
 func TestRoutesCannotCaptureOthersTraffic(t *testing.T) {
 	simulate(t, func(w *world) {
 		llama, site, thief := w.pod(nil), w.pod(nil), w.pod(nil)
-		w.models(llama.entry("llama"), site.entry("site", "hosts: site.test"),
-			thief.entry("wild", "namespace: evil", `hosts: "*"`),
+		w.models(llama.entry("llama"), site.service("site", "hosts: site.test"),
+			thief.service("wild", "namespace: evil", `hosts: "*"`),
 			thief.entry("llama", "namespace: evil", "hosts: llm.test"),
-			thief.entry("login", "namespace: evil", "hosts: site.test", "pathPrefix: /login"))
+			thief.service("login", "namespace: evil", "hosts: site.test", "pathPrefix: /login"))
 		a := w.activator(func(c *Config) { c.MaxBody = 1 << 10 })
 		for _, host := range []string{"anything", "llm.test"} {
 			assert.Equal(w, llama.addr, a.onHost(host, "POST", chatPath, chat("llama")).body)

@@ -210,11 +210,3 @@ func TestRequestsThatNameNoUsableModel(t *testing.T) {
 	assert.Equal(t, "200", a.post("/namespaces/team"+chatPath, `{}`).outcome(), "a POST goes to the only model")
 	assert.Equal(t, "400 model_required", a.get("/namespaces/team/favicon.ico").outcome())
 }
-
-func TestListsSleepingModels(t *testing.T) {
-	w := onLoopback(t)
-	w.models(`model: b, aliases: [a]`)
-	assert.JSONEq(t, `{"object":"list","data":[
-		{"id":"a","object":"model","created":0,"owned_by":"default","state":"asleep"},
-		{"id":"b","object":"model","created":0,"owned_by":"default","state":"asleep"}]}`, w.activator().get("/v1/models").body)
-}

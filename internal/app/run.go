@@ -24,6 +24,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/raise"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
+	"github.com/rouse-scaler/rouse/internal/serverinfo"
 )
 
 // A process is one running program. The parts that it does not need are nil.
@@ -83,7 +84,9 @@ func (p *process) start() (err error) {
 	prober := probe.New(p.Network.Dial)
 	observers := []catalog.Observer{&p.edges}
 	if p.Program == Activator {
-		config := fleet.Config{MaxHeldBytes: int64(p.MaxBuffered / 2), OnEdge: p.edge}
+		servers := serverinfo.NewClient(p.Network.Dial)
+		p.onStop(servers.Close)
+		config := fleet.Config{Servers: servers, MaxHeldBytes: int64(p.MaxBuffered / 2), OnEdge: p.edge}
 		if !p.Mirror {
 			config.Check = prober.Status
 		}

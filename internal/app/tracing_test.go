@@ -88,3 +88,18 @@ func TestHoldIsASpanInTheClientsTrace(t *testing.T) {
 		})
 	}
 }
+
+func TestBrokenAnswerIsAnErrorInTheTrace(t *testing.T) {
+	w, c := onLoopback(t), &collector{spans: map[string]*tracepb.Span{}}
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://"+c.listen(w, "http/protobuf"))
+	w.models(w.pod(breaksOff("text/event-stream", "data: {}\n\n")).entry("m"))
+	a := w.activator(func(c *Config) { c.Tracer = must(tracing.FromEnv(t.Context(), "test")) })
+	require.Error(t, a.ask("m").err)
+	a.stop()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range []string{"request m", "forward"} {
+		assert.Equal(t, tracepb.Status_STATUS_CODE_ERROR, c.spans[name].GetStatus().GetCode(), name)
+	}
+}

@@ -72,8 +72,9 @@ func (p *process) startTraffic() error {
 
 	handler := proxy.New(proxy.Config{
 		Catalog: p.catalog, Fleet: p.fleet, Dial: p.Network.Dial, Keys: keys, AccessLog: requestLog, Mirror: p.Mirror, AllowedRoutes: p.AllowedRoutes,
-		Budget:   &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
-		Draining: p.draining.Load, Ready: p.ready, Registry: p.registry, Tracer: p.Tracer, Log: p.Log,
+		CORSOrigins: p.CORSOrigins,
+		Budget:      &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
+		Draining:    p.draining.Load, Ready: p.ready, Registry: p.registry, Tracer: p.Tracer, Log: p.Log,
 	})
 	requests, cancelRequests := context.WithCancelCause(context.Background())
 	server := p.httpServer(handler)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -173,6 +174,11 @@ func (w *world) sleepingPod(handler http.HandlerFunc) *pod {
 // entry returns the pod's line for the model file.
 func (p *pod) entry(name string, settings ...string) string {
 	return entry(name, []*pod{p}, settings...)
+}
+
+// service is entry for a plain HTTP service, which states no model.
+func (p *pod) service(name string, settings ...string) string {
+	return "name" + strings.TrimPrefix(p.entry(name, settings...), "model")
 }
 
 func entry(name string, pods []*pod, settings ...string) string {

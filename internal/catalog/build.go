@@ -69,9 +69,10 @@ func (t *Table) join(o *Object) {
 	case !first.Settings.Variant || !o.Settings.Variant:
 		o.reject("model", o.Settings.Model, fmt.Errorf("is already served by %s; to share it, set cost on both", first.Ref))
 	case o.Missing == nil:
-		variants := append(first.Variants, o) //nolint:gocritic // Each variant gets the new slice.
+		variants := append(first.Variants, o)             //nolint:gocritic // Each variant gets the new slice.
+		plain := first.Settings.Plain && o.Settings.Plain // One that states the model speaks for all.
 		for _, v := range variants {
-			v.Variants = variants
+			v.Variants, v.Settings.Plain = variants, plain
 		}
 		if keys := first.Settings.SharedDifferences(&o.Settings); keys != nil {
 			o.warnf("%s: variants share these, and those of %s apply", strings.Join(keys, ", "), first.Ref)

@@ -36,7 +36,7 @@ func Paused(note string) error {
 type Traffic struct {
 	// Serving is set if requests get a pod, now or when one has room.
 	Serving bool
-	// Loading is set if a pod answers Rouse's check, but with a server error.
+	// Loading is set if a pod answers Rouse's check, but is not ready.
 	Loading bool
 	Held    int
 	// Wanted is set if the model should have a pod, and Waking says for how long

@@ -7,7 +7,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// routes are the hosts and path prefixes of plain HTTP services.
+// routes are the hosts and path prefixes that lead to services and models.
 type routes struct {
 	// Each list is in order of precedence. The empty host stands for any.
 	byPattern     map[pattern][]*Object

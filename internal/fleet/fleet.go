@@ -16,6 +16,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/meter"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/policy"
+	"github.com/rouse-scaler/rouse/internal/serverinfo"
 )
 
 // ErrRemoved is the answer to the requests of a model that left the catalog.
@@ -27,6 +28,7 @@ type Model struct {
 	Meter  *meter.Meter
 	Gate   *gate.Gate
 	Series *Series
+	Server *serverinfo.Memory
 
 	object   atomic.Pointer[catalog.Object]
 	note     atomic.Pointer[string]
@@ -37,10 +39,38 @@ type Model struct {
 // Object returns what the catalog last said of the model.
 func (m *Model) Object() *catalog.Object { return m.object.Load() }
 
+// Card returns what is known of one of the model's names; "" stands for its own.
+func (m *Model) Card(name string) serverinfo.Card {
+	o, cards := m.Object(), m.Server.Info().Cards
+	card, ok := cards[name]
+	if !ok {
+		if card, ok = cards[model.ToggleLatest(name)]; !ok {
+			card = cards[o.Settings.Model]
+		}
+	}
+	// A request may go to any variant, so the shortest that is stated applies.
+	stated := 0
+	for _, v := range o.Variants {
+		if n := v.Settings.ContextLength; n > 0 && (stated == 0 || n < stated) {
+			stated = n
+		}
+	}
+	card.ContextLength = cmp.Or(stated, card.ContextLength)
+	return card
+}
+
+// Served notes that a pod has answered a request.
+func (m *Model) Served(t gate.Target) { m.Server.Served(serverAt(t)) }
+
+func serverAt(t gate.Target) serverinfo.Server {
+	return serverinfo.Server{Addr: t.Addr, H2C: t.H2C, Settings: t.Settings}
+}
+
 // Config configures a Fleet.
 type Config struct {
 	// Check is nil in an activator that only counts, and so has no use for pods.
-	Check gate.Checker
+	Check   gate.Checker
+	Servers *serverinfo.Client
 	// MaxHeldBytes bounds the held bodies of each model.
 	MaxHeldBytes int64
 	// OnEdge is told of what a scaler must learn at once. It must not block.
@@ -120,13 +150,17 @@ func (f *Fleet) WorkloadChanged(o *catalog.Object) {
 }
 
 func (f *Fleet) newModel(o *catalog.Object, now time.Time) *Model {
-	m := &Model{Key: o.Key(), Series: newSeries(o.Key()), forwards: f.config.Check != nil}
+	m := &Model{Key: o.Key(), Series: newSeries(o.Key()), Server: f.config.Servers.NewMemory(), forwards: f.config.Check != nil}
 	m.Meter = meter.New(&o.Settings, now, func() { f.config.OnEdge(m.Key) })
-	m.Gate = gate.New(f.config.Check, func(status gate.Status) {
-		if took, ok := m.Meter.Queue(time.Now(), status.Held, status.Ready); ok {
-			m.Series.woke(took)
-		}
-		m.Meter.SetDrained(status.Drained)
+	m.Gate = gate.New(gate.Hooks{
+		Check: f.config.Check,
+		Observe: func(status gate.Status) {
+			if took, ok := m.Meter.Queue(time.Now(), status.Held, status.Ready); ok {
+				m.Series.woke(took)
+			}
+			m.Meter.SetDrained(status.Drained)
+		},
+		Passed: func(t gate.Target) { m.Server.Started(serverAt(t)) },
 	}, f.config.MaxHeldBytes)
 	return m
 }

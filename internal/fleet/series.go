@@ -40,7 +40,7 @@ func newSeries(key model.Key) *Series {
 		}
 		in := &instruments{
 			requests: prometheus.NewCounterVec(prometheus.CounterOpts{
-				Name: "rouse_requests_total", Help: "Requests that have ended, by HTTP status; 499 if the client left first.", ConstLabels: labels,
+				Name: "rouse_requests_total", Help: "Requests that have ended, by HTTP status; 499 if the client left first, 502 if the answer broke off.", ConstLabels: labels,
 			}, []string{"code"}),
 			hold:      histogram("rouse_hold_duration_seconds", "Time that held requests waited for a pod.", latencyBuckets),
 			firstByte: histogram("rouse_time_to_first_byte_seconds", "Time from a request's arrival to the pod's response headers.", latencyBuckets),

@@ -43,17 +43,27 @@ type Status struct {
 // An Observer learns of each change. It is called with the gate locked.
 type Observer func(Status)
 
+// Hooks tie a gate to the rest of the activator.
+type Hooks struct {
+	Check   Checker
+	Observe Observer
+	// Passed is told of a pod that has begun to take requests. It is called with
+	// the gate locked.
+	Passed func(Target)
+}
+
 // A Gate guards the pods of one model.
 type Gate struct {
-	check        Checker
-	observe      Observer
+	hooks        Hooks
 	maxHeldBytes int64
 	checks       sync.WaitGroup
 
 	mu        sync.Mutex
 	config    Config
 	pods      []*pod
-	turn      float64   // That of the pod that was picked last.
+	turn      float64 // That of the pod that was picked last.
+	sequence  uint64  // Grows with each lease and each failure.
+	restEnds  *time.Timer
 	queue     list.List // Of *Ticket, oldest first.
 	heldBytes int64
 	leased    int // The sum of the pods' open requests.
@@ -66,8 +76,8 @@ type Gate struct {
 
 // New returns a gate with no pods. The bodies of the requests that it holds
 // add up to at most maxHeldBytes.
-func New(check Checker, observe Observer, maxHeldBytes int64) *Gate {
-	return &Gate{check: check, observe: observe, maxHeldBytes: maxHeldBytes}
+func New(hooks Hooks, maxHeldBytes int64) *Gate {
+	return &Gate{hooks: hooks, maxHeldBytes: maxHeldBytes}
 }
 
 // Configure applies a change of settings or pods. Open leases stay valid.
@@ -136,7 +146,7 @@ func (g *Gate) Serving() bool {
 	return !g.paused && slices.ContainsFunc(g.pods, (*pod).usable)
 }
 
-// Loading reports whether a pod answered its last check with a server error.
+// Loading reports whether a pod answered its last check but is not ready.
 func (g *Gate) Loading() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -157,34 +167,15 @@ func (g *Gate) Ready(group *model.Settings) int {
 	return n
 }
 
-func (g *Gate) lease() *Lease {
-	var best *pod
-	for _, p := range g.pods {
-		if p.usable() && g.hasRoom(p) && (best == nil || p.before(best)) {
-			best = p
-		}
-	}
-	if best == nil {
-		return nil
-	}
-	g.turn = max(g.turn, best.turn)
-	best.turn = g.turn + 1/best.capacity()
-	g.count()
-	best.open++
-	g.leased++
-	return &Lease{Pod: best.Pod, Settings: best.Settings, gate: g, pod: best}
-}
-
 // Work returns the time that requests have spent on pods.
 func (g *Gate) Work() policy.Work {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.count()
+	g.count(time.Now())
 	return g.work
 }
 
-func (g *Gate) count() {
-	now := time.Now()
+func (g *Gate) count(now time.Time) {
 	g.work.Busy(g.leased, now.Sub(g.counted))
 	g.counted = now
 }
@@ -192,6 +183,7 @@ func (g *Gate) count() {
 // settle restores the gate's invariants after any change: no request waits
 // while a pod has room, and each pod that needs checking is being checked.
 func (g *Gate) settle() {
+	now := time.Now()
 	// A pod that is no longer listed stays while it has requests, so that it
 	// is not taken for an idle one if it comes back.
 	g.pods = slices.DeleteFunc(g.pods, func(p *pod) bool {
@@ -227,43 +219,11 @@ func (g *Gate) settle() {
 		}
 		t.resolve(lease)
 	}
-	g.observe(Status{Held: g.queue.Len(), Ready: ready && !g.paused, Drained: drained && (!g.paused || g.leased == 0 && !owed)})
+	g.hooks.Observe(Status{Held: g.queue.Len(), Ready: ready && !g.paused, Drained: drained && (!g.paused || g.leased == 0 && !owed)})
 
 	starved := !ready && g.queue.Len() > 0
 	for _, p := range g.pods {
 		g.schedule(p, starved)
 	}
-}
-
-// A Lease is one request's place on a pod.
-type Lease struct {
-	catalog.Pod
-	Settings    *model.Settings // Those of the pod's variant.
-	gate        *Gate
-	pod         *pod
-	unreachable bool
-}
-
-// Release gives the place back. It must be called once.
-func (l *Lease) Release() {
-	g := l.gate
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.count(); !l.unreachable {
-		g.work.Finish()
-	}
-	l.pod.open--
-	g.leased--
-	if g.queue.Len() > 0 || !l.pod.listed || g.paused || l.pod.leaving {
-		g.settle()
-	}
-}
-
-// Unreachable takes the pod out of use until it passes a check.
-func (l *Lease) Unreachable() {
-	g := l.gate
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	l.pod.passed, l.unreachable = false, true
-	g.settle()
+	g.settleAfterRest(now)
 }

@@ -27,10 +27,10 @@ type bench struct {
 func withGate(t *testing.T, settings model.Settings, test func(b *bench)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{t: t, settings: &settings, config: Config{MaxHeld: settings.MaxHeld}}
-		b.Gate = New(func(_ context.Context, addr, _ string) int {
+		b.Gate = New(Hooks{Observe: func(Status) {}, Passed: func(Target) {}, Check: func(_ context.Context, addr, _ string) int {
 			status, _ := b.status.LoadOrStore(addr, 200)
 			return status.(int)
-		}, func(Status) {}, 100)
+		}}, 100)
 		b.list()
 		test(b)
 		b.Close(errors.New("closed"))
@@ -74,7 +74,7 @@ func TestPicksThePodWithTheFewestOpenRequests(t *testing.T) {
 		assert.Equal(t, "b", b.Try().Addr)
 		second := b.Try()
 		assert.Equal(t, "b", second.Addr)
-		second.Release()
+		second.Release(Served)
 		assert.Equal(t, "b", b.Try().Addr)
 	})
 }
@@ -119,8 +119,7 @@ func TestReturningRequestKeepsItsPlaceInAFullQueue(t *testing.T) {
 		assert.ErrorIs(t, err, ErrTooManyHeld)
 
 		b.status.Store("a", 0)
-		lease.Unreachable()
-		lease.Release()
+		lease.Release(Unreachable)
 		back := b.join(Request{Arrived: time.Now(), Returning: true})
 		b.list(ready("a"), ready("b"))
 		assert.Equal(t, "b", leaseOf(back).Addr)
@@ -159,5 +158,31 @@ func TestRefusalSparesRequestsThatHaveAPod(t *testing.T) {
 		b.list()
 		_, err := ticket.Leave()
 		assert.Equal(t, broken, err)
+	})
+}
+
+func TestFailuresSayNothingOfHowLongWorkTakes(t *testing.T) {
+	withGate(t, model.Settings{}, func(b *bench) {
+		b.list(ready("a"), ready("b"))
+		for outcome, takes := range map[Outcome]time.Duration{Served: time.Second, Failed: time.Millisecond, Unreachable: 4 * time.Second} {
+			lease := b.Try()
+			time.Sleep(takes)
+			lease.Release(outcome)
+		}
+		assert.InDelta(t, 1, b.Work().Seconds/b.Work().Done, 1e-6)
+	})
+}
+
+func TestRequestThatWaitsOutARestIsReleased(t *testing.T) {
+	withGate(t, model.Settings{MaxConcurrency: 1}, func(b *bench) {
+		b.list(ready("a"), ready("b"))
+		require.Equal(t, "a", b.Try().Addr)
+		for range restAfter {
+			b.Try().Release(Failed)
+		}
+		ticket := b.join(Request{})
+		assert.Nil(t, leaseOf(ticket))
+		time.Sleep(firstRest)
+		assert.Equal(t, "b", leaseOf(ticket).Addr)
 	})
 }

@@ -20,6 +20,7 @@ const (
 type pod struct {
 	catalog.Pod
 	Group
+	record
 	listed  bool // The catalog still has it.
 	leaving bool // Its variant is giving up its room in a pool.
 	passed  bool // Its last check was good, and no dial has failed since.
@@ -33,6 +34,8 @@ type pod struct {
 }
 
 func (p *pod) usable() bool { return p.listed && p.passed && !p.leaving }
+
+func (p *pod) target() Target { return Target{p.Pod, p.Settings} }
 
 func (p *pod) capacity() float64 { return cmp.Or(p.Settings.CapacityRPS, 1) * float64(p.Size()) }
 
@@ -86,12 +89,16 @@ func (g *Gate) keepChecking(ctx context.Context, p *pod) {
 		addr, path := p.Addr, p.Settings.ReadinessPath
 		g.mu.Unlock()
 
-		status := g.check(ctx, addr, path)
+		status := g.hooks.Check(ctx, addr, path)
 
 		g.mu.Lock()
 		if ctx.Err() == nil {
-			p.passed = probe.Passes(status) && (p.Ready || status < http.StatusMultipleChoices)
-			p.loading = status >= http.StatusInternalServerError
+			before, passes := p.passed, probe.Passes(status, p.Settings)
+			p.passed = passes && (p.Ready || status < http.StatusMultipleChoices)
+			p.loading = status > 0 && !passes
+			if p.passed && !before {
+				g.hooks.Passed(p.target())
+			}
 			g.settle()
 		}
 		interval := p.interval

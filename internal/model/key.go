@@ -2,6 +2,8 @@
 // the one parser of settings, for trigger metadata and the model file alike.
 package model
 
+import "strings"
+
 // A Key identifies a model by the name that clients send.
 type Key struct {
 	Namespace string
@@ -18,3 +20,11 @@ type Ref struct {
 }
 
 func (r Ref) String() string { return r.Namespace + "/" + r.Name }
+
+// ToggleLatest gives the other spelling of a name whose tag Ollama implies.
+func ToggleLatest(name string) string {
+	if bare, ok := strings.CutSuffix(name, ":latest"); ok {
+		return bare
+	}
+	return name + ":latest"
+}

@@ -51,6 +51,7 @@ var setters = map[string]setter{
 	"service":           field(func(s *Settings) *string { return &s.Service }, ParseLabel),
 	"port":              field(func(s *Settings) *string { return &s.Port }, ParseLabel),
 	"readinessPath":     field(func(s *Settings) *string { return &s.ReadinessPath }, parsePath),
+	"contextLength":     field(func(s *Settings) *int { return &s.ContextLength }, ParseCount),
 	"window":            field(func(s *Settings) *time.Duration { return &s.Window }, ParseWindow),
 	"capacityRPS":       field(func(s *Settings) *float64 { return &s.CapacityRPS }, ParsePositive),
 	"minReplicasOnWake": field(func(s *Settings) *int { return &s.MinReplicasOnWake }, ParseCount),
@@ -144,7 +145,7 @@ var prerequisites = map[string]string{
 }
 
 // trafficKeys make no sense on a role that follows another.
-var trafficKeys = []string{"aliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency"}
+var trafficKeys = []string{"aliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength"}
 
 // crossCheck rejects the values that contradict others. It runs while a zero
 // field still means that the user did not set it.
@@ -181,9 +182,9 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	if s.Model == "" && target.Model != "" {
 		s.Model, s.Aliases = target.Model, append(s.Aliases, target.Name)
 	}
-	s.Model = cmp.Or(s.Model, target.Name)
 	s.Routed = s.Routed || len(s.Hosts) > 0
-	s.Plain = s.Routed && s.Model == target.Name && len(s.Aliases) == 0 && s.ServedName == ""
+	s.Plain = s.Routed && s.Model == "" && len(s.Aliases) == 0 && s.ServedName == "" && s.ContextLength == 0
+	s.Model = cmp.Or(s.Model, target.Name)
 	s.Aliases = slices.DeleteFunc(s.Aliases, func(alias string) bool { return alias == s.Model })
 	s.Service = cmp.Or(s.Service, target.Name)
 	s.EarlyRelease = s.ReadinessPath != ""

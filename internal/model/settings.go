@@ -12,13 +12,15 @@ type Settings struct {
 	Model      string
 	Aliases    []string
 	ServedName string // Empty leaves the name as the client sent it.
+	// ContextLength is in tokens. Zero leaves it to what the server says.
+	ContextLength int
 
 	// Routed is set if Hosts or PathPrefix lead to the model.
 	Routed      bool
 	Hosts       []string
 	PathPrefix  string // With no final slash.
 	StripPrefix bool
-	// Plain marks an HTTP service that is routed, and has no name as a model.
+	// Plain marks an HTTP service that is routed, and states nothing of a model.
 	Plain bool
 
 	Service       string

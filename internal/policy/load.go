@@ -27,6 +27,10 @@ func (w *Work) Finish() {
 	w.Seconds, w.Done = w.Seconds*keep, (w.Done+1)*keep
 }
 
+// Forget takes back the time of a request that failed, which says nothing of
+// how long the work takes.
+func (w *Work) Forget(d time.Duration) { w.Seconds = max(w.Seconds-d.Seconds(), 0) }
+
 // ServiceTime returns the mean seconds that a request spends on a pod, or zero
 // if none has been on one. Before any has finished, it is their age so far.
 func (d Demand) ServiceTime() float64 {

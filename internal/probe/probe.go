@@ -6,10 +6,15 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/socket"
 )
+
+// UserAgent marks the calls that Rouse makes for itself.
+const UserAgent = "rouse-probe"
 
 const (
 	timeout   = 3 * time.Second
@@ -37,7 +42,7 @@ func (p *Prober) Status(ctx context.Context, addr, path string) int {
 	if err != nil {
 		return 0
 	}
-	req.Header.Set("User-Agent", "rouse-probe")
+	req.Header.Set("User-Agent", UserAgent)
 	req.Close = true
 
 	conn, err := p.dial(ctx, "tcp", addr)
@@ -58,6 +63,16 @@ func (p *Prober) Status(ctx context.Context, addr, path string) int {
 	return resp.StatusCode
 }
 
-// Passes reports whether status shows a server that has finished loading. A
-// 404 does: not every server has the default path.
-func Passes(status int) bool { return status > 0 && status < http.StatusInternalServerError }
+// notYet are the statuses below 500 by which a server says "not now". Triton
+// answers 400 while it loads.
+var notYet = []int{
+	http.StatusBadRequest, http.StatusRequestTimeout, http.StatusConflict, http.StatusLocked,
+	http.StatusFailedDependency, http.StatusTooEarly, http.StatusTooManyRequests,
+}
+
+// Passes reports whether status shows a server that has finished loading. One
+// that does not know the path, or wants a key, has. Unless the user chose the
+// path, the server may not mean it as a check, so any answer below 500 will do.
+func Passes(status int, s *model.Settings) bool {
+	return status > 0 && status < http.StatusInternalServerError && (!s.EarlyRelease || !slices.Contains(notYet, status))
+}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -26,6 +25,7 @@ var (
 	errNoModel        = errors.New("no model is named")
 	errStarting       = errors.New("the catalog is not loaded")
 	errUpstream       = errors.New("the pod failed")
+	errBroken         = errors.New("the answer broke off")
 )
 
 type notFoundError struct {
@@ -65,6 +65,14 @@ func (e *waitError) Error() string {
 	return fmt.Sprintf("The model %q was not ready within %v: %s. Try again later, or ask its operator.", e.model, e.after, e.why.Message())
 }
 
+func (e *waitError) answer() answer {
+	a := answer{status: 503, code: "wake_timeout", message: e.Error(), cause: e.why.Cause, retryAfter: e.why.RetryAfter()}
+	if e.after == 0 {
+		a.code = codeUnavailable
+	}
+	return a
+}
+
 // An uploadError is a failure to read the body from the client.
 type uploadError struct{ error }
 
@@ -85,6 +93,14 @@ type answer struct {
 	status  int
 	code    string
 	message string
+
+	cause      wait.Cause      // Of the wait that it ends, if any.
+	retryAfter time.Duration   // Zero for the usual time.
+	podsOwn    json.RawMessage // The pod's error object, if it gave one.
+}
+
+func refusal(status int, code, message string) answer {
+	return answer{status: status, code: code, message: message}
 }
 
 // answerFor is the one place where errors become answers. No message repeats
@@ -99,61 +115,38 @@ func answerFor(err error) answer {
 	)
 	switch {
 	case errors.Is(err, ErrShutdown):
-		return answer{503, codeUnavailable, "This activator is shutting down. Try again."}
-	case errors.Is(err, context.Canceled):
-		return answer{statusClientLeft, "", ""}
+		return refusal(503, codeUnavailable, "This activator is shutting down. Try again.")
+	case errors.Is(err, context.Canceled), errors.Is(err, errClientGone):
+		return refusal(statusClientLeft, "", "")
 	case errors.Is(err, body.ErrStalled):
-		return answer{408, "request_timeout", "The request body stopped arriving. Send it again without pausing."}
+		return refusal(408, "request_timeout", "The request body stopped arriving. Send it again without pausing.")
 	case errors.As(err, &upload):
-		return answer{400, codeInvalidBody, "The request body was cut short, or is wrongly chunked. Send it again."}
+		return refusal(400, codeInvalidBody, "The request body was cut short, or is wrongly chunked. Send it again.")
 	case errors.As(err, &unreadable):
-		return answer{400, codeInvalidBody, fmt.Sprintf(`The request body cannot be read for a model: %v. Send a JSON object or a form with a "model".`, unreadable)}
+		return refusal(400, codeInvalidBody, fmt.Sprintf(`The request body cannot be read for a model: %v. Send a JSON object or a form with a "model".`, unreadable))
 	case errors.Is(err, errNoModel):
-		return answer{400, "model_required", `The request names no model. Set "model" in its body, or add ?model=NAME. GET /v1/models lists the models.`}
+		return refusal(400, "model_required", `The request names no model. Set "model" in its body, or add ?model=NAME. GET /v1/models lists the models.`)
 	case errors.Is(err, errBadKey):
-		return answer{401, "invalid_api_key", `The API key is missing or unknown. Send one as "Authorization: Bearer KEY" or "x-api-key: KEY".`}
+		return refusal(401, "invalid_api_key", `The API key is missing or unknown. Send one as "Authorization: Bearer KEY" or "x-api-key: KEY".`)
 	case errors.Is(err, errWrongNamespace):
-		return answer{403, "namespace_forbidden", "The API key is not valid for this namespace. Use one that is."}
+		return refusal(403, "namespace_forbidden", "The API key is not valid for this namespace. Use one that is.")
 	case errors.Is(err, errManagement):
-		return answer{403, "route_forbidden", "This route manages the model's server and is not forwarded. The operator can allow it with --allow-routes."}
+		return refusal(403, "route_forbidden", "This route manages the model's server and is not forwarded. The operator can allow it with --allow-routes.")
 	case errors.As(err, &notFound):
-		return answer{404, "model_not_found", notFound.Error()}
+		return refusal(404, "model_not_found", notFound.Error())
 	case errors.Is(err, body.ErrTooLarge):
-		return answer{413, "body_too_large", "The request body, once decompressed, is larger than --max-body. Send a smaller one, or ask the operator to raise the limit."}
+		return refusal(413, "body_too_large", "The request body, once decompressed, is larger than --max-body. Send a smaller one, or ask the operator to raise the limit.")
 	case errors.Is(err, gate.ErrTooManyHeld):
-		return answer{429, codeQueueFull, "As many requests wait for this model as its maxHeld allows. Try again shortly."}
+		return refusal(429, codeQueueFull, "As many requests wait for this model as its maxHeld allows. Try again shortly.")
 	case errors.Is(err, gate.ErrTooMuchHeld), errors.Is(err, body.ErrNoRoom):
-		return answer{429, codeQueueFull, "The memory for waiting request bodies, --max-buffered, is taken. Try again shortly."}
-	case errors.As(err, &waited) && waited.after > 0:
-		return answer{503, "wake_timeout", waited.Error()}
-	case waited != nil:
-		return answer{503, codeUnavailable, waited.Error()}
+		return refusal(429, codeQueueFull, "The memory for waiting request bodies, --max-buffered, is taken. Try again shortly.")
+	case errors.As(err, &waited):
+		return waited.answer()
 	case errors.Is(err, errStarting):
-		return answer{503, codeUnavailable, "Rouse has not loaded its models yet. Try again shortly."}
+		return refusal(503, codeUnavailable, "Rouse has not loaded its models yet. Try again shortly.")
 	case errors.As(err, &pod):
-		return answer{pod.status, codeUpstream, pod.Error()}
+		return pod.answer
 	default:
-		return answer{502, codeUpstream, "The model's server failed during the request, which may have begun to run. Send it again if that is safe."}
+		return refusal(502, codeUpstream, "The model's server failed during the request, which may have begun to run. Send it again if that is safe.")
 	}
-}
-
-// object returns the answer as OpenAI's error object. cause may be empty.
-func (a answer) object(cause wait.Cause) json.RawMessage {
-	object := struct {
-		Message string     `json:"message"`
-		Type    string     `json:"type"`
-		Param   *string    `json:"param"`
-		Code    string     `json:"code"`
-		Cause   wait.Cause `json:"cause,omitempty"`
-	}{Message: a.message, Cause: cause, Type: "invalid_request_error", Code: a.code}
-	switch {
-	case a.status >= http.StatusInternalServerError:
-		object.Type = "server_error"
-	case a.status == http.StatusTooManyRequests:
-		object.Type = "rate_limit_error"
-	case strings.HasPrefix(a.code, "model_"):
-		object.Param = new("model")
-	}
-	data, _ := json.Marshal(object) // Strings always encode.
-	return data
 }

@@ -1,11 +1,11 @@
 package proxy
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,34 +20,41 @@ const retryAfter = 5 * time.Second
 
 // fail answers with an error, in the form that the client can still take.
 func (x *exchange) fail(err error) {
-	err = x.cause(err)
-	a := answerFor(err)
+	a := answerFor(x.cause(err))
 	if a.status == statusClientLeft {
-		// A client that only closed its sending side must not read an empty 200.
-		panic(http.ErrAbortHandler)
+		abort() // A client that only closed its sending side must not read an empty 200.
 	}
 	x.refused.WithLabelValues(a.code).Inc()
-	object, retry := a.object(""), retryAfter
-	if waited, ok := errors.AsType[*waitError](err); ok {
-		object, retry = a.object(waited.why.Cause), waited.why.RetryAfter()
-	} else if pod, ok := errors.AsType[*podError](err); ok {
-		object = pod.object
-	}
 	switch {
+	case errors.Is(err, errBroken):
+		x.breakOff(a)
 	case x.beat.started():
-		x.failStream(object)
+		_, _ = x.w.Write(a.event(x.route.API))
 	case route.IsGRPC(x.r):
 		x.failGRPC(a)
 	default:
-		x.failHTTP(a.status, object, retry)
+		x.failHTTP(a)
 	}
 }
 
-func (x *exchange) failHTTP(status int, object json.RawMessage, retry time.Duration) {
+// abort breaks the client's connection or, over HTTP/2, resets its stream.
+func abort() { panic(http.ErrAbortHandler) }
+
+// breakOff ends an answer that has begun, in a way that cannot pass for its end.
+func (x *exchange) breakOff(a answer) {
+	// Ollama's Go client and its command line overlook a broken connection.
+	if h := x.w.Header(); x.route.API == route.Ollama && strings.Contains(h.Get("Content-Type"), "ndjson") && h["Content-Encoding"] == nil && !x.midLine {
+		_, _ = x.w.Write(append(a.body(route.Ollama), '\n'))
+		_ = x.control().Flush()
+	}
+	abort()
+}
+
+func (x *exchange) failHTTP(a answer) {
 	h := x.header()
-	switch status {
+	switch a.status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		h.Set("Retry-After", strconv.Itoa(int(retry.Seconds())))
+		h.Set("Retry-After", strconv.Itoa(int(cmp.Or(a.retryAfter, retryAfter).Seconds())))
 	case http.StatusUnauthorized:
 		h.Set("WWW-Authenticate", "Bearer")
 	}
@@ -56,7 +63,7 @@ func (x *exchange) failHTTP(status int, object json.RawMessage, retry time.Durat
 	if unread {
 		_ = control.EnableFullDuplex()
 	}
-	x.writeJSON(status, fmt.Appendf(nil, `{"error":%s}`, object))
+	x.writeJSON(a.status, a.body(x.route.API))
 	if unread && control.Flush() == nil {
 		x.body.Discard()
 	}
@@ -68,18 +75,7 @@ func (x *exchange) writeJSON(status int, data []byte) {
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Content-Length", strconv.Itoa(len(data)+1))
 	x.w.WriteHeader(status)
-	_, _ = x.w.Write(append(data, '\n'))
-}
-
-// failStream ends a stream that heartbeats began, with an event that makes an
-// SDK raise.
-func (x *exchange) failStream(object json.RawMessage) {
-	event := "data: {\"error\":%s}\n\n"
-	if strings.HasSuffix(x.route.Path, "/v1/messages") {
-		// Anthropic's SDKs skip an event that has no name.
-		event = "event: error\ndata: {\"error\":%s,\"type\":\"error\"}\n\n"
-	}
-	_, _ = fmt.Fprintf(x.w, event, object)
+	_, _ = x.w.Write(append(slices.Clip(data), '\n'))
 }
 
 var grpcCodes = map[int]codes.Code{
@@ -92,6 +88,12 @@ var grpcCodes = map[int]codes.Code{
 	http.StatusTooManyRequests:       codes.ResourceExhausted,
 	http.StatusBadGateway:            codes.Internal, // Unavailable would invite a second run.
 	http.StatusServiceUnavailable:    codes.Unavailable,
+}
+
+// isServerFault reports whether the text of a gRPC status is one that blames the server.
+func isServerFault(status string) bool {
+	n, _ := strconv.Atoi(status)
+	return slices.Contains([]codes.Code{codes.Unknown, codes.Internal, codes.Unavailable, codes.DataLoss}, codes.Code(n))
 }
 
 func (x *exchange) failGRPC(a answer) {

@@ -1,25 +1,66 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/gate"
 	"github.com/rouse-scaler/rouse/internal/route"
 	"github.com/rouse-scaler/rouse/internal/upstream"
 )
 
-// forward sends the request to a pod and streams the answer back. It releases
-// the place. If it returns an error, no part of an answer has been sent.
+// forward has a request served at its place, and releases that.
 func (x *exchange) forward(p place) error {
-	defer p.Release()
-	defer func(sent time.Time) { x.onPod = time.Since(sent) }(time.Now())
+	m, sent := cmp.Or(p.fallback, x.model), time.Now()
 	if p.fallback != nil {
-		p.fallback.Meter.Arrive(time.Now())
-		defer func() { p.fallback.Meter.Depart(time.Now()) }()
+		m.Meter.Arrive(sent)
+		defer func() { m.Meter.Depart(time.Now()) }()
 	}
+	outcome := gate.Inconclusive
+	defer func() {
+		if p.lease.Release(outcome) {
+			x.Log.Warn("a pod keeps failing, and is ejected until it succeeds", zap.Stringer("model", m.Key), zap.String("pod", p.Addr))
+		}
+	}()
+
+	err := x.send(p)
+	if outcome = x.outcome(err); outcome == gate.Served {
+		m.Served(p.Target)
+	}
+	if x.reached {
+		x.onPod = time.Since(sent)
+	}
+	return err
+}
+
+// outcome judges the pod by how a request on it has ended.
+func (x *exchange) outcome(err error) gate.Outcome {
+	switch {
+	case errors.Is(err, upstream.ErrUnreachable):
+		return gate.Unreachable
+	case errors.Is(err, errUpstream) && !x.interrupted(err), x.failedGRPC:
+		return gate.Failed
+	case x.status >= http.StatusInternalServerError && x.status != http.StatusNotImplemented:
+		return gate.Failed
+	case err == nil && x.status < http.StatusBadRequest:
+		return gate.Served
+	}
+	return gate.Inconclusive
+}
+
+// interrupted reports whether err came of the client's leaving, or of a shutdown.
+func (x *exchange) interrupted(err error) bool {
+	return x.r.Context().Err() != nil || x.body.Err() != nil || errors.Is(err, errClientGone)
+}
+
+// send passes the request to a pod and streams the answer back. Unless the
+// error is an errBroken, no part of the pod's answer has been sent.
+func (x *exchange) send(p place) error {
 	if err := x.rename(p); err != nil {
 		return err
 	}
@@ -33,13 +74,12 @@ func (x *exchange) forward(p place) error {
 	for errors.Is(err, upstream.ErrStale) && !x.body.Spent() {
 		err = x.roundTrip(p)
 	}
-	if _, relayed := errors.AsType[*podError](err); err == nil || relayed {
+	if _, refused := errors.AsType[*podError](err); err == nil || refused || errors.Is(err, errUnknownRoute) {
 		return err
 	}
-	if errors.Is(err, upstream.ErrUnreachable) {
-		p.Unreachable()
+	if !x.interrupted(err) {
+		x.Log.Warn("a pod failed a request", zap.Stringer("model", x.model.Key), zap.String("pod", p.Addr), zap.Error(err))
 	}
-	x.blame(p, err)
 	return errors.Join(errUpstream, err)
 }
 
@@ -55,11 +95,15 @@ func (x *exchange) roundTrip(p place) error {
 		req.Host = p.Addr // A mesh finds the Service by it.
 	}
 	resp, err := x.pods.Do(x.r.Context(), &req)
+	x.reached = upstream.Reached(err)
 	if err != nil {
 		span.Answered(0)
 		return err
 	}
 	defer resp.Body.Close()
+	if x.standsInFor(resp.StatusCode) {
+		return errUnknownRoute
+	}
 
 	span.Answered(resp.StatusCode)
 	x.body.Drop()
@@ -80,16 +124,11 @@ func (x *exchange) roundTrip(p place) error {
 		x.w.WriteHeader(resp.StatusCode)
 	}
 	if err := x.relay(resp); err != nil {
-		// Only a broken connection keeps the client from taking this for the whole.
-		x.blame(p, err)
-		panic(http.ErrAbortHandler)
+		if !x.interrupted(err) {
+			span.Broke()
+		}
+		return fmt.Errorf("%w: %w", errBroken, err)
 	}
+	x.failedGRPC = route.IsGRPC(x.r) && isServerFault(cmp.Or(resp.Header.Get("Grpc-Status"), resp.Trailer.Get("Grpc-Status")))
 	return nil
-}
-
-// blame logs a failure, unless it was the client's doing.
-func (x *exchange) blame(p place, err error) {
-	if x.r.Context().Err() == nil && x.body.Err() == nil && !errors.Is(err, errClientGone) {
-		x.Log.Warn("a pod failed a request", zap.Stringer("model", x.model.Key), zap.String("pod", p.Addr), zap.Error(err))
-	}
 }

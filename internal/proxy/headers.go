@@ -32,6 +32,9 @@ func (x *exchange) prepareHeader() {
 	delete(h, "Expect") // Rouse has answered it.
 	delete(h, "Content-Length")
 	delete(h, "Host") // HTTP/2 can carry one beside its :authority.
+	if x.granted() && !x.object.Settings.Plain {
+		delete(h, "Origin") // Ollama would refuse it.
+	}
 	if socket {
 		setWebSocket(h)
 	}
@@ -71,9 +74,8 @@ func setForwarded(r *http.Request) {
 // answerHeader passes on the pod's headers, and adds Rouse's.
 func (x *exchange) answerHeader(resp upstream.Response, p place) {
 	dropHopByHop(resp.Header)
-	h := x.w.Header()
-	maps.Copy(h, resp.Header)
-	x.header()
+	x.copyHeader(resp.Header)
+	h := x.header()
 	if p.fallback != nil {
 		h.Set("X-Rouse-Served-By", x.object.Settings.FallbackModel)
 	}
@@ -111,9 +113,11 @@ func (x *exchange) Inform(status int, from http.Header) {
 	}
 	dropHopByHop(from)
 	h := x.w.Header()
-	maps.Copy(h, from)
+	own := h.Clone()
+	x.copyHeader(from)
 	x.w.WriteHeader(status)
 	clear(h)
+	maps.Copy(h, own)
 }
 
 // dropHopByHop takes out the headers that are about one connection.

@@ -2,11 +2,11 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -88,10 +88,7 @@ func (b *heartbeat) stopIf(evenStarted bool) {
 }
 
 // A podError is a pod's refusal of a request that heartbeats have answered 200.
-type podError struct {
-	status int
-	object json.RawMessage // An error object, on one line.
-}
+type podError struct{ answer }
 
 func (e *podError) Error() string { return fmt.Sprintf("the pod answered %d", e.status) }
 
@@ -100,7 +97,7 @@ func (e *podError) Error() string { return fmt.Sprintf("the pod answered %d", e.
 func (x *exchange) resume(resp *http.Response, p place) error {
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-		return &podError{resp.StatusCode, errorObject(resp.StatusCode, text)}
+		return readPodError(resp.StatusCode, text)
 	}
 	if kind := resp.Header.Get("Content-Type"); !upstream.IsEventStream(kind) || resp.Header.Get("Content-Encoding") != "" {
 		return fmt.Errorf("asked for a stream of events, it answered with %q", kind)
@@ -111,21 +108,23 @@ func (x *exchange) resume(resp *http.Response, p place) error {
 	return nil
 }
 
-// errorObject finds the pod's own error in a body, in the shapes that servers
-// use, or else wraps the text.
-func errorObject(status int, text []byte) json.RawMessage {
-	var shape struct {
+// readPodError finds the pod's own error object in a body, in the shapes that
+// servers use, or else wraps the text.
+func readPodError(status int, text []byte) *podError {
+	var outer, inner struct {
 		Error   json.RawMessage `json:"error"`
 		Message string          `json:"message"`
 	}
-	_ = json.Unmarshal(text, &shape) // What does not fit is wrapped below.
+	// What does not fit stays empty.
+	_ = json.Unmarshal(text, &outer)
+	_ = json.Unmarshal(outer.Error, &inner)
+	message := fmt.Sprintf("The model's server answered %d: %s", status, bytes.TrimSpace(text))
+	e := &podError{refusal(status, codeUpstream, cmp.Or(inner.Message, outer.Message, message))}
 	var line bytes.Buffer
-	switch {
-	case bytes.HasPrefix(shape.Error, []byte("{")) && json.Compact(&line, shape.Error) == nil && line.Len() > len("{}"):
-		return line.Bytes()
-	case shape.Message != "" && json.Compact(&line, text) == nil:
-		return line.Bytes()
+	if bytes.HasPrefix(outer.Error, []byte("{")) && json.Compact(&line, outer.Error) == nil && line.Len() > len("{}") {
+		e.podsOwn = line.Bytes()
+	} else if line.Reset(); outer.Message != "" && json.Compact(&line, text) == nil {
+		e.podsOwn = line.Bytes()
 	}
-	message := fmt.Sprintf("The model's server answered %d: %s", status, strings.TrimSpace(string(text)))
-	return answer{status: status, code: codeUpstream, message: message}.object("")
+	return e
 }

@@ -19,9 +19,18 @@ const fallbackRecheck = 250 * time.Millisecond
 
 // A place is a request's turn on a pod.
 type place struct {
-	*gate.Lease
+	gate.Target
+	lease *gate.Lease // Nil for a call that is no work.
 	// fallback is set if the pod is not of the model that was asked for.
 	fallback *fleet.Model
+}
+
+// placeOf returns the zero place if there is no lease.
+func placeOf(lease *gate.Lease, fallback *fleet.Model) place {
+	if lease == nil {
+		return place{}
+	}
+	return place{lease.Target, lease, fallback}
 }
 
 // acquire finds the request a place, holding it if need be. returning means
@@ -34,7 +43,7 @@ func (x *exchange) acquire(returning bool) (place, error) {
 		}
 	}
 	if lease := x.model.Gate.Try(); lease != nil {
-		return place{Lease: lease}, nil
+		return placeOf(lease, nil), nil
 	}
 	// Over HTTP/1, a client's departure goes unnoticed until its body has been
 	// read. A gRPC body may have no end, but is over HTTP/2.
@@ -50,20 +59,20 @@ func (x *exchange) acquire(returning bool) (place, error) {
 	}
 
 	fallback, gaveUp := x.hold(ticket)
-	lease, refusal := ticket.Leave()
+	lease, refused := ticket.Leave()
 	switch {
-	case lease != nil && fallback.Lease != nil:
-		fallback.Release()
+	case lease != nil && fallback.lease != nil:
+		fallback.lease.Release(gate.Inconclusive)
 		fallthrough
 	case lease != nil:
-		return place{Lease: lease}, nil
-	case fallback.Lease != nil:
+		return placeOf(lease, nil), nil
+	case fallback.lease != nil:
 		return fallback, nil
-	case refusal != nil:
-		if p := x.fallbackPlace(); p.Lease != nil {
+	case refused != nil:
+		if p := x.fallbackPlace(); p.lease != nil {
 			return p, nil
 		}
-		return place{}, unavailable(x.object, refusal)
+		return place{}, unavailable(x.object, refused)
 	}
 	return place{}, gaveUp
 }
@@ -83,7 +92,7 @@ func (x *exchange) hold(ticket *gate.Ticket) (place, error) {
 	span.Waits(x.model.Why)
 
 	limit := s.HoldTimeout
-	if x.route.SSE && s.HeartbeatAfter > 0 && s.HeartbeatAfter < limit {
+	if x.route.TakesComments() && s.HeartbeatAfter > 0 && s.HeartbeatAfter < limit {
 		limit = s.HeartbeatHoldTimeout
 		if !x.beat.started() {
 			x.beat = startHeartbeat(x.w, s.HeartbeatAfter, x.held)
@@ -109,7 +118,7 @@ func (x *exchange) hold(ticket *gate.Ticket) (place, error) {
 			span.Waits(x.model.Why)
 			return place{}, &waitError{model: s.Model, after: limit, why: cmp.Or(x.model.Why(time.Now()), wait.Wait{Cause: wait.Busy})}
 		case <-tryFallback:
-			if p := x.fallbackPlace(); p.Lease != nil {
+			if p := x.fallbackPlace(); p.lease != nil {
 				return p, nil
 			}
 			tryFallback = time.After(fallbackRecheck)
@@ -121,14 +130,14 @@ func (x *exchange) hold(ticket *gate.Ticket) (place, error) {
 // busy keeps its requests.
 func (x *exchange) fallbackPlace() place {
 	o := x.Catalog.Table().Find(x.object.Ref.Namespace, x.object.Settings.FallbackModel)
-	if o == nil || x.model.Gate.Serving() {
+	if o == nil || x.model.Gate.Serving() || x.guard(o) != nil {
 		return place{}
 	}
 	m := x.Fleet.Model(o.Key())
 	if m == nil {
 		return place{}
 	}
-	return place{Lease: m.Gate.Try(), fallback: m}
+	return placeOf(m.Gate.Try(), m)
 }
 
 // rename gives the request the name that the pod's server expects.

@@ -12,7 +12,7 @@ import (
 )
 
 // matchRoute returns the object whose hosts or pathPrefix take the request, or
-// nil. It strips the prefix, if the object asks for that.
+// nil. The request is from then on read as that object's.
 func (x *exchange) matchRoute(s scope) *catalog.Object {
 	host := model.PlainHost(x.r.Host)
 	if x.Mirror {
@@ -23,26 +23,26 @@ func (x *exchange) matchRoute(s scope) *catalog.Object {
 	if !ok || m.ByHost() && x.yields(m, table, s) {
 		return nil
 	}
-	if m.Settings.StripPrefix {
-		x.route.Strip(m.Settings.PathPrefix)
-	}
+	x.route.Enter(&m.Settings)
 	return m.Object
 }
 
 // yields reports whether a route by host must leave the request to others.
 // Anyone can write the name of the shared endpoint into hosts, or a wildcard.
 func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
+	api, foreign := model.IsAPIPath(x.route.Path), table.HasModelsOutside(m.Ref.Namespace)
 	switch x.route.Kind {
-	case route.ListModels, route.ShowModel:
-		return true
-	case route.Passive:
-		if x.route.Path == "/healthz" || x.route.Path == "/readyz" || m.Wildcard() && model.IsAPIPath(x.route.Path) && x.r.Method != http.MethodOptions {
+	case route.ListModels, route.ShowModel, route.OllamaRunning:
+		if x.route.Universal || !m.Settings.Plain || m.Wildcard() && api && table.HasModelsOutside("") {
+			return true
+		}
+	case route.Health:
+		if x.route.Path == "/healthz" || x.route.Path == "/readyz" || m.Wildcard() && api && x.route.Universal && x.r.Method != http.MethodOptions {
 			return true
 		}
 	default:
 	}
 	// A body is searched only if it could name a model with the better claim.
-	api, foreign := model.IsAPIPath(x.route.Path), table.HasModelsOutside(m.Ref.Namespace)
 	if api && foreign || m.Wildcard() && table.HasModelsOutside("") {
 		// What is too large to search may be another namespace's secret. Any other
 		// body that names no model is the service's business.
@@ -53,7 +53,7 @@ func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
 	} else {
 		x.route.FindNameOutsideBody()
 	}
-	name, named := x.route.Name, x.lookUp(table, s)
+	name, named := x.route.Name, x.named(table, s)
 	switch {
 	case named == nil || named == m.Object:
 		return false

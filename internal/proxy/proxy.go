@@ -6,11 +6,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/cors"
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/accesslog"
@@ -37,6 +37,8 @@ type Config struct {
 	Mirror bool
 	// AllowedRoutes are the management routes that are forwarded.
 	AllowedRoutes []string
+	// CORSOrigins are those whose pages may call models; "*" stands for all.
+	CORSOrigins []string
 	// While Draining, each answer closes its connection, so that clients move
 	// to another activator of their own accord.
 	Draining func() bool
@@ -50,6 +52,7 @@ type Config struct {
 type Handler struct {
 	Config
 	pods    *upstream.Client
+	cors    *cors.Cors // Nil if that is left to the pods.
 	refused *prometheus.CounterVec
 	open    atomic.Int64
 }
@@ -59,6 +62,7 @@ func New(cfg Config) *Handler {
 	h := &Handler{
 		Config: cfg,
 		pods:   upstream.New(cfg.Dial),
+		cors:   newCORS(cfg.CORSOrigins),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",
 		}, []string{"reason"}),
@@ -78,19 +82,30 @@ type exchange struct {
 	body    *body.Body
 	route   *route.Request
 
-	routed   *catalog.Object // The one whose hosts or pathPrefix match, if any.
-	object   *catalog.Object // The model that was asked for, once it is known.
-	model    *fleet.Model
-	asked    string        // The name that it was asked for by.
-	held     time.Duration // In all, if it was held more than once.
-	onPod    time.Duration
-	prepared bool          // The headers are as the pod gets them.
-	beat     *heartbeat    // Nil unless it is a held stream.
-	span     *tracing.Span // Nil unless it is traced.
-	status   int           // What the request is counted as.
+	routed     *catalog.Object // The one whose hosts or pathPrefix match, if any.
+	object     *catalog.Object // The model that was asked for, once it is known.
+	model      *fleet.Model
+	asked      string        // The name that it was asked for by.
+	held       time.Duration // In all, if it was held more than once.
+	onPod      time.Duration
+	reached    bool          // Its last try got as far as a pod.
+	failedGRPC bool          // The pod's gRPC status blames the pod.
+	midLine    bool          // What has been relayed ends within a line.
+	prepared   bool          // The headers are as the pod gets them.
+	beat       *heartbeat    // Nil unless it is a held stream.
+	span       *tracing.Span // Nil unless it is traced.
+	status     int           // What the request is counted as.
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h.cors != nil {
+		h.cors.ServeHTTP(w, r, h.handle)
+	} else {
+		h.handle(w, r)
+	}
+}
+
+func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {
 	h.open.Add(1)
 	defer h.open.Add(-1)
 	x := &exchange{Handler: h, w: w, r: r, arrived: time.Now(), body: h.Budget.New(w, r)}
@@ -106,40 +121,36 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (x *exchange) serve() error {
 	scope, err := x.authorize()
-	if err == nil && x.route.Kind != route.Passive {
+	if err == nil && x.route.Kind != route.Health {
 		err = x.awaitCatalog()
 	}
 	if err == nil {
 		x.routed = x.matchRoute(scope)
+		err = x.guard(x.routed)
 	}
 	switch {
-	case x.route.Kind == route.Passive:
-		return x.servePassive(scope, err)
+	case x.route.Kind != route.Work:
+		return x.lookUp(scope, err)
 	case err != nil:
 		return err
-	case x.route.Kind == route.ListModels:
-		return x.listModels(scope)
-	case x.route.Kind == route.ShowModel:
-		return x.showModel(scope)
 	case x.Mirror:
 		x.serveMirror(scope)
 		return nil
-	case x.forbidden():
-		return errManagement
 	}
 
 	if err := x.resolve(scope); err != nil {
 		return err
 	}
-	// A broken stream leaves forward by a panic, so all counts end in a defer.
 	x.model.Meter.Arrive(time.Now())
 	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
 	defer x.depart()
-	if err := x.deliver(); err != nil {
-		x.status = answerFor(x.cause(err)).status
-		return err
+	if err = x.deliver(); err != nil {
+		// A client that has read enough has not made a failure of its answer.
+		if a := answerFor(x.cause(err)); a.status != statusClientLeft || !errors.Is(err, errBroken) {
+			x.status = a.status
+		}
 	}
-	return nil
+	return err
 }
 
 // deliver tries pods until one takes the request, or it cannot be sent again.
@@ -167,14 +178,17 @@ func (x *exchange) depart() {
 	x.model.Meter.Depart(time.Now())
 }
 
-// forbidden reports whether the request would manage a model's server. The
-// paths of a plain service mean whatever it likes.
-func (x *exchange) forbidden() bool {
-	if x.routed != nil && x.routed.Settings.Plain {
-		return false
+// guard refuses a request that would manage the server of o, which is nil if it
+// is not known yet. The paths of a plain service mean whatever it likes.
+func (x *exchange) guard(o *catalog.Object) error {
+	var prefix string
+	if o != nil {
+		prefix = o.Settings.PathPrefix
 	}
-	path, management := x.route.Management()
-	return management && !slices.ContainsFunc(x.AllowedRoutes, func(allowed string) bool { return route.Covers(allowed, path) })
+	if x.Mirror || o != nil && o == x.routed && o.Settings.Plain || !x.route.Manages(prefix, x.AllowedRoutes) {
+		return nil
+	}
+	return errManagement
 }
 
 // Wait returns when no request is open, or ctx ends. Unlike the server's

@@ -46,7 +46,7 @@ func (x *exchange) relay(resp upstream.Response) error {
 			err = out.copy(resp.Body, small[:], false)
 		}
 	}
-	if !errors.Is(err, io.EOF) {
+	if x.midLine = out.midLine; !errors.Is(err, io.EOF) {
 		return err
 	}
 
@@ -64,6 +64,7 @@ type outlet struct {
 	w           http.ResponseWriter
 	multiplexed bool
 	flush       bool
+	midLine     bool
 	extended    time.Time // When the deadline was last put off.
 }
 
@@ -92,6 +93,7 @@ func (o *outlet) send(p []byte, flush bool) (ok bool) {
 	var err error
 	if len(p) > 0 {
 		_, err = o.w.Write(p)
+		o.midLine = p[len(p)-1] != '\n'
 	}
 	if err == nil && flush {
 		err = control.Flush()

@@ -7,7 +7,6 @@ import (
 	"iter"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -72,6 +71,8 @@ func (x *exchange) resolve(s scope) (err error) {
 		return err
 	case o.Missing != nil:
 		return unavailable(o, o.Missing)
+	case o != x.routed && o.Settings.PathPrefix != "" && x.guard(o) != nil:
+		return errManagement
 	}
 	if x.object, x.model, x.asked = o, x.Fleet.Model(o.Key()), x.route.Name; x.model == nil {
 		return unavailable(o, fleet.ErrRemoved)
@@ -87,8 +88,8 @@ func (x *exchange) byName(s scope) (*catalog.Object, error) {
 		return nil, err
 	}
 	table, name := x.Catalog.Table(), x.route.Name
-	o := x.lookUp(table, s)
-	if name == "" && !x.Mirror && (x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions) {
+	o := x.named(table, s)
+	if name == "" && !x.Mirror && x.impliesModel() {
 		o = s.only(table)
 	}
 	switch {
@@ -100,21 +101,18 @@ func (x *exchange) byName(s scope) (*catalog.Object, error) {
 	return nil, s.notFound(table, name)
 }
 
-// lookUp returns the model that has the name which was found, or nil.
-func (x *exchange) lookUp(t *catalog.Table, s scope) *catalog.Object {
-	o := s.find(t, x.route.Name)
-	if o == nil && x.route.Ollama() {
-		return s.find(t, toggleLatest(x.route.Name))
-	}
-	return o
+// impliesModel reports whether a request that names no model is for the only one.
+func (x *exchange) impliesModel() bool {
+	return x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions || x.route.Kind == route.LlamaProps || x.route.Kind == route.OllamaVersion
 }
 
-// toggleLatest gives the other spelling of a name whose tag Ollama implies.
-func toggleLatest(name string) string {
-	if bare, ok := strings.CutSuffix(name, ":latest"); ok {
-		return bare
+// named returns the model that has the name which was found, or nil.
+func (x *exchange) named(t *catalog.Table, s scope) *catalog.Object {
+	o := s.find(t, x.route.Name)
+	if o == nil && x.route.API == route.Ollama {
+		return s.find(t, model.ToggleLatest(x.route.Name))
 	}
-	return name + ":latest"
+	return o
 }
 
 func (s scope) find(t *catalog.Table, name string) *catalog.Object {

@@ -101,6 +101,19 @@ func (l *Ledger) Demand(o *catalog.Object, now time.Time) policy.Demand {
 	return sum
 }
 
+// Ejected returns the pods of a model that live activators leave out for
+// failing, once for each that does.
+func (l *Ledger) Ejected(key model.Key, now time.Time) (addrs []string) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, a := range l.activators {
+		if e := a.entries[key]; e != nil && now.Sub(a.received) <= silence {
+			addrs = append(addrs, e.ejected...)
+		}
+	}
+	return addrs
+}
+
 // SetHolds sets what activators are told of the pools, and reports whether
 // that is a change. The caller must leave holds alone afterwards.
 func (l *Ledger) SetHolds(holds map[model.Key]model.Hold) bool {

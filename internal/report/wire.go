@@ -41,6 +41,7 @@ func encode(m *fleet.Model, now time.Time) *reportv1.ModelDemand {
 		Usage:       encodeUsage(m.Gate.Usage()),
 		WorkSeconds: work.Seconds,
 		WorkDone:    work.Done,
+		Ejected:     m.Gate.Ejected(),
 		LoadMs:      uint64(d.LoadTime.Milliseconds()),
 	}
 	for b := range m.Meter.Buckets(now) {
@@ -58,6 +59,7 @@ type entry struct {
 	arrivals []uint32      // The message's own slices: a copy would double the garbage.
 	agesMs   []uint64
 	usage    gate.Usage
+	ejected  []string
 }
 
 func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
@@ -74,6 +76,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
 		usage:    decodeUsage(msg.GetUsage()),
+		ejected:  msg.GetEjected(),
 	}
 	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
 		e.demand.Work = policy.Work{Seconds: seconds, Done: done}

@@ -87,7 +87,7 @@ func (r *Request) open() (c content, err error) {
 				return c, err
 			}
 		}
-		err = c.scanJSON(r.Ollama())
+		err = c.scanJSON(r.API == Ollama)
 	}
 	if err != nil {
 		return c, &BodyError{Err: err}
@@ -111,7 +111,8 @@ func formBoundary(contentType string) string {
 func (c *content) scanJSON(ollama bool) (err error) {
 	text := bytes.TrimPrefix(c.data, []byte(byteOrderMark))
 	c.fields, err = scanJSON(text)
-	if ollama && c.fields.model == (span{}) {
+	// Ollama's command line sends an empty model beside the name.
+	if value := c.fields.model.of(text); ollama && (len(value) == 0 || string(value) == `""` || string(value) == "null") {
 		c.fields.model = c.fields.name
 	}
 	for _, s := range []*span{&c.fields.model, &c.fields.stream} {

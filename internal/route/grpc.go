@@ -26,7 +26,7 @@ func IsGRPC(r *http.Request) bool {
 // namesModelInMessage is true of KServe's unary calls whose field 1 is the model.
 func namesModelInMessage(path string) bool {
 	method, ok := strings.CutPrefix(path, kserveService)
-	return ok && (method == "ModelInfer" || method == "ModelMetadata" || method == "ModelConfig")
+	return ok && (method == "ModelInfer" || method == "ModelMetadata" || method == "ModelConfig" || method == "ModelReady")
 }
 
 // scanGRPC finds field 1 of a unary call's message, with its length prefix.

@@ -20,17 +20,17 @@ var nameHeaders = []string{"X-Gateway-Model-Name", "Model"}
 
 // A Request is an HTTP request as routing sees it.
 type Request struct {
-	Kind      Kind
+	Purpose
+	API       API
 	Namespace string // Empty if the client picked none.
 	// Path and Query are escaped as the client sent them. Path has lost any
 	// namespace prefix.
 	Path, Query string
 	Name        string // Empty if the request names no model.
-	// SSE means that the client asked for server-sent events.
-	SSE bool
 
 	http     *http.Request
 	body     *body.Body
+	events   bool                    // The client asked for server-sent events.
 	searched bool                    // The body has been.
 	rename   func(name string) error // Writes to where Name was found.
 }
@@ -45,9 +45,11 @@ func Parse(r *http.Request, b *body.Body) *Request {
 		namespace, rest, _ := strings.Cut(rest, "/")
 		req.Namespace, req.Path = namespace, "/"+rest
 	}
-	req.Kind, req.Name = classify(r.Method, req.Path)
-	alt := nameInQuery(req.Query, "alt")
-	req.SSE = r.Header.Get("Accept") == "text/event-stream" || req.Query[alt.start:alt.end] == "sse"
+	req.Purpose, req.API = purposeOf(r.Method, req.Path), apiOf(req.Path, r.Header)
+	if req.wantsPage() && req.FindNameOutsideBody() {
+		req.Purpose = Purpose{}
+	}
+	req.events = r.Header.Get("Accept") == "text/event-stream"
 	return req
 }
 
@@ -59,8 +61,10 @@ func (r *Request) Target() string {
 	return r.Path + "?" + r.Query
 }
 
-// Ollama reports whether the request is for Ollama's own API.
-func (r *Request) Ollama() bool { return strings.HasPrefix(r.Path, "/api/") }
+// TakesComments reports whether the answer will be server-sent events, for a
+// client that passes over comments. Gemini's SDKs raise on one, or lose the
+// event after it.
+func (r *Request) TakesComments() bool { return r.events && r.API != Gemini && r.API != Ollama }
 
 // FindName sets Name from the path, the body, the query or a header, in that
 // order. A *BodyError means that only the body could have had one.
@@ -69,7 +73,7 @@ func (r *Request) FindName() error {
 		return nil
 	}
 	var err error
-	if r.Kind == Work && (!IsGRPC(r.http) || namesModelInMessage(r.Path)) {
+	if r.mayNameInBody() {
 		err = r.fromBody()
 	}
 	_, unreadable := errors.AsType[*BodyError](err)
@@ -79,18 +83,44 @@ func (r *Request) FindName() error {
 	return err
 }
 
+func (r *Request) mayNameInBody() bool {
+	if IsGRPC(r.http) {
+		return namesModelInMessage(r.Path)
+	}
+	return r.Kind == Work || r.Kind == OllamaShow
+}
+
 // FindNameOutsideBody sets Name from the path, the query or a header, if any has one.
 func (r *Request) FindNameOutsideBody() bool {
 	return r.fromPath() || r.fromQuery("model") || r.fromQuery("deployment") || r.fromHeader()
 }
 
-// Strip takes a prefix off the path, which may uncover a health check.
-func (r *Request) Strip(prefix string) {
-	r.Path, r.rename = cmp.Or(strings.TrimPrefix(r.Path, prefix), "/"), nil
-	if kind, _ := classify(r.http.Method, r.Path); kind == Passive {
-		r.Kind = Passive
+// Enter reads the request as one for the object whose hosts or pathPrefix it matched.
+func (r *Request) Enter(s *model.Settings) {
+	inner := cmp.Or(strings.TrimPrefix(r.Path, s.PathPrefix), "/")
+	if s.StripPrefix {
+		r.Path, r.rename = inner, nil
+	}
+	if r.API == OpenAI {
+		r.API = apiOf(inner, nil)
+	}
+	switch purpose := purposeOf(r.http.Method, inner); {
+	case !s.Plain && r.Kind == Work:
+		r.Purpose = purpose
+	case !s.Plain:
+	case s.StripPrefix && purpose.Kind == Health && purpose.Universal:
+		r.Purpose = purpose
+	case !r.Universal:
+		r.Purpose = Purpose{} // The paths of a plain service mean whatever it likes.
+	}
+	if r.wantsPage() {
+		r.Purpose = Purpose{}
 	}
 }
+
+// wantsPage reports whether the request is a GET of the root. If that is for a
+// particular model, it is work: a browser wants the server's own page.
+func (r *Request) wantsPage() bool { return r.Kind == Greeting && r.http.Method == http.MethodGet }
 
 func (r *Request) fromPath() bool {
 	at := nameInPath(r.Path)
@@ -113,7 +143,7 @@ func (r *Request) fromBody() error {
 	if err != nil {
 		return err
 	}
-	r.SSE = r.SSE || r.wantsEvents(c)
+	r.events = r.events || r.wantsEvents(c)
 	if r.Name, err = c.model(); r.Name != "" {
 		r.rename = r.renameInBody
 	}
@@ -162,13 +192,13 @@ func (r *Request) FindStream() {
 	if !r.searched && model.IsAPIPath(r.Path) {
 		c, err := r.open()
 		defer c.close()
-		r.SSE = r.SSE || err == nil && r.wantsEvents(c)
+		r.events = r.events || err == nil && r.wantsEvents(c)
 	}
 }
 
 // wantsEvents leaves out the APIs where "stream" means NDJSON, or raw audio.
 func (r *Request) wantsEvents(c content) bool {
-	return c.stream() && !r.Ollama() && !strings.HasSuffix(r.Path, "/audio/speech")
+	return c.stream() && !strings.HasPrefix(r.Path, "/api/") && !strings.HasSuffix(r.Path, "/audio/speech")
 }
 
 // Rename replaces the model's name in the one place where it was found.

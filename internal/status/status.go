@@ -70,6 +70,9 @@ type Model struct {
 	// UsualLoadSeconds is how long the model last took to load.
 	UsualLoadSeconds float64 `json:"usualLoadSeconds,omitempty"`
 
+	// EjectedPods are the addresses of ready pods that are left out for failing.
+	EjectedPods []string `json:"ejectedPods,omitempty"`
+
 	Wait *Wait `json:"wait,omitempty"`
 	// Health is absent for an entry of a model file.
 	Health   *Health  `json:"health,omitempty"`

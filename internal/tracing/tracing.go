@@ -93,6 +93,13 @@ func (s *Span) Answered(status int) {
 	}
 }
 
+// Broke records that the answer broke off.
+func (s *Span) Broke() {
+	if s != nil {
+		s.span.SetStatus(codes.Error, "the answer broke off")
+	}
+}
+
 // End ends the span.
 func (s *Span) End() {
 	if s != nil {

@@ -23,6 +23,14 @@ var (
 	ErrStale = errors.New("the pod had closed the connection")
 )
 
+// errDial marks a dial that was given up, and so says nothing of the pod.
+var errDial = errors.New("the dial was cancelled")
+
+// Reached reports whether a request for which Do returned err may have got to the pod.
+func Reached(err error) bool {
+	return !errors.Is(err, ErrUnreachable) && !errors.Is(err, ErrStale) && !errors.Is(err, errDial)
+}
+
 const (
 	dialTimeout = 4 * time.Second
 	// idleTimeout is the longest that an idle connection is kept. vLLM and
@@ -104,7 +112,7 @@ func New(dial socket.Dialer) *Client {
 func (c *Client) Do(ctx context.Context, req *Request) (Response, error) {
 	switch {
 	case ctx.Err() != nil:
-		return Response{}, ctx.Err()
+		return Response{}, errors.Join(errDial, ctx.Err())
 	case req.H2C:
 		return c.doH2C(ctx, req)
 	}
@@ -115,10 +123,13 @@ func (c *Client) dial(ctx context.Context, addr string) (net.Conn, error) {
 	limited, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn, err := c.dialer(limited, "tcp", addr)
-	if err != nil && ctx.Err() == nil { // A client's departure says nothing of the pod.
-		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
+	switch {
+	case err == nil:
+		return conn, nil
+	case ctx.Err() != nil:
+		return nil, errors.Join(errDial, err)
 	}
-	return conn, err
+	return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 }
 
 // unsent marks the failure of a request of which the pod read nothing.

@@ -94,7 +94,7 @@ func (s *Source) count(ctx context.Context, settings *model.Settings, pods []cat
 		if status > 0 {
 			census.Running++
 		}
-		if probe.Passes(status) {
+		if probe.Passes(status, settings) {
 			census.Ready++
 		}
 	}

@@ -121,7 +121,9 @@ type ModelDemand struct {
 	WorkSeconds float64 `protobuf:"fixed64,11,opt,name=work_seconds,json=workSeconds,proto3" json:"work_seconds,omitempty"`
 	WorkDone    float64 `protobuf:"fixed64,12,opt,name=work_done,json=workDone,proto3" json:"work_done,omitempty"`
 	// How long the last wake took.
-	LoadMs        uint64 `protobuf:"varint,13,opt,name=load_ms,json=loadMs,proto3" json:"load_ms,omitempty"`
+	LoadMs uint64 `protobuf:"varint,13,opt,name=load_ms,json=loadMs,proto3" json:"load_ms,omitempty"`
+	// The addresses of the pods that this activator leaves out for failing.
+	Ejected       []string `protobuf:"bytes,14,rep,name=ejected,proto3" json:"ejected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -245,6 +247,13 @@ func (x *ModelDemand) GetLoadMs() uint64 {
 		return x.LoadMs
 	}
 	return 0
+}
+
+func (x *ModelDemand) GetEjected() []string {
+	if x != nil {
+		return x.Ejected
+	}
+	return nil
 }
 
 // How much of a model's maxConcurrency is spoken for.
@@ -504,7 +513,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xb1\x03\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xcb\x03\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -519,7 +528,8 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	" \x01(\bR\adrained\x12!\n" +
 	"\fwork_seconds\x18\v \x01(\x01R\vworkSeconds\x12\x1b\n" +
 	"\twork_done\x18\f \x01(\x01R\bworkDone\x12\x17\n" +
-	"\aload_ms\x18\r \x01(\x04R\x06loadMsB\n" +
+	"\aload_ms\x18\r \x01(\x04R\x06loadMs\x12\x18\n" +
+	"\aejected\x18\x0e \x03(\tR\aejectedB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +

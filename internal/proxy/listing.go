@@ -1,0 +1,154 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/route"
+	"github.com/rouse-scaler/rouse/internal/serverinfo"
+	"github.com/rouse-scaler/rouse/internal/status"
+	"github.com/rouse-scaler/rouse/internal/wait"
+)
+
+// A listed is one name of a model, with what is known of it.
+type listed struct {
+	serverinfo.Card
+	name   string
+	object *catalog.Object
+	model  *fleet.Model
+}
+
+// listed returns false for a model that has just been removed.
+func (x *exchange) listed(name string, o *catalog.Object) (_ listed, ok bool) {
+	m := x.Fleet.Model(o.Key())
+	if m == nil {
+		return listed{}, false
+	}
+	return listed{m.Card(name), name, o, m}, true
+}
+
+// created is the start of the epoch for a model from a file, which has no date.
+func (l listed) created() time.Time { return time.Unix(max(l.object.Created.Unix(), 0), 0).UTC() }
+
+// list answers for all the models in scope, since a pod would know only of its
+// own. Under one model's pathPrefix, that is all there is to know.
+func (x *exchange) list(s scope) error {
+	if x.routed != nil && x.resolve(s) == nil && x.passOn() {
+		return nil
+	}
+	if x.route.Kind == route.ShowModel {
+		return x.showModel(s)
+	}
+	var all []listed
+	for name, o := range s.names(x.Catalog.Table()) {
+		if l, ok := x.listed(name, o); ok && (x.routed == nil || x.routed.Ref == o.Ref) {
+			all = append(all, l)
+		}
+	}
+	slices.SortFunc(all, func(a, b listed) int { return cmp.Compare(a.name, b.name) })
+
+	switch {
+	case x.route.Kind == route.OllamaRunning:
+		all = slices.DeleteFunc(all, func(l listed) bool { return !l.model.Gate.Serving() })
+		return reply(x, modelList[serverinfo.OllamaEntry]{each(all, ollamaLoaded)})
+	case x.route.API == route.Ollama:
+		return reply(x, modelList[serverinfo.OllamaEntry]{each(all, ollamaStored)})
+	case x.route.API == route.Gemini:
+		return reply(x, modelList[geminiCard]{each(all, geminiCardOf)})
+	}
+	return reply(x, struct {
+		Object  string      `json:"object"`
+		Data    []modelCard `json:"data"`
+		HasMore bool        `json:"has_more"` // Anthropic's.
+	}{Object: "list", Data: each(all, x.cardOf)})
+}
+
+// A modelList is the form of Ollama's and Gemini's lists.
+type modelList[T any] struct {
+	Models []T `json:"models"`
+}
+
+func each[T any](all []listed, card func(listed) T) []T {
+	cards := make([]T, len(all))
+	for i, l := range all {
+		cards[i] = card(l)
+	}
+	return cards
+}
+
+// showModel also answers KServe's readiness check, which shares OpenAI's path.
+func (x *exchange) showModel(s scope) error {
+	table, name := x.Catalog.Table(), x.route.Subject
+	o := cmp.Or(x.routed, s.find(table, name))
+	if o == nil || !o.Live() {
+		return s.notFound(table, name)
+	}
+	l, ok := x.listed(name, o)
+	switch {
+	case !ok:
+		return s.notFound(table, name)
+	case x.route.API == route.Gemini:
+		return reply(x, geminiCardOf(l))
+	}
+	return reply(x, struct {
+		modelCard
+		readiness
+	}{x.cardOf(l), readiness{name, true}})
+}
+
+// A modelCard has the fields of OpenAI and of Anthropic, which share a path.
+type modelCard struct {
+	ID      string `json:"id"`
+	Object  string `json:"object"`
+	Created int64  `json:"created"`
+	OwnedBy string `json:"owned_by"`
+
+	Type           string    `json:"type"`
+	DisplayName    string    `json:"display_name"`
+	CreatedAt      time.Time `json:"created_at"`
+	MaxInputTokens int       `json:"max_input_tokens,omitempty"`
+
+	// Agents look for the context length where OpenRouter, vLLM or llama.cpp has it.
+	ContextLength int `json:"context_length,omitempty"`
+	MaxModelLen   int `json:"max_model_len,omitempty"`
+	Meta          struct {
+		NCtx int `json:"n_ctx"`
+	} `json:"meta,omitzero"`
+
+	// These are Rouse's own. A mirror, which knows of no pods, has none.
+	State   status.State `json:"state,omitempty"`
+	Cause   wait.Cause   `json:"cause,omitempty"`
+	Message string       `json:"message,omitempty"`
+}
+
+func (x *exchange) cardOf(l listed) modelCard {
+	card := modelCard{
+		ID: l.name, Object: "model", Created: l.created().Unix(), OwnedBy: l.object.Ref.Namespace,
+		Type: "model", DisplayName: l.name, CreatedAt: l.created(),
+		MaxInputTokens: l.ContextLength, ContextLength: l.ContextLength, MaxModelLen: l.ContextLength,
+	}
+	card.Meta.NCtx = l.ContextLength
+	if x.Mirror {
+		return card
+	}
+	why := l.model.Why(time.Now())
+	if card.State, card.Cause = status.StateOf(l.model.Gate.Serving(), why), why.Cause; why.Cause != "" {
+		card.Message = why.Message()
+	}
+	return card
+}
+
+type geminiCard struct {
+	Name            string   `json:"name"`
+	DisplayName     string   `json:"displayName"`
+	InputTokenLimit int      `json:"inputTokenLimit,omitempty"`
+	Methods         []string `json:"supportedGenerationMethods"`
+}
+
+func geminiCardOf(l listed) geminiCard {
+	// Clients leave out a model that lacks this method.
+	return geminiCard{"models/" + l.name, l.name, l.ContextLength, []string{"generateContent"}}
+}

@@ -1,0 +1,110 @@
+package route
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A Kind is what a request asks of Rouse.
+type Kind int
+
+// The kinds of request. Only Work counts as demand.
+const (
+	Work          Kind = iota
+	Health             // A health check, a scrape or OPTIONS.
+	Greeting           // The root path, with which Ollama's command line starts.
+	ListModels         // In the form of the request's API.
+	ShowModel          // One entry of that list.
+	OllamaRunning      // /api/ps
+	OllamaVersion      // /api/version
+	OllamaShow         // /api/show
+	LlamaProps         // llama.cpp's /props
+)
+
+// A Purpose is what a request's method and path say of it.
+type Purpose struct {
+	Kind Kind
+	// Universal is set if a plain service's path has that meaning too.
+	Universal bool
+	// Route is the path that was recognised, without any prefix or final slash.
+	// For ShowModel, Subject is the name in it.
+	Route, Subject string
+}
+
+// lookups are the paths whose GET or HEAD asks for no work.
+var lookups = map[string]Purpose{
+	"/health":           {Kind: Health, Universal: true},
+	"/healthz":          {Kind: Health, Universal: true},
+	"/readyz":           {Kind: Health, Universal: true},
+	"/metrics":          {Kind: Health, Universal: true},
+	"/v1/models":        {Kind: ListModels, Universal: true},
+	"/openai/v1/models": {Kind: ListModels, Universal: true},
+
+	"":                 {Kind: Greeting},
+	"/ping":            {Kind: Health},
+	"/health_generate": {Kind: Health},
+	"/models":          {Kind: ListModels},
+	"/openai/models":   {Kind: ListModels},
+	"/v1beta/models":   {Kind: ListModels},
+	"/v1alpha/models":  {Kind: ListModels},
+	"/api/tags":        {Kind: ListModels},
+	"/api/ps":          {Kind: OllamaRunning},
+	"/api/version":     {Kind: OllamaVersion},
+	"/props":           {Kind: LlamaProps},
+
+	"/v1beta/openai/models": {Kind: ListModels},
+}
+
+// postedLookups are those whose POST asks for none.
+var postedLookups = map[string]Purpose{
+	"/ping":                        {Kind: Health},
+	"/api/show":                    {Kind: OllamaShow},
+	"/grpc.health.v1.Health/Check": {Kind: Health},
+	kserveService + "ServerLive":   {Kind: Health},
+	kserveService + "ServerReady":  {Kind: Health},
+	kserveService + "ModelReady":   {Kind: Health},
+}
+
+func purposeOf(method, p string) (purpose Purpose) {
+	p = strings.TrimSuffix(p, "/")
+	switch method {
+	case http.MethodOptions:
+		purpose = Purpose{Kind: Health, Universal: true}
+	case http.MethodPost:
+		purpose = postedLookups[p]
+	case http.MethodGet, http.MethodHead:
+		purpose = lookupAt(p)
+	}
+	purpose.Route = p
+	return purpose
+}
+
+func lookupAt(p string) Purpose {
+	if purpose, ok := lookups[p]; ok {
+		return purpose
+	}
+	switch {
+	case strings.HasPrefix(p, "/v2/health/") || strings.HasPrefix(p, "/v2/models/") && strings.HasSuffix(p, "/ready"):
+		return Purpose{Kind: Health, Universal: true}
+	case model.Under(p, "/v1/health"):
+		return Purpose{Kind: Health}
+	}
+	if version, name, ok := strings.Cut(p, "/models/"); ok && version != "" {
+		if list := lookups[version+"/models"]; list.Kind == ListModels {
+			return Purpose{Kind: ShowModel, Universal: list.Universal, Subject: unescapePath(name)}
+		}
+	}
+	return Purpose{}
+}
+
+// AsksModelReady reports whether the request is KServe's check of one model.
+func (p Purpose) AsksModelReady() bool {
+	return p.Kind == Health && (strings.HasPrefix(p.Route, "/v2/models/") || p.Route == kserveService+"ModelReady")
+}
+
+// AsksReady reports whether a health check is of readiness, and not of life.
+func (p Purpose) AsksReady() bool {
+	return strings.HasSuffix(p.Route, "/ready") || p.Route == "/readyz" || p.Route == kserveService+"ServerReady"
+}
