@@ -18,6 +18,9 @@ watchNamespaces: []
 pools: {}
 directScale: false
 
+# The origins whose pages may call models, such as https://chat.example.com, or "*".
+corsOrigins: []
+
 # Secrets are named here, never made: they must exist in Rouse's namespace.
 apiKeys:
   secretName: ""

@@ -74,6 +74,8 @@ func TestBadValuesAreNamed(t *testing.T) {
 		`{shape: all-in-one, activator: {replicas: 2}}`:   "use shape=split",
 		`{shape: all-in-one, scaler: {replicas: 2}}`:      "scaler.replicas has no effect",
 		`{mirror: true, pools: {main: {gpus: 1}}}`:        "pools have no effect with mirror",
+		`corsOrigins: [chat.example]`:                     "corsOrigins",
+		`{mirror: true, corsOrigins: ["*"]}`:              "corsOrigins has no effect",
 		`tls: {grpc: {mutual: true}}`:                     "needs tls.grpc.secretName",
 		`monitoring: {labels: {release: prometheus}}`:     "monitoring.labels has no effect",
 		`podLabels: {rouse/scaler: "true"}`:               "must not set rouse/scaler",
@@ -135,6 +137,7 @@ tolerations: [{key: system, operator: Exists}]
 affinity: {nodeAffinity: {}}
 topologySpreadConstraints: [{topologyKey: zone}]
 priorityClassName: high
+corsOrigins: ["https://a.example", "*"]
 activator: {drainTimeoutSeconds: 3600, extraArgs: [--max-body=1Gi], resources: {limits: {memory: 2.5Gi}}}
 scaler: {resources: {limits: {memory: 1G}}}
 `)
@@ -144,6 +147,7 @@ scaler: {resources: {limits: {memory: 1G}}}
 		assert.Equal(t, "registry.example/rouse:1.0", c.Image)
 		assert.Subset(t, c.Args, []string{"--namespace=b,a", "--claim=rouse-scaler.serving", "--pool=main=8", "--pool=half=0.5@a+b", "--log-level=warn: #"})
 		assert.Equal(t, component == "activator", slices.Contains(c.Args, "--max-body=1Gi"))
+		assert.Equal(t, component == "activator", slices.Contains(c.Args, "--cors-origins=https://a.example,*"))
 		assert.Equal(t, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: goMemLimit}, {Name: "OTEL_SERVICE_NAME", Value: "rouse"}}, c.Env)
 		assert.Equal(t, "true", p.Annotations["a"])
 		assert.Equal(t, "ml", p.Labels["team"])

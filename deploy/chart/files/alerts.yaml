@@ -86,6 +86,13 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the requests for {{ $labels.namespace }}/{{ $labels.model_name }} fail."
 
+      - alert: RousePodEjected
+        expr: max by (namespace, model_name) (rouse_ejected_pods) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A ready pod of {{ $labels.namespace }}/{{ $labels.model_name }} fails its requests, and gets none. Run rouse status.
+
       - alert: RouseNameConflict
         expr: max by (namespace, model_name) (rouse_name_conflicts) > 0
         for: 15m

@@ -164,6 +164,9 @@ spec:
 {{- end }}
 - --report-to=rouse-reports.{{ $own }}.svc:50051
 - --drain-timeout={{ int $v.activator.drainTimeoutSeconds }}s
+{{- with $v.corsOrigins }}
+- {{ print "--cors-origins=" (join "," .) | quote }}
+{{- end }}
 {{- if $v.apiKeys.secretName }}
 - --api-keys-file=/etc/rouse/api-keys/keys
 {{- end }}

@@ -134,3 +134,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ml, model_name: sick}
             exp_annotations: {summary: 10% of the requests for ml/sick fail.}
+
+  - name: ejected pods, but not a short ejection
+    interval: 1m
+    input_series:
+      - {series: 'rouse_ejected_pods{namespace="ml", model_name="sick", instance="a"}', values: 1x10}
+      - {series: 'rouse_ejected_pods{namespace="ml", model_name="sick", instance="b"}', values: 0x10}
+      - {series: 'rouse_ejected_pods{namespace="ml", model_name="recovers"}', values: 1x8 0x2}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: RousePodEjected
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, model_name: sick}
+            exp_annotations: {summary: "A ready pod of ml/sick fails its requests, and gets none. Run rouse status."}
