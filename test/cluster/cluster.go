@@ -1,6 +1,6 @@
 // Package cluster runs a real Kubernetes control plane and a real KEDA as
 // local processes, for tests and benchmarks. Only the scheduler and the kubelet
-// are stand-ins: every pod is a [fakemodel.Server].
+// are stand-ins: a pod is a [fakemodel.Server], unless it asks to be real.
 //
 // It needs Linux, the programs that test/setup.sh installs, and the network
 // namespace that test/isolate.sh makes. There is no cluster DNS and no
@@ -23,6 +23,11 @@
 // A deleted pod sleeps for its preStop hook and then finishes its requests,
 // within its grace period. One deleted by force drops them, like a crash.
 // GPUs are unlimited, but for [Cluster.LimitGPUs].
+//
+// With the annotation fake.rouse.test/real: "true", a pod's first container runs
+// its command in a network namespace of its own, with its hooks, probes, grace
+// period and restarts. It has this machine's files and no volumes. llama-server
+// and ollama are on its PATH, and are the default commands of their images.
 package cluster
 
 import (

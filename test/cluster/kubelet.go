@@ -22,6 +22,7 @@ const nodeName = "fake-node"
 type kubelet struct {
 	pods dynamic.NamespaceableResourceInterface
 	log  *slog.Logger
+	dir  string // for the output of real commands
 
 	workers map[types.UID]*podWorker // used by the follower's goroutine alone
 	running sync.WaitGroup
@@ -51,6 +52,7 @@ func (c *Cluster) startKubelet(ctx context.Context) error {
 	k := &kubelet{
 		pods:    c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("pods")),
 		log:     slog.New(slog.NewTextHandler(logFile, nil)),
+		dir:     c.dir,
 		workers: make(map[types.UID]*podWorker),
 		servers: make(map[app][]*fakemodel.Server),
 	}

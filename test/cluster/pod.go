@@ -56,7 +56,15 @@ func (w *podWorker) run(exists, wanted context.Context) {
 	if w.pod.Spec.NodeName == "" && w.awaitGPUs(wanted) {
 		w.bind(wanted)
 	}
-	server, err := w.start(wanted)
+	var server *fakemodel.Server
+	spec, err := parsePod(w.pod)
+	switch {
+	case err != nil || wanted.Err() != nil:
+	case spec.real:
+		err = w.runCommand(exists, wanted)
+	default:
+		server, err = w.start(wanted, spec)
+	}
 	if err != nil && wanted.Err() == nil {
 		w.log.Error("cannot start", "error", err)
 		// Pending, not Failed, which a ReplicaSet would answer with endless replacements.
@@ -74,16 +82,9 @@ func (w *podWorker) run(exists, wanted context.Context) {
 	}
 }
 
-// start runs the pod's server, and returns once the pod is Ready or ctx has ended.
+// start runs the pod's simulated server, and returns once the pod is Ready or ctx has ended.
 // A pod with a fault has no server.
-func (w *podWorker) start(ctx context.Context) (*fakemodel.Server, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	spec, err := parsePod(w.pod)
-	if err != nil {
-		return nil, err
-	}
+func (w *podWorker) start(ctx context.Context, spec podSpec) (*fakemodel.Server, error) {
 	if spec.fault != nil {
 		w.setStatus(ctx, spec.fault(w.pod.Spec.Containers[0]))
 		return nil, nil

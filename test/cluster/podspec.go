@@ -21,6 +21,7 @@ var engines = map[string]fakemodel.Engine{
 // A podSpec is what a pod asks of its fake model. The package comment lists the ways.
 type podSpec struct {
 	model      fakemodel.Config
+	real       bool
 	port       uint16
 	readyDelay time.Duration
 	fault      func(corev1.Container) corev1.PodStatus
@@ -39,6 +40,8 @@ func parsePod(pod *corev1.Pod) (podSpec, error) {
 		}
 		var err error
 		switch name {
+		case "real":
+			spec.real, err = strconv.ParseBool(value)
 		case "load-time":
 			spec.model.LoadTime, err = time.ParseDuration(value)
 		case "engine":

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func (c *Cluster) RunWithEnv(name, path string, env, args []string) (*Process, e
 // user's credentials, and sees to it that cmd dies with this process.
 func spawn(cmd *exec.Cmd, env []string) (exited <-chan error, err error) {
 	cmd.Env = append([]string{}, env...) // nil would inherit ours
-	cmd.SysProcAttr = childAttributes()
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, childAttributes())
 
 	started, result := make(chan error), make(chan error, 1)
 	go func() {

@@ -7,3 +7,10 @@ import "syscall"
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 }
+
+// ownNetwork is childAttributes for a child with a network namespace of its own.
+func ownNetwork() *syscall.SysProcAttr {
+	attributes := childAttributes()
+	attributes.Cloneflags = syscall.CLONE_NEWNET
+	return attributes
+}
