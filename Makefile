@@ -11,7 +11,7 @@ LINKS = kubectl-rouse kubectl_complete-rouse
 # The race detector needs a C compiler, which a machine with only Go may lack.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist demo test bench lint generate manifests image image-mirror e2e cluster cluster-tools
+.PHONY: build install dist demo test bench lint generate manifests image image-mirror e2e e2e-cluster e2e-clients cluster cluster-tools
 
 build: ## Build the three commands into bin/.
 	$(BUILD) -o bin/ ./cmd/...
@@ -44,7 +44,9 @@ bench: ## Compare Rouse with other proxies.
 
 lint:
 	go vet -tags e2e ./...
+	go vet -C test/clients ./...
 	golangci-lint run
+	cd test/clients && golangci-lint run
 
 generate: ## Remake the code under proto/. Needs buf.
 	buf lint
@@ -60,7 +62,12 @@ image-mirror: IMAGE = rouse-mirror:dev
 image-mirror:
 	$(BUILDER) build --build-arg VERSION=$(VERSION) --target mirror -t $(IMAGE) $(ARGS) .
 
-e2e: cluster-tools ## Test against real Kubernetes and KEDA, in a private network. Linux only.
+e2e: e2e-cluster e2e-clients ## Run both of the following, in a private network. Linux only.
+
+e2e-clients: cluster-tools ## Test with real model servers, the official SDKs and Chromium.
+	test/isolate.sh go test -C test/clients $(RACE) -count=1 -parallel 4 -timeout 15m ./... $(ARGS)
+
+e2e-cluster: cluster-tools ## Test against real Kubernetes and KEDA.
 	test/isolate.sh go test $(RACE) -tags e2e -count=1 -p 1 -parallel 8 -timeout 20m ./test/... $(ARGS)
 
 cluster: cluster-tools ## Open a shell beside the same cluster, with Rouse running.

@@ -3,6 +3,9 @@
 #
 #   $ROUSE_TOOLS/kubernetes  links to etcd, the control plane, kubectl, Helm, Prometheus and promtool
 #   $ROUSE_TOOLS/keda        KEDA's operator and adapter, and a link to its source
+#   $ROUSE_TOOLS/servers     links to llama-server and ollama, each in a conda environment of its own
+#   $ROUSE_TOOLS/models      tiny models for those
+#   $ROUSE_TOOLS/node        the npm SDKs
 #   $ROUSE_TOOLS/releases    the source and the binaries of each earlier release of Rouse
 #   $ROUSE_TOOLS/tools       a conda environment, if PATH lacked any program
 #   $ROUSE_TOOLS/debian      promtool, if PATH lacked it
@@ -10,16 +13,20 @@ set -euo pipefail
 
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 dir=${ROUSE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/rouse}
-mkdir -p "$dir/kubernetes" "$dir/keda"
+mkdir -p "$dir"/{kubernetes,keda,servers,models,node}
 dir=$(realpath "$dir")
 conda=$dir/tools
 debian=$dir/debian
 
-install_packages() {
+need_micromamba() {
   if ! command -v micromamba >/dev/null; then
     echo "$0: $1 is not on PATH. Install it, or install micromamba so that this script can." >&2
     exit 1
   fi
+}
+
+install_packages() {
+  need_micromamba "$1"
   # "create" would wipe whatever else the environment holds.
   local action=create
   [[ -d $conda/conda-meta ]] && action=install
@@ -62,6 +69,40 @@ link kube-apiserver
 release=$(dirname "$(realpath "$dir/kubernetes/kube-apiserver")")
 link kube-controller-manager "$release"
 link kubectl "$release"
+
+# server PROGRAM PACKAGE links a model server. Ollama crashes beside llama.cpp's
+# libraries, so they share no environment. One on PATH is taken only if there is
+# no micromamba, since the docs name the versions that are tested.
+server() {
+  local env=$dir/${2%%=*} path
+  path=$env/bin/$1
+  if ! command -v micromamba >/dev/null && command -v "$1" >/dev/null; then
+    path=$(command -v "$1")
+  elif [[ ! -x $path || $(cat "$env/stamp" 2>/dev/null) != "$2" ]]; then
+    need_micromamba "$1"
+    rm -rf "$env"
+    micromamba create -y -q -p "$env" -c conda-forge "$2"
+    echo "$2" >"$env/stamp"
+  fi
+  ln -sfn "$path" "$dir/servers/$1"
+}
+
+server llama-server 'llama.cpp=9222=cpu*'
+server ollama 'ollama=0.24.0=cpu*'
+
+go run -C "$root" ./test/tinymodel "$dir/models/tiny.gguf"
+go run -C "$root" ./test/tinymodel -embedding "$dir/models/embed.gguf"
+# The model never stops by itself, and Ollama's command line cannot set a limit.
+printf 'FROM tiny.gguf\nPARAMETER num_predict 8\nPARAMETER temperature 0\nPARAMETER num_thread 1\n' >"$dir/models/tiny.Modelfile"
+printf 'FROM tiny.gguf\nPARAMETER num_thread 1\n' >"$dir/models/endless.Modelfile"
+printf 'FROM embed.gguf\nPARAMETER num_thread 1\n' >"$dir/models/embed.Modelfile"
+
+go -C "$root/test/clients" mod download
+if [[ ! -d $dir/node/node_modules ]] || ! cmp -s {"$root/test/clients/node","$dir/node"}/package-lock.json; then
+  rm -rf "$dir/node/node_modules"
+  cp "$root"/test/clients/node/package{,-lock}.json "$dir/node"
+  npm ci --prefix "$dir/node" --ignore-scripts --no-audit --no-fund
+fi
 
 # Each folder of test/releases/testdata is named for the commit of a release.
 for saved in "$root"/test/releases/testdata/*/; do

@@ -40,6 +40,7 @@ func (s *Server) handler() http.Handler {
 	mux.HandleFunc("GET /metrics", s.metrics)
 	mux.HandleFunc("GET /v1/models", s.listModels)
 	mux.HandleFunc("POST /v1/chat/completions", s.chat)
+	mux.HandleFunc("POST /v1/models/{call...}", s.gemini)
 	mux.HandleFunc("POST /v1beta/models/{call...}", s.gemini)
 	// This stands for any page of a plain HTTP service.
 	mux.HandleFunc("/echo/", func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.RequestURI) })

@@ -116,7 +116,7 @@ func readings(p, prefix string) (all []string, complete bool) {
 			all, size = append(all, p), size+len(p)
 		}
 	}
-	for i := 0; i < len(all); i++ {
+	for i := 0; i < len(all); i++ { //nolint:intrange // It grows.
 		if len(all) > maxReadings || size > maxReadingBytes {
 			return all, false
 		}

@@ -87,9 +87,13 @@ func spawn(cmd *exec.Cmd, env []string) (exited <-chan error, err error) {
 // Signal sends a signal and does not wait.
 func (p *Process) Signal(sig os.Signal) error { return p.process.Signal(sig) }
 
-// Kill sends SIGKILL and waits for the process to end.
+// Kill sends SIGKILL, to its children too, and waits for the process to end.
 func (p *Process) Kill() {
-	_ = p.process.Kill() // fails only if it has ended already
+	select {
+	case <-p.done:
+	default:
+		_ = syscall.Kill(-p.process.Pid, syscall.SIGKILL)
+	}
 	<-p.done
 }
 

@@ -44,11 +44,11 @@ type Rig struct {
 // Start builds the programs and starts a cluster. The programs get the race
 // detector if the caller has it. The context limits only the start.
 func Start(ctx context.Context, opts cluster.Options) (*Rig, error) {
-	gomod, err := goTool(ctx, "", "env", "GOMOD")
+	root, err := goTool(ctx, "", "list", "-m", "-f", "{{.Dir}}", "github.com/rouse-scaler/rouse")
 	if err != nil {
 		return nil, err
 	}
-	r := &Rig{Root: filepath.Dir(gomod), applied: make(map[Shape]bool)}
+	r := &Rig{Root: root, applied: make(map[Shape]bool)}
 	if r.bin, err = os.MkdirTemp("", "rouse-bin-"); err != nil {
 		return nil, err
 	}
