@@ -11,8 +11,8 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/replay"
-	"github.com/rouse-scaler/rouse/internal/trace"
+	"github.com/rouse-scaler/rouse/internal/replay/sim"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
 // A contest replays one model's trace under each autoscaler.
@@ -44,17 +44,17 @@ func (s score) beats(o score) bool { return s.gpuHours < o.gpuHours && s.p95 < o
 type entry struct {
 	name     string
 	settings map[string]string
-	timers   replay.Timers
+	timers   sim.Timers
 }
 
 var entries = []entry{
-	{"Rouse, as init sets it up", map[string]string{"idleTimeout": "5m"}, replay.Timers{
-		Poll: 10 * time.Second, Cooldown: 30 * time.Second, Sync: replay.DefaultTimers.Sync, Stabilization: 30 * time.Second, QuickScaleUp: true,
+	{"Rouse, as init sets it up", map[string]string{"idleTimeout": "5m"}, sim.Timers{
+		Poll: 10 * time.Second, Cooldown: 30 * time.Second, Sync: sim.DefaultTimers.Sync, Stabilization: 30 * time.Second, QuickScaleUp: true,
 	}},
-	{"Rouse, with all defaults", nil, replay.DefaultTimers},
+	{"Rouse, with all defaults", nil, sim.DefaultTimers},
 }
 
-func (c contest) run(setup string, cfg replay.Config, more map[string]string, timers replay.Timers) (score, error) {
+func (c contest) run(setup string, cfg sim.Config, more map[string]string, timers sim.Timers) (score, error) {
 	values := map[string]string{"maxConcurrency": strconv.Itoa(c.concurrency), "maxReplicas": "64"}
 	maps.Copy(values, more)
 	settings, err := model.Parse(values, model.Target{Name: "model"}, model.StandardDefaults)
@@ -63,14 +63,14 @@ func (c contest) run(setup string, cfg replay.Config, more map[string]string, ti
 	}
 	ref := model.Ref{Namespace: "default", Name: "model"}
 	cfg.Content.Specs = []catalog.Spec{{Definition: catalog.Definition{Ref: ref, Settings: settings}}}
-	cfg.Timers, cfg.LoadTime, cfg.From = map[model.Ref]replay.Timers{ref: timers}, c.loadTime, c.from
+	cfg.Timers, cfg.LoadTime, cfg.From = map[model.Ref]sim.Timers{ref: timers}, c.loadTime, c.from
 	// The trace's one model may have any name.
-	result, err := replay.Run(&trace.Trace{Models: []string{""}, Requests: c.trace.Requests}, cfg)
+	result, err := sim.Run(&trace.Trace{Models: []string{""}, Requests: c.trace.Requests}, cfg)
 	return score{setup, result.Total.GPUHours, result.Total.P95.Seconds()}, err
 }
 
 func (c contest) rouse(e entry) (score, error) {
-	return c.run(e.name, replay.Config{DirectScale: true}, e.settings, e.timers)
+	return c.run(e.name, sim.Config{DirectScale: true}, e.settings, e.timers)
 }
 
 // sweep tries a rival with targets from a sixteenth of maxConcurrency to 64 times it.
@@ -89,7 +89,7 @@ func (c contest) sweep(r rival) ([]score, error) {
 			if timers.Sync > 0 {
 				setup += fmt.Sprintf(", stabilisation %.0f s", timers.Stabilization.Seconds())
 			}
-			s, err := c.run(setup, replay.Config{Rival: func(s *model.Settings) replay.Autoscaler { return r.make(s, target, serviceTime) }}, nil, timers)
+			s, err := c.run(setup, sim.Config{Rival: func(s *model.Settings) sim.Autoscaler { return r.make(s, target, serviceTime) }}, nil, timers)
 			if err != nil {
 				return nil, err
 			}

@@ -19,8 +19,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rouse-scaler/rouse/internal/chart"
-	"github.com/rouse-scaler/rouse/internal/trace"
+	"github.com/rouse-scaler/rouse/internal/replay/chart"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
 func main() {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/replay"
-	"github.com/rouse-scaler/rouse/internal/trace"
+	"github.com/rouse-scaler/rouse/internal/replay/sim"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
 var idleTimers = []string{"1m", "5m", "10m", "15m", "20m", "30m", "45m", "1h", "2h"}
@@ -85,20 +85,20 @@ func fewestLoads(tr *trace.Trace, gpus int) (loads int) {
 	return loads
 }
 
-func shareGPUs(tr *trace.Trace, gpus model.GPUs, loadTime time.Duration, values map[string]string) (replay.Outcome, error) {
+func shareGPUs(tr *trace.Trace, gpus model.GPUs, loadTime time.Duration, values map[string]string) (sim.Outcome, error) {
 	defaults := model.StandardDefaults
 	defaults.Pools = model.Pools{{Name: "main", GPUs: gpus}}
-	cfg := replay.Config{LoadTime: loadTime, GPUs: gpus, Timers: map[model.Ref]replay.Timers{}}
+	cfg := sim.Config{LoadTime: loadTime, GPUs: gpus, Timers: map[model.Ref]sim.Timers{}}
 	cfg.Content.Pools = defaults.Pools
 	for _, name := range tr.Models {
 		settings, err := model.Parse(values, model.Target{Name: name}, defaults)
 		if err != nil {
-			return replay.Outcome{}, err
+			return sim.Outcome{}, err
 		}
 		ref := model.Ref{Namespace: "default", Name: name}
 		cfg.Content.Specs = append(cfg.Content.Specs, catalog.Spec{Definition: catalog.Definition{Ref: ref, Settings: settings}})
-		cfg.Timers[ref] = replay.Timers{Poll: time.Second, Sync: replay.DefaultTimers.Sync}
+		cfg.Timers[ref] = sim.Timers{Poll: time.Second, Sync: sim.DefaultTimers.Sync}
 	}
-	result, err := replay.Run(tr, cfg)
+	result, err := sim.Run(tr, cfg)
 	return result.Total, err
 }

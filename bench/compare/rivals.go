@@ -4,55 +4,55 @@ import (
 	"math"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/policy"
-	"github.com/rouse-scaler/rouse/internal/replay"
+	"github.com/rouse-scaler/rouse/internal/replay/sim"
 )
 
 // A rival is another way to choose the replicas. All of them get Rouse's gate,
 // whose one queue is kinder than a queue in each pod.
 type rival struct {
 	name   string
-	timers []replay.Timers // It is tried with each.
+	timers []sim.Timers // It is tried with each.
 	// make is given the requests that one replica should have open, and the
 	// trace's mean service time in seconds.
-	make func(s *model.Settings, target, serviceTime float64) replay.Autoscaler
+	make func(s *model.Settings, target, serviceTime float64) sim.Autoscaler
 }
 
 var rivals = []rival{
 	{"Plain formula", throughHPA, plainFormula},
-	{"Knative", []replay.Timers{{}}, knative},
+	{"Knative", []sim.Timers{{}}, knative},
 	{"HTTP add-on", throughHPA, httpAddOn},
 }
 
 // throughHPA is the HPA as it comes, and with a one-step rise and either of
 // the stabilisation windows that Rouse is given.
-var throughHPA = []replay.Timers{replay.DefaultTimers, quickHPA(5 * time.Minute), quickHPA(30 * time.Second)}
+var throughHPA = []sim.Timers{sim.DefaultTimers, quickHPA(5 * time.Minute), quickHPA(30 * time.Second)}
 
-func quickHPA(stabilization time.Duration) replay.Timers {
-	timers := replay.DefaultTimers
+func quickHPA(stabilization time.Duration) sim.Timers {
+	timers := sim.DefaultTimers
 	timers.QuickScaleUp, timers.Stabilization = true, stabilization
 	return timers
 }
 
 // plainFormula is Rouse without maxConcurrency: the rate over a capacity.
-func plainFormula(s *model.Settings, target, serviceTime float64) replay.Autoscaler {
+func plainFormula(s *model.Settings, target, serviceTime float64) sim.Autoscaler {
 	plain := *s
 	plain.MaxConcurrency, plain.CapacityRPS = 0, target/serviceTime
-	return func(at replay.Sample) int {
+	return func(at sim.Sample) int {
 		return policy.Decide(&plain, at.Demand, policy.Observed{}, at.Now).Replicas
 	}
 }
 
 // httpAddOn gives the HPA the requests that are open at that instant.
-func httpAddOn(_ *model.Settings, target, _ float64) replay.Autoscaler {
-	return func(at replay.Sample) int { return int(math.Ceil(float64(at.Demand.InFlight+at.Demand.Held) / target)) }
+func httpAddOn(_ *model.Settings, target, _ float64) sim.Autoscaler {
+	return func(at sim.Sample) int { return int(math.Ceil(float64(at.Demand.InFlight+at.Demand.Held) / target)) }
 }
 
 // knative averages the open requests over a stable and a panic window. When the
 // short one calls for twice the ready pods it panics, and until that has been
 // over for a stable window it only scales up.
-func knative(_ *model.Settings, target, _ float64) replay.Autoscaler {
+func knative(_ *model.Settings, target, _ float64) sim.Autoscaler {
 	const (
 		tick                      = 2 * time.Second
 		stableWindow, panicWindow = 60 * time.Second, 6 * time.Second
@@ -69,7 +69,7 @@ func knative(_ *model.Settings, target, _ float64) replay.Autoscaler {
 		mean := (totals[len(totals)-1] - totals[len(totals)-1-ticks]) / (float64(max(ticks, 1)) * tick.Seconds())
 		return int(math.Ceil(mean / target))
 	}
-	return func(at replay.Sample) int {
+	return func(at sim.Sample) int {
 		if at.Now.Sub(ticked) >= tick {
 			ticked, totals = at.Now, append(totals, at.OpenSeconds)
 			stable, urgent := max(need(stableWindow), at.Ready/2), need(panicWindow)

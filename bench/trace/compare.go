@@ -12,8 +12,8 @@ import (
 	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/replay"
-	"github.com/rouse-scaler/rouse/internal/trace"
+	"github.com/rouse-scaler/rouse/internal/replay/sim"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
@@ -49,7 +49,7 @@ func compare(arrivals []arrival, actual float64) error {
 		tr.Requests = append(tr.Requests, trace.Request{At: a.offset, Duration: time.Duration(a.answer) * rig.TokenInterval})
 	}
 	// With no Timers it has KEDA's and the HPA's defaults, as the cluster does.
-	result, err := replay.Run(tr, replay.Config{
+	result, err := sim.Run(tr, sim.Config{
 		Content:  catalog.Content{Specs: []catalog.Spec{{Definition: definition}}},
 		LoadTime: llama.LoadTime, StopTime: llama.StopTime,
 	})

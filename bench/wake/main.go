@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/bench/internal/onrig"
-	"github.com/rouse-scaler/rouse/internal/status"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/test/cluster"
 	"github.com/rouse-scaler/rouse/test/rig"
 )

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/rouse-scaler/rouse/internal/app"
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
-func main() { os.Exit(app.Main(app.Activator)) }
+func main() { os.Exit(app.Main(config.Activator)) }

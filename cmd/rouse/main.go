@@ -3,76 +3,17 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"syscall"
 
-	"github.com/spf13/cobra"
-
-	"github.com/rouse-scaler/rouse/internal/app"
-	"github.com/rouse-scaler/rouse/internal/terminal"
+	"github.com/rouse-scaler/rouse/internal/cli"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	status := run(ctx, os.Args, os.Stdin, os.Stdout, os.Stderr)
+	status := cli.Run(ctx, os.Args, os.Stdin, os.Stdout, os.Stderr)
 	stop()
 	os.Exit(status)
-}
-
-// errFindings ends a check that has said all that there is to say.
-var errFindings = errors.New("the check failed")
-
-// run returns the exit status.
-func run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root, args := rootCommand(), argv[1:]
-	switch strings.TrimSuffix(filepath.Base(argv[0]), ".exe") {
-	case "kubectl_complete-rouse": // What kubectl runs to complete a plugin's arguments.
-		args = append([]string{cobra.ShellCompRequestCmd}, args...)
-	case "kubectl-rouse":
-		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rouse"}
-		for _, cmd := range root.Commands() {
-			cmd.Example = strings.ReplaceAll(cmd.Example, " rouse "+cmd.Name(), " kubectl rouse "+cmd.Name())
-		}
-	}
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	cmd, err := root.ExecuteContextC(ctx)
-	switch {
-	case err == nil:
-		return 0
-	case errors.Is(err, errFindings):
-		return 1
-	}
-	for line := range strings.SplitSeq(strings.TrimSpace("rouse: "+err.Error()), "\n") {
-		fmt.Fprintln(stderr, terminal.Escape(strings.ReplaceAll(line, "\t", "  ")))
-	}
-	if cmd.Name() == "check" {
-		return 2 // So that CI can tell "could not look" from "looked, and it is wrong".
-	}
-	return 1
-}
-
-func rootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:           "rouse",
-		Short:         "Rouse lets model servers sleep at zero replicas, and wakes them on a request.",
-		Version:       app.Version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.SetVersionTemplate("rouse {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
-	root.AddCommand(statusCommand(), initCommand(), checkCommand(), demoCommand(), replayCommand())
-	return root
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/admin/history"
+	"github.com/rouse-scaler/rouse/internal/admin/page"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/history"
+	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/page"
-	"github.com/rouse-scaler/rouse/internal/policy"
-	"github.com/rouse-scaler/rouse/internal/raise"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
 )
@@ -26,10 +26,10 @@ type Config struct {
 	Catalog *catalog.Catalog
 	// CatalogErr says why the catalog may be out of date.
 	CatalogErr func() error
-	Fleet      *fleet.Fleet
+	Fleet      *activator.Fleet
 	Reporter   *report.Reporter
 	Decider    *scaler.Decider
-	Raiser     *raise.Raiser
+	Raiser     *kube.Raiser
 	Mirror     bool
 	Version    string
 	// Ready says why the process should get no traffic.
@@ -94,7 +94,7 @@ type view struct {
 	// decisions has one for each variant. It is nil where only part of the
 	// demand is known.
 	decisions []policy.Decision
-	state     *fleet.Model // Nil in a scaler.
+	state     *activator.Model // Nil in a scaler.
 }
 
 // whole reports whether this process has every activator's count. One that

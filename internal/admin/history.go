@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/admin/history"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/history"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 

@@ -9,18 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/admin/history"
+	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/history"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
-	"github.com/rouse-scaler/rouse/internal/scrape"
 )
 
 // idleProcess returns what takes a second's readings, in a scaler or an all-in-one activator.
-func idleProcess(t testing.TB, models int, activator bool) (tick func()) {
+func idleProcess(t testing.TB, models int, isActivator bool) (tick func()) {
 	text := []byte("models:\n")
 	for i := range models {
 		text = fmt.Appendf(text, "  - model: model-%d\n", i)
@@ -30,8 +30,8 @@ func idleProcess(t testing.TB, models int, activator bool) (tick func()) {
 
 	a := &admin{history: history.New(time.Now())}
 	var observers []catalog.Observer
-	if activator {
-		a.Fleet = fleet.New(fleet.Config{OnEdge: func(model.Key) {}})
+	if isActivator {
+		a.Fleet = activator.New(activator.Config{OnEdge: func(model.Key) {}})
 		observers = append(observers, a.Fleet)
 	}
 	a.Catalog = catalog.New(zap.NewNop(), observers...)
@@ -47,9 +47,9 @@ func TestIdleModelsMakeNoGarbage(t *testing.T) {
 }
 
 func BenchmarkRecord5000Models(b *testing.B) {
-	for name, activator := range map[string]bool{"scaler": false, "all-in-one": true} {
+	for name, isActivator := range map[string]bool{"scaler": false, "all-in-one": true} {
 		b.Run(name, func(b *testing.B) {
-			for tick := idleProcess(b, 5000, activator); b.Loop(); {
+			for tick := idleProcess(b, 5000, isActivator); b.Loop(); {
 				tick()
 			}
 		})

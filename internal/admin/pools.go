@@ -3,10 +3,10 @@ package admin
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/rouse-scaler/rouse/internal/arbiter"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/pool"
-	"github.com/rouse-scaler/rouse/internal/status"
 )
 
 var (
@@ -20,14 +20,14 @@ var (
 	poolLeader  = descs("1 on the scaler that decides for the pools.", nil, "rouse_pool_leader")
 )
 
-func (a *admin) standings(t *catalog.Table) []arbiter.Standing {
+func (a *admin) standings(t *catalog.Table) []autoscale.Standing {
 	if a.Decider == nil || a.Decider.Arbiter == nil {
 		return nil
 	}
 	return a.Decider.Arbiter.Standings(t)
 }
 
-func poolStatus(s arbiter.Standing) status.Pool {
+func poolStatus(s autoscale.Standing) status.Pool {
 	p := status.Pool{Name: s.Name, GPUs: s.GPUs.Float(), GrantedGPUs: s.Granted.Float(), Holders: []status.Holder{}, Waiting: []string{}}
 	for _, h := range s.Holders {
 		p.Holders = append(p.Holders, status.Holder{Object: h.Ref.String(), GPUs: h.GPUs.Float(), Draining: h.Draining})
@@ -48,7 +48,7 @@ func addSeat(s *status.Model, seat pool.Seat, note string) {
 	}
 }
 
-func (a *admin) collectPools(ch chan<- prometheus.Metric, standings []arbiter.Standing) {
+func (a *admin) collectPools(ch chan<- prometheus.Metric, standings []autoscale.Standing) {
 	for _, s := range standings {
 		emit(ch, poolGPUs, prometheus.GaugeValue, s.GPUs.Float(), s.Name)
 		emit(ch, poolGranted, prometheus.GaugeValue, s.Granted.Float(), s.Name)

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/arbiter"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/policy"
-	"github.com/rouse-scaler/rouse/internal/status"
 )
 
 // snapshot returns the status at one moment.
@@ -61,7 +61,7 @@ func (a *admin) warnings(now time.Time) []string {
 	return warnings
 }
 
-func (a *admin) modelStatus(o *catalog.Object, standings []arbiter.Standing, now time.Time) status.Model {
+func (a *admin) modelStatus(o *catalog.Object, standings []autoscale.Standing, now time.Time) status.Model {
 	s := status.Model{
 		Namespace: o.Ref.Namespace, Name: o.Ref.Name, Model: o.Settings.Model, Pool: o.Settings.Pool, State: status.Unavailable,
 		Replicas: o.Workload().Replicas, MinReplicasOnWake: o.Settings.MinReplicasOnWake, MaxReplicas: o.Settings.MaxReplicas,
@@ -144,7 +144,7 @@ func (a *admin) ejected(o *catalog.Object, v view, now time.Time) (addrs []strin
 }
 
 // traffic is an activator's own, or else what the reports and the pods imply.
-func (a *admin) traffic(v view, standings []arbiter.Standing, now time.Time) (t catalog.Traffic) {
+func (a *admin) traffic(v view, standings []autoscale.Standing, now time.Time) (t catalog.Traffic) {
 	o := v.object
 	if v.state != nil && !a.Mirror && o.Leader == nil {
 		t = v.state.Traffic(now)

@@ -7,12 +7,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
 func TestBadFileAtStartNamesItsLine(t *testing.T) {
 	w := onLoopback(t)
 	w.write(w.file, "models:\n  - model: m\n    window: soon\n")
-	cfg := Defaults(Activator)
+	cfg := Defaults(config.Activator)
 	cfg.ModelFile, cfg.Listen, cfg.AdminListen, cfg.GRPCListen = w.file, anyPort, anyPort, anyPort
 	assert.ErrorContains(t, Run(t.Context(), cfg), `models.yaml: line 3: window: "soon"`)
 }

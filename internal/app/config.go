@@ -1,62 +1,20 @@
-// Package app assembles the activator and the scaler. Their commands, the demo
-// and the tests all start them through Run.
+// Package app builds the activator and the scaler from their parts. Their
+// commands, the demo and the tests all start them through Run.
 package app
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
-	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/socket"
-	"github.com/rouse-scaler/rouse/internal/tracing"
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/proxy/tracing"
 )
 
-// A Program is one of the two servers.
-type Program string
-
-// The programs.
-const (
-	Activator Program = "activator"
-	Scaler    Program = "scaler"
-)
-
-// Config is a program's flags, and its ties to the world. Start from Defaults.
+// Config is a program's flags, and its ties to the outside. Start from Defaults.
 type Config struct {
-	Program Program
-
-	Listen      string
-	AdminListen string
-	// GRPCListen is empty in an activator that leaves KEDA to the scalers.
-	GRPCListen  string
-	ReportTo    []string
-	Mirror      bool
-	DirectScale bool
-
-	ModelFile  string
-	Kubeconfig string
-	Namespaces []string
-	Claims     []string
-	Models     model.Defaults
-
-	MaxBody       model.Size
-	MaxBuffered   model.Size
-	APIKeysFile   string
-	AllowedRoutes []string
-	CORSOrigins   []string
-	AccessLog     string
-
-	TLSCertFile, TLSKeyFile         string
-	GRPCTLSCertFile, GRPCTLSKeyFile string
-	GRPCClientCAFile, ReportCAFile  string
-
-	CleanupInterval time.Duration
-	ShutdownDelay   time.Duration
-	DrainTimeout    time.Duration
+	config.Flags
 
 	Log     *zap.Logger
 	Network Network
@@ -64,58 +22,23 @@ type Config struct {
 	Tracer *tracing.Tracer
 }
 
-// A Network is how a program reaches the outside. Tests pass one that lives in
-// memory, so that they can run on a fake clock.
+// A Network opens a program's connections.
 type Network struct {
 	Listen  func(addr string) (net.Listener, error)
-	Dial    socket.Dialer
+	Dial    func(ctx context.Context, network, addr string) (net.Conn, error)
 	Resolve func(ctx context.Context, host string) ([]string, error)
 }
 
-// Defaults returns the configuration of a program that is given no flags.
-func Defaults(program Program) Config {
+// Defaults returns the configuration of a program that is given no flags, uses
+// the system's network and logs nothing.
+func Defaults(program config.Program) Config {
 	return Config{
-		Program:         program,
-		Listen:          ":8080",
-		AdminListen:     ":9090",
-		GRPCListen:      ":50051",
-		Namespaces:      []string{"default"},
-		Claims:          []string{"rouse-scaler"},
-		Models:          model.StandardDefaults,
-		MaxBody:         100 << 20,
-		MaxBuffered:     256 << 20,
-		CleanupInterval: 5 * time.Minute,
-		ShutdownDelay:   5 * time.Second,
-		DrainTimeout:    10 * time.Minute,
-		Log:             zap.NewNop(),
+		Flags: config.Defaults(program),
+		Log:   zap.NewNop(),
 		Network: Network{
 			Listen:  func(addr string) (net.Listener, error) { return net.Listen("tcp", addr) },
 			Dial:    new(net.Dialer).DialContext,
 			Resolve: net.DefaultResolver.LookupHost,
 		},
 	}
-}
-
-// validate rejects the flags that contradict others, or that they leave
-// without effect.
-func (c *Config) validate() error {
-	var errs []error
-	reject := func(bad bool, format string, args ...any) {
-		if bad {
-			errs = append(errs, fmt.Errorf(format, args...))
-		}
-	}
-	reject(c.Models.MinReplicasOnWake > c.Models.MaxReplicas,
-		"--min-replicas-on-wake=%d is above --max-replicas=%d", c.Models.MinReplicasOnWake, c.Models.MaxReplicas)
-	reject(c.ModelFile != "" && c.Kubeconfig != "", "--kubeconfig has no effect with --config; give one of them")
-	reject((c.TLSCertFile == "") != (c.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file must be given together")
-	reject((c.GRPCTLSCertFile == "") != (c.GRPCTLSKeyFile == ""), "--grpc-tls-cert-file and --grpc-tls-key-file must be given together")
-	reject(c.GRPCClientCAFile != "" && (c.GRPCTLSCertFile == "" || c.GRPCListen == ""),
-		"--grpc-client-ca-file has no effect without --grpc-tls-cert-file and a gRPC port")
-	reject(c.ReportCAFile != "" && len(c.ReportTo) == 0, "--report-ca-file has no effect without --report-to")
-	reject(c.Mirror && len(c.AllowedRoutes) > 0, "--allow-routes has no effect with --mirror, which forwards nothing")
-	reject(c.Mirror && len(c.CORSOrigins) > 0, "--cors-origins has no effect with --mirror, whose answers no page reads")
-	reject(c.Mirror && len(c.Models.Pools) > 0, "--pool has no effect with --mirror, which cannot hold a request while it waits for room")
-	reject(c.DirectScale && c.ModelFile != "", "--direct-scale has no effect with --config, as there is no cluster")
-	return errors.Join(errs...)
 }

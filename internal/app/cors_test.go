@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
 
@@ -74,8 +75,8 @@ func TestRousesOriginsReplaceTheServers(t *testing.T) {
 }
 
 func TestOriginsAreReadAsBrowsersSpellThem(t *testing.T) {
-	parse := func(text string) (Config, error) {
-		return ParseConfig(Activator, []string{"--cors-origins=" + text}, func(string) string { return "" })
+	parse := func(text string) (config.Flags, error) {
+		return config.Parse(config.Activator, []string{"--cors-origins=" + text}, func(string) string { return "" })
 	}
 	cfg, err := parse("HTTPS://Chat.Example:443/, http://localhost:3000,http://[::1]:80,tauri://localhost")
 	require.NoError(t, err)

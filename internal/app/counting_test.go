@@ -10,6 +10,8 @@ import (
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
 // inBothShapes runs a test against an activator alone, and against one that
@@ -26,7 +28,7 @@ func inBothShapes(t *testing.T, test func(w *world, start func() (front, back *p
 	t.Run("with a scaler", func(t *testing.T) {
 		simulate(t, func(w *world) {
 			test(w, func() (*program, *program) {
-				s := w.start(Scaler)
+				s := w.start(config.Scaler)
 				a := w.activator(reportingTo(s.grpc))
 				w.pass(3 * time.Second)
 				return a, s

@@ -13,13 +13,14 @@ import (
 	"google.golang.org/grpc/reflection"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/rouse-scaler/rouse/internal/app/certs"
+	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/certs"
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/raise"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
-	"github.com/rouse-scaler/rouse/internal/scrape"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -36,7 +37,7 @@ func (p *process) newDecider() {
 		Scraper: scrape.New(p.catalog, p.Network.Dial), Edges: &p.edges,
 	}
 	p.decider.Source = p.decider
-	if p.Program == Scaler || p.reporter != nil {
+	if p.Program == config.Scaler || p.reporter != nil {
 		p.decider.Warmup = &report.Warmup{}
 	}
 }
@@ -49,7 +50,7 @@ func (p *process) newRaiser() error {
 	if err != nil {
 		return err
 	}
-	p.raiser = &raise.Raiser{
+	p.raiser = &kube.Raiser{
 		Client: client, Catalog: p.catalog, Log: p.Log, Woken: make(chan model.Key, 1024),
 		Desired: func(o *catalog.Object) int {
 			now := time.Now()

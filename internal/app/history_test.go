@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rouse-scaler/rouse/internal/history"
+	"github.com/rouse-scaler/rouse/internal/admin/history"
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
 func (p *program) history() (r history.Report) {
@@ -20,7 +21,7 @@ func TestHistoryHasAWakeThatFellBetweenTwoReadings(t *testing.T) {
 	simulate(t, func(w *world) {
 		pod := w.sleepingPod(nil)
 		w.models(pod.entry("m", "window: 10"), `model: idle`)
-		scaler := w.start(Scaler, listeningAt("scaler:1"))
+		scaler := w.start(config.Scaler, listeningAt("scaler:1"))
 		activator := w.activator(reportingTo("scaler:1"))
 		allInOne := w.activator()
 		w.pass(10*time.Second + 200*time.Millisecond)

@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/rouse-scaler/rouse/internal/arbiter"
+	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -21,7 +22,7 @@ func (p *process) newArbiter() error {
 	if p.decider == nil || p.cluster != nil && len(p.Models.Pools) == 0 {
 		return nil
 	}
-	var store arbiter.Store = arbiter.Alone{}
+	var store autoscale.Store = autoscale.Alone{}
 	if p.cluster != nil {
 		client, err := dynamic.NewForConfig(p.cluster)
 		if err != nil {
@@ -29,12 +30,12 @@ func (p *process) newArbiter() error {
 		}
 		// The scalers of one install are those that see the same objects.
 		install := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(p.Claims)), slices.Sorted(slices.Values(p.Namespaces))))
-		store = &arbiter.Leases{
+		store = &kube.LeaseStore{
 			Client: client, Name: fmt.Sprintf("rouse-pools-%x", install[:4]), Identity: p.id, Log: p.Log,
 			Namespace: func(ctx context.Context) (string, error) { return ownNamespace(ctx, client) },
 		}
 	}
-	p.decider.Arbiter = arbiter.New(arbiter.Config{
+	p.decider.Arbiter = autoscale.New(autoscale.Config{
 		Catalog: p.catalog, Store: store, Log: p.Log,
 		Demand: p.decider.Demand, Wish: p.decider.Wish, Settled: p.decider.Settled,
 		OnChange: p.edges.Notify,

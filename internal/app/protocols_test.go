@@ -28,6 +28,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
 // echoGRPC answers each message of any method with itself. A StringValue has
@@ -149,7 +151,7 @@ func TestMutualTLSForKEDAAndReports(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(`model: m`, `model: n`)
 		id, stranger := w.identity(), w.identity()
-		s := w.start(Scaler, func(c *Config) { c.GRPCTLSCertFile, c.GRPCTLSKeyFile, c.GRPCClientCAFile = id.cert, id.key, id.cert })
+		s := w.start(config.Scaler, func(c *Config) { c.GRPCTLSCertFile, c.GRPCTLSKeyFile, c.GRPCClientCAFile = id.cert, id.key, id.cert })
 		presenting := func(own *identity) func(*Config) {
 			return func(c *Config) { c.GRPCTLSCertFile, c.GRPCTLSKeyFile, c.ReportCAFile = own.cert, own.key, id.cert }
 		}

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
+	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/wait"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
 // section returns the text under a heading of the reference.
@@ -37,7 +37,9 @@ func documented(t *testing.T, heading string) []string {
 
 func TestReferenceListsEveryFlagAndSetting(t *testing.T) {
 	var flags []string
-	(&options{Config: Defaults(Activator)}).flags().VisitAll(func(f *pflag.Flag) { flags = append(flags, "--"+f.Name) })
+	for _, match := range regexp.MustCompile(`(?m)^ +(?:-h, )?(--[a-z-]+) `).FindAllStringSubmatch(config.Usage(config.Activator), -1) {
+		flags = append(flags, match[1])
+	}
 	assert.ElementsMatch(t, flags, documented(t, "Flags"))
 	assert.ElementsMatch(t, model.Keys(), documented(t, "Settings"))
 }

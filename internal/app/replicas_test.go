@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/rouse-scaler/rouse/internal/config"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -55,7 +56,7 @@ func TestEveryScalerHasTheWholeCount(t *testing.T) {
 		resolving := func(c *Config) {
 			c.Network.Resolve = func(context.Context, string) ([]string, error) { return *dns.Load(), nil }
 		}
-		one := w.start(Scaler, listeningAt("one:1"))
+		one := w.start(config.Scaler, listeningAt("one:1"))
 		var activators []*program
 		for range 3 {
 			a := w.activator(reportingTo("scalers:1"), resolving)
@@ -68,7 +69,7 @@ func TestEveryScalerHasTheWholeCount(t *testing.T) {
 		assert.Equal(w, 3.0, one.metric("rouse_activators_reporting"))
 		assert.NotRegexp(w, "vllm|rouse_desired_replicas|rouse_request_rate", activators[0].adminGet("/metrics").body)
 
-		two := w.start(Scaler, listeningAt("two:1"))
+		two := w.start(config.Scaler, listeningAt("two:1"))
 		dns.Store(&[]string{"two", "one"})
 		assert.Equal(w, 503, two.adminGet("/readyz").status)
 		asleep := two.keda("asleep")
@@ -88,7 +89,7 @@ func TestEveryScalerHasTheWholeCount(t *testing.T) {
 func TestLostActivatorAgesOutAndIsNotCountedTwice(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(w.pod(working(time.Second)).entry("m", "window: 20", "capacityRPS: 0.5"))
-		s := w.start(Scaler)
+		s := w.start(config.Scaler)
 		var link cable
 		a := w.activator(reportingTo(s.grpc), link.to(s.grpc))
 		a.steadily("m", 500*time.Millisecond)
@@ -119,7 +120,7 @@ func TestLostActivatorAgesOutAndIsNotCountedTwice(t *testing.T) {
 func TestScalerThatHasHeardNothingShrinksNothing(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(entry("m", []*pod{w.pod(nil), w.pod(nil)}, "window: 5"), `model: asleep`)
-		s := w.start(Scaler)
+		s := w.start(config.Scaler)
 		s.keda("m").stays(2, 30*time.Second)
 		assert.Zero(w, s.keda("asleep").desired())
 	})
@@ -158,7 +159,7 @@ func TestMaxConcurrencyHoldsAcrossActivators(t *testing.T) {
 		const limit = 12
 		pod := w.pod(working(310 * time.Millisecond))
 		w.models(pod.entry("m", "maxConcurrency: 12"))
-		s := w.start(Scaler)
+		s := w.start(config.Scaler)
 		var activators [3]*program
 		for i := range activators {
 			activators[i] = w.activator(reportingTo(s.grpc))
@@ -194,7 +195,7 @@ func TestMaxConcurrencyHoldsAcrossActivators(t *testing.T) {
 func TestReportsFromOtherReleases(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(`model: m`)
-		s := w.start(Scaler)
+		s := w.start(config.Scaler)
 		keda := s.keda("m")
 		w.pass(3 * time.Second)
 		stream := must(reportv1.NewReportServiceClient(w.grpcClient(s.grpc)).Report(w.Context()))

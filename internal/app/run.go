@@ -14,17 +14,18 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/activator/probe"
+	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
 	"github.com/rouse-scaler/rouse/internal/admin"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/cleanup"
-	"github.com/rouse-scaler/rouse/internal/fleet"
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/probe"
 	"github.com/rouse-scaler/rouse/internal/proxy"
-	"github.com/rouse-scaler/rouse/internal/raise"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
-	"github.com/rouse-scaler/rouse/internal/serverinfo"
 )
 
 // A process is one running program. The parts that it does not need are nil.
@@ -38,18 +39,18 @@ type process struct {
 	cluster  *rest.Config // Nil with a model file.
 	catalog  *catalog.Catalog
 	source   source
-	fleet    *fleet.Fleet
+	fleet    *activator.Fleet
 	reporter *report.Reporter
 	edges    scaler.Edges
 	decider  *scaler.Decider
-	raiser   *raise.Raiser
+	raiser   *kube.Raiser
 	admin    http.Handler
 	pruners  []cleanup.Pruner
 }
 
 // Run runs a program until ctx ends, and then shuts it down in good order.
 func Run(ctx context.Context, cfg Config) error {
-	if err := cfg.validate(); err != nil {
+	if err := cfg.Validate(); err != nil {
 		return err
 	}
 	p := &process{Config: cfg, lifecycle: newLifecycle(), id: report.NewID(), registry: prometheus.NewRegistry()}
@@ -58,7 +59,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := p.start(); err != nil {
 		return err
 	}
-	p.Log.Info("started", zap.String("program", string(p.Program)), zap.String("version", Version()))
+	p.Log.Info("started", zap.String("program", string(p.Program)), zap.String("version", config.Version()))
 
 	select {
 	case err := <-p.failed:
@@ -83,14 +84,14 @@ func (p *process) start() (err error) {
 	p.Models.PoolsElsewhere = p.GRPCListen == ""
 	prober := probe.New(p.Network.Dial)
 	observers := []catalog.Observer{&p.edges}
-	if p.Program == Activator {
+	if p.Program == config.Activator {
 		servers := serverinfo.NewClient(p.Network.Dial)
 		p.onStop(servers.Close)
-		config := fleet.Config{Servers: servers, MaxHeldBytes: int64(p.MaxBuffered / 2), OnEdge: p.edge}
+		cfg := activator.Config{Servers: servers, MaxHeldBytes: int64(p.MaxBuffered / 2), OnEdge: p.edge}
 		if !p.Mirror {
-			config.Check = prober.Status
+			cfg.Check = prober.Status
 		}
-		p.fleet = fleet.New(config)
+		p.fleet = activator.New(cfg)
 		p.onStop(func() { p.fleet.Close(proxy.ErrShutdown) })
 		p.pruners = append(p.pruners, p.fleet.Prune)
 		observers = append(observers, p.fleet)
@@ -139,7 +140,7 @@ func (p *process) ready() error {
 		return errors.New("shutting down")
 	case !p.catalog.Table().Loaded():
 		return errors.Join(errors.New("the models are not loaded yet"), p.source.Err())
-	case p.Program == Scaler && !p.decider.Settled():
+	case p.Program == config.Scaler && !p.decider.Settled():
 		return errors.New("waiting for the activators' reports")
 	}
 	return nil
@@ -152,7 +153,7 @@ func (p *process) startAdmin() error {
 	}
 	handler, record := admin.New(admin.Config{
 		Catalog: p.catalog, CatalogErr: p.source.Err, Fleet: p.fleet, Reporter: p.reporter, Decider: p.decider,
-		Raiser: p.raiser, Mirror: p.Mirror, Version: Version(), Ready: p.ready, Registry: p.registry,
+		Raiser: p.raiser, Mirror: p.Mirror, Version: config.Version(), Ready: p.ready, Registry: p.registry,
 	})
 	p.admin = handler
 	p.background(record)

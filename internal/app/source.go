@@ -9,11 +9,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/rouse-scaler/rouse/internal/activator/probe"
+	"github.com/rouse-scaler/rouse/internal/app/reload"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
-	"github.com/rouse-scaler/rouse/internal/catalog/kube"
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/probe"
-	"github.com/rouse-scaler/rouse/internal/reload"
 )
 
 // A source fills the catalog.
@@ -55,11 +56,11 @@ func (p *process) follow(load func() error, paths ...string) error {
 }
 
 func (p *process) findCluster() (*rest.Config, error) {
-	config, err := rest.InClusterConfig()
+	cfg, err := rest.InClusterConfig()
 	if p.Kubeconfig != "" || errors.Is(err, rest.ErrNotInCluster) {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.ExplicitPath = p.Kubeconfig
-		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+		cfg, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
 	}
 	switch {
 	case clientcmd.IsEmptyConfig(err):
@@ -67,7 +68,7 @@ func (p *process) findCluster() (*rest.Config, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot configure the cluster's client: %w", err)
 	}
-	config.UserAgent = fmt.Sprintf("rouse-%s/%s", p.Program, Version())
-	config.QPS, config.Burst = 50, 100 // Four lists for each namespace, at once.
-	return config, nil
+	cfg.UserAgent = fmt.Sprintf("rouse-%s/%s", p.Program, config.Version())
+	cfg.QPS, cfg.Burst = 50, 100 // Four lists for each namespace, at once.
+	return cfg, nil
 }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/rouse-scaler/rouse/internal/tracing"
+	"github.com/rouse-scaler/rouse/internal/proxy/tracing"
 )
 
 // A collector takes OTLP over either protocol.

@@ -11,13 +11,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/rouse-scaler/rouse/internal/accesslog"
-	"github.com/rouse-scaler/rouse/internal/apikey"
-	"github.com/rouse-scaler/rouse/internal/body"
-	"github.com/rouse-scaler/rouse/internal/certs"
+	"github.com/rouse-scaler/rouse/internal/app/certs"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy"
-	"github.com/rouse-scaler/rouse/internal/socket"
+	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
+	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
+	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 )
 
 // The limits on clients. There is none on a response.

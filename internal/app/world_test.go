@@ -22,6 +22,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
 
@@ -47,7 +48,7 @@ func simulate(t *testing.T, test func(w *world)) {
 }
 
 // onLoopback is for tests that depend on how real sockets behave.
-func onLoopback(t *testing.T) *world { return newWorld(t, Defaults(Activator).Network) }
+func onLoopback(t *testing.T) *world { return newWorld(t, Defaults(config.Activator).Network) }
 
 func newWorld(t *testing.T, network Network) *world {
 	transport := &http.Transport{DialContext: network.Dial, DisableCompression: true, MaxIdleConnsPerHost: 100}
@@ -91,9 +92,11 @@ type program struct {
 	shutDown, stop func()
 }
 
-func (w *world) activator(tweaks ...func(*Config)) *program { return w.start(Activator, tweaks...) }
+func (w *world) activator(tweaks ...func(*Config)) *program {
+	return w.start(config.Activator, tweaks...)
+}
 
-func (w *world) start(kind Program, tweaks ...func(*Config)) *program {
+func (w *world) start(kind config.Program, tweaks ...func(*Config)) *program {
 	core, logs := observer.New(zap.InfoLevel)
 	cfg := Defaults(kind)
 	cfg.Listen, cfg.AdminListen, cfg.GRPCListen = anyPort, anyPort, anyPort

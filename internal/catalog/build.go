@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/policy"
 )
 
 // Preview returns the table that content would make, to check it.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/policy"
-	"github.com/rouse-scaler/rouse/internal/wait"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
 // A Startup is how far a workload has come: the state of the pod that is

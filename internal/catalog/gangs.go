@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/policy"
 )
 
 // A Gang is an object with the roles that follow it, each after its leader,

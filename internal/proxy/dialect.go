@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/rouse-scaler/rouse/internal/route"
-	"github.com/rouse-scaler/rouse/internal/wait"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // This file gives an error the form that the SDKs of each API read.

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/body"
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/gate"
-	"github.com/rouse-scaler/rouse/internal/route"
-	"github.com/rouse-scaler/rouse/internal/wait"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // ErrShutdown is the cause with which to cancel requests that outlast the drain.
@@ -136,9 +136,9 @@ func answerFor(err error) answer {
 		return refusal(404, "model_not_found", notFound.Error())
 	case errors.Is(err, body.ErrTooLarge):
 		return refusal(413, "body_too_large", "The request body, once decompressed, is larger than --max-body. Send a smaller one, or ask the operator to raise the limit.")
-	case errors.Is(err, gate.ErrTooManyHeld):
+	case errors.Is(err, dispatch.ErrTooManyHeld):
 		return refusal(429, codeQueueFull, "As many requests wait for this model as its maxHeld allows. Try again shortly.")
-	case errors.Is(err, gate.ErrTooMuchHeld), errors.Is(err, body.ErrNoRoom):
+	case errors.Is(err, dispatch.ErrTooMuchHeld), errors.Is(err, body.ErrNoRoom):
 		return refusal(429, codeQueueFull, "The memory for waiting request bodies, --max-buffered, is taken. Try again shortly.")
 	case errors.As(err, &waited):
 		return waited.answer()

@@ -12,7 +12,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/rouse-scaler/rouse/internal/route"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // retryAfter applies where no wait says otherwise.

@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/rouse-scaler/rouse/internal/gate"
-	"github.com/rouse-scaler/rouse/internal/route"
-	"github.com/rouse-scaler/rouse/internal/upstream"
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
+	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
 // forward has a request served at its place, and releases that.
@@ -21,7 +21,7 @@ func (x *exchange) forward(p place) error {
 		m.Meter.Arrive(sent)
 		defer func() { m.Meter.Depart(time.Now()) }()
 	}
-	outcome := gate.Inconclusive
+	outcome := dispatch.Inconclusive
 	defer func() {
 		if p.lease.Release(outcome) {
 			x.Log.Warn("a pod keeps failing, and is ejected until it succeeds", zap.Stringer("model", m.Key), zap.String("pod", p.Addr))
@@ -29,7 +29,7 @@ func (x *exchange) forward(p place) error {
 	}()
 
 	err := x.send(p)
-	if outcome = x.outcome(err); outcome == gate.Served {
+	if outcome = x.outcome(err); outcome == dispatch.Served {
 		m.Served(p.Target)
 	}
 	if x.reached {
@@ -39,18 +39,18 @@ func (x *exchange) forward(p place) error {
 }
 
 // outcome judges the pod by how a request on it has ended.
-func (x *exchange) outcome(err error) gate.Outcome {
+func (x *exchange) outcome(err error) dispatch.Outcome {
 	switch {
 	case errors.Is(err, upstream.ErrUnreachable):
-		return gate.Unreachable
+		return dispatch.Unreachable
 	case errors.Is(err, errUpstream) && !x.interrupted(err), x.failedGRPC:
-		return gate.Failed
+		return dispatch.Failed
 	case x.status >= http.StatusInternalServerError && x.status != http.StatusNotImplemented:
-		return gate.Failed
+		return dispatch.Failed
 	case err == nil && x.status < http.StatusBadRequest:
-		return gate.Served
+		return dispatch.Served
 	}
-	return gate.Inconclusive
+	return dispatch.Inconclusive
 }
 
 // interrupted reports whether err came of the client's leaving, or of a shutdown.

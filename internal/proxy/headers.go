@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/rouse-scaler/rouse/internal/upstream"
+	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
 // prepareHeader turns the client's headers into the pod's, in place.

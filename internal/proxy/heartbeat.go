@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/upstream"
+	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
 // maxBeatInterval is well within the 30 s after which some ingresses cut a

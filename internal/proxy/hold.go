@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/gate"
-	"github.com/rouse-scaler/rouse/internal/route"
-	"github.com/rouse-scaler/rouse/internal/wait"
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // fallbackRecheck is how often a held request looks again at a fallback that
@@ -19,14 +19,14 @@ const fallbackRecheck = 250 * time.Millisecond
 
 // A place is a request's turn on a pod.
 type place struct {
-	gate.Target
-	lease *gate.Lease // Nil for a call that is no work.
+	dispatch.Target
+	lease *dispatch.Lease // Nil for a call that is no work.
 	// fallback is set if the pod is not of the model that was asked for.
-	fallback *fleet.Model
+	fallback *activator.Model
 }
 
 // placeOf returns the zero place if there is no lease.
-func placeOf(lease *gate.Lease, fallback *fleet.Model) place {
+func placeOf(lease *dispatch.Lease, fallback *activator.Model) place {
 	if lease == nil {
 		return place{}
 	}
@@ -53,7 +53,7 @@ func (x *exchange) acquire(returning bool) (place, error) {
 		}
 		x.route.FindStream()
 	}
-	ticket, err := x.model.Gate.Join(gate.Request{Arrived: x.arrived, Bytes: x.body.Reserved(), Returning: returning})
+	ticket, err := x.model.Gate.Join(dispatch.Request{Arrived: x.arrived, Bytes: x.body.Reserved(), Returning: returning})
 	if err != nil {
 		return place{}, err
 	}
@@ -62,7 +62,7 @@ func (x *exchange) acquire(returning bool) (place, error) {
 	lease, refused := ticket.Leave()
 	switch {
 	case lease != nil && fallback.lease != nil:
-		fallback.lease.Release(gate.Inconclusive)
+		fallback.lease.Release(dispatch.Inconclusive)
 		fallthrough
 	case lease != nil:
 		return placeOf(lease, nil), nil
@@ -79,7 +79,7 @@ func (x *exchange) acquire(returning bool) (place, error) {
 
 // hold waits for the ticket's turn. It returns early with a place on the
 // fallback model, or with the reason for giving up.
-func (x *exchange) hold(ticket *gate.Ticket) (place, error) {
+func (x *exchange) hold(ticket *dispatch.Ticket) (place, error) {
 	select {
 	case <-ticket.Done():
 		return place{}, nil

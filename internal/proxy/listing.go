@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/route"
-	"github.com/rouse-scaler/rouse/internal/serverinfo"
-	"github.com/rouse-scaler/rouse/internal/status"
-	"github.com/rouse-scaler/rouse/internal/wait"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // A listed is one name of a model, with what is known of it.
@@ -18,7 +18,7 @@ type listed struct {
 	serverinfo.Card
 	name   string
 	object *catalog.Object
-	model  *fleet.Model
+	model  *activator.Model
 }
 
 // listed returns false for a model that has just been removed.

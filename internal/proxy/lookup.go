@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/rouse-scaler/rouse/internal/route"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // This file has the calls about one server that are no work for it. A pod that

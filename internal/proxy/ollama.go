@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/serverinfo"
+	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
 )
 
 // This file has what Rouse says in Ollama's place.

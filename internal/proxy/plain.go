@@ -5,10 +5,10 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/rouse-scaler/rouse/internal/body"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/route"
+	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // matchRoute returns the object whose hosts or pathPrefix take the request, or

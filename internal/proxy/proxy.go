@@ -13,21 +13,21 @@ import (
 	"github.com/rs/cors"
 	"go.uber.org/zap"
 
-	"github.com/rouse-scaler/rouse/internal/accesslog"
-	"github.com/rouse-scaler/rouse/internal/apikey"
-	"github.com/rouse-scaler/rouse/internal/body"
+	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/route"
-	"github.com/rouse-scaler/rouse/internal/socket"
-	"github.com/rouse-scaler/rouse/internal/tracing"
-	"github.com/rouse-scaler/rouse/internal/upstream"
+	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
+	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
+	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
+	"github.com/rouse-scaler/rouse/internal/proxy/socket"
+	"github.com/rouse-scaler/rouse/internal/proxy/tracing"
+	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
 // Config configures a Handler.
 type Config struct {
 	Catalog   *catalog.Catalog
-	Fleet     *fleet.Fleet
+	Fleet     *activator.Fleet
 	Budget    *body.Budget
 	Dial      socket.Dialer
 	Keys      *apikey.Ring    // Nil admits everyone.
@@ -84,7 +84,7 @@ type exchange struct {
 
 	routed     *catalog.Object // The one whose hosts or pathPrefix match, if any.
 	object     *catalog.Object // The model that was asked for, once it is known.
-	model      *fleet.Model
+	model      *activator.Model
 	asked      string        // The name that it was asked for by.
 	held       time.Duration // In all, if it was held more than once.
 	onPod      time.Duration

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/upstream"
+	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
 var errClientGone = errors.New("the client takes no more of the answer")

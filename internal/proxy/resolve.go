@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/fleet"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/route"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // catalogWait is how long a request that beats the first load waits for it.
@@ -75,7 +75,7 @@ func (x *exchange) resolve(s scope) (err error) {
 		return errManagement
 	}
 	if x.object, x.model, x.asked = o, x.Fleet.Model(o.Key()), x.route.Name; x.model == nil {
-		return unavailable(o, fleet.ErrRemoved)
+		return unavailable(o, activator.ErrRemoved)
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/rouse-scaler/rouse/internal/upstream"
+	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
 // A duplex is one side of a tunnel.

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/gate"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/policy"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -143,8 +143,8 @@ func (l *Ledger) answer(id string, now time.Time) (*reportv1.ReportResponse, <-c
 }
 
 // peersOf returns what the live activators other than id use of each model.
-func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]gate.Usage {
-	peers := map[model.Key]gate.Usage{}
+func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]dispatch.Usage {
+	peers := map[model.Key]dispatch.Usage{}
 	for other, a := range l.activators {
 		if other == id || !a.limited || now.Sub(a.received) > silence {
 			continue

@@ -15,10 +15,10 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/gate"
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/socket"
+	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -33,7 +33,7 @@ type Config struct {
 	ID string
 	// Targets are host:port pairs. Every address of each host gets reports.
 	Targets []string
-	Fleet   *fleet.Fleet
+	Fleet   *activator.Fleet
 	Resolve func(ctx context.Context, host string) ([]string, error)
 	Dial    socket.Dialer
 	// Credentials is called for each connection, so that certificates can change.
@@ -53,13 +53,13 @@ type Reporter struct {
 	links map[*link]struct{}
 
 	peersMu sync.Mutex
-	advice  map[*link]map[model.Key]gate.Usage
-	peers   map[model.Key]gate.Usage // What the gates have been told.
+	advice  map[*link]map[model.Key]dispatch.Usage
+	peers   map[model.Key]dispatch.Usage // What the gates have been told.
 }
 
 // NewReporter returns a reporter that does nothing until Run.
 func NewReporter(cfg Config) *Reporter {
-	return &Reporter{Config: cfg, links: map[*link]struct{}{}, advice: map[*link]map[model.Key]gate.Usage{}}
+	return &Reporter{Config: cfg, links: map[*link]struct{}{}, advice: map[*link]map[model.Key]dispatch.Usage{}}
 }
 
 // Run reports until ctx ends, and then once more.
@@ -133,7 +133,7 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 
 	report := &reportv1.ReportRequest{Activator: r.ID, Sequence: r.sequence.Add(1), Partial: partial}
 	now := time.Now()
-	add := func(m *fleet.Model) {
+	add := func(m *activator.Model) {
 		if msg := encode(m, now); msg != nil {
 			report.Models = append(report.Models, msg)
 		}
@@ -165,15 +165,15 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 	defer r.peersMu.Unlock()
 	delete(r.advice, l)
 	if answer != nil {
-		r.advice[l] = map[model.Key]gate.Usage{}
+		r.advice[l] = map[model.Key]dispatch.Usage{}
 		for _, p := range answer.GetPeers() {
 			r.advice[l][model.Key{Namespace: p.GetNamespace(), Name: p.GetModel()}] = decodeUsage(p.GetUsage())
 		}
 	}
 
-	next := map[model.Key]gate.Usage{}
+	next := map[model.Key]dispatch.Usage{}
 	for key := range r.peers {
-		next[key] = gate.Usage{}
+		next[key] = dispatch.Usage{}
 	}
 	for _, advice := range r.advice {
 		for key, usage := range advice {

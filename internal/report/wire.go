@@ -5,9 +5,9 @@ package report
 import (
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/gate"
-	"github.com/rouse-scaler/rouse/internal/policy"
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -23,7 +23,7 @@ const (
 )
 
 // encode returns nil for a model that has no demand to report.
-func encode(m *fleet.Model, now time.Time) *reportv1.ModelDemand {
+func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 	s := &m.Object().Settings
 	d := m.Meter.Activity()
 	if d.InFlight+d.Held == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout {
@@ -58,7 +58,7 @@ type entry struct {
 	demand   policy.Demand // Without Arrivals.
 	arrivals []uint32      // The message's own slices: a copy would double the garbage.
 	agesMs   []uint64
-	usage    gate.Usage
+	usage    dispatch.Usage
 	ejected  []string
 }
 
@@ -133,7 +133,7 @@ func decodeAge(ms *uint64, now time.Time) time.Time {
 // duration caps at some thirty years, short of overflow.
 func duration(ms uint64) time.Duration { return time.Duration(min(ms, 1e12)) * time.Millisecond }
 
-func encodeUsage(u gate.Usage) *reportv1.Usage {
+func encodeUsage(u dispatch.Usage) *reportv1.Usage {
 	if u.Open == 0 {
 		return nil
 	}
@@ -144,11 +144,11 @@ func encodeUsage(u gate.Usage) *reportv1.Usage {
 	return msg
 }
 
-func decodeUsage(msg *reportv1.Usage) gate.Usage {
+func decodeUsage(msg *reportv1.Usage) dispatch.Usage {
 	if msg == nil {
-		return gate.Usage{}
+		return dispatch.Usage{}
 	}
-	u := gate.Usage{Open: int(msg.GetOpen()), Pods: make(map[string]int, len(msg.GetPods()))}
+	u := dispatch.Usage{Open: int(msg.GetOpen()), Pods: make(map[string]int, len(msg.GetPods()))}
 	for addr, n := range msg.GetPods() {
 		u.Pods[addr] = int(n)
 	}

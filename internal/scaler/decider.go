@@ -4,30 +4,29 @@ import (
 	"context"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/arbiter"
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/fleet"
-	"github.com/rouse-scaler/rouse/internal/policy"
 	"github.com/rouse-scaler/rouse/internal/report"
-	"github.com/rouse-scaler/rouse/internal/scrape"
-	"github.com/rouse-scaler/rouse/internal/sizing"
 )
 
 // A Decider is a sizer fed with all that this process knows. KEDA, the metrics
 // and the status all get their numbers from it.
 type Decider struct {
-	sizing.Sizer // Its Source is the Decider itself.
+	autoscale.Sizer // Its Source is the Decider itself.
 
 	Catalog *catalog.Catalog
-	Local   *fleet.Fleet // Nil in a scaler of its own.
+	Local   *activator.Fleet // Nil in a scaler of its own.
 	Ledger  *report.Ledger
 	Warmup  *report.Warmup // Nil if no reports are expected.
 	Scraper *scrape.Scraper
 	Edges   *Edges
-	Arbiter *arbiter.Arbiter // Nil if there can be no pools.
+	Arbiter *autoscale.Arbiter // Nil if there can be no pools.
 }
 
-// ModelDemand implements sizing.Source.
+// ModelDemand implements autoscale.Source.
 func (d *Decider) ModelDemand(o *catalog.Object, now time.Time) policy.Demand {
 	demand := d.Ledger.Demand(o, now)
 	if d.Local != nil {
@@ -36,7 +35,7 @@ func (d *Decider) ModelDemand(o *catalog.Object, now time.Time) policy.Demand {
 	return demand
 }
 
-// Observe implements sizing.Source.
+// Observe implements autoscale.Source.
 func (d *Decider) Observe(o *catalog.Object, now time.Time) policy.Observed {
 	seen := policy.Observed{Inherited: o.Inherited}
 	seen.Metric, _ = d.Scraper.Reading(o) // The status shows the error.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rouse-scaler/rouse/internal/status"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 )
 
 func TestClientsFindSleepingModels(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
-	"github.com/rouse-scaler/rouse/internal/status"
 	"github.com/rouse-scaler/rouse/test/cluster"
 )
 

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rouse-scaler/rouse/internal/container"
+	"github.com/rouse-scaler/rouse/internal/cli/container"
 )
 
 // entrypoints are the commands of the images that can be run, by a part of their name.

@@ -90,5 +90,5 @@ func TestAlertsUseRealNames(t *testing.T) {
 
 	covered := strings.Split(strings.Join(matches(`cause=~"([^"]+)"`, rules), "|"), "|")
 	intended := []string{"busy", "paused"}
-	assert.ElementsMatch(t, matches(`Cause = "(\w+)"`, read(t, root+"internal/wait/wait.go")), append(covered, intended...))
+	assert.ElementsMatch(t, matches(`Cause = "(\w+)"`, read(t, root+"internal/model/wait/wait.go")), append(covered, intended...))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rouse-scaler/rouse/internal/status"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 )
 
 const kserveYAML = `

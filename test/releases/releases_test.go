@@ -22,12 +22,12 @@ import (
 	"go.uber.org/zap"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rouse-scaler/rouse/internal/accesslog"
-	"github.com/rouse-scaler/rouse/internal/apikey"
-	"github.com/rouse-scaler/rouse/internal/arbiter"
+	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/trace"
+	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
+	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
 const first = "testdata/1e5a134"
@@ -110,7 +110,7 @@ func TestAccessLogKeepsItsFields(t *testing.T) {
 // During an upgrade, old and new scalers read each other's decisions.
 func TestPoolDecision(t *testing.T) {
 	stored := read(t, first, "pools.json")
-	var record arbiter.Record
+	var record autoscale.Record
 	require.NoError(t, json.Unmarshal(stored, &record))
 	resident := record.Seats["default/resident"]
 	assert.Equal(t, map[string]int{"resident": 2, "prefill": 1}, resident.Replicas)

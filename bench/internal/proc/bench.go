@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/app"
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
 // AnyPort is a listening address on loopback whose port the kernel picks.
@@ -28,7 +28,7 @@ type Bench struct{ dir string }
 // printed.
 func Main(run func(context.Context, *Bench) error) {
 	MainUnbuilt(func(ctx context.Context, b *Bench) error {
-		for _, program := range []app.Program{app.Activator, app.Scaler} {
+		for _, program := range []config.Program{config.Activator, config.Scaler} {
 			if _, err := b.Build(ctx, "cmd/"+string(program)); err != nil {
 				return err
 			}

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/app"
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
 // maxComplaints is how many of a program's warnings and errors are shown.
@@ -33,22 +33,22 @@ type Process struct {
 // listens. With no scalers to report to, it answers KEDA itself.
 func (b *Bench) StartActivator(ctx context.Context, scalers ...string) (*Process, error) {
 	if len(scalers) == 0 {
-		return b.StartActivatorAt(ctx, b.Path(string(app.Activator)))
+		return b.StartActivatorAt(ctx, b.Path(string(config.Activator)))
 	}
-	return b.start(ctx, app.Activator, b.Path(string(app.Activator)), "--listen", AnyPort, "--report-to", strings.Join(scalers, ","))
+	return b.start(ctx, config.Activator, b.Path(string(config.Activator)), "--listen", AnyPort, "--report-to", strings.Join(scalers, ","))
 }
 
 // StartActivatorAt is StartActivator, with no scalers, for a binary built elsewhere.
 func (b *Bench) StartActivatorAt(ctx context.Context, binary string) (*Process, error) {
-	return b.start(ctx, app.Activator, binary, "--listen", AnyPort, "--grpc-listen", AnyPort)
+	return b.start(ctx, config.Activator, binary, "--listen", AnyPort, "--grpc-listen", AnyPort)
 }
 
 // StartScaler runs a scaler on the model file, and returns once it listens.
 func (b *Bench) StartScaler(ctx context.Context) (*Process, error) {
-	return b.start(ctx, app.Scaler, b.Path(string(app.Scaler)), "--grpc-listen", AnyPort)
+	return b.start(ctx, config.Scaler, b.Path(string(config.Scaler)), "--grpc-listen", AnyPort)
 }
 
-func (b *Bench) start(ctx context.Context, program app.Program, binary string, flags ...string) (*Process, error) {
+func (b *Bench) start(ctx context.Context, program config.Program, binary string, flags ...string) (*Process, error) {
 	flags = append(flags, "--config", b.modelFile(), "--admin-listen", AnyPort)
 	p := &Process{cmd: exec.CommandContext(ctx, binary, flags...), exited: make(chan struct{})}
 	log, err := p.cmd.StderrPipe()
@@ -98,7 +98,7 @@ func StartServer(ctx context.Context, addr, binary string, args ...string) (*Pro
 }
 
 // follow learns the ports from the log, and passes on what is not routine.
-func (p *Process) follow(program app.Program, log io.Reader, started chan<- struct{}) {
+func (p *Process) follow(program config.Program, log io.Reader, started chan<- struct{}) {
 	complaints := 0
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		var entry struct{ Level, Msg, Flag, Address string }
@@ -113,7 +113,7 @@ func (p *Process) follow(program app.Program, log io.Reader, started chan<- stru
 			close(started)
 		case entry.Flag == "admin-listen":
 			p.AdminAddr = entry.Address
-		case entry.Flag == "listen", entry.Flag == "grpc-listen" && program == app.Scaler:
+		case entry.Flag == "listen", entry.Flag == "grpc-listen" && program == config.Scaler:
 			p.Addr = entry.Address
 		}
 	}

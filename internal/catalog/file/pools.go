@@ -5,8 +5,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/yamlnode"
 )
 
 // parsePools adds the file's pools to those of the flags. Each is "name: gpus",

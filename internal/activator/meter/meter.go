@@ -1,0 +1,181 @@
+// Package meter measures the demand for one model at one activator.
+package meter
+
+import (
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/window"
+)
+
+// A Meter takes no lock. Arrive, Depart and the readers may be called from any
+// goroutine; calls to Configure must not overlap, nor may calls to Queue.
+type Meter struct {
+	onEdge func()
+	config atomic.Pointer[config]
+
+	open        atomic.Int64 // Held or in flight.
+	held        atomic.Int64
+	drained     atomic.Bool
+	loadTime    atomic.Int64
+	lastActive  stamp
+	wakeStarted stamp
+}
+
+type config struct {
+	// windows[0] takes the arrivals. Any others were replaced when the length
+	// changed, and are read until they run out, so that no count is lost.
+	windows     []*window.Window
+	idleTimeout time.Duration
+	wakeTimeout time.Duration
+	eager       bool
+}
+
+// lead is how close to its idle timeout a model may come before a request is
+// an edge. It exceeds the time between reports, so a scaler never sees a model
+// fall idle while the news of a request is still waiting to be sent.
+const lead = 2 * time.Second
+
+// New returns a meter that calls onEdge for what a scaler must learn at once:
+// the first request after a silence, and the start and the end of a wake.
+// onEdge must not block.
+func New(s *model.Settings, now time.Time, onEdge func()) *Meter {
+	m := &Meter{onEdge: onEdge}
+	m.lastActive.origin, m.wakeStarted.origin = now, now
+	m.config.Store(&config{})
+	m.Configure(s, false, now)
+	return m
+}
+
+// Configure applies new settings and keeps what was counted.
+// An eager meter also makes an edge whenever its model turns busy or idle, which
+// a pool must know.
+func (m *Meter) Configure(s *model.Settings, eager bool, now time.Time) {
+	old := m.config.Load().windows
+	next := &config{idleTimeout: s.IdleTimeout, wakeTimeout: s.WakeTimeout, eager: eager}
+	if len(old) == 0 || old[0].Length() != s.Window {
+		next.windows = append(next.windows, window.New(s.Window, now))
+	}
+	for i, w := range old {
+		if i == 0 || w.Count(now) > 0 {
+			next.windows = append(next.windows, w)
+		}
+	}
+	m.config.Store(next)
+}
+
+// Arrive counts a request. The caller must call Depart when it ends.
+func (m *Meter) Arrive(now time.Time) {
+	c := m.config.Load()
+	c.windows[0].Add(now)
+	first := m.open.Add(1) == 1
+	if last := m.lastActive.swap(now); first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
+		m.onEdge()
+	}
+}
+
+// Depart ends a request.
+func (m *Meter) Depart(now time.Time) {
+	// Stamp first: a reader must never find nothing open and an old stamp.
+	m.lastActive.swap(now)
+	left := m.open.Add(-1)
+	if left == m.held.Load() && m.config.Load().eager {
+		m.onEdge()
+	}
+}
+
+// SetDrained records whether the gate is paused and done with its pods.
+func (m *Meter) SetDrained(drained bool) {
+	if m.drained.Swap(drained) != drained {
+		m.onEdge()
+	}
+}
+
+// Queue records how many requests are held and whether any pod is ready. If
+// that ends a wake, it returns how long the wake took.
+func (m *Meter) Queue(now time.Time, held int, ready bool) (woke time.Duration, ok bool) {
+	grew := int64(held) > m.held.Swap(int64(held))
+	started := m.wakeStarted.load()
+	waking := now.Sub(started) < m.config.Load().wakeTimeout
+	switch {
+	case ready && waking:
+		// A model that loaded after its client left gets a full idleTimeout,
+		// or it would be stopped before the retry arrives.
+		m.lastActive.swap(now)
+		m.loadTime.Store(int64(now.Sub(started)))
+		m.wakeStarted.clear()
+		m.onEdge()
+		return now.Sub(started), true
+	case ready:
+		m.wakeStarted.clear()
+	case held > 0 && (started.IsZero() || !waking && grew):
+		m.wakeStarted.swap(now)
+		m.onEdge()
+	}
+	return 0, false
+}
+
+// Open returns the number of requests that are held or in flight.
+func (m *Meter) Open() int { return int(m.open.Load()) }
+
+// Buckets yields the arrivals that count at now.
+func (m *Meter) Buckets(now time.Time) iter.Seq[window.Bucket] {
+	return func(yield func(window.Bucket) bool) {
+		windows := m.config.Load().windows
+		for _, w := range windows {
+			for b := range w.Buckets(now) {
+				if b.Age < windows[0].Length() && !yield(b) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Activity is Demand without the cost of counting the arrivals.
+func (m *Meter) Activity() policy.Demand {
+	// The order of these loads mirrors that of the stores above.
+	d := policy.Demand{Held: int(m.held.Load()), LoadTime: time.Duration(m.loadTime.Load())}
+	d.InFlight = max(m.Open()-d.Held, 0)
+	if !m.drained.Load() {
+		d.Undrained = 1
+	}
+	d.WakeStarted = m.wakeStarted.load()
+	d.LastActive = m.lastActive.load()
+	return d
+}
+
+// Demand returns what the meter has seen, as of now.
+func (m *Meter) Demand(now time.Time) policy.Demand {
+	d := m.Activity()
+	if d.InFlight+d.Held == 0 && d.LastActive.Before(now.Add(-m.config.Load().windows[0].Length())) {
+		return d // As for most models of a large catalog, at each of many looks.
+	}
+	for b := range m.Buckets(now) {
+		d.Arrivals += b.Count
+	}
+	return d
+}
+
+// A stamp is an atomic time.Time that keeps its monotonic reading.
+type stamp struct {
+	origin time.Time
+	offset atomic.Int64 // Nanoseconds after origin, plus one; zero is unset.
+}
+
+func (s *stamp) load() time.Time { return s.time(s.offset.Load()) }
+func (s *stamp) clear()          { s.offset.Store(0) }
+
+func (s *stamp) swap(t time.Time) time.Time {
+	return s.time(s.offset.Swap(int64(max(t.Sub(s.origin), 0)) + 1))
+}
+
+func (s *stamp) time(offset int64) time.Time {
+	if offset == 0 {
+		return time.Time{}
+	}
+	return s.origin.Add(time.Duration(offset - 1))
+}

@@ -1,0 +1,81 @@
+package activator
+
+import (
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+var (
+	latencyBuckets = []float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600}
+	wakeBuckets    = []float64{1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800}
+)
+
+// Series are a model's counters and histograms. They belong to the model, not
+// to a shared vector, so they go when it does and no late request revives them.
+type Series struct {
+	// A model that never gets a request never pays for its histograms.
+	get  func() *instruments
+	made atomic.Pointer[instruments]
+}
+
+type instruments struct {
+	requests              *prometheus.CounterVec
+	ok                    prometheus.Counter // That of requests for 200, to spare most a lookup.
+	hold, firstByte, wake prometheus.Histogram
+}
+
+func newSeries(key model.Key) *Series {
+	s := &Series{}
+	s.get = sync.OnceValue(func() *instruments {
+		labels := prometheus.Labels{"namespace": key.Namespace, "model_name": key.Name}
+		histogram := func(name, help string, buckets []float64) prometheus.Histogram {
+			return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets, ConstLabels: labels})
+		}
+		in := &instruments{
+			requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+				Name: "rouse_requests_total", Help: "Requests that have ended, by HTTP status; 499 if the client left first, 502 if the answer broke off.", ConstLabels: labels,
+			}, []string{"code"}),
+			hold:      histogram("rouse_hold_duration_seconds", "Time that held requests waited for a pod.", latencyBuckets),
+			firstByte: histogram("rouse_time_to_first_byte_seconds", "Time from a request's arrival to the pod's response headers.", latencyBuckets),
+			wake:      histogram("rouse_wake_duration_seconds", "Time from the first held request to the first ready pod.", wakeBuckets),
+		}
+		in.ok = in.requests.WithLabelValues("200")
+		s.made.Store(in)
+		return in
+	})
+	return s
+}
+
+// Ended counts a request by its status.
+func (s *Series) Ended(status int) {
+	if in := s.get(); status == http.StatusOK {
+		in.ok.Inc()
+	} else {
+		in.requests.WithLabelValues(strconv.Itoa(status)).Inc()
+	}
+}
+
+// Held records how long a request was held.
+func (s *Series) Held(d time.Duration) { s.get().hold.Observe(d.Seconds()) }
+
+// FirstByte records how long a request waited for its answer to begin.
+func (s *Series) FirstByte(d time.Duration) { s.get().firstByte.Observe(d.Seconds()) }
+
+func (s *Series) woke(d time.Duration) { s.get().wake.Observe(d.Seconds()) }
+
+// Collect sends the series to a Prometheus scrape.
+func (s *Series) Collect(ch chan<- prometheus.Metric) {
+	if in := s.made.Load(); in != nil {
+		in.requests.Collect(ch)
+		ch <- in.hold
+		ch <- in.firstByte
+		ch <- in.wake
+	}
+}

@@ -1,0 +1,188 @@
+// Package scrape reads models' pod metrics in the background, so that no
+// answer to KEDA waits for a pod.
+package scrape
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	prommodel "github.com/prometheus/common/model"
+
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/proxy/socket"
+)
+
+const (
+	interval = 5 * time.Second
+	timeout  = 4 * time.Second
+	maxPage  = 16 << 20
+)
+
+// A Scraper keeps the readings of every object that has a pod metric.
+type Scraper struct {
+	catalog   *catalog.Catalog
+	transport *http.Transport
+
+	mu     sync.Mutex
+	series map[model.Ref]*series
+}
+
+// New returns a scraper that does nothing until Run.
+func New(c *catalog.Catalog, dial socket.Dialer) *Scraper {
+	// A kept connection would be reused just as the server's 5 s run out.
+	return &Scraper{catalog: c, transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+}
+
+// Run scrapes until ctx ends.
+func (s *Scraper) Run(ctx context.Context) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		s.round(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+func (s *Scraper) round(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	now := time.Now()
+	var objects sync.WaitGroup
+	defer objects.Wait()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := map[model.Ref]*series{}
+	for o := range s.catalog.Table().Objects() {
+		name := o.Settings.PodMetric
+		if name == "" || !o.Live() {
+			continue
+		}
+		history := s.series[o.Ref]
+		if history == nil || history.name != name {
+			history = &series{name: name}
+		}
+		kept[o.Ref] = history
+		objects.Go(func() {
+			results := s.pods(ctx, o.Workload(), name)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			history.add(results, now)
+		})
+	}
+	s.series = kept
+}
+
+// A result is one pod's answer.
+type result struct {
+	value float64
+	err   error
+}
+
+func (s *Scraper) pods(ctx context.Context, w *catalog.Workload, name string) map[string]result {
+	results := map[string]result{}
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	for _, pod := range w.Pods {
+		if !pod.Ready {
+			continue
+		}
+		wg.Go(func() {
+			value, err := s.read(ctx, pod.Addr, name)
+			if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && w.Unwatched {
+				return // A file also lists where replicas may be, and are not.
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			results[pod.Addr] = result{value, err}
+		})
+	}
+	wg.Wait()
+	return results
+}
+
+// read returns the sum of a metric's series on one pod.
+func (s *Scraper) read(ctx context.Context, addr, name string) (float64, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+"/metrics", nil)
+	if err != nil {
+		return 0, err
+	}
+	req.Header.Set("Accept", "text/plain;version=0.0.4")
+	resp, err := s.transport.RoundTrip(req)
+	if err != nil {
+		return 0, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return 0, fmt.Errorf("/metrics answered %d", resp.StatusCode)
+	}
+	return sum(http.MaxBytesReader(nil, resp.Body, maxPage), name)
+}
+
+// plain evens out the spellings that collectors give one metric.
+var plain = strings.NewReplacer(":", "_", ".", "_", "/", "_").Replace
+
+func sum(page io.Reader, name string) (float64, error) {
+	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(page)
+	if err != nil {
+		return 0, err
+	}
+	// A page may have the metric under two spellings, of which only one counts.
+	totals := map[string]float64{}
+	for familyName, family := range families {
+		if !strings.HasPrefix(plain(name), plain(familyName)) {
+			continue
+		}
+		samples, _ := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family) // A family of unknown type has none.
+		for _, sample := range samples {
+			if found := string(sample.Metric[prommodel.MetricNameLabel]); plain(found) == plain(name) {
+				totals[found] += float64(sample.Value)
+			}
+		}
+	}
+	total, ok := totals[name]
+	if !ok {
+		for _, other := range totals {
+			total, ok = max(total, other), true
+		}
+	}
+	if !ok || math.IsNaN(total) || math.IsInf(total, 0) {
+		return 0, fmt.Errorf("/metrics has no finite %s", name)
+	}
+	return total, nil
+}
+
+// Reading returns what is known of an object's pod metric, and why any of it
+// is unknown. It does not wait.
+func (s *Scraper) Reading(o *catalog.Object) (policy.Reading, error) {
+	if o.Settings.PodMetric == "" {
+		return policy.Reading{}, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	history := s.series[o.Ref]
+	if history == nil || len(history.rounds) == 0 {
+		return policy.Reading{Unsure: o.Workload().Ready()}, nil
+	}
+	reading := policy.Reading{Value: history.reduce(o.Settings.OverTime)}
+	if ready := o.Workload().Ready(); history.err != nil || ready > len(history.pods) {
+		reading.Unsure = max(ready, len(history.pods))
+	}
+	return reading, history.err
+}

@@ -1,0 +1,43 @@
+package autoscale
+
+import (
+	"context"
+
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
+)
+
+// A Record is one decision.
+type Record struct {
+	// Version grows with each decision.
+	Version int64      `json:"version"`
+	Seats   pool.State `json:"seats"`
+
+	Revision string `json:"-"` // The store's mark on the record that this one replaces, or is.
+}
+
+// A Store elects the scaler that decides, and shares its decisions.
+type Store interface {
+	// Run passes each stored record to seen, and calls elected on becoming the
+	// leader, until ctx ends.
+	Run(ctx context.Context, seen func(Record), elected func())
+	Leading() bool
+	// Save fails if the stored record is no longer the one that r replaces.
+	Save(ctx context.Context, r Record) (Record, error)
+	// Err says why the store cannot be reached, or is nil.
+	Err() error
+}
+
+// Alone is the store of a process that has no cluster, and so no peers.
+type Alone struct{}
+
+// Run starts from an empty record.
+func (Alone) Run(_ context.Context, seen func(Record), _ func()) { seen(Record{}) }
+
+// Leading is always true.
+func (Alone) Leading() bool { return true }
+
+// Save has nowhere to write.
+func (Alone) Save(_ context.Context, r Record) (Record, error) { return r, nil }
+
+// Err is always nil.
+func (Alone) Err() error { return nil }

@@ -1,0 +1,158 @@
+package check
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/catalog/file"
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
+	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+const fixLine = "correct that line"
+
+// A survey gathers the objects in some files.
+type survey struct {
+	*Report
+	namespace  string
+	subjects   []*subject
+	namespaces namespaces
+}
+
+// Files checks each model file alone, and all manifests as if they were applied
+// together, to namespace where they name none.
+func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
+	s := survey{Report: &Report{}, namespace: namespace, namespaces: namespaces{}}
+	for _, in := range inputs {
+		roots, err := yamlnode.Documents(in.Data)
+		switch {
+		case slices.ContainsFunc(roots, isManifest) || err != nil:
+			s.addManifests(in, roots, err)
+		case !in.Found || slices.ContainsFunc(roots, isModelFile):
+			s.checkModelFile(in, rouse.Config.Models)
+		}
+	}
+	for _, subject := range s.checkTriggers(s.subjects, []*installed.Install{rouse}) {
+		s.checkNeighbours(subject, s.namespaces.of(subject.Namespace))
+	}
+	return s.Report
+}
+
+func isManifest(root *yaml.Node) bool {
+	return yamlnode.Text(root, "kind")+yamlnode.Text(root, "apiVersion") != ""
+}
+
+// isModelFile tells one from other tools' files, which may have "models" too.
+func isModelFile(root *yaml.Node) bool {
+	endpoints, _ := yamlnode.Find(root, "models", "0", "endpoints")
+	return endpoints != nil || yamlnode.Text(root, "models", "0", "model") != ""
+}
+
+func (r *Report) addErrors(name string, err error) {
+	for _, e := range yamlnode.Split(err) {
+		r.addMessage(Error, Place{name, e.Line}, e.Err.Error(), fixLine)
+	}
+}
+
+func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
+	defaults.PoolsElsewhere = false // A server that reads a file has all of its pools.
+	content, err := file.Parse(in.Data, defaults)
+	r.ModelFiles++
+	r.addErrors(in.Name, err)
+	roots, _ := yamlnode.Documents(in.Data)
+	if len(roots) == 0 {
+		return
+	}
+	if entries, _ := yamlnode.Find(roots[0], "models"); entries != nil && entries.Kind == yaml.SequenceNode {
+		r.Models += len(entries.Content)
+	}
+	if err != nil {
+		return
+	}
+	for i, o := range slices.Collect(catalog.Preview(content).Objects()) {
+		_, line := yamlnode.Find(roots[0], "models", strconv.Itoa(i))
+		r.addWarnings(Place{in.Name, line}, o)
+	}
+}
+
+// addManifests takes the documents that came before err.
+func (s *survey) addManifests(in Input, roots []*yaml.Node, err error) {
+	switch {
+	case err == nil:
+	case in.Found && !bytes.Contains(in.Data, []byte("ScaledObject")) && !bytes.Contains(in.Data, []byte("models:")):
+	case bytes.Contains(in.Data, []byte("{{")):
+		e := yamlnode.Split(err)[0]
+		s.add(Error, Place{in.Name, e.Line}, e.Err.Error(), "if this is a template, check what it renders: helm template CHART | rouse check -")
+	default:
+		s.addErrors(in.Name, err)
+	}
+	for _, object := range scaledobject.Unlist(roots) {
+		s.addManifest(in.Name, object)
+	}
+}
+
+func (s *survey) addManifest(name string, root *yaml.Node) {
+	if _, err := yamlnode.Fields(root); err != nil && root.Kind == yaml.MappingNode {
+		s.addErrors(name, err) // Most often two objects with no "---" between them.
+		return
+	}
+	apiVersion, kind := yamlnode.Text(root, "apiVersion"), yamlnode.Text(root, "kind")
+	namespace := cmp.Or(yamlnode.Text(root, "metadata", "namespace"), s.namespace)
+	n := s.namespaces.of(namespace)
+	target, _ := yamlnode.Find(root, "spec", "scaleTargetRef")
+	triggers, _ := yamlnode.Find(root, "spec", "triggers")
+	var err error
+	switch {
+	case kind == "ScaledObject" || target != nil && triggers != nil: // Whatever it calls itself.
+		s.addScaledObject(name, root, n)
+	case kind == "Deployment" && apiVersion == "apps/v1":
+		err = appendDecoded(&n.deployments, root)
+	case kind == "Service" && apiVersion == "v1":
+		err = appendDecoded(&n.services, root)
+	case kind == "HorizontalPodAutoscaler":
+		err = appendDecoded(&n.hpas, root)
+	}
+	if err != nil {
+		s.add(Note, Place{name, root.Line}, fmt.Sprintf("not checked: this %s, which is malformed: %v", kind, err), "see what kubectl apply --dry-run=server says")
+	}
+}
+
+func (s *survey) addScaledObject(name string, root *yaml.Node, n *neighbours) {
+	o, err := scaledobject.Decode(root, s.namespace)
+	s.addErrors(name, err)
+	added := &subject{Object: o, at: func(path ...string) Place {
+		_, line := yamlnode.Find(root, append([]string{"spec"}, path...)...)
+		return Place{name, line}
+	}}
+	if i := slices.IndexFunc(n.scaledObjects, func(other *subject) bool { return other.Name == o.Name }); i >= 0 {
+		s.add(Error, added.at(), fmt.Sprintf("the ScaledObject %s is already defined at %s", o.Ref(), n.scaledObjects[i].at()),
+			"rename one, or check apart the files that are applied apart")
+		return
+	}
+	s.subjects, n.scaledObjects = append(s.subjects, added), append(n.scaledObjects, added)
+}
+
+func appendDecoded[T any](objects *[]T, root *yaml.Node) error {
+	var fields map[string]any
+	if err := root.Decode(&fields); err != nil {
+		return err
+	}
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	var object T
+	if err = json.Unmarshal(data, &object); err == nil {
+		*objects = append(*objects, object)
+	}
+	return err
+}

@@ -1,0 +1,133 @@
+package check
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
+)
+
+const (
+	object = `apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: a}
+spec:
+  scaleTargetRef: {name: a}
+  maxReplicaCount: 4
+  triggers:
+    - type: external-push
+      metadata:
+        scalerAddress: rouse-scaler.rouse:50051
+        capacityRPS: "2"
+`
+	deployment = "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {template: {metadata: {labels: {app: a}}}}}\n"
+	service    = "---\n{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {app: %s}, ports: [{name: web, port: 80}]}}\n"
+)
+
+func edit(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(object) }
+
+func findings(inputs ...Input) []string {
+	var texts []string
+	for _, f := range Files(inputs, "default", installed.Assumed(nil)).Findings {
+		texts = append(texts, fmt.Sprintf("%s: %s: %s | %s", f.Place, f.Severity, f.Text, f.Fix))
+	}
+	return texts
+}
+
+func TestEachMistakeIsFoundOnce(t *testing.T) {
+	for want, text := range map[string]string{
+		`f:11: error: capacityRps: "2": unknown key | did you mean capacityRPS?`:                      edit("RPS", "Rps"),
+		`f:11: error: enableTls: "2": unknown key | did you mean enableTLS?`:                          edit("capacityRPS", "enableTls"),
+		`f:11: error: cooldownPeriod: "2": is not a key of the metadata | it belongs in`:              edit("capacityRPS", "cooldownPeriod"),
+		`f:11: error: capacityRPS: "a; b": want a number above zero, such as 2 or 0.5 |`:              edit(`"2"`, `"a; b"`),
+		`f:11: error: capacityRPS: 2: Kubernetes takes only text here | write "2"`:                    edit(`"2"`, "2"),
+		`f:12: error: model: no: Kubernetes takes only text here`:                                     object + "        model: no",
+		`f:6: error: maxReplicaCont: unknown key | did you mean maxReplicaCount?`:                     edit("Count", "Cont"),
+		`f:6: error: cooldownPeriod: "5m": want a whole number`:                                       edit("maxReplicaCount: 4", "cooldownPeriod: 5m"),
+		`f:12: error: minReplicaCount: 5 is above`:                                                    object + "  minReplicaCount: 5",
+		`f:2: error: kind: want ScaledObject`:                                                         edit("ScaledObject", "ScaledObjet"),
+		`f:12: error: metricType: "Value": would multiply the replicas by themselves | us`:            object + "      metricType: Value",
+		`f:8: error: type: "external_push"`:                                                           edit("l-push", "l_push"),
+		`f:8: warning: the trigger's type is external`:                                                edit("-push", ""),
+		`f:10: error: scalerAddress: "rouse.rouse:50051": is not claimed`:                             edit("rouse-scaler", "rouse"),
+		`f:10: note: scalerAddress: "add-on.keda:50051": is not claimed`:                              edit("rouse-scaler.rouse", "add-on.keda", "capacityRPS", "hosts"),
+		`f:10: error: the trigger has no scalerAddress | rename scalerAddr to`:                        edit("Address", "Addr"),
+		`f:10: error: scalerAddress: "rouse-scaler.rouse": has no port`:                               edit(":50051", ""),
+		`f:12: error: follows: "b": no object named "b"`:                                              object + "        follows: b",
+		`f:7: warning: fallbackModel "b" is not a model in namespace default | add`:                   object + "        fallbackModel: b",
+		`f:24: error: model: "a": is already served by default/a | to share it`:                       object + "---\n" + edit("name: a", "name: b") + "        model: a",
+		`f:16: error: the ScaledObject default/a is already defined at f:4`:                           object + "---\n" + object,
+		`f:12: error: apiVersion: is already set on line 1`:                                           object + object,
+		`f:9: warning: its Deployment is in these files, but its Service "a" is not | set service: b`: object + deployment + fmt.Sprintf(service, "b", "a"),
+		`f:9: error: its Service "a" does not select the pods`:                                        object + deployment + fmt.Sprintf(service, "a", "b"),
+		`f:12: error: its Service "a" has no TCP port "http" | set port to web or 80`:                 object + "        port: http\n" + fmt.Sprintf(service, "a", "a"),
+		`f:5: error: the HPA old also scales the Deployment "a"`: object +
+			"---\n{kind: HorizontalPodAutoscaler, metadata: {name: old}, spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}}",
+		`f:6: error: a colon is followed by a no-break space`:       edit("Count: ", "Count:\u00a0"),
+		`f:1: error: this is Markdown's fence`:                      "```yaml\n" + object + "```",
+		`f:13: note: not checked: this Service, which is malformed`: object + strings.Replace(fmt.Sprintf(service, "a", "a"), "80", `"80"`, 1),
+		`f:14: error: capacityRps`:                                  "kind: List\nitems:\n-\n  " + strings.ReplaceAll(edit("RPS", "Rps"), "\n", "\n  "),
+		`| if this is a template, check what it renders`:            "{{- if .Values.on }}\n" + object,
+
+		`f:3: error: windw: "1": unknown key | did you mean window?`: "models:\n- model: a\n  windw: 1",
+		`f:2: error: pool: "p": no such pool`:                        "models:\n- {model: a, pool: p}",
+		`f:3: warning: the name "a" leads to default/a`:              "models:\n- model: a\n- {model: b, aliases: a}",
+		`f:1: error: the file is empty`:                              "",
+	} {
+		if got := findings(Input{Name: "f", Data: []byte(text)}); assert.Len(t, got, 1, want) {
+			assert.Contains(t, got[0], want)
+		}
+	}
+}
+
+func TestWhatIsRightPasses(t *testing.T) {
+	examples, err := Read([]string{"../../../deploy/examples"}, nil)
+	require.NoError(t, err)
+	assert.Empty(t, findings(examples...))
+
+	for _, text := range []string{
+		"\uFEFF---\r\n" + strings.ReplaceAll(object, "\n", "\r\n") + "---\r\n# The end.\r\n",
+		object + "---\n" + edit("{name: a}\nspec", "{name: a, namespace: other}\nspec") + "        model: b",
+		edit("metadata: {name: a}", `metadata: {name: a, annotations: {scaledobject.keda.sh/transfer-hpa-ownership: "true"}}`) +
+			"  advanced: {horizontalPodAutoscalerConfig: {name: old}}\n---\n" +
+			"{kind: HorizontalPodAutoscaler, metadata: {name: old}, spec: {scaleTargetRef: {kind: Deployment, name: a}}}",
+	} {
+		report := Files([]Input{{Name: "f", Data: []byte(text)}}, "default", installed.Assumed(nil))
+		assert.Empty(t, report.Findings, text)
+		assert.NotZero(t, report.Models, text)
+	}
+}
+
+func TestADirectoryMayHoldOtherFiles(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"a/object.YML": edit("RPS", "Rps"), "models.yaml": "models: [{model: a, windw: 1}]", ".git/object.yaml": object,
+		"values.yaml": "models: [{name: a, size: 7}]", "broken.yaml": "a: [", "README.md": object,
+	} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	inputs, err := Read([]string{dir, filepath.Join(dir, "a")}, nil)
+	require.NoError(t, err)
+	got := findings(inputs...)
+	require.Len(t, got, 2)
+	assert.Contains(t, got[0], "models.yaml:1: error: windw")
+	assert.Contains(t, got[1], "object.YML:11: error: capacityRps")
+}
+
+func FuzzFiles(f *testing.F) {
+	f.Add(object + deployment + fmt.Sprintf(service, "a", "a"))
+	f.Add("models:\n- &a {model: a}\n- {<<: *a, name: b}")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, finding := range Files([]Input{{Name: "f", Data: []byte(text)}}, "default", installed.Assumed(nil)).Findings {
+			assert.NotZero(t, finding.Place.Line, finding)
+			assert.NotEmpty(t, finding.Fix, finding)
+		}
+	})
+}

@@ -1,0 +1,101 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
+	"github.com/rouse-scaler/rouse/internal/kube"
+)
+
+// A need is what Rouse does with one resource.
+type need struct {
+	resource  kube.Resource
+	verbs     []string
+	namespace string
+	severity  Severity
+	effect    string
+}
+
+func (in *inspection) checkInstall(ctx context.Context, rouse *installed.Install, subjects []*subject) {
+	if rouse.Pods == nil {
+		return
+	}
+	place := Place{Name: "Rouse in " + rouse.Namespace}
+	if !rouse.Config.Mirror && !slices.ContainsFunc(rouse.Pods, func(p installed.Pod) bool { return p.Scaler && p.Ready }) {
+		in.add(Error, place, "no pod that answers KEDA is ready, so nothing wakes", fmt.Sprintf("see why with: kubectl -n %s describe pods", rouse.Namespace))
+	}
+	if rouse.Unsure != nil {
+		in.add(Note, place, fmt.Sprintf("not checked: its claims, namespaces, pools and rights; %v", rouse.Unsure), "give it those flags as plain arguments or variables")
+		return
+	}
+	for _, n := range in.needs(rouse, subjects) {
+		var lacking []string
+		for _, verb := range n.verbs {
+			allowed, err := in.client.Allows(ctx, rouse.Namespace, rouse.Account, kube.Right{Verb: verb, Resource: n.resource, Namespace: n.namespace})
+			if !in.ok(err, "Rouse's own rights") {
+				return
+			} else if !allowed {
+				lacking = append(lacking, verb)
+			}
+		}
+		if lacking == nil {
+			continue
+		}
+		right, binding := kube.Right{Verb: strings.Join(lacking, ", "), Resource: n.resource, Namespace: n.namespace}, "a ClusterRoleBinding"
+		if n.namespace != "" {
+			binding = "a RoleBinding in " + n.namespace
+		}
+		resource := strings.TrimSuffix(n.resource.Name+"/"+n.resource.Part, "/")
+		in.add(n.severity, place, fmt.Sprintf("its service account %s may not %v, so %s", rouse.Account, right, n.effect),
+			fmt.Sprintf("grant it {apiGroups: [%q], resources: [%s], verbs: [%s]} through %s", n.resource.Group, resource, right.Verb, binding))
+	}
+}
+
+// needs returns the rights that an install's flags and models call for.
+func (in *inspection) needs(rouse *installed.Install, subjects []*subject) []need {
+	config, follow := &rouse.Config, []string{"list", "watch"}
+	if config.ModelFile != "" {
+		return nil
+	}
+	watched := config.Namespaces
+	if slices.Contains(watched, "*") {
+		watched = []string{""}
+	}
+	var needs []need
+	for _, namespace := range watched {
+		const blind = "it serves no model there"
+		if needs = append(needs, need{kube.Deployments, follow, namespace, Error, blind}); config.Mirror {
+			continue
+		}
+		needs = append(needs,
+			need{kube.ScaledObjects, follow, namespace, Error, blind},
+			need{kube.Services, follow, namespace, Error, blind},
+			need{kube.EndpointSlices, follow, namespace, Error, blind},
+			need{kube.Pods, follow, namespace, Warning, "it cannot see why a pod is not ready"})
+	}
+	if len(config.Models.Pools) > 0 {
+		needs = append(needs, need{kube.Leases, []string{"get", "list", "watch", "create", "update"}, rouse.Namespace, Error, "its pools grant nothing"})
+	}
+
+	seen := map[kube.Right]bool{}
+	for _, s := range subjects {
+		target := s.Spec.ScaleTargetRef
+		scale, known := in.scales[kindOf(target)]
+		if target.IsDeployment() {
+			scale, known = kube.Deployments.Sub("scale"), true
+		}
+		key := kube.Right{Resource: scale, Namespace: s.Namespace}
+		if s.rouse != rouse || !known || seen[key] || !rouse.Watches(s.Namespace) {
+			continue
+		}
+		if seen[key] = true; config.DirectScale {
+			needs = append(needs, need{scale, []string{"get", "update"}, s.Namespace, Error, "--direct-scale has no effect"})
+		} else if !target.IsDeployment() {
+			needs = append(needs, need{scale, []string{"get"}, s.Namespace, Warning, "it cannot tell whether such a workload exists"})
+		}
+	}
+	return needs
+}

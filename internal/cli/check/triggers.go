@@ -1,0 +1,162 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+const fixSetting = "change or remove that key"
+
+// A subject is a ScaledObject, of Rouse's or not.
+type subject struct {
+	*scaledobject.Object
+	// at returns the place of a field of the spec.
+	at func(path ...string) Place
+
+	// These are set if it is one of Rouse's.
+	rouse   *installed.Install
+	reading *scaledobject.Reading
+}
+
+func (s *subject) trigger() scaledobject.Trigger { return s.Spec.Triggers[s.reading.Trigger] }
+
+// setting returns the place of a key of Rouse's trigger.
+func (s *subject) setting(key string) Place {
+	return s.at(scaledobject.TriggerPath(s.reading.Trigger, "metadata", key)...)
+}
+
+// checkTriggers gives each subject to the install that claims it, and returns
+// those that are served. Of two that want one name, the earlier gets it.
+func (r *Report) checkTriggers(subjects []*subject, installs []*installed.Install) []*subject {
+	var ours []*subject
+	for _, s := range subjects {
+		for _, in := range installs {
+			if reading := s.Read(in.Config.Claims, in.Config.Models); reading != nil && (s.rouse == nil || !s.rouse.Watches(s.Namespace)) {
+				s.rouse, s.reading = in, reading
+			}
+		}
+		if s.rouse == nil {
+			r.checkUnclaimed(s, installs[0])
+			continue
+		}
+		r.Models++
+		r.checkReading(s)
+		ours = append(ours, s)
+	}
+	for _, in := range installs {
+		r.checkTogether(in, slices.DeleteFunc(slices.Clone(ours), func(s *subject) bool { return s.rouse != in }))
+	}
+	return ours
+}
+
+func (r *Report) checkReading(s *subject) {
+	config, trigger := &s.rouse.Config, s.trigger()
+	if !s.rouse.Watches(s.Namespace) {
+		r.add(Error, s.at(), fmt.Sprintf("Rouse does not watch the namespace %s", s.Namespace),
+			fmt.Sprintf("give Rouse --namespace=%s,%s, and its role there", strings.Join(config.Namespaces, ","), s.Namespace))
+	}
+	for _, m := range s.reading.Mistakes {
+		r.addMessage(Error, s.at(m.Path...), m.String(), fixSetting)
+	}
+	for _, w := range s.reading.Warnings {
+		if w.Path[len(w.Path)-1] != "type" {
+			r.add(Warning, s.at(w.Path...), w.Text, w.Fix)
+		} else if !config.DirectScale && !model.IsKServe(trigger.Metadata) { // KServe lets nobody choose.
+			r.add(Warning, s.at(w.Path...), w.Text, "use external-push")
+		}
+	}
+	if host, port := scaledobject.SplitAddress(trigger.Metadata[model.AddressKey]); port == "" {
+		r.add(Error, s.setting(model.AddressKey), fmt.Sprintf("%s: %q: has no port, so KEDA would call 443", model.AddressKey, host), "write "+host+":50051")
+	}
+	if tls, _ := model.ParseBool(trigger.Metadata["enableTLS"]); config.GRPCTLSCertFile != "" && !tls && trigger.Authentication.Name == "" {
+		r.add(Error, s.setting(model.AddressKey), "Rouse's gRPC port has TLS, and the trigger does not", "give the trigger an authenticationRef with the parameter caCert")
+	}
+	if least, most := s.Spec.MinReplicaCount, s.Spec.MaxReplicaCount; most > 0 && least > most {
+		r.add(Error, s.at("minReplicaCount"), fmt.Sprintf("minReplicaCount: %d is above the maxReplicaCount of %d", least, most), "lower the one or raise the other")
+	}
+}
+
+// telltales are settings that no other scaler is known to take.
+var telltales = []string{"capacityRPS", "minReplicasOnWake", "maxConcurrency", "servedName", "readinessPath", "wakeTimeout", "holdTimeout", "follows"}
+
+// checkUnclaimed reports the triggers that seem to be meant for Rouse.
+func (r *Report) checkUnclaimed(s *subject, in *installed.Install) {
+	claims := scaledobject.Claims(in.Config.Claims)
+	for i, t := range s.Spec.Triggers {
+		address, addressed := t.Metadata[model.AddressKey]
+		host, _ := scaledobject.SplitAddress(address)
+		service, _, _ := strings.Cut(host, ".")
+		meant := strings.Contains(strings.ToLower(host), "rouse") || model.Closest(service, slices.Values(claims)) != nil ||
+			slices.ContainsFunc(telltales, func(key string) bool { return t.Metadata[key] != "" })
+		at := s.at(scaledobject.TriggerPath(i, "metadata", model.AddressKey)...)
+		switch {
+		case !t.IsExternal() && claims.Match(address):
+			r.add(Error, s.at(scaledobject.TriggerPath(i, "type")...), fmt.Sprintf("type: %q: Rouse does not answer such a trigger", t.Type), "use external-push")
+		case !t.IsExternal():
+			continue
+		case !addressed:
+			fix := fmt.Sprintf("add %s: %s", model.AddressKey, in.ScalerAddress())
+			if near := model.Closest(model.AddressKey, maps.Keys(t.Metadata)); near != nil {
+				at, fix = s.at(scaledobject.TriggerPath(i, "metadata", near[0])...), fmt.Sprintf("rename %s to %s", near[0], model.AddressKey)
+			}
+			r.add(Error, at, "the trigger has no "+model.AddressKey, fix)
+		default:
+			text := fmt.Sprintf("%s: %q: is not claimed by Rouse, whose --claim is %s", model.AddressKey, address, strings.Join(claims, ","))
+			fix := fmt.Sprintf("write %s, or add %s to --claim", in.ScalerAddress(), host)
+			if !meant {
+				r.add(Note, at, text, "nothing if it is for another scaler; else "+fix)
+				continue
+			}
+			r.add(Error, at, text, fix)
+		}
+		r.Models++
+		return
+	}
+}
+
+// checkTogether finds what is wrong only among several objects.
+func (r *Report) checkTogether(in *installed.Install, subjects []*subject) {
+	rank := func(s *subject) int {
+		namespaces := in.Config.Namespaces
+		if s.reading.Mistakes != nil {
+			return len(namespaces) + 1
+		} else if i := slices.Index(namespaces, s.Namespace); i >= 0 {
+			return i
+		}
+		return len(namespaces)
+	}
+	slices.SortStableFunc(subjects, func(a, b *subject) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+	})
+	content := catalog.Content{Pools: in.Config.Models.Pools}
+	for _, s := range subjects {
+		content.Specs = append(content.Specs, catalog.Spec{Definition: catalog.Definition{Ref: s.Ref(), Settings: s.reading.Settings}})
+	}
+	table := catalog.Preview(content)
+	for _, s := range subjects {
+		o := table.Object(s.Ref())
+		if e, ok := errors.AsType[*model.SettingError](o.Invalid); ok {
+			r.addMessage(Error, s.setting(e.Key), e.Error(), fixSetting)
+		}
+		r.addWarnings(s.at("triggers"), o)
+	}
+}
+
+func (r *Report) addWarnings(place Place, o *catalog.Object) {
+	for _, text := range o.Warnings {
+		fix := "change it in one of the two objects"
+		if strings.HasPrefix(text, "fallbackModel ") {
+			fix = "add that model, or correct the name"
+		}
+		r.addMessage(Warning, place, text, fix)
+	}
+}

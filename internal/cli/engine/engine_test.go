@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rouse-scaler/rouse/internal/cli/container"
+)
+
+func detect(t *testing.T, spec string) *Server {
+	t.Helper()
+	var c corev1.Container
+	require.NoError(t, yaml.UnmarshalStrict([]byte(spec), &c))
+	return Detect(c.Image, container.Resolve(&c, "team", func(name string) (map[string]string, bool) {
+		return map[string]string{"NAME": "mapped"}, name == "settings"
+	}))
+}
+
+func TestNamesAndConcurrency(t *testing.T) {
+	for _, tc := range []struct {
+		spec        string
+		names       []string
+		concurrency int
+	}{
+		{`{image: vllm/vllm-openai, args: [--model, org/m]}`, []string{"org/m"}, 0},
+		{`{image: vllm/vllm-openai, args: [org/m, --max-num-seqs=8, -dp, "2"]}`, []string{"org/m"}, 16},
+		{`{image: vllm/vllm-openai, command: [/start.sh, --verbose]}`, nil, 0},
+		{`{image: own, args: [--model=org/m, --served_model_name, a, b, a, --max_num_seqs, "4"]}`, []string{"a", "b"}, 4},
+		{`{image: own, command: [vllm, serve], args: [org/m, --served-model-name=old, --served-model-name=new]}`, []string{"new"}, 0},
+		{`{image: own, command: [python3, -m, vllm.entrypoints.openai.api_server, --model, org/m]}`, []string{"org/m"}, 0},
+		{`{image: vllm, args: [--served-model-name=$(B)], env: [{name: A, value: a}, {name: B, value: $(A)-b}]}`, []string{"a-b"}, 0},
+		{`{image: vllm, args: [--served-model-name=$(X_NAME)], envFrom: [{prefix: X_, configMapRef: {name: settings}}]}`, []string{"mapped"}, 0},
+		{`{image: vllm, args: [$(A)], env: [{name: A, valueFrom: {configMapKeyRef: {name: settings, key: NAME}}}]}`, []string{"mapped"}, 0},
+		{`{command: [/bin/sh, -c], args: ["vllm serve org/m --served-model-name 'my model' 2>&1 | tee log"]}`, []string{"my model"}, 0},
+		{`{command: [sh, -c, 'exec vllm serve "$0" "$@"'], args: [org/m, --max-num-seqs, "3"]}`, []string{"org/m"}, 3},
+		{`{command: [sh, -c, 'vllm serve m --served-model-name a $EXTRA']}`, []string{"a"}, 0},
+		{`{command: [sh, -c, 'vllm serve $ARGS'], env: [{name: ARGS, value: "org/m --max-num-seqs 2"}]}`, []string{"org/m"}, 2},
+		{`
+command: [bash, -euo, pipefail, -c]
+env: [{name: MODEL, value: org/m}]
+args:
+  - |
+    pip install vllm  # Don't use --served-model-name wrong
+    export NAME="short"
+    exec vllm serve "${MODEL}" \
+      --served-model-name $NAME "$MODEL" \
+      --max-num-seqs ${SEQS:-32} &
+    wait
+`, []string{"short", "org/m"}, 32},
+		{`{image: ghcr.io/ggml-org/llama.cpp, args: [-m, /m.gguf, -a, "a,b", -np, "4"]}`, []string{"a", "b"}, 4},
+		{`{image: own, command: [/app/llama-server, --alias, a, --parallel, "-1"]}`, []string{"a"}, 0},
+		{`{image: own, env: [{name: LLAMA_ARG_ALIAS, value: a}, {name: LLAMA_ARG_N_PARALLEL, value: "2"}]}`, []string{"a"}, 2},
+		{`{command: [sh, -c, "LLAMA_ARG_ALIAS=a llama-server -m /m.gguf"]}`, []string{"a"}, 0},
+		{`{image: own, args: [--model, /m.gguf]}`, nil, 0},
+		{`{image: "ollama/ollama:0.24.0"}`, nil, 0},
+		{`{image: own, command: [sh, -c, "ollama serve & sleep 1; ollama pull a:7b && /bin/ollama run b; wait"]}`, []string{"a:7b", "b"}, 0},
+		{`
+image: registry.example:5000/ollama
+env: [{name: OLLAMA_NUM_PARALLEL, value: "2"}, {name: MODEL, value: a}]
+lifecycle: {postStart: {exec: {command: [sh, -c, 'until ollama create $MODEL -f /Modelfile; do sleep 1; done']}}}
+`, []string{"a"}, 2},
+	} {
+		if s := detect(t, tc.spec); assert.NotNil(t, s, tc.spec) {
+			assert.Equal(t, tc.names, s.Names, tc.spec)
+			assert.Equal(t, tc.concurrency, s.Concurrency, tc.spec)
+			assert.Empty(t, s.Doubts, tc.spec)
+		}
+	}
+}
+
+func TestAdaptersAndPort(t *testing.T) {
+	s := detect(t, `{image: vllm, args: [m, --port=9000, --lora-modules, sql=/a, '{"name": "chat", "path": "/b"}']}`)
+	assert.Equal(t, []string{"sql", "chat"}, s.Adapters)
+	assert.Equal(t, 9000, s.Port)
+}
+
+func TestWhatCannotBeKnownIsNotGuessed(t *testing.T) {
+	for _, spec := range []string{
+		`{image: vllm, args: [m, --served-model-name=$(UNSET)]}`,
+		`{image: vllm, args: [$(A)], env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}]}`,
+		`{command: [sh, -c, "vllm serve ${A:-fallback}"], env: [{name: A, valueFrom: {configMapKeyRef: {name: hidden, key: NAME}}}]}`,
+		`{command: [sh, -c, "vllm serve $(cat /name)"]}`,
+		`{image: vllm, args: ["a\e[2J"]}`,
+		`{image: vllm, args: [--config, /vllm.yaml]}`,
+	} {
+		s := detect(t, spec)
+		assert.Empty(t, s.Names, spec)
+		assert.Len(t, s.Doubts, 1, spec)
+	}
+	assert.Nil(t, detect(t, `{image: nginx, command: [sh, -c, "exec nginx -a b"]}`))
+}
+
+func FuzzScript(f *testing.F) {
+	f.Add(`A=1 vllm serve "$A" ${B:-c} $(d) '\' # e`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if s := Detect("vllm", container.Launch{Command: []string{"sh", "-c", text}}); s != nil {
+			for _, name := range s.Names {
+				assert.False(t, container.Unknown(name), name)
+			}
+		}
+	})
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/replay"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
+)
+
+type replayOptions struct {
+	question replay.Question
+	input    trace.Options
+	json     bool
+	html     string
+}
+
+func replayCommand() *cobra.Command {
+	var o replayOptions
+	cmd := &cobra.Command{
+		Use:   "replay TRACE",
+		Short: "See what a log of requests would cost, and how long they would wait",
+		Long: `Runs a log of requests through Rouse's own sizing and pools on a virtual clock, with a
+model of KEDA, the HPA and the load time. It needs no cluster.
+
+TRACE is CSV or JSON Lines, gzipped or not, or - for standard input. Each row has a time,
+a duration, an end or token counts, and perhaps a model. The activator's --access-log is such a file.`,
+		Example: `  rouse replay requests.csv --set maxConcurrency=16 --html replay.html
+  rouse replay access.log --config scaledobjects.yaml --sweep idleTimeout=1m..10m
+  rouse replay requests.csv --sweep pool.main=4..16 --accept-wait 10s`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("want one log of requests; see %s --help", cmd.CommandPath())
+			}
+			if cmd.Flags().Changed("accept-wait") && !cmd.Flags().Changed("sweep") {
+				return errors.New("--accept-wait has no effect without --sweep")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+	}
+	o.define(cmd.Flags())
+	return cmd
+}
+
+func (o *replayOptions) define(fs *pflag.FlagSet) {
+	q, setup := &o.question, &o.question.Setup
+	setup.LoadTime, q.AcceptWait = time.Minute, 5*time.Second
+	fs.SortFlags = false
+	fs.StringVar(&setup.Config.Name, "config", "", "a model `file`, or ScaledObjects in YAML (default: a model for each name in the trace)")
+	fs.Func("set", "a setting for all models, as `key=value`; repeatable", setup.Set)
+	fs.Func("pool", "a GPU pool, as `name=gpus`; repeatable", setup.AddPools)
+	fs.Func("gpus", "the `number` of GPUs in the cluster, beyond which pods stay Pending (default: no limit)", into(&setup.GPUs, model.ParseGPUs))
+	fs.Func("load-time", "the `duration` from a pod's start until it is ready (default 60s)", into(&setup.LoadTime, model.ParseDuration))
+	fs.BoolVar(&setup.DirectScale, "direct-scale", false, "as the scaler's flag: raise replicas without waiting for the HPA")
+	for _, t := range replay.Timers {
+		fs.Func(t.Name, "the `duration` of "+t.Usage, func(text string) error { return setup.SetTimer(t, text) })
+	}
+	fs.Func("column", "a column of the trace, as `role=name[:unit]`, for time, date, model, namespace, duration, end, input or output; repeatable", o.input.Columns.Set)
+	fs.Func("token-time", "a pod's time for each token, as `input,output` (default 0.2ms,30ms)", into(&o.input.TokenTime, trace.ParseTokenTime))
+	fs.Func("sweep", "values to try for a setting or pool.NAME, as `key=a,b,c` or key=from..to[:step]", func(text string) error {
+		if q.Sweep.Key != "" {
+			return errors.New("a replay sweeps one key; fix the other with --set")
+		}
+		return into(&q.Sweep, replay.ParseSweep)(text)
+	})
+	fs.Func("accept-wait", "the p95 wait, as a `duration`, within which a sweep names the cheapest value (default 5s)", into(&q.AcceptWait, model.ParseDuration))
+	fs.BoolVar(&o.json, "json", false, "print JSON instead of a table")
+	fs.StringVar(&o.html, "html", "", "also write a page with charts to this `file`")
+}
+
+func into[T any](target *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	}
+}
+
+func (o *replayOptions) run(cmd *cobra.Command, path string) (err error) {
+	if config := &o.question.Setup.Config; config.Name != "" {
+		if config.Data, err = os.ReadFile(config.Name); err != nil {
+			return err
+		}
+	}
+	if err := o.checkPage(path); err != nil {
+		return err
+	}
+	if err := o.question.Check(); err != nil {
+		return err
+	}
+	bar := replay.NewBar(ifTerminal(cmd.ErrOrStderr()))
+	report, err := untilInterrupted(cmd.Context(), func() (*replay.Report, error) {
+		tr, err := o.read(path, cmd.InOrStdin(), bar)
+		if err != nil {
+			return nil, err
+		}
+		return o.question.Answer(cmd.Context(), tr, func(share float64) { bar.Show("Replaying", share) })
+	})
+	bar.Close()
+	if err != nil {
+		return err
+	}
+
+	write := report.WriteTable
+	if o.json {
+		write = report.WriteJSON
+	}
+	if err := write(cmd.OutOrStdout()); err != nil || o.html == "" {
+		return err
+	}
+	var page bytes.Buffer
+	if err := report.WriteHTML(&page, filepath.Base(path)); err != nil {
+		return err
+	}
+	return os.WriteFile(o.html, page.Bytes(), 0o666)
+}
+
+// checkPage finds a bad --html before the replay, which may take long.
+func (o *replayOptions) checkPage(tracePath string) error {
+	switch {
+	case o.html == "-":
+		return errors.New("--html wants the name of a file, as the results go to standard output")
+	case sameFile(o.html, tracePath) || sameFile(o.html, o.question.Setup.Config.Name):
+		return fmt.Errorf("--html would overwrite %s", o.html)
+	}
+	if _, err := os.Stat(filepath.Dir(o.html)); err != nil {
+		return fmt.Errorf("--html: %w", err)
+	}
+	return nil
+}
+
+func (o *replayOptions) read(path string, r io.Reader, bar *replay.Bar) (*trace.Trace, error) {
+	if path == "-" {
+		return trace.Read(r, o.input)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	r = f
+	if info, err := f.Stat(); err == nil && info.Size() > 0 {
+		r = bar.Reading(f, info.Size())
+	}
+	tr, err := trace.Read(r, o.input)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return tr, nil
+}
+
+// untilInterrupted abandons work when ctx ends, since neither a read of a pipe
+// nor a replay can be stopped. The process is then about to exit.
+func untilInterrupted[T any](ctx context.Context, work func() (*T, error)) (*T, error) {
+	var result *T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func ifTerminal(w io.Writer) io.Writer {
+	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+		return w
+	}
+	return io.Discard
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

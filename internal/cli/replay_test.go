@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+)
+
+// twoWakes has a request that wakes the model, one that finds it up, and one after it has slept.
+const twoWakes = "time,duration\n0,1\n40,1\n3600,1\n"
+
+func runReplay(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
+	var out strings.Builder
+	cmd := replayCommand()
+	cmd.SilenceErrors, cmd.SilenceUsage = true, true
+	cmd.SetIn(stdin)
+	cmd.SetOut(&out)
+	cmd.SetArgs(args)
+	err := cmd.ExecuteContext(ctx)
+	return out.String(), err
+}
+
+func replayText(t *testing.T, log string, flags ...string) string {
+	t.Helper()
+	out, err := runReplay(t.Context(), strings.NewReader(log), append(flags, "-")...)
+	require.NoError(t, err)
+	return out
+}
+
+func TestReplayTable(t *testing.T) {
+	assert.Equal(t, `3 requests to 1 model over 1h, with a load time of 30s.
+
+MODEL      REQUESTS  GPU-HOURS  WAKES  WAITED    P50    P95    P99    MAX  FAILED
+(unnamed)         3       0.11      2   66.7%  30.0s  30.0s  30.0s  30.0s       0
+`, replayText(t, twoWakes, "--load-time", "30s"))
+}
+
+func TestReplayJSON(t *testing.T) {
+	out := replayText(t, twoWakes, "--json", "--load-time=30", "--config=../../deploy/examples/vllm.yaml", "--cooldown-period=2h")
+	assert.Equal(t, "[3,1,1,30,1]", gjson.Get(out, "total.[requests,wakes,waited,waitSeconds.max,gpuHours]").Raw)
+
+	out = replayText(t, twoWakes, "--json", "--load-time=1", "--sweep=idleTimeout=2h,1m")
+	assert.Equal(t, `["1m",[1,2]]`, gjson.Get(out, "[best,choices.#.total.wakes]").Raw)
+}
+
+func TestSweepWarnsOfWhatItCannotJudge(t *testing.T) {
+	const accept = "--accept-wait=1m"
+	assert.Contains(t, replayText(t, twoWakes, accept, "--sweep=capacityRPS=1,2"), "fewer replicas look free")
+	assert.Contains(t, replayText(t, twoWakes, accept, "--sweep=maxConcurrency=1,2"), "a higher value looks free")
+	assert.NotContains(t, replayText(t, twoWakes, accept, "--sweep=capacityRPS=1,2", "--set=maxConcurrency=4"), "free")
+}
+
+func TestLogsNamespacePicksTheModel(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "models.yaml")
+	require.NoError(t, os.WriteFile(config, []byte("models: [{model: m, namespace: dev}, {model: m, namespace: prod}]"), 0o600))
+	for logged, want := range map[string]string{"prod": "prod", "elsewhere": "dev"} {
+		out := replayText(t, "time,namespace,model,duration\n0,"+logged+",m,1\n", "--json", "--config", config)
+		assert.Equal(t, want, gjson.Get(out, "models.#(requests==1).namespace").Str)
+	}
+}
+
+func TestNamesFromALogStayText(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "replay.html")
+	const log = "time,model,duration\n0,<script>a,1\n9,b\x1b[2J,1\n"
+	assert.Contains(t, replayText(t, log), `"b\x1b[2J"`)
+
+	replayText(t, log, "--html", path, "--sweep=window=10,20")
+	page, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Contains(t, string(page), "<td>&lt;script&gt;a</td>")
+	assert.Equal(t, 4, strings.Count(string(page), "<svg"))
+}
+
+func TestReplayMistakes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log.csv")
+	require.NoError(t, os.WriteFile(path, []byte("time,duration\nnoon,1\n"), 0o600))
+	for want, flags := range map[string][]string{
+		"log.csv: line 2":          nil,
+		"would overwrite":          {"--html", path},
+		"name of a file":           {"--html=-"},
+		"--html: stat":             {"--html", filepath.Join(t.TempDir(), "absent", "page.html")},
+		"use --cooldown-period":    {"--set=cooldownPeriod=30"},
+		"without --sweep":          {"--accept-wait=1s"},
+		"sweeps one key":           {"--sweep=window=1,2", "--sweep=maxHeld=1,2"},
+		"did you mean idleTimeout": {"--set=idletimeout=1m"},
+		"such as 0.2ms,30ms":       {"--token-time=30"},
+		"the cluster has 0.5":      {"--gpus=0.5"},
+	} {
+		_, err := runReplay(t.Context(), nil, append(flags, path)...)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestInterruptEndsAReadThatBlocks(t *testing.T) {
+	stdin, w := io.Pipe()
+	defer w.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := runReplay(ctx, stdin, "-")
+	assert.ErrorIs(t, err, context.Canceled)
+}

@@ -1,0 +1,154 @@
+package scaffold
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rouse-scaler/rouse/internal/cli/check"
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+const (
+	siteYAML = `
+deployment:
+  metadata: {name: chat, namespace: team}
+  spec:
+    selector: {matchLabels: {app: chat}}
+    template:
+      metadata: {labels: {app: chat, tier: gpu}}
+      spec: {containers: [%s]}
+%s`
+	ownService = "services: [{metadata: {name: chat}, spec: {selector: {app: chat}, ports: [{port: 80, targetPort: 8000}]}}]\n"
+)
+
+func site(t *testing.T, containers, rest string) *Site {
+	t.Helper()
+	s := &Site{Target: scaledobject.Target{Name: "chat"}}
+	require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, siteYAML, containers, rest), s))
+	return s
+}
+
+// plan requires that what it makes passes a check.
+func plan(t *testing.T, s *Site, settings map[string]string) (*Plan, string) {
+	t.Helper()
+	p, err := Make(s, installed.Assumed(nil), Wishes{Settings: settings})
+	require.NoError(t, err)
+	var out strings.Builder
+	require.NoError(t, p.WriteYAML(&out))
+	report := check.Files([]check.Input{{Name: "out", Data: []byte(out.String())}}, "team", installed.Assumed(nil))
+	assert.Equal(t, &check.Report{Models: 1}, report, out.String())
+	return p, out.String()
+}
+
+func TestSettings(t *testing.T) {
+	type settings = map[string]string
+	for name, tc := range map[string]struct {
+		containers, rest string
+		wish, want       settings
+	}{
+		"behind a sidecar": {
+			`{image: envoy, ports: [{containerPort: 15000}]},
+			 {image: vllm, args: [--served-model-name, a, b, --max-num-seqs=8], readinessProbe: {httpGet: {path: ready, port: 8000}}}`, ownService,
+			nil, settings{"model": "a", "aliases": "b", "maxConcurrency": "8", "readinessPath": "/ready", "idleTimeout": "5m"},
+		},
+		"a path for a name":              {`{image: vllm, args: [/models/a]}`, ownService, settings{"idleTimeout": ""}, settings{"model": "chat", "aliases": "/models/a", "servedName": "/models/a"}},
+		"renamed":                        {`{image: vllm, args: [org/a]}`, ownService, settings{"model": "a"}, settings{"model": "a", "aliases": "org/a", "servedName": "org/a", "idleTimeout": "5m"}},
+		"a name that YAML would misread": {`{image: llama.cpp, args: [-a, "no"]}`, ownService, settings{"aliases": "1.10"}, settings{"model": "no", "aliases": "1.10", "idleTimeout": "5m"}},
+		"a model server on a host":       {`{image: ollama/ollama}`, ownService, settings{"hosts": "h"}, settings{"model": "chat", "hosts": "h", "idleTimeout": "5m"}},
+		"an unknown server with a GPU": {
+			`{image: own, resources: {limits: {nvidia.com/gpu: 1}}}`, ownService, settings{"hosts": "h"}, settings{"model": "chat", "hosts": "h", "idleTimeout": "5m"},
+		},
+		"a plain service": {`{image: nginx}`, ownService, settings{"pathPrefix": "/wiki"}, settings{"pathPrefix": "/wiki", "idleTimeout": "5m"}},
+		"in a pool": {
+			`{image: own, resources: {limits: {nvidia.com/gpu: 2, cpu: 8}}}`, ownService,
+			settings{"pool": "main"}, settings{"model": "chat", "pool": "main", "gpus": "2", "wakeTimeout": "15m"},
+		},
+		"among Services, with a probe on another port": {
+			`{image: vllm, args: [a, --port=9000], ports: [{name: api, containerPort: 9000}], readinessProbe: {httpGet: {path: /, port: 8081}}}`, `
+services:
+  - {metadata: {name: all}, spec: {selector: {tier: gpu}, ports: [{port: 80, targetPort: 9000}]}}
+  - {metadata: {name: chat}, spec: {selector: {app: chat}, ports: [{port: 9400, targetPort: 9400}]}}
+  - {metadata: {name: front}, spec: {selector: {app: chat, tier: gpu}, ports: [{name: http, port: 81, targetPort: 8081}, {name: v1, port: 80, targetPort: api}]}}
+  - {metadata: {name: other}, spec: {selector: {app: other}, ports: [{port: 80, targetPort: 9000}]}}`,
+			nil, settings{"model": "a", "service": "front", "port": "v1", "idleTimeout": "5m"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, _ := plan(t, site(t, strings.ReplaceAll(tc.containers, "\t", "      "), tc.rest), tc.wish)
+			assert.Equal(t, tc.want, p.Settings)
+			assert.Nil(t, p.Service)
+		})
+	}
+}
+
+func TestTimers(t *testing.T) {
+	for key, want := range map[string][3]int{"capacityRPS": {10, 30, 120}, "maxConcurrency": {10, 30, 30}, "pool": {1, 0, 0}} {
+		p, _ := plan(t, site(t, `{image: own}`, ownService), map[string]string{key: "2"})
+		assert.Equal(t, want, [3]int{p.Polling, p.Cooldown, p.Stabilization}, key)
+	}
+}
+
+func TestBounds(t *testing.T) {
+	s := site(t, `{image: own}`, ownService)
+	s.Deployment.Spec.Replicas = new(int32(2))
+	p, _ := plan(t, s, nil)
+	assert.Contains(t, strings.Join(p.Advice, "\n"), "give --min-replicas 2")
+
+	p, err := Make(s, installed.Assumed(nil), Wishes{MinReplicas: new(6)})
+	require.NoError(t, err)
+	assert.Equal(t, []int{6, 6}, []int{p.MinReplicas, p.MaxReplicas})
+	_, err = Make(s, installed.Assumed(nil), Wishes{MinReplicas: new(6), MaxReplicas: 5})
+	assert.ErrorContains(t, err, "below the minimum of 6")
+}
+
+func TestAServiceIsMadeIfNoneSelectsThePods(t *testing.T) {
+	p, _ := plan(t, site(t, `{image: llama.cpp, args: [-m, a.gguf]}`, ""), nil)
+	assert.Equal(t, &Service{"chat", map[string]string{"app": "chat"}, 8080}, p.Service)
+}
+
+func TestADoubtfulServiceIsPointedOut(t *testing.T) {
+	p, _ := plan(t, site(t, `{image: vllm, args: [a]}`, "services: [{metadata: {name: all}, spec: {selector: {tier: gpu}, ports: [{port: 9400, targetPort: 9400}]}}]"), nil)
+	assert.Regexp(t, "does not lead to the port 8000.*\n.*selects more widely", strings.Join(p.Advice, "\n"))
+}
+
+func TestOtherAutoscalers(t *testing.T) {
+	p, _ := plan(t, site(t, `{image: own}`, ownService+
+		"hpas: [{metadata: {name: old, namespace: team}, spec: {scaleTargetRef: {kind: Deployment, name: chat}, maxReplicas: 9}}]"), nil)
+	assert.Equal(t, 9, p.MaxReplicas)
+	assert.Contains(t, strings.Join(p.Advice, "\n"), "kubectl -n team delete hpa old")
+
+	p, out := plan(t, site(t, `{image: own}`, ownService+`
+scaledObjects:
+  - metadata: {name: mine}
+    spec:
+      scaleTargetRef: {name: chat}
+      minReplicaCount: 1
+      maxReplicaCount: 2
+      triggers: [{type: external, authenticationRef: {name: tls}, metadata: {scalerAddress: "rouse-scaler.rouse:50051", maxHeld: "5"}}]`), nil)
+	assert.Equal(t, []any{"mine", 1, 2}, []any{p.Name, p.MinReplicas, p.MaxReplicas})
+	assert.Contains(t, out, "name: tls\n")
+	assert.Contains(t, strings.Join(p.Advice, "\n"), `which has maxHeld: "5"`)
+}
+
+func TestRefusals(t *testing.T) {
+	const theirs = "scaledObjects: [{metadata: {name: theirs%s}, spec: {scaleTargetRef: {name: chat}, triggers: [{type: prometheus}]}}]"
+	rouse := installed.Assumed(nil)
+	rouse.Config.Models.Pools = model.Pools{{Name: "main", GPUs: model.OneGPU}}
+	for want, s := range map[string]*Site{
+		"expose deployment chat":          site(t, `{image: own}`, ""),
+		"not even the one named chat":     site(t, `{image: vllm, args: [a]}`, "services: [{metadata: {name: chat}}]"),
+		"a trigger that is not Rouse's":   site(t, `{image: own}`, fmt.Sprintf(theirs, "")),
+		"belongs to the Operator x":       site(t, `{image: own}`, fmt.Sprintf(theirs, ", ownerReferences: [{kind: Operator, name: x, controller: true}]")),
+		"is more than the 1 of pool main": site(t, `{image: own, resources: {limits: {amd.com/gpu: 2}}}`, ownService),
+	} {
+		_, err := Make(s, rouse, Wishes{Settings: map[string]string{"pool": "main"}})
+		assert.ErrorContains(t, err, want)
+	}
+}

@@ -1,0 +1,61 @@
+package statusview
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/cli/terminal"
+)
+
+// details returns all that is known of each model. One name can mean several
+// objects: variants, or models in different namespaces.
+func details(s *status.Status) []terminal.Line {
+	all := [][]terminal.Line{processWarnings(s)}
+	for i := range s.Models {
+		all = append(all, detail(&s.Models[i]))
+	}
+	return paragraphs(append(all, pools(s.Pools))...)
+}
+
+func detail(m *status.Model) []terminal.Line {
+	var rows []terminal.Line
+	add := func(label string, style terminal.Style, text string) {
+		if text != "" {
+			rows = append(rows, terminal.Line{{Style: terminal.Bold, Text: label + ":"}, {Style: style, Text: text}})
+		}
+	}
+	add("Model", terminal.Plain, m.Model)
+	add("Object", terminal.Plain, m.Namespace+"/"+m.Name)
+	add("State", stateStyles[m.State], string(m.State))
+	add("Error", terminal.Red, m.Error)
+	if w := m.Wait; w != nil {
+		add("Waiting", terminal.Yellow, fmt.Sprintf("%s (%s)", w.Message, w.Cause))
+		add("Detail", terminal.Plain, w.Detail)
+		if w.Seconds > 0 {
+			add("So far", terminal.Plain, duration(w.Seconds))
+		}
+	}
+	add("Replicas", terminal.Plain, fmt.Sprintf("%d ready of %d, %s desired", m.ReadyReplicas, m.Replicas, desired(m)))
+	add("Reason", terminal.Plain, m.Reason)
+	add("Bounds", terminal.Plain, fmt.Sprintf("%d to %d while awake", m.MinReplicasOnWake, m.MaxReplicas))
+	add("Requests", terminal.Plain, fmt.Sprintf("%s a second, %d in flight, %d held", rate(m), m.InFlight, m.Held))
+	if m.UsualLoadSeconds > 0 {
+		add("Load time", terminal.Plain, duration(m.UsualLoadSeconds))
+	}
+	if m.SuggestedCapacityRPS > 0 {
+		add("Capacity", terminal.Plain, fmt.Sprintf("one pod has taken %g req/s without slowing down", m.SuggestedCapacityRPS))
+	}
+	add("Pool", terminal.Plain, m.Pool)
+	for _, p := range parts(m.Health) {
+		if label := strings.ToUpper(p.name[:1]) + p.name[1:]; p.OK {
+			add(label, terminal.Green, "ok")
+		} else {
+			add(label, terminal.Red, p.Detail)
+		}
+	}
+	for _, text := range m.Warnings {
+		add("Warning", terminal.Yellow, text)
+	}
+	return terminal.Columns(rows)
+}

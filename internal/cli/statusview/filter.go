@@ -1,0 +1,78 @@
+// Package statusview shows a status to a person, or to a script.
+package statusview
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A Filter picks models. The zero Filter picks all.
+type Filter struct {
+	Namespace string
+	// Name is a model's or an object's, perhaps after its namespace and a slash.
+	Name string
+}
+
+// Apply returns the part of s that f picks. It fails if no model has the name.
+func (f Filter) Apply(s *status.Status) (*status.Status, error) {
+	if f == (Filter{}) {
+		return s, nil
+	}
+	part := *s
+	part.Models, part.Pools = []status.Model{}, nil
+	for _, m := range s.Models {
+		if f.picks(m) {
+			part.Models = append(part.Models, m)
+		}
+	}
+	if f.Name != "" && len(part.Models) == 0 {
+		return nil, f.miss(s.Models)
+	}
+	for _, p := range s.Pools {
+		if slices.ContainsFunc(part.Models, func(m status.Model) bool { return m.Pool == p.Name }) {
+			part.Pools = append(part.Pools, p)
+		}
+	}
+	return &part, nil
+}
+
+func (f Filter) picks(m status.Model) bool {
+	if f.Name == m.Namespace+"/"+m.Name || f.Name == m.Namespace+"/"+m.Model {
+		return true
+	}
+	return (f.Namespace == "" || f.Namespace == m.Namespace) && (f.Name == "" || f.Name == m.Name || f.Name == m.Model)
+}
+
+func (f Filter) miss(models []status.Model) error {
+	spellings := map[string]string{} // What to suggest, for each that may have been meant.
+	for _, m := range models {
+		for _, name := range []string{m.Model, m.Name} {
+			qualified := m.Namespace + "/" + name
+			if spellings[name] = name; f.Namespace != "" && f.Namespace != m.Namespace {
+				spellings[name] = qualified
+			}
+			if strings.Contains(f.Name, "/") {
+				spellings[qualified] = qualified
+			}
+		}
+	}
+	text := fmt.Sprintf("no model is named %q", f.Name)
+	if f.Namespace != "" {
+		text += " in the namespace " + f.Namespace
+	}
+	var near []string
+	for _, name := range model.Closest(f.Name, maps.Keys(spellings)) {
+		if name = fmt.Sprintf("%q", spellings[name]); !slices.Contains(near, name) {
+			near = append(near, name)
+		}
+	}
+	if near == nil {
+		return fmt.Errorf(`%s; if it has a ScaledObject, "rouse check" says why Rouse does not serve it`, text)
+	}
+	return fmt.Errorf("%s; did you mean %s?", text, strings.Join(near, " or "))
+}

@@ -1,0 +1,136 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// legacyEnv lists the variables of konduktor's activator, by flag.
+var legacyEnv = map[string]string{
+	"window":               "WINDOW_SEC",
+	"capacity-rps":         "CAPACITY_RPS",
+	"min-replicas-on-wake": "MIN_REPLICA_ON_WAKE",
+	"max-replicas":         "MAX_REPLICAS",
+	"cleanup-interval":     "CLEANUP_INTERVAL",
+}
+
+func (o *Flags) flagSet() *pflag.FlagSet {
+	fs := pflag.NewFlagSet(string(o.Program), pflag.ContinueOnError)
+	fs.SortFlags = false
+	if o.Program == Activator {
+		define(fs, &o.Listen, parseListen, "listen", "`address` for traffic")
+	}
+	define(fs, &o.AdminListen, parseListen, "admin-listen", "`address` for metrics, health and status")
+	define(fs, &o.GRPCListen, parseListen, "grpc-listen", "`address` for KEDA and for reports")
+
+	define(fs, &o.ModelFile, parseText, "config", "read the models from this `file`, with no cluster")
+	define(fs, &o.Kubeconfig, parseText, "kubeconfig", "kubeconfig `file`; by default the pod's account, else kubectl's rules")
+	define(fs, &o.Namespaces, listOf(parseNamespace), "namespace", "comma `list` of namespaces to watch, or * for all")
+	define(fs, &o.Claims, listOf(parseClaim), "claim", "comma `list` of the hosts in a scalerAddress that mean this install")
+	fs.BoolVar(&o.Mirror, "mirror", false, "count mirrored requests and forward none; AIBrix's Deployments are models too")
+
+	define(fs, &o.Models.Window, model.ParseWindow, "window", "default `duration` over which the rate is measured")
+	define(fs, &o.Models.CapacityRPS, model.ParsePositive, "capacity-rps", "default `number` of requests per second for one replica")
+	define(fs, &o.Models.MinReplicasOnWake, model.ParseCount, "min-replicas-on-wake", "default least `number` of replicas for a model that is awake")
+	define(fs, &o.Models.MaxReplicas, model.ParseCount, "max-replicas", "default greatest `number` of replicas")
+	fs.BoolVar(&o.DirectScale, "direct-scale", false, "raise a workload's replicas at once, without waiting for the HPA; needs its own RBAC rule")
+	define(fs, &o.Models.Pools, o.addPools, "pool", "a GPU pool, as `name=gpus`, or name=gpus@ns1+ns2 to limit it to namespaces; repeatable")
+
+	if o.Program == Activator {
+		define(fs, &o.MaxBody, model.ParseSize, "max-body", "largest `size` of a body that is searched or held")
+		define(fs, &o.MaxBuffered, model.ParseSize, "max-buffered", "`size` of all bodies in memory together")
+		define(fs, &o.APIKeysFile, parseText, "api-keys-file", "require one of the keys in this `file`")
+		define(fs, &o.AllowedRoutes, listOf(parseRoute), "allow-routes", "comma `list` of management routes to forward, or * for all")
+		define(fs, &o.CORSOrigins, listOf(parseOrigin), "cors-origins", "comma `list` of the origins whose pages may call models, or * for all")
+		define(fs, &o.AccessLog, parseText, "access-log", "append a line of JSON for each request to this `file`, or to standard output if -")
+		define(fs, &o.TLSCertFile, parseText, "tls-cert-file", "certificate `file` for the traffic port")
+		define(fs, &o.TLSKeyFile, parseText, "tls-key-file", "key `file` for the traffic port")
+		define(fs, &o.ReportTo, listOf(parseTarget), "report-to", "comma `list` of scalers' host:port; a gRPC port is then opened only if --grpc-listen is given")
+		define(fs, &o.ReportCAFile, parseText, "report-ca-file", "report over TLS, to scalers certified by the authorities in this `file`")
+	}
+	define(fs, &o.GRPCTLSCertFile, parseText, "grpc-tls-cert-file", "certificate `file` for the gRPC port and for reports")
+	define(fs, &o.GRPCTLSKeyFile, parseText, "grpc-tls-key-file", "key `file` for the gRPC port and for reports")
+	define(fs, &o.GRPCClientCAFile, parseText, "grpc-client-ca-file", "admit only gRPC clients certified by the authorities in this `file`")
+
+	define(fs, &o.CleanupInterval, model.ParseTimeout, "cleanup-interval", "`duration` between sweeps for the state of deleted models")
+	define(fs, &o.ShutdownDelay, model.ParseDuration, "shutdown-delay", "`duration` for which to go on accepting once unready")
+	define(fs, &o.DrainTimeout, model.ParseDuration, "drain-timeout", "longest `duration` for open requests to finish at shutdown")
+	define(fs, &o.LogLevel, zapcore.ParseLevel, "log-level", "lowest `level` to log: debug, info, warn or error")
+	fs.BoolVar(&o.Version, "version", false, "print the version")
+	fs.BoolVarP(&o.Help, "help", "h", false, "print this help")
+	return fs
+}
+
+// Usage describes a program's flags.
+func Usage(program Program) string {
+	defaults := Defaults(program)
+	return fmt.Sprintf("%s\nEach flag can be set in the environment too: --admin-listen is %s.\n", defaults.flagSet().FlagUsagesWrapped(100), envName("admin-listen"))
+}
+
+// Parse reads a program's arguments, and the environment for the flags that
+// they leave out. Even with an error, it returns what it could read.
+func Parse(program Program, args []string, getenv func(string) string) (Flags, error) {
+	flags := Defaults(program)
+	err := flags.parse(args, getenv)
+	return flags, err
+}
+
+func (o *Flags) parse(args []string, getenv func(string) string) error {
+	fs := o.flagSet()
+	if err := fs.Parse(args); err != nil {
+		return err
+	}
+	if fs.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", fs.Arg(0))
+	}
+	if o.Help || o.Version {
+		return nil
+	}
+	var errs []error
+	fromEnv := func(f *pflag.Flag, name string) {
+		if text := getenv(name); text != "" && !f.Changed {
+			f.Changed = true
+			if err := f.Value.Set(text); err != nil {
+				errs = append(errs, fmt.Errorf("%s=%q: %w", name, text, err))
+			}
+		}
+	}
+	fs.VisitAll(func(f *pflag.Flag) {
+		if f.Name != "help" && f.Name != "version" {
+			fromEnv(f, envName(f.Name))
+			fromEnv(f, legacyEnv[f.Name])
+		}
+	})
+	if o.Mirror { // Elsewhere, NAMESPACE tends to mean the pod's own.
+		fromEnv(fs.Lookup("namespace"), "NAMESPACE")
+	}
+	if len(o.ReportTo) > 0 && !fs.Changed("grpc-listen") {
+		o.GRPCListen = ""
+	}
+	return errors.Join(errs...)
+}
+
+func envName(flag string) string {
+	return "ROUSE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// addPools returns the pools so far, and those in a comma list.
+func (o *Flags) addPools(text string) (model.Pools, error) {
+	pools := o.Models.Pools
+	for _, item := range model.ParseList(text) {
+		pool, err := model.ParsePool(item)
+		if err != nil {
+			return nil, err
+		} else if _, taken := pools.Find(pool.Name); taken {
+			return nil, fmt.Errorf("the pool %s is given twice", pool.Name)
+		}
+		pools = append(pools, pool)
+	}
+	return pools, nil
+}

@@ -1,0 +1,106 @@
+package kube
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A scale is the /scale of every Deployment but one, which is forbidden.
+type scale struct {
+	mu       sync.Mutex
+	replicas int
+	// rival, if above zero, is written by someone else just after the next read.
+	rival int
+}
+
+func (s *scale) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var sent struct {
+		Metadata struct{ ResourceVersion string }
+		Spec     struct{ Replicas int }
+	}
+	switch {
+	case r.PathValue("name") == "forbidden":
+		w.WriteHeader(http.StatusForbidden)
+		return
+	case r.Method == http.MethodGet:
+	case json.NewDecoder(r.Body).Decode(&sent) != nil || sent.Metadata.ResourceVersion != strconv.Itoa(s.replicas):
+		w.WriteHeader(http.StatusConflict)
+		return
+	default:
+		s.replicas = sent.Spec.Replicas
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"apiVersion":"autoscaling/v1","kind":"Scale","metadata":{"name":"m","resourceVersion":"%d"},"spec":{"replicas":%[1]d}}`, s.replicas)
+	s.replicas, s.rival = max(s.replicas, s.rival), 0
+}
+
+// setUp returns a raiser, and the objects m and forbidden, of at most 8 replicas.
+func setUp(t *testing.T, s *scale) (r *Raiser, m, forbidden *catalog.Object) {
+	mux := http.NewServeMux()
+	mux.Handle("/apis/apps/v1/namespaces/default/deployments/{name}/scale", s)
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	client, err := dynamic.NewForConfig(&rest.Config{Host: server.URL})
+	require.NoError(t, err)
+
+	var content catalog.Content
+	for _, name := range []string{"m", "forbidden"} {
+		settings, err := model.Parse(nil, model.Target{Name: name}, model.StandardDefaults)
+		require.NoError(t, err)
+		content.Specs = append(content.Specs, catalog.Spec{Definition: catalog.Definition{
+			Ref: model.Ref{Namespace: "default", Name: name}, Settings: settings,
+			Scale: catalog.Scale{Group: "apps", Version: "v1", Resource: "deployments", Name: name, Most: 8},
+		}})
+	}
+	r = &Raiser{Client: client, Catalog: catalog.New(zap.NewNop()), Log: zap.NewNop()}
+	r.Catalog.Replace(content)
+	return r, r.Catalog.Table().Object(content.Specs[0].Ref), r.Catalog.Table().Object(content.Specs[1].Ref)
+}
+
+func TestRaiseOnlyRaises(t *testing.T) {
+	for name, tc := range map[string]struct{ from, rival, desired, want int }{
+		"from zero":            {desired: 5, want: 5},
+		"beyond the maximum":   {from: 1, desired: 20, want: 8},
+		"already higher":       {from: 7, desired: 5, want: 7},
+		"overtaken in between": {rival: 7, desired: 5, want: 7},
+		"woken in between":     {rival: 1, desired: 5, want: 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &scale{replicas: tc.from, rival: tc.rival}
+			r, m, _ := setUp(t, s)
+			r.Raise(t.Context(), m, tc.desired)
+			require.NoError(t, r.Err())
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			assert.Equal(t, tc.want, s.replicas)
+		})
+	}
+}
+
+func TestFailureLastsAsLongAsItsObject(t *testing.T) {
+	r, m, forbidden := setUp(t, &scale{})
+	r.Raise(t.Context(), forbidden, 2)
+	r.Raise(t.Context(), m, 2)
+	r.forget()
+	require.ErrorContains(t, r.Err(), "default/forbidden", "another's success must not hide it")
+
+	r.Catalog.Replace(catalog.Content{})
+	r.forget()
+	assert.NoError(t, r.Err())
+}

@@ -1,0 +1,158 @@
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+)
+
+const (
+	// KEDA's defaults.
+	kedaMaxReplicas     = 100
+	kedaPollingInterval = 30
+)
+
+// An entry is a ScaledObject with a trigger of ours, parsed.
+type entry struct {
+	catalog.Definition
+	scope  *scope
+	object *scaledObject
+	// trusted means that Settings come from a version with no mistakes.
+	trusted bool
+	kserve  bool
+	deleted time.Time // Set for an entry that outlives its object.
+	// verdict is that of the spec in the current table.
+	verdict string
+
+	pods   model.Ref // The group that has its pods.
+	memory memory
+}
+
+// define returns nil for an object that is none of Rouse's business.
+func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
+	before := s.entries[ref]
+	if before != nil && before.object == so {
+		return before
+	}
+	target := model.Ref{Namespace: ref.Namespace, Name: so.Spec.ScaleTargetRef.Name}
+	read := so.Spec.Read(ref.Namespace, inferenceService(so, sc.deployments.get(target)), s.Claims, s.Defaults)
+	if read == nil {
+		return nil
+	}
+	trigger := so.Spec.Triggers[read.Trigger]
+	e := &entry{scope: sc, object: so, kserve: model.IsKServe(trigger.Metadata)}
+	e.Ref, e.Created, e.Settings, e.Invalid = ref, so.Metadata.CreationTimestamp.Time, read.Settings, read.Err()
+	for _, w := range read.Warnings {
+		e.Warnings = append(e.Warnings, w.String())
+	}
+	if before != nil {
+		e.memory = before.memory
+	}
+	if trigger.Type == "external" {
+		e.PollInterval = time.Duration(*cmp.Or(so.Spec.PollingInterval, new(kedaPollingInterval))) * time.Second
+	}
+
+	switch {
+	case e.Invalid == nil:
+		e.trusted = true
+	case before != nil && before.trusted && before.object.Metadata.UID == so.Metadata.UID:
+		e.Settings, e.trusted = before.Settings, true
+	default:
+		e.Unwakeable = errors.New("its settings are invalid; the events of its ScaledObject say why")
+	}
+	return e
+}
+
+func (e *entry) sibling(name string) model.Ref {
+	return model.Ref{Namespace: e.Ref.Namespace, Name: name}
+}
+
+func (e *entry) target() model.Ref { return e.sibling(e.object.Spec.ScaleTargetRef.Name) }
+
+// spec joins an entry with the present state of its workload.
+func (s *Source) spec(e *entry) catalog.Spec {
+	spec := catalog.Spec{Definition: e.Definition}
+	spec.Warnings = slices.Clip(spec.Warnings)
+	if !e.deleted.IsZero() {
+		spec.Missing = errStopped
+		return spec
+	}
+
+	ref := e.sibling(e.Settings.Service)
+	svc := e.scope.services.get(ref)
+	var err error
+	spec.Workload, err = findPods(ref, &e.Settings, svc, e.scope.slices.group(ref))
+	takesTraffic := !s.Mirror && e.Settings.Follows == ""
+	if err != nil && (takesTraffic || e.Settings.PodMetric != "") {
+		spec.Warnings = append(spec.Warnings, err.Error())
+		spec.Workload.Troubles.Service = err.Error()
+	}
+	if takesTraffic {
+		spec.Unwakeable = cmp.Or(spec.Unwakeable, err)
+	}
+
+	var d *deployment
+	if target := e.object.Spec.ScaleTargetRef; !target.IsDeployment() {
+		s.scales.get(e.Ref).describe(&spec, target)
+	} else if d = e.scope.deployments.get(e.target()); d == nil {
+		spec.Missing = fmt.Errorf("its Deployment %q does not exist", target.Name)
+	} else {
+		spec.Workload.Replicas = d.Spec.Replicas
+	}
+	if spec.Workload.Census.Running = spec.Workload.Replicas; !s.Mirror || e.Settings.NeedsCensus() {
+		s.inspectPods(e, &spec, d, svc)
+	}
+	e.addConditions(&spec.Workload, d)
+
+	marks := e.object.Metadata.Annotations
+	spec.Paused = marks.paused()
+	// KEDA fills in the resource once it has accepted the object.
+	if found := e.object.Status.ScaleTargetGVKR; !marks.blocksScaleOut() {
+		spec.Scale = catalog.Scale{
+			Group: found.Group, Version: found.Version, Resource: found.Resource, Name: e.target().Name,
+			Most: cmp.Or(e.object.Spec.MaxReplicaCount, kedaMaxReplicas),
+		}
+	}
+	switch {
+	case marks.stopped() || d != nil && d.Metadata.Annotations.stopped():
+		spec.Unwakeable = errStopped
+	case spec.Workload.Replicas == 0 && marks.staysAtZero():
+		spec.Unwakeable = catalog.Paused("its ScaledObject is paused")
+	}
+	return spec
+}
+
+// addConditions adds what KEDA and the Deployment, which may be nil, say of themselves.
+func (e *entry) addConditions(w *catalog.Workload, d *deployment) {
+	keda := e.object.Status.Conditions
+	if ready := keda.find("Ready"); ready.Status == "False" {
+		w.Troubles.Autoscaler = "KEDA says: " + cmp.Or(ready.Message, ready.Reason)
+	} else if e.object.Metadata.UID != "" && e.object.Status.ScaleTargetGVKR.Resource == "" {
+		w.Troubles.Autoscaler = "KEDA has not taken up the ScaledObject"
+	}
+
+	var lack wait.Wait // Why there is no pod.
+	if keda.find("Active").Status == "True" {
+		lack = wait.Wait{Cause: wait.Starting, Detail: fmt.Sprintf("its %s has made no pod yet", e.object.Spec.ScaleTargetRef.Kind)}
+	}
+	if d != nil && d.Spec.Replicas > 0 && len(d.Status.Conditions) > 0 {
+		lack = wait.Wait{Cause: wait.PodRefused, Detail: d.Status.Conditions[0].Message}
+		w.Troubles.Workload = lack.Message() + "; " + lack.Detail
+	}
+	if w.Startup.Cause == "" && len(w.Pods) == 0 {
+		w.Startup.Wait = lack
+	}
+	w.Startup.Usual = e.memory.loadTime
+}
+
+// verdictOn sums up what other objects can change in a spec's Definition, or in
+// the objects that it depends on.
+func (e *entry) verdictOn(spec catalog.Spec) string {
+	return fmt.Sprint(spec.Missing, spec.Unwakeable, spec.Warnings, e.pods)
+}

@@ -1,0 +1,254 @@
+// Package kube fills the catalog from ScaledObjects and the Deployments,
+// Services, EndpointSlices and pods that they lead to. It only ever reads.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// Config configures a Source.
+type Config struct {
+	Client dynamic.Interface
+	// Namespaces are watched in order of precedence; "*" stands for all.
+	Namespaces []string
+	// Claims are the hosts in a scalerAddress that mean this install.
+	Claims scaledobject.Claims
+	// Mirror makes models of AIBrix's Deployments too.
+	Mirror   bool
+	Defaults model.Defaults
+	Catalog  *catalog.Catalog
+	Log      *zap.Logger
+}
+
+// A Source keeps a catalog in step with a cluster.
+type Source struct {
+	Config
+	scopes []*scope
+	poked  chan struct{}
+	scales scales
+
+	mu       sync.Mutex
+	touched  map[model.Ref]struct{} // Deployments, Services and groups of pods that changed.
+	outdated bool                   // A ScaledObject changed.
+
+	// These belong to Run.
+	spawn   func(func(context.Context))
+	pods    map[string]informer[pod] // By namespace.
+	synced  int
+	entries map[model.Ref]*entry
+	users   map[model.Ref][]*entry // By the objects that they depend on.
+}
+
+// New returns a source that does nothing until Run.
+func New(cfg Config) *Source {
+	s := &Source{Config: cfg, poked: make(chan struct{}, 1), touched: map[model.Ref]struct{}{}, pods: map[string]informer[pod]{}}
+	if slices.Contains(cfg.Namespaces, "*") {
+		s.scopes = []*scope{newScope(s, "")}
+		return s
+	}
+	for _, namespace := range cfg.Namespaces {
+		if s.scopeOf(namespace) == nil {
+			s.scopes = append(s.scopes, newScope(s, namespace))
+		}
+	}
+	return s
+}
+
+// Run watches the cluster until ctx ends. It outlasts any API failure.
+func (s *Source) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	s.spawn = func(run func(context.Context)) { wg.Go(func() { run(ctx) }) }
+	for _, sc := range s.scopes {
+		sc.start(s.spawn)
+	}
+	s.spawn(s.pollScales)
+	for {
+		// An empty list ends with no event, so syncing is polled for.
+		var recheck <-chan time.Time
+		if s.synced < len(s.scopes) {
+			recheck = time.After(50 * time.Millisecond)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.poked:
+		case <-recheck:
+		}
+		s.reconcile()
+	}
+}
+
+func (s *Source) poke() {
+	select {
+	case s.poked <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Source) touch(refs ...model.Ref) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ref := range refs {
+		s.touched[ref] = struct{}{}
+	}
+	s.poke()
+}
+
+func (s *Source) touchAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outdated = true
+	s.poke()
+}
+
+// reconcile carries whatever has changed since its last call to the catalog.
+func (s *Source) reconcile() {
+	s.mu.Lock()
+	touched, outdated := s.touched, s.outdated
+	s.touched, s.outdated = map[model.Ref]struct{}{}, false
+	s.mu.Unlock()
+
+	var usable []*scope
+	for _, sc := range s.scopes {
+		if sc.synced() {
+			usable = append(usable, sc)
+		} else if s.synced == 0 && !apierrors.IsForbidden(sc.err()) {
+			// A first table that lacked this namespace would turn its clients
+			// away. Only a missing Role is not worth waiting for.
+			return
+		}
+	}
+	if len(usable) == 0 {
+		return
+	}
+	if outdated || len(usable) > s.synced || !s.refresh(touched) {
+		s.synced = len(usable)
+		s.rebuild(usable)
+	}
+}
+
+// refresh updates the pods of the models that use the touched objects. It
+// gives up, with false, on a change that needs a new table.
+func (s *Source) refresh(touched map[model.Ref]struct{}) bool {
+	for ref := range touched {
+		for _, e := range s.users[ref] {
+			spec := s.spec(e)
+			if e.verdictOn(spec) != e.verdict {
+				return false
+			}
+			s.Catalog.SetWorkload(spec.Ref, spec.Workload)
+		}
+	}
+	return true
+}
+
+// collect returns an entry for everything that is a model.
+func (s *Source) collect(scopes []*scope) map[model.Ref]*entry {
+	entries := make(map[model.Ref]*entry, len(s.entries))
+	targets := map[model.Ref]bool{}
+	for _, sc := range scopes {
+		for _, so := range sc.scaledObjects.list() {
+			if e := s.define(sc, so.ref(), so.value); e != nil {
+				entries[so.ref()], targets[e.target()] = e, true
+			}
+		}
+		if !s.Mirror {
+			continue
+		}
+		for _, d := range sc.deployments.list() {
+			if ref := d.ref(); d.value.isAIBrixModel() && entries[ref] == nil && !targets[ref] {
+				entries[ref] = s.defineMirrored(sc, ref, d.value)
+			}
+		}
+	}
+	for ref, e := range s.entries {
+		if e.scope.scaledObjects.get(ref) == nil && entries[ref] == nil {
+			if left := e.outlive(time.Now()); left != nil {
+				entries[ref] = left
+			}
+		}
+	}
+	return entries
+}
+
+func (s *Source) rebuild(scopes []*scope) {
+	entries := s.collect(scopes)
+	s.scales.track(entries)
+	s.entries, s.users = entries, make(map[model.Ref][]*entry, len(entries))
+	specs := make([]catalog.Spec, 0, len(entries))
+	for _, e := range slices.SortedFunc(maps.Values(entries), s.precedence) {
+		spec := s.spec(e)
+		e.verdict = e.verdictOn(spec)
+		specs = append(specs, spec)
+		for _, ref := range slices.Compact([]model.Ref{e.target(), e.sibling(e.Settings.Service), e.pods}) {
+			s.users[ref] = append(s.users[ref], e)
+		}
+	}
+	s.Catalog.Replace(catalog.Content{Specs: specs, Pools: s.Defaults.Pools})
+}
+
+// precedence orders the objects that may claim one name. An object whose
+// settings never parsed comes last, since its very name is a guess.
+func (s *Source) precedence(a, b *entry) int {
+	rank := func(e *entry) int {
+		if !e.trusted {
+			return len(s.Namespaces) + 1
+		}
+		if i := slices.Index(s.Namespaces, e.Ref.Namespace); i >= 0 {
+			return i
+		}
+		return len(s.Namespaces)
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Created.Compare(b.Created),
+		cmp.Compare(a.Ref.Namespace, b.Ref.Namespace), cmp.Compare(a.Ref.Name, b.Ref.Name))
+}
+
+func (s *Source) scopeOf(namespace string) *scope {
+	for _, sc := range s.scopes {
+		if sc.namespace == "" || sc.namespace == namespace {
+			return sc
+		}
+	}
+	return nil
+}
+
+// Admit says why the trigger that KEDA calls about will not reach the catalog.
+func (s *Source) Admit(ref model.Ref, metadata map[string]string) error {
+	sc := s.scopeOf(ref.Namespace)
+	if sc == nil {
+		return fmt.Errorf("namespace %q is not watched; add it to --namespace=%s", ref.Namespace, strings.Join(s.Namespaces, ","))
+	}
+	if address, ok := metadata[model.AddressKey]; ok && !s.Claims.Match(address) {
+		return fmt.Errorf("%s: %q: is not claimed; add its host to --claim=%s", model.AddressKey, address, strings.Join(s.Claims, ","))
+	}
+	if !sc.synced() {
+		return sc.err()
+	}
+	return nil
+}
+
+// Err says why the catalog may be out of date, or is nil.
+func (s *Source) Err() error {
+	for _, sc := range s.scopes {
+		if err := sc.err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/replay/sim"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
+)
+
+const (
+	// unnamed stands for the model of requests that name none.
+	unnamed = "(unnamed)"
+	// timelinePoints is about one for every two pixels of a chart.
+	timelinePoints = 360
+)
+
+// A Question is all that the user asks of a trace.
+type Question struct {
+	Setup Setup
+	Sweep Sweep // The zero value asks for one replay.
+	// AcceptWait is the longest p95 wait of a choice that a sweep may name.
+	AcceptWait time.Duration
+}
+
+// A Report is the answer to a Question.
+type Report struct {
+	question Question
+	start    time.Time
+	choices  []choice
+	// boundless is set if some model's simulated pods take any number of requests.
+	boundless bool
+}
+
+// A choice is one replay. Its value is empty unless it is part of a sweep.
+type choice struct {
+	value string
+	sim.Result
+}
+
+// Check finds the mistakes that need no trace, since one may take long to read.
+func (q Question) Check() error {
+	_, err := q.configs([]string{unnamed})
+	return err
+}
+
+// configs returns a cluster for each value of the sweep, or the only one.
+func (q Question) configs(names []string) ([]sim.Config, error) {
+	if q.Sweep.Key == "" {
+		cfg, err := q.Setup.build(names)
+		return []sim.Config{cfg}, err
+	}
+	configs := make([]sim.Config, len(q.Sweep.Values))
+	for i, value := range q.Sweep.Values {
+		setup, err := q.Sweep.apply(q.Setup, value)
+		if err == nil {
+			configs[i], err = setup.build(names)
+		}
+		if err == nil && setup.resized.Name != "" && !inUse(configs[i], setup.resized.Name) {
+			err = fmt.Errorf("no model is in pool %s", setup.resized.Name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("with %s=%s: %w", q.Sweep.Key, value, err)
+		}
+	}
+	return configs, nil
+}
+
+// Answer replays the trace, a sweep's choices side by side. It tells progress
+// the share that is done, from any goroutine.
+func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(share float64)) (*Report, error) {
+	if i := slices.Index(tr.Models, ""); i >= 0 && q.Setup.Config.Name == "" {
+		named := *tr
+		named.Models = slices.Replace(slices.Clone(tr.Models), i, i+1, unnamed)
+		tr = &named
+	}
+	configs, err := q.configs(tr.Models)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{question: q, start: tr.Start, choices: make([]choice, len(configs))}
+	report.boundless = slices.ContainsFunc(configs[0].Content.Specs, func(s catalog.Spec) bool {
+		return s.Settings.MaxConcurrency == 0 && s.Settings.Follows == ""
+	})
+	for i, value := range q.Sweep.Values {
+		report.choices[i].value = value
+	}
+	var done atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, cfg := range configs {
+		before := 0
+		cfg.Points, cfg.Progress = timelinePoints, func(sent int) {
+			progress(float64(done.Add(int64(sent-before))) / float64(len(configs)*len(tr.Requests)))
+			before = sent
+		}
+		group.Go(func() (err error) {
+			if err = ctx.Err(); err == nil {
+				report.choices[i].Result, err = sim.Run(tr, cfg)
+				cfg.Progress(len(tr.Requests))
+			}
+			return err
+		})
+	}
+	return report, group.Wait()
+}
+
+func (r *Report) swept() bool { return r.question.Sweep.Key != "" }
+
+// best returns the cheapest choice whose wait is accepted, or nil.
+func (r *Report) best() *choice {
+	var best *choice
+	for i := range r.choices {
+		c := &r.choices[i]
+		// A short holdTimeout must not pass by failing the requests that would wait.
+		if c.Total.P95 > r.question.AcceptWait || c.Total.Failed*20 > c.Total.Requests {
+			continue
+		}
+		if best == nil || cmp.Or(cmp.Compare(c.Total.GPUHours, best.Total.GPUHours), cmp.Compare(c.Total.P95, best.Total.P95)) < 0 {
+			best = c
+		}
+	}
+	return best
+}

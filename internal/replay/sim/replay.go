@@ -1,0 +1,164 @@
+// Package sim runs a log of requests through Rouse's own window, policy and
+// pool allocator on a virtual clock, with a model of the gate, KEDA, the HPA
+// and the pods around them.
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
+)
+
+// Config describes the cluster that a trace is sent to. Every model starts at
+// zero replicas, or at its minReplicaCount.
+type Config struct {
+	// Content has the models and the pools. Workloads are ignored.
+	Content catalog.Content
+	// Timers are by object. One that is missing gets DefaultTimers.
+	Timers map[model.Ref]Timers
+
+	LoadTime time.Duration // From a pod's scheduling until it is ready.
+	StopTime time.Duration // From a pod's last request until its GPUs are free.
+	// GPUs is what the cluster has; further pods stay Pending. Zero is no limit.
+	GPUs        model.GPUs
+	DirectScale bool
+
+	// From leaves the time before it out of the result, as a warm-up.
+	From time.Duration
+	// Points is the length of Result.Timeline.
+	Points int
+	// Progress, if set, is now and then told how many requests have been sent.
+	Progress func(sent int)
+	// Rival, if set, makes each object an autoscaler to use in place of Rouse's.
+	Rival func(*model.Settings) Autoscaler
+}
+
+// Timers are those of one ScaledObject and its HPA.
+type Timers struct {
+	Poll     time.Duration // pollingInterval
+	Cooldown time.Duration // cooldownPeriod
+	// Polled means a trigger of type external, which cannot push.
+	Polled bool
+	// Sync is the HPA's period. Zero means that there is neither KEDA nor an HPA:
+	// the autoscaler's number is applied as it is.
+	Sync          time.Duration
+	Stabilization time.Duration // Of scaling down.
+	// QuickScaleUp lifts the HPA's limit, of about doubling at each sync.
+	QuickScaleUp bool
+}
+
+// DefaultTimers are KEDA's and the HPA's defaults, with a push trigger.
+var DefaultTimers = Timers{Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Sync: 15 * time.Second, Stabilization: 5 * time.Minute}
+
+// An Autoscaler returns the replicas that it wants. It is asked each second,
+// and when a request finds no pod.
+type Autoscaler func(Sample) int
+
+// A Sample is what an autoscaler can see.
+type Sample struct {
+	Now    time.Time
+	Demand policy.Demand
+	// OpenSeconds is the total time that requests have been held or in flight.
+	OpenSeconds float64
+	Ready       int
+}
+
+// Result is what came of a replay, from Config.From to the last arrival.
+type Result struct {
+	Duration time.Duration
+	Total    Outcome
+	Models   []ModelOutcome
+	Timeline []Point
+}
+
+// An Outcome is the cost and the waiting of one model, or of all.
+type Outcome struct {
+	Requests int
+	// Waited counts those that found no pod with room, whatever came of them.
+	Waited int
+	// Failed counts those that met holdTimeout or maxHeld.
+	Failed int
+	// Wakes counts the times that a workload went up from zero.
+	Wakes int
+	// A pod is paid for from its scheduling until it is gone.
+	GPUHours, ReplicaSeconds float64
+	// These are of the wait of all requests. A failed one counts as holdTimeout.
+	P50, P95, P99, Max time.Duration
+}
+
+// A ModelOutcome is that of one model, with all its variants.
+type ModelOutcome struct {
+	Model model.Key
+	Outcome
+}
+
+// A Point is the mean of all models over one of the equal spans of a trace.
+type Point struct {
+	At       time.Duration // The start of the span.
+	Rate     float64       // Requests per second.
+	Held     float64
+	Replicas float64 // Pods that hold GPUs.
+	Ready    float64
+}
+
+// Run replays a trace. A name in it is a model's, an alias, or namespace/name;
+// the empty one is the only model.
+func Run(tr *trace.Trace, cfg Config) (Result, error) {
+	if len(tr.Requests) == 0 {
+		return Result{}, errors.New("the trace has no requests")
+	}
+	s, err := newSimulation(cfg, tr.Requests[len(tr.Requests)-1].At)
+	if err != nil {
+		return Result{}, err
+	}
+	targets := make([]*service, len(tr.Models))
+	for i, name := range tr.Models {
+		var namespace string
+		if tr.Namespaces != nil {
+			namespace = tr.Namespaces[i]
+		}
+		o, err := find(s.catalog.Table(), namespace, name)
+		if err != nil {
+			return Result{}, err
+		}
+		targets[i] = s.workloads[o].service
+	}
+
+	for i, r := range tr.Requests {
+		if cfg.Progress != nil && i%(1<<16) == 0 {
+			cfg.Progress(i)
+		}
+		s.runUntil(r.At)
+		targets[r.Model].arrive(r.Duration)
+		s.settle()
+	}
+	// What is still held has a wait that counts.
+	for s.held > 0 {
+		s.runUntil(s.now + time.Second)
+	}
+	return s.result(), nil
+}
+
+// find prefers the log's namespace, but settings written for another will do.
+func find(t *catalog.Table, namespace, name string) (*catalog.Object, error) {
+	o := cmp.Or(t.Find(namespace, name), t.Find("", name))
+	if namespace, rest, ok := strings.Cut(name, "/"); ok && o == nil {
+		o = t.Find(namespace, rest)
+	}
+	if name == "" {
+		if o, _ = t.Only(""); o == nil {
+			return nil, errors.New("the trace names no model, so the settings must have exactly one")
+		}
+	}
+	if o == nil {
+		return nil, fmt.Errorf("the trace has requests for the model %q, which the settings do not define", name)
+	}
+	return o, nil
+}

@@ -1,0 +1,84 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// A tally is an outcome in the making.
+type tally struct {
+	Outcome
+	waits []time.Duration // Those above zero.
+}
+
+func (t *tally) add(wait time.Duration) {
+	if t.Requests++; wait > 0 {
+		t.waits = append(t.waits, wait)
+	}
+}
+
+func (t *tally) outcome() Outcome {
+	slices.Sort(t.waits)
+	t.Waited = len(t.waits)
+	rank := func(share float64) time.Duration {
+		if i := int(math.Ceil(share*float64(t.Requests))) - 1 - (t.Requests - t.Waited); i >= 0 {
+			return t.waits[i]
+		}
+		return 0
+	}
+	t.P50, t.P95, t.P99, t.Max = rank(0.5), rank(0.95), rank(0.99), rank(1)
+	return t.Outcome
+}
+
+func (s *simulation) result() Result {
+	r := Result{Duration: max(s.end-s.From, 0), Timeline: s.timeline.points}
+	var total tally
+	for _, v := range s.services {
+		for _, w := range v.variants {
+			for _, p := range w.pods {
+				if p.state != pending {
+					p.bill()
+				}
+			}
+		}
+		o := v.tally.outcome()
+		r.Models = append(r.Models, ModelOutcome{v.object.Key(), o})
+		total.Requests, total.Failed, total.Wakes = total.Requests+o.Requests, total.Failed+o.Failed, total.Wakes+o.Wakes
+		total.GPUHours, total.ReplicaSeconds = total.GPUHours+o.GPUHours, total.ReplicaSeconds+o.ReplicaSeconds
+		total.waits = append(total.waits, v.tally.waits...)
+	}
+	r.Total = total.outcome()
+	return r
+}
+
+// A timeline spreads what happens over points of equal width.
+type timeline struct {
+	points []Point
+	width  time.Duration
+}
+
+func newTimeline(n int, end time.Duration) timeline {
+	t := timeline{points: make([]Point, n), width: end/time.Duration(max(n, 1)) + 1}
+	for i := range t.points {
+		t.points[i].At = time.Duration(i) * t.width
+	}
+	return t
+}
+
+func (t *timeline) arrival(at time.Duration) {
+	if len(t.points) > 0 {
+		t.points[at/t.width].Rate += 1 / t.width.Seconds()
+	}
+}
+
+// span adds a stretch of time in which nothing changed.
+func (t *timeline) span(from, to time.Duration, held, replicas, ready int) {
+	for i := int(from / t.width); i < len(t.points) && t.points[i].At < to; i++ {
+		p := &t.points[i]
+		share := float64(min(to, p.At+t.width)-max(from, p.At)) / float64(t.width)
+		p.Held += share * float64(held)
+		p.Replicas += share * float64(replicas)
+		p.Ready += share * float64(ready)
+	}
+}

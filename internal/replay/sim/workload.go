@@ -1,0 +1,243 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+)
+
+// A workload is one ScaledObject with its HPA and its pods.
+type workload struct {
+	*catalog.Object
+	service *service
+	timers  Timers
+	rival   Autoscaler
+
+	pods   []*pod // Oldest first.
+	census catalog.Census
+
+	wish       wish
+	active     bool
+	lastActive time.Duration // KEDA's stamp, from which the cooldown runs.
+	advice     policy.Peak   // The HPA's recent recommendations.
+}
+
+// A wish is all of a model's wants that a pool acts on at once.
+type wish struct {
+	replicas     int
+	waking, held bool
+}
+
+func newWorkload(v *service, o *catalog.Object) *workload {
+	w := &workload{Object: o, service: v, timers: DefaultTimers}
+	if timers, ok := v.Timers[o.Ref]; ok {
+		w.timers = timers
+	}
+	w.timers.Poll = max(w.timers.Poll, time.Second)
+	if v.Rival != nil {
+		w.rival = v.Rival(&o.Settings)
+	}
+	return w
+}
+
+func (w *workload) leaving() bool { return slices.Contains(w.service.hold.Leaving, w.Ref.Name) }
+
+func (w *workload) busy() bool {
+	return slices.ContainsFunc(w.pods, func(p *pod) bool { return p.open > 0 })
+}
+
+// review scales the workload, and returns when it next needs a look.
+func (w *workload) review(demand policy.Demand, clock time.Time) time.Duration {
+	s := w.service.simulation
+	var desired int
+	next := never
+	if w.rival != nil {
+		desired = w.rival(Sample{clock, demand, w.service.openSeconds, w.census.Ready})
+	} else {
+		decision := s.sizer.Wish(w.Object, demand, clock)
+		if decision.Replicas > 0 && decision.ActiveUntil.After(clock) {
+			next = decision.ActiveUntil.Sub(epoch)
+		}
+		if w.Gang != nil {
+			s.poolStale = s.poolStale || w.matters(wish{decision.Replicas, decision.Waking, demand.Held > 0})
+			decision = s.arbiter.Grant(w.Object, decision)
+		}
+		desired = decision.Replicas
+	}
+
+	if w.timers.Sync == 0 || s.DirectScale && desired > w.census.Running {
+		w.resize(min(desired, w.Settings.MaxReplicas))
+	}
+	if w.timers.Sync == 0 {
+		return next
+	}
+	return min(next, w.keda(desired > 0), w.hpa(desired))
+}
+
+// matters reports whether a change of wish can change the pool's decision. A
+// resident that goes in and out of use at its size does not.
+func (w *workload) matters(next wish) bool {
+	if granted := w.census.Running; w.Settings.Resident && granted > 0 && granted == w.Settings.MinReplicasOnWake {
+		next.replicas = max(next.replicas, granted)
+		next.held = false
+	}
+	changed := next != w.wish
+	w.wish = next
+	return changed
+}
+
+// keda wakes the workload and puts it to sleep, and returns when it next might.
+func (w *workload) keda(active bool) time.Duration {
+	now, poll := w.service.now, w.timers.Poll
+	polling := now%poll == 0
+	if w.active && !active { // Every poll so far has found it active.
+		w.lastActive = max(w.lastActive, after(now-1, poll)-poll)
+	}
+	pushed := active && !w.active && !w.timers.Polled
+	if w.active = active; pushed {
+		w.lastActive = now
+	}
+
+	switch running, pinned := w.census.Running, w.Settings.Pinned; {
+	case running < pinned:
+		w.resize(pinned)
+	case active && running == 0 && (polling || !w.timers.Polled):
+		w.resize(1)
+	case !active && running > 0 && pinned == 0 && polling && now > w.lastActive+w.timers.Cooldown:
+		w.resize(0)
+	case active && running == 0:
+		return after(now, poll)
+	case !active && running > 0 && pinned == 0:
+		return after(max(now, w.lastActive+w.timers.Cooldown), poll)
+	}
+	return never
+}
+
+// hpa sizes a workload that is awake, and returns when it next will.
+func (w *workload) hpa(metric int) time.Duration {
+	now, current := w.service.now, w.census.Running
+	if current == 0 || w.Settings.MaxReplicas == 1 {
+		return never
+	}
+	if now%w.timers.Sync == 0 {
+		want := metric
+		if math.Abs(float64(metric)/float64(current)-1) <= 0.1 {
+			want = current
+		}
+		w.advice.Add(float64(want), epoch.Add(now), w.timers.Stabilization)
+		switch {
+		case want < current:
+			want = min(current, int(w.advice.Value()))
+		case w.timers.QuickScaleUp:
+		case w.timers.Stabilization == DefaultTimers.Stabilization: // An HPA with no behavior.
+			want = min(want, max(2*current, 4))
+		default:
+			want = min(want, max(2*current, current+4))
+		}
+		w.resize(min(max(want, w.Settings.Pinned, 1), w.Settings.MaxReplicas))
+	}
+	return after(now, w.timers.Sync)
+}
+
+// resize does as a ReplicaSet: it stops the newest pods first.
+func (w *workload) resize(replicas int) {
+	s := w.service.simulation
+	if replicas == w.census.Running {
+		return
+	}
+	if w.census.Running == 0 && s.now >= s.From && s.now <= s.end {
+		w.service.tally.Wakes++
+	}
+	for range replicas - w.census.Running {
+		p := &pod{workload: w}
+		p.alarm.ring = p.proceed
+		w.pods, s.pending = append(w.pods, p), append(s.pending, p)
+	}
+	surplus := w.census.Running - replicas
+	for _, p := range slices.Backward(w.pods) {
+		if surplus > 0 && p.state < stopping {
+			surplus--
+			p.stop()
+		}
+	}
+	s.schedule()
+	w.recount()
+}
+
+// recount passes a change of the pods on to all that depends on them.
+func (w *workload) recount() {
+	s := w.service.simulation
+	w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool { return p.state == gone })
+	var states [gone]int
+	for _, p := range w.pods {
+		states[p.state]++
+	}
+	s.ready += states[ready] - w.census.Ready
+	w.census = catalog.Census{
+		Running: len(w.pods) - states[stopping], Ready: states[ready], Unschedulable: states[pending], Terminating: states[stopping],
+	}
+	s.catalog.SetWorkload(w.Ref, catalog.Workload{Replicas: w.census.Running, Census: w.census, Unwatched: true})
+	s.poolStale = s.poolStale || w.Gang != nil
+	w.service.release()
+}
+
+type podState int
+
+const (
+	pending podState = iota
+	loading
+	ready
+	stopping
+	gone
+)
+
+type pod struct {
+	workload *workload
+	state    podState
+	open     int
+	started  time.Duration
+	alarm    alarm
+}
+
+func (p *pod) start() {
+	s := p.workload.service.simulation
+	p.state, p.started = loading, s.now
+	s.replicas++
+	s.set(&p.alarm, s.now+s.LoadTime)
+	p.workload.recount()
+}
+
+func (p *pod) stop() {
+	s := p.workload.service.simulation
+	if p.state == pending {
+		p.state = gone
+		return
+	}
+	if p.state, p.alarm.at = stopping, 0; p.open == 0 {
+		s.set(&p.alarm, s.now+s.StopTime)
+	}
+}
+
+// proceed ends a load or a stop.
+func (p *pod) proceed() {
+	w, s := p.workload, p.workload.service.simulation
+	if p.state++; p.state == gone {
+		p.bill()
+		s.replicas--
+		s.usedGPUs -= w.Settings.GPUs
+		s.schedule()
+	}
+	w.recount()
+	s.workloads[w.Root()].service.touch()
+}
+
+// bill charges the pod's time so far to its model.
+func (p *pod) bill() {
+	v := p.workload.service
+	seconds := max(min(v.now, v.end)-max(p.started, v.From), 0).Seconds()
+	v.tally.ReplicaSeconds += seconds
+	v.tally.GPUHours += seconds / 3600 * p.workload.Settings.GPUs.Float()
+}
