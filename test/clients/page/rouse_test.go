@@ -1,6 +1,4 @@
-//go:build unix
-
-package page_test
+package page
 
 import (
 	"context"
@@ -26,6 +24,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const anyPort = "127.0.0.1:0"
+
+type params = map[string]any
 
 var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
