@@ -10,8 +10,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -102,6 +100,10 @@ func (b *builder) parse(r *row) error {
 	} else if err != nil {
 		return err
 	}
+	id, err := b.model(r)
+	if err != nil {
+		return err
+	}
 	if b.earliest.line == 0 || at < b.earliest.at {
 		b.earliest = mark{*r, at}
 	}
@@ -111,7 +113,7 @@ func (b *builder) parse(r *row) error {
 	if len(b.chunk) == chunkSize {
 		b.full, b.chunk = append(b.full, b.chunk), make([]Request, 0, chunkSize)
 	}
-	b.chunk = append(b.chunk, Request{At: at, Duration: duration, Model: b.model(r)})
+	b.chunk = append(b.chunk, Request{At: at, Duration: duration, Model: id})
 	return nil
 }
 
@@ -191,15 +193,20 @@ func (b *builder) prefersTokens() bool {
 	return named[durationRole].name == "" && named[endRole].name == "" && (named[inputRole].name != "" || named[outputRole].name != "")
 }
 
-func (b *builder) model(r *row) int32 {
+func (b *builder) model(r *row) (int32, error) {
 	key := model.Key{Namespace: r.values[namespaceRole], Name: r.values[modelRole]}
 	id, known := b.ids[key]
 	if !known {
+		for _, of := range []role{namespaceRole, modelRole} {
+			if !utf8.ValidString(r.values[of]) { // It would match no model in the configuration.
+				return 0, r.fault(of, errNotUTF8)
+			}
+		}
 		key = model.Key{Namespace: strings.Clone(key.Namespace), Name: strings.Clone(key.Name)}
 		id = int32(len(b.models))
 		b.ids[key], b.models = id, append(b.models, key)
 	}
-	return id
+	return id, nil
 }
 
 func (b *builder) finish() (*Trace, error) {
@@ -282,9 +289,6 @@ func (b *builder) names() []string {
 	for i, key := range b.models {
 		if names[i] = key.Name; uses[key.Name] > 1 && key.Namespace != "" {
 			names[i] = key.String()
-		}
-		if !utf8.ValidString(names[i]) {
-			names[i], _ = charmap.Windows1252.NewDecoder().String(names[i]) // Every byte has a reading.
 		}
 	}
 	return names

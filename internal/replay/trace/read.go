@@ -2,7 +2,6 @@ package trace
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -40,10 +39,13 @@ func ParseTokenTime(text string) (TokenTime, error) {
 	return TokenTime{input, output}, nil
 }
 
-// headSize is how much of a log is looked at to tell its form.
+// headSize is how much of a log is looked at to tell its format.
 const headSize = 64 << 10
 
-var errEmpty = errors.New("the log has no requests")
+var (
+	errEmpty   = errors.New("the log has no requests")
+	errNotUTF8 = errors.New("this is not UTF-8; save the log as UTF-8")
+)
 
 // Read reads a log in CSV or JSON Lines, gzipped or not. An error in a row
 // names its line.
@@ -56,24 +58,28 @@ func Read(r io.Reader, opts Options) (*Trace, error) {
 }
 
 func parse(r io.Reader, opts Options) (*Trace, error) {
-	text, err := decode(r)
+	r, err := gunzip(r)
 	if err != nil {
 		return nil, err
 	}
-	head, err := peek(text)
-	if err != nil {
+	// A log is UTF-8, unless a byte order mark says that it is UTF-16.
+	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), headSize)
+	peeked, err := text.Peek(headSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	head := string(peeked)
+	if !strings.Contains(head, "\n") && strings.Contains(head, "\r") {
+		text, head = bufio.NewReader(crToLF{text}), strings.ReplaceAll(head, "\r", "\n")
+	}
+	if err := checkFormat(head); err != nil {
 		return nil, err
 	}
 	b := newBuilder(opts)
-	switch start := bytes.TrimSpace(head); {
-	case len(start) == 0:
-		err = errEmpty
-	case start[0] == '[' && bytes.HasPrefix(bytes.TrimSpace(start[1:]), []byte("{")):
-		err = errors.New("this is a JSON array; make JSON Lines of it with jq -c '.[]'")
-	case startsWithObject(string(start)):
+	if strings.HasPrefix(firstLine(head), "{") {
 		err = readJSONLines(text, b)
-	default:
-		err = readCSV(text, string(head), b)
+	} else {
+		err = readCSV(text, head, b)
 	}
 	if err != nil {
 		return nil, err
@@ -81,13 +87,48 @@ func parse(r io.Reader, opts Options) (*Trace, error) {
 	return b.finish()
 }
 
-func startsWithObject(head string) bool {
+// gunzip decompresses r if it is gzipped.
+func gunzip(r io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(r)
+	magic, err := buffered.Peek(2)
+	if string(magic) == "\x1f\x8b" {
+		return gzip.NewReader(buffered)
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return buffered, nil
+}
+
+// checkFormat says what to do with a file that is neither CSV nor JSON Lines.
+func checkFormat(head string) error {
+	has := func(magic string) bool { return strings.HasPrefix(head, magic) }
+	switch start := strings.TrimSpace(head); {
+	case start == "":
+		return errEmpty
+	case has("PK\x03\x04"), has("\xd0\xcf\x11\xe0"):
+		return errors.New("this is a workbook or a zip archive; save or unpack it as CSV")
+	case has("PAR1"):
+		return errors.New("this is a Parquet file; export it as CSV or JSON Lines")
+	case has("\x28\xb5\x2f\xfd"), has("\xfd7zXZ"), has("BZh9"):
+		return errors.New("this is compressed, but not with gzip; unpack it, or pipe it to rouse replay -")
+	case has("\x1f\x8b"):
+		return errors.New("this is gzipped twice; unpack it once")
+	case strings.Contains(firstLine(head), "\x00"):
+		return errNotUTF8
+	case start[0] == '[' && strings.HasPrefix(strings.TrimSpace(start[1:]), "{"):
+		return errors.New("this is a JSON array; make JSON Lines of it with jq -c '.[]'")
+	}
+	return nil
+}
+
+// firstLine returns the first that is neither blank nor a comment.
+func firstLine(head string) string {
 	for line := range strings.Lines(head) {
 		if line = clean(line); line != "" && !isComment(line) {
-			return line[0] == '{'
+			return line
 		}
 	}
-	return false
+	return ""
 }
 
 // isComment wants a space after #, so as not to skip a spreadsheet's #REF!.
@@ -95,55 +136,11 @@ func isComment(line string) bool {
 	return line == "#" || strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "//")
 }
 
-// decode returns r as text with no compression and no byte order mark, whose
-// lines end in a line feed.
-func decode(r io.Reader) (*bufio.Reader, error) {
-	text := bufio.NewReaderSize(r, headSize)
-	head, err := peek(text)
-	has := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	switch {
-	case err != nil:
-		return nil, err
-	case has("\x1f\x8b"):
-		if r, err = gzip.NewReader(text); err != nil {
-			return nil, err
-		}
-	case has("PK\x03\x04"), has("\xd0\xcf\x11\xe0"):
-		return nil, errors.New("this is a workbook or a zip archive; save or unpack it as CSV")
-	case has("PAR1"):
-		return nil, errors.New("this is a Parquet file; export it as CSV or JSON Lines")
-	case has("\x28\xb5\x2f\xfd"), has("\xfd7zXZ"), has("BZh9"):
-		return nil, errors.New("this is compressed, but not with gzip; unpack it, or pipe it to rouse replay -")
-	case has("\xff\xfe"), len(head) > 1 && head[0] != 0 && head[1] == 0:
-		r = transform.NewReader(text, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
-	case has("\xfe\xff"), len(head) > 1 && head[0] == 0 && head[1] != 0:
-		r = transform.NewReader(text, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder())
-	case has(byteOrderMark):
-		_, err = text.Discard(len(byteOrderMark))
-		return text, err
-	case bytes.ContainsRune(head, '\r') && !bytes.ContainsRune(head, '\n'):
-		r = lineFeeder{text}
-	default:
-		return text, nil
-	}
-	return decode(r)
-}
-
-const byteOrderMark = "\ufeff"
-
-func peek(r *bufio.Reader) ([]byte, error) {
-	head, err := r.Peek(headSize)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return head, err
-}
-
-// A lineFeeder reads text whose lines end in a bare carriage return, as Excel
+// A crToLF reads text whose lines end in a bare carriage return, as Excel
 // for the Mac writes it.
-type lineFeeder struct{ io.Reader }
+type crToLF struct{ io.Reader }
 
-func (l lineFeeder) Read(p []byte) (int, error) {
+func (l crToLF) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
 	for i, c := range p[:n] {
 		if c == '\r' {

@@ -42,7 +42,8 @@ func TestEveryFormReadsTheSame(t *testing.T) {
 		"plain":            plain,
 		"gzip":             gzipped(t, "\ufeff"+plain),
 		"UTF-16":           utf16,
-		"Windows-1252":     strings.ReplaceAll(plain, "é", "\xe9"),
+		"gzipped UTF-16":   gzipped(t, utf16),
+		"bad byte unread":  "time,model,duration,note\n10,a,1.25,caf\xe9\n1244.5,é,2,\n",
 		"CRLF":             strings.ReplaceAll(plain, "\n", "\r\n"),
 		"CR":               strings.ReplaceAll(plain, "\n", "\r"),
 		"tabs":             "time\tnote\tmodel\tduration\n10\t\ta\t1.25\n1244.5\t\té\t2",
@@ -102,6 +103,9 @@ func TestDateInAColumnOfItsOwn(t *testing.T) {
 func TestFilesThatCannotBeRead(t *testing.T) {
 	for want, text := range map[string]string{
 		"Parquet":       "PAR1\x15\x04",
+		"gzipped twice": gzipped(t, gzipped(t, "time,duration\n0,1\n")),
+		"this is not UTF-8; save the log as UTF-8":    "t\x00,\x00e\x00n\x00d\x00\n\x00",           // UTF-16 with no byte order mark.
+		`line 3: model: "caf\xe9": this is not UTF-8`: "time,model,duration\n0,a,1\n1,caf\xe9,1\n", // Windows-1252.
 		"not with gzip": "\x28\xb5\x2f\xfd\x04",
 		`line 2: end: "4": must be within a week after`: "start,end\n5,4\n",
 	} {
