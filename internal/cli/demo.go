@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rouse-scaler/rouse/internal/cli/demo"
+	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 )
 
 func demoCommand() *cobra.Command {
@@ -19,7 +19,8 @@ The model servers, KEDA and the HPA are simulated, so it needs no cluster and no
 It repeats until Ctrl-C.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return demo.Run(cmd.Context(), demo.Config{Script: demo.Tour(time.Second), View: demo.NewView(os.Stdout), Once: once})
+			view := demo.NewView(terminal.New(cmd.OutOrStdout()))
+			return demo.Run(cmd.Context(), demo.Config{Script: demo.Tour(time.Second), View: view, Once: once})
 		},
 	}
 	cmd.Flags().BoolVar(&once, "once", false, "end after one cycle, and fail if it did not happen or a request failed")

@@ -8,12 +8,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
+	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
@@ -99,7 +101,7 @@ func (o *replayOptions) run(cmd *cobra.Command, path string) (err error) {
 	if err := o.question.Check(); err != nil {
 		return err
 	}
-	bar := replay.NewBar(ifTerminal(cmd.ErrOrStderr()))
+	bar := terminal.NewBar(terminal.New(cmd.ErrOrStderr()))
 	report, err := untilInterrupted(cmd.Context(), func() (*replay.Report, error) {
 		tr, err := o.read(path, cmd.InOrStdin(), bar)
 		if err != nil {
@@ -112,11 +114,12 @@ func (o *replayOptions) run(cmd *cobra.Command, path string) (err error) {
 		return err
 	}
 
-	write := report.WriteTable
 	if o.json {
-		write = report.WriteJSON
+		err = report.WriteJSON(cmd.OutOrStdout())
+	} else {
+		err = terminal.New(cmd.OutOrStdout()).Print(reportLines(report)...)
 	}
-	if err := write(cmd.OutOrStdout()); err != nil || o.html == "" {
+	if err != nil || o.html == "" {
 		return err
 	}
 	var page bytes.Buffer
@@ -124,6 +127,22 @@ func (o *replayOptions) run(cmd *cobra.Command, path string) (err error) {
 		return err
 	}
 	return os.WriteFile(o.html, page.Bytes(), 0o666)
+}
+
+func reportLines(report *replay.Report) []terminal.Line {
+	var rows []terminal.Line
+	for _, cells := range report.Rows() {
+		rows = append(rows, terminal.Row(terminal.Plain, cells...))
+	}
+	table := terminal.Table{Gap: 2, Columns: slices.Repeat([]terminal.Column{{AlignRight: true}}, len(rows[0]))}
+	table.Columns[0].AlignRight = false
+	lines := append([]terminal.Line{terminal.Text(terminal.Plain, report.Summary()), nil}, table.Align(rows)...)
+	if text := report.Recommendation(); text != "" {
+		for line := range strings.SplitSeq("\n"+text, "\n") {
+			lines = append(lines, terminal.Text(terminal.Plain, line))
+		}
+	}
+	return lines
 }
 
 // checkPage finds a bad --html before the replay, which may take long.
@@ -140,7 +159,7 @@ func (o *replayOptions) checkPage(tracePath string) error {
 	return nil
 }
 
-func (o *replayOptions) read(path string, r io.Reader, bar *replay.Bar) (*trace.Trace, error) {
+func (o *replayOptions) read(path string, r io.Reader, bar *terminal.Bar) (*trace.Trace, error) {
 	if path == "-" {
 		return trace.Read(r, o.input)
 	}
@@ -176,13 +195,6 @@ func untilInterrupted[T any](ctx context.Context, work func() (*T, error)) (*T, 
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-}
-
-func ifTerminal(w io.Writer) io.Writer {
-	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
-		return w
-	}
-	return io.Discard
 }
 
 func sameFile(a, b string) bool {

@@ -1,9 +1,11 @@
 package replay
 
 import (
+	"cmp"
 	_ "embed"
 	"html/template"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/replay/chart"
@@ -27,12 +29,12 @@ type section struct {
 // WriteHTML writes the report as one page that needs no other file. For a
 // sweep, it shows the best choice over time, or failing that the shortest wait.
 func (r *Report) WriteHTML(w io.Writer, title string) error {
-	p := page{Title: title, Summary: r.summary()}
+	p := page{Title: title, Summary: r.Summary()}
 	shown, heading := &r.choices[0], ""
 	if r.swept() {
-		p.Sections = []section{{Text: r.verdict(), Charts: []chart.Chart{r.sweepChart()}, Table: r.sweepTable()}}
+		p.Sections = []section{{Text: r.Recommendation(), Charts: []chart.Chart{r.sweepChart()}, Table: r.sweepTable()}}
 		if shown = r.best(); shown == nil {
-			shown = r.quickest()
+			shown = new(slices.MinFunc(r.choices, func(a, b choice) int { return cmp.Compare(a.Total.P95, b.Total.P95) }))
 		}
 		heading = "With " + r.question.Sweep.Key + "=" + shown.value
 	}
@@ -40,16 +42,6 @@ func (r *Report) WriteHTML(w io.Writer, title string) error {
 
 	svg := func(c chart.Chart) template.HTML { return template.HTML(c.SVG()) } // A chart escapes its own text.
 	return template.Must(template.New("page").Funcs(template.FuncMap{"svg": svg}).Parse(pageSource)).Execute(w, p)
-}
-
-func (r *Report) quickest() *choice {
-	quickest := &r.choices[0]
-	for i, c := range r.choices {
-		if c.Total.P95 < quickest.Total.P95 {
-			quickest = &r.choices[i]
-		}
-	}
-	return quickest
 }
 
 func (r *Report) sweepChart() chart.Chart {

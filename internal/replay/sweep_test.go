@@ -3,7 +3,6 @@ package replay
 import (
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -65,25 +64,10 @@ func TestBestChoice(t *testing.T) {
 	outcome := func(value string, gpuHours float64, p95 time.Duration, failed int) choice {
 		return choice{value, sim.Result{Total: sim.Outcome{Requests: 100, GPUHours: gpuHours, P95: p95, Failed: failed}}}
 	}
-	r := Report{question: Question{AcceptWait: 2}, choices: []choice{
+	r := Report{question: Question{Sweep: Sweep{Key: "window"}, AcceptWait: 2}, choices: []choice{
 		outcome("dear", 9, 1, 0), outcome("as cheap", 5, 2, 0), outcome("best", 5, 1, 5), outcome("slow", 4, 3, 0), outcome("failing", 3, 1, 6),
 	}}
 	assert.Equal(t, "best", r.best().value)
 	r.question.AcceptWait = 0
-	assert.Contains(t, r.verdict(), "No choice")
-}
-
-func TestBarShowsOnlyOnLongRuns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var screen strings.Builder
-		bar := NewBar(&screen)
-		bar.Show("Reading", 0.1)
-		time.Sleep(barDelay)
-		bar.Show("Replaying", 0.5)
-		bar.Show("Replaying", 0.6)
-		bar.Close()
-		time.Sleep(barDelay)
-		bar.Show("Replaying", 0.7)
-		assert.Equal(t, eraseLine+"Replaying [===============               ]  50%"+eraseLine, screen.String())
-	})
+	assert.Contains(t, r.Recommendation(), "No choice")
 }

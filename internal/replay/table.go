@@ -3,12 +3,10 @@ package replay
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
@@ -23,31 +21,12 @@ func newTable(first string) table {
 
 func (t *table) add(name string, o sim.Outcome) {
 	if _, err := model.ParseName(name); err != nil {
-		name = fmt.Sprintf("%.80q", name) // Clients choose the names in a log, and a terminal obeys escapes.
+		name = fmt.Sprintf("%.80q", name) // Clients choose the names in a log, so one may be long or hold control characters.
 	}
 	*t = append(*t, []string{
 		name, strconv.Itoa(o.Requests), fmt.Sprintf("%.2f", o.GPUHours), strconv.Itoa(o.Wakes), fmt.Sprintf("%.1f%%", 100*waitedShare(o)),
 		wait(o.P50), wait(o.P95), wait(o.P99), wait(o.Max), strconv.Itoa(o.Failed),
 	})
-}
-
-// String aligns names to the left and figures to the right.
-func (t table) String() string {
-	widths := make([]int, len(t[0]))
-	for _, row := range t {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	var b strings.Builder
-	for _, row := range t {
-		fmt.Fprintf(&b, "%-*s", widths[0], row[0])
-		for i, cell := range row[1:] {
-			fmt.Fprintf(&b, "  %*s", widths[i+1], cell)
-		}
-		b.WriteByte('\n')
-	}
-	return b.String()
 }
 
 // modelTable lists the busiest model first, and the total last.
@@ -77,17 +56,17 @@ func (r *Report) sweepTable() table {
 	return t
 }
 
-// WriteTable writes the report for a terminal.
-func (r *Report) WriteTable(w io.Writer) error {
-	body := modelTable(r.choices[0].Result).String()
+// Rows returns the report's table, header first. It has a row for each value of
+// a sweep, or else for each model. The first column is a name, and the others are figures.
+func (r *Report) Rows() [][]string {
 	if r.swept() {
-		body = r.sweepTable().String() + "\n" + r.verdict() + "\n"
+		return r.sweepTable()
 	}
-	_, err := fmt.Fprintf(w, "%s\n\n%s", r.summary(), body)
-	return err
+	return modelTable(r.choices[0].Result)
 }
 
-func (r *Report) summary() string {
+// Summary describes the trace in one sentence.
+func (r *Report) Summary() string {
 	first := r.choices[0]
 	text := fmt.Sprintf("%s to %s over %s", count(first.Total.Requests, "request"), count(len(first.Models), "model"), brief(first.Duration.Round(time.Second)))
 	if !r.start.IsZero() {
@@ -99,7 +78,12 @@ func (r *Report) summary() string {
 	return text + "."
 }
 
-func (r *Report) verdict() string {
+// Recommendation names the best value of a sweep, in one or two lines. Without
+// a sweep it is empty.
+func (r *Report) Recommendation() string {
+	if !r.swept() {
+		return ""
+	}
 	limit := brief(r.question.AcceptWait)
 	best := r.best()
 	if best == nil {
@@ -109,7 +93,7 @@ func (r *Report) verdict() string {
 		limit, r.question.Sweep.Key, best.value, best.Total.GPUHours, wait(best.Total.P95), r.caveat())
 }
 
-// caveat warns of a sweep that the simulation cannot judge.
+// caveat warns when the simulation leaves out the cost of the swept setting.
 func (r *Report) caveat() string {
 	switch key := r.question.Sweep.Key; {
 	case key == "maxConcurrency":

@@ -6,49 +6,29 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/cli/statusview"
+	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 )
 
-// A style is the parameter of an ANSI graphic rendition.
-type style string
+// maxTrail is how many of a model's sizes are shown: those of one cycle.
+const maxTrail = 7
 
-const (
-	plain  style = ""
-	bold   style = "1"
-	faint  style = "2"
-	red    style = "31"
-	green  style = "32"
-	yellow style = "33"
-)
-
-var stateStyles = map[status.State]style{status.Asleep: faint, status.Waking: yellow, status.Queued: yellow, status.Draining: yellow, status.Ready: green, status.Unavailable: red}
-
-const (
-	columns = "%-8s %-8s %-8s %6v %6v %5v %5v  %s"
-	// maxTrail is how many of a model's sizes are shown: those of one cycle.
-	maxTrail = 7
-)
-
-type line struct {
-	style style
-	text  string
-}
+// The minimum widths keep the columns still from one frame to the next.
+var table = terminal.Table{Gap: 1, Columns: []terminal.Column{
+	{MinWidth: 8}, {MinWidth: 8}, {MinWidth: 8},
+	{MinWidth: 6, AlignRight: true}, {MinWidth: 6, AlignRight: true}, {MinWidth: 5, AlignRight: true}, {MinWidth: 5, AlignRight: true},
+}}
 
 // A screen is the view for a terminal: a table that is redrawn in place.
 // Between frames the cursor rests on a blank line above the table, so neither
 // a resize that rewraps it nor a stray key makes the next frame miss its place.
 type screen struct {
-	out   io.Writer
-	color bool
-	size  func() (width, height int)
-
+	out    terminal.Output
 	last   Frame
 	trails map[string][]string // Each model's ready replicas since it last slept.
 }
 
-func newScreen(out io.Writer, color bool, size func() (width, height int)) *screen {
-	return &screen{out: out, color: color, size: size, trails: map[string][]string{}}
-}
+func newScreen(out terminal.Output) *screen { return &screen{out: out, trails: map[string][]string{}} }
 
 func (s *screen) Open(intro string) { _, _ = io.WriteString(s.out, intro) }
 
@@ -80,7 +60,7 @@ func extend(trail []string, size string) []string {
 
 // render returns what draws the last frame, and how many lines it moves down.
 func (s *screen) render() (text string, lines int) {
-	width, height := s.size()
+	width, height := s.out.Size()
 	layout := s.layout()
 	layout = layout[:min(len(layout), max(height-1, 1))]
 
@@ -88,41 +68,32 @@ func (s *screen) render() (text string, lines int) {
 	b.WriteString("\r\x1b[K")
 	for _, l := range layout {
 		// In the last column, erasing the rest of the line would take a character.
-		text := clip(l.text, width-1)
-		if s.color && l.style != plain {
-			text = "\x1b[" + string(l.style) + "m" + text + "\x1b[0m"
-		}
-		b.WriteString("\n" + text + "\x1b[K")
+		b.WriteString("\n" + s.out.Render(l, max(width-1, 1)) + "\x1b[K")
 	}
 	b.WriteString("\x1b[J")
 	return b.String(), len(layout)
 }
 
-func (s *screen) layout() []line {
+func (s *screen) layout() []terminal.Line {
 	f := s.last
-	lines := []line{{bold, f.Caption}}
+	lines := []terminal.Line{terminal.Text(terminal.Bold, f.Caption)}
 	if len(f.Rows) == 0 {
 		return lines
 	}
-	lines = append(lines, line{}, line{bold, fmt.Sprintf(columns, "MODEL", "STATE", "REPLICAS", "WANTED", "REQ/S", "HELD", "BUSY", "SO FAR")})
+	rows := []terminal.Line{terminal.Row(terminal.Bold, "MODEL", "STATE", "REPLICAS", "WANTED", "REQ/S", "HELD", "BUSY", " SO FAR")}
 	for _, r := range f.Rows {
-		replicas := strings.Repeat("●", r.Ready) + strings.Repeat("○", r.Loading)
-		rate, trail := fmt.Sprintf("%.1f", r.Rate), strings.Join(s.trails[r.Model], " → ")
-		lines = append(lines,
-			line{stateStyles[r.State], fmt.Sprintf(columns, r.Model, r.State, replicas, r.Wanted, rate, r.Held, r.InFlight, trail)},
-			line{faint, "  └ " + r.Reason})
+		rows = append(rows, terminal.Row(statusview.StateStyles[r.State],
+			r.Model, string(r.State), strings.Repeat("●", r.Ready)+strings.Repeat("○", r.Loading), strconv.Itoa(r.Wanted),
+			fmt.Sprintf("%.1f", r.Rate), strconv.Itoa(r.Held), strconv.Itoa(r.InFlight), " "+strings.Join(s.trails[r.Model], " → ")))
 	}
-	lines = append(lines, line{}, line{plain, "● ready  ○ loading   " + f.Requests.String()})
+	rows = table.Align(rows)
+	lines = append(lines, nil, rows[0])
+	for i, r := range f.Rows {
+		lines = append(lines, rows[i+1], terminal.Text(terminal.Faint, "  └ "+r.Reason))
+	}
+	lines = append(lines, nil, terminal.Text(terminal.Plain, "● ready  ○ loading   "+f.Requests.String()))
 	if err := f.Requests.LastFailure; err != nil {
-		lines = append(lines, line{red, strings.Join(strings.Fields(err.Error()), " ")})
+		lines = append(lines, terminal.Text(terminal.Red, strings.Join(strings.Fields(err.Error()), " ")))
 	}
 	return lines
-}
-
-// clip takes each rune for one cell, which holds for all that the demo prints.
-func clip(text string, width int) string {
-	if runes := []rune(text); len(runes) > width {
-		return string(runes[:max(width-1, 0)]) + "…"
-	}
-	return text
 }

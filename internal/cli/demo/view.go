@@ -2,9 +2,8 @@ package demo
 
 import (
 	"fmt"
-	"os"
 
-	"golang.org/x/term"
+	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 )
 
 // A View shows a demo. Its methods are called from one goroutine, in order.
@@ -16,17 +15,11 @@ type View interface {
 
 // NewView returns a table that is redrawn in place if out is a terminal, and
 // otherwise a line for each change.
-func NewView(out *os.File) View {
-	fd := int(out.Fd())
-	if !term.IsTerminal(fd) || os.Getenv("TERM") == "dumb" {
+func NewView(out terminal.Output) View {
+	if out.Size == nil {
 		return newJournal(out)
 	}
-	return newScreen(out, os.Getenv("NO_COLOR") == "", func() (width, height int) {
-		if width, height, err := term.GetSize(fd); err == nil && width > 0 && height > 0 {
-			return width, height
-		}
-		return 80, 24
-	})
+	return newScreen(out)
 }
 
 func intro(chatURL, scalerAdminAddr, spare string) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 )
 
 var (
@@ -26,7 +27,7 @@ func frameOf(ready int, rate float64) Frame {
 // draw returns what a screen writes for the last of some frames.
 func draw(color bool, width, height int, frames ...Frame) string {
 	var out strings.Builder
-	s := newScreen(&out, color, func() (int, int) { return width, height })
+	s := newScreen(terminal.Output{Writer: &out, Color: color, Size: func() (int, int) { return width, height }})
 	for _, f := range frames {
 		out.Reset()
 		s.Show(f)
@@ -45,6 +46,13 @@ func TestScreenFitsTheTerminalAndReturnsToItsTop(t *testing.T) {
 		}
 		assert.True(t, strings.HasSuffix(text, fmt.Sprintf("\x1b[%dA", len(lines)-1)), "%q", text)
 	}
+}
+
+func TestScreenAlignsItsColumns(t *testing.T) {
+	assert.Contains(t, escapes.ReplaceAllString(draw(true, 80, 24, frameOf(3, 5)), ""), `
+MODEL    STATE    REPLICAS WANTED  REQ/S  HELD  BUSY  SO FAR
+llama    ready    ●●●           3    5.0     0     0  3
+`)
 }
 
 func TestScreenColorCanBeOff(t *testing.T) {

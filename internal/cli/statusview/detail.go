@@ -27,7 +27,7 @@ func detail(m *status.Model) []terminal.Line {
 	}
 	add("Model", terminal.Plain, m.Model)
 	add("Object", terminal.Plain, m.Namespace+"/"+m.Name)
-	add("State", stateStyles[m.State], string(m.State))
+	add("State", StateStyles[m.State], string(m.State))
 	add("Error", terminal.Red, m.Error)
 	if w := m.Wait; w != nil {
 		add("Waiting", terminal.Yellow, fmt.Sprintf("%s (%s)", w.Message, w.Cause))

@@ -16,7 +16,8 @@ import (
 // unknown stands for a number that the process that was asked does not have.
 const unknown = "?"
 
-var stateStyles = map[status.State]terminal.Style{
+// StateStyles has the colour of each state.
+var StateStyles = map[status.State]terminal.Style{
 	status.Asleep: terminal.Faint, status.Ready: terminal.Green, status.Unavailable: terminal.Red,
 	status.Waking: terminal.Yellow, status.Queued: terminal.Yellow, status.Draining: terminal.Yellow,
 }
@@ -81,7 +82,7 @@ func pools(all []status.Pool) []terminal.Line {
 	if len(all) == 0 {
 		return nil
 	}
-	rows := []terminal.Line{row(terminal.Bold, "POOL", "GPUS", "HOLDERS", "WAITING")}
+	rows := []terminal.Line{terminal.Row(terminal.Bold, "POOL", "GPUS", "HOLDERS", "WAITING")}
 	for _, p := range all {
 		var holders []string
 		for _, h := range p.Holders {
@@ -91,7 +92,7 @@ func pools(all []status.Pool) []terminal.Line {
 			}
 			holders = append(holders, fmt.Sprintf("%s (%s)", h.Object, share))
 		}
-		rows = append(rows, row(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), few(holders), few(p.Waiting)))
+		rows = append(rows, terminal.Row(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), few(holders), few(p.Waiting)))
 	}
 	return terminal.Columns(rows)
 }
@@ -120,14 +121,6 @@ func warning(text string) terminal.Line {
 	return terminal.Line{{Style: terminal.Yellow, Text: "warning: "}, {Text: text}}
 }
 
-func row(style terminal.Style, cells ...string) terminal.Line {
-	line := make(terminal.Line, len(cells))
-	for i, text := range cells {
-		line[i] = terminal.Span{Style: style, Text: text}
-	}
-	return line
-}
-
 // paragraphs puts a blank line between those that are not empty.
 func paragraphs(all ...[]terminal.Line) []terminal.Line {
 	var lines []terminal.Line
@@ -141,7 +134,7 @@ func paragraphs(all ...[]terminal.Line) []terminal.Line {
 }
 
 func state(m *status.Model) terminal.Span {
-	return terminal.Span{Style: stateStyles[m.State], Text: string(m.State)}
+	return terminal.Span{Style: StateStyles[m.State], Text: string(m.State)}
 }
 
 func desired(m *status.Model) string {

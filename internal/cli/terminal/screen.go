@@ -17,7 +17,7 @@ type Screen struct {
 func (s *Screen) Draw(lines []Line) error {
 	var b strings.Builder
 	if s.last == nil {
-		b.WriteString("\x1b[?1049h") // The alternate screen, which spares the scrollback.
+		b.WriteString("\x1b[?1049h") // The alternate screen, so that redrawing does not fill the scrollback.
 	}
 	s.last = lines
 	width, height := s.Size()
@@ -27,14 +27,14 @@ func (s *Screen) Draw(lines []Line) error {
 	b.WriteString("\x1b[H")
 	for _, line := range lines {
 		// In the last column, erasing the rest of the line would take a character.
-		b.WriteString(s.render(line, max(width-1, 1)) + "\x1b[K\n")
+		b.WriteString(s.Render(line, max(width-1, 1)) + "\x1b[K\n")
 	}
 	b.WriteString("\x1b[J")
 	_, err := io.WriteString(s, b.String())
 	return err
 }
 
-// Close gives the terminal back, and leaves the last lines on it in full.
+// Close leaves the alternate screen, and prints the last lines unclipped.
 func (s *Screen) Close() error {
 	if s.last == nil {
 		return nil

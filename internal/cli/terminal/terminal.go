@@ -1,5 +1,5 @@
-// Package terminal writes text from elsewhere so that it stays text, in colour
-// and in columns where a person is looking.
+// Package terminal prints lines, tables and progress bars. It escapes all text,
+// since names from a cluster or a log may hold control sequences.
 package terminal
 
 import (
@@ -51,33 +51,16 @@ type Line []Span
 // Text returns a line of one span.
 func Text(style Style, text string) Line { return Line{{style, text}} }
 
-// Columns pads each span but a row's last to the width of its column.
-func Columns(rows []Line) []Line {
-	var widths []int
-	for _, row := range rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], cells(Escape(cell.Text)))
-		}
+// Row returns a line with a span for each text.
+func Row(style Style, texts ...string) Line {
+	line := make(Line, len(texts))
+	for i, text := range texts {
+		line[i] = Span{style, text}
 	}
-	lines := make([]Line, len(rows))
-	for n, row := range rows {
-		for len(row) > 0 && row[len(row)-1].Text == "" {
-			row = row[:len(row)-1]
-		}
-		for i, cell := range row {
-			if i < len(row)-1 {
-				cell.Text += strings.Repeat(" ", widths[i]-cells(Escape(cell.Text))+2)
-			}
-			lines[n] = append(lines[n], cell)
-		}
-	}
-	return lines
+	return line
 }
 
-// cells returns how many a terminal takes to show text.
+// cells returns the width of text on a terminal.
 func cells(text string) int {
 	n := 0
 	for _, r := range text {
@@ -100,7 +83,7 @@ type Output struct {
 	Size func() (width, height int)
 }
 
-// New finds out what w is, and respects NO_COLOR.
+// New detects whether w is a terminal, and respects NO_COLOR.
 func New(w io.Writer) Output {
 	f, ok := w.(*os.File)
 	if !ok || !term.IsTerminal(int(f.Fd())) || os.Getenv("TERM") == "dumb" {
@@ -118,14 +101,15 @@ func New(w io.Writer) Output {
 func (o Output) Print(lines ...Line) error {
 	var b strings.Builder
 	for _, line := range lines {
-		b.WriteString(o.render(line, 0) + "\n")
+		b.WriteString(o.Render(line, 0) + "\n")
 	}
 	_, err := io.WriteString(o, b.String())
 	return err
 }
 
-// render clips a line to so many cells, unless that is zero.
-func (o Output) render(line Line, room int) string {
+// Render returns a line escaped and coloured. If room is above zero, the line
+// is clipped to that many cells.
+func (o Output) Render(line Line, room int) string {
 	var b strings.Builder
 	clipped := room > 0
 	for _, span := range line {

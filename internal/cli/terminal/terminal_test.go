@@ -18,6 +18,13 @@ func TestColumnsLineUpWhateverTheText(t *testing.T) {
 	assert.Equal(t, "模型        a\n\\x1b\\u202e  b\\n\ne\u0301\n", out.String())
 }
 
+func TestTableAlignsRightAndKeepsAMinimumWidth(t *testing.T) {
+	var out strings.Builder
+	table := Table{Gap: 1, Columns: []Column{{MinWidth: 4}, {AlignRight: true}}}
+	require.NoError(t, Output{Writer: &out}.Print(table.Align([]Line{Row(Plain, "a", "100", "x"), Row(Plain, "bb", "2")})...))
+	assert.Equal(t, "a    100 x\nbb     2\n", out.String())
+}
+
 func TestScreenKeepsToItsSize(t *testing.T) {
 	var out strings.Builder
 	screen := Screen{Output: Output{&out, true, func() (int, int) { return 18, 3 }}}

@@ -1,4 +1,4 @@
-package replay
+package terminal
 
 import (
 	"fmt"
@@ -24,8 +24,13 @@ type Bar struct {
 	drawn bool
 }
 
-// NewBar returns a bar that draws on w.
-func NewBar(w io.Writer) *Bar { return &Bar{w: w, next: time.Now().Add(barDelay)} }
+// NewBar returns a bar that draws on out, if that is a terminal.
+func NewBar(out Output) *Bar {
+	if out.Size == nil {
+		return &Bar{w: io.Discard}
+	}
+	return &Bar{w: out, next: time.Now().Add(barDelay)}
+}
 
 // Show says how much of a stage is done.
 func (b *Bar) Show(stage string, share float64) {
@@ -38,7 +43,7 @@ func (b *Bar) Show(stage string, share float64) {
 	}
 }
 
-// Close erases the bar for good.
+// Close erases the bar. Later calls of Show draw nothing.
 func (b *Bar) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -50,16 +55,16 @@ func (b *Bar) Close() {
 
 // Reading returns r, showing how much of its size has been read.
 func (b *Bar) Reading(r io.Reader, size int64) io.Reader {
-	return &watchedReader{r: r, bar: b, size: size}
+	return &progressReader{r: r, bar: b, size: size}
 }
 
-type watchedReader struct {
+type progressReader struct {
 	r          io.Reader
 	bar        *Bar
 	read, size int64
 }
 
-func (w *watchedReader) Read(p []byte) (int, error) {
+func (w *progressReader) Read(p []byte) (int, error) {
 	n, err := w.r.Read(p)
 	w.read += int64(n)
 	w.bar.Show("Reading", float64(w.read)/float64(w.size))
