@@ -58,13 +58,13 @@ func TestStringsDenseWithEscapesEndWhereTheyShould(t *testing.T) {
 		require.Equal(t, len(text), skipString([]byte(text+`,"next":"\"x\""}`), 0), text)
 		require.Equal(t, len(text), skipString([]byte(text), 0), text)
 
-		// Each way may stop up to one of its blocks short of the first doubtful quote.
+		// Each version may stop up to one block short of the first quote that could end the string.
 		harmless := 0
 		for i := 2; i < len(text) && (text[i] != '"' || text[i-1] == '\\' && text[i-2] != '\\'); i++ {
 			harmless++
 		}
-		require.Equal(t, harmless/8*8, harmlessWords([]byte(text)), text)
-		require.Contains(t, []int{harmless / 8 * 8, harmless / 16 * 16}, harmlessPrefix([]byte(text)), text)
+		require.Equal(t, harmless/8*8, skipEscapedQuotesGeneric([]byte(text)), text)
+		require.Contains(t, []int{harmless / 8 * 8, harmless / 16 * 16}, skipEscapedQuotes([]byte(text)), text)
 	}
 }
 

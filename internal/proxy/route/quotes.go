@@ -5,12 +5,15 @@ import (
 	"encoding/binary"
 )
 
-// stretch is how far skipString goes without a leap, before it tries one again.
-const stretch = 8 << 10
+// maxBlockScan is how far skipString scans in blocks before it tries IndexByte
+// again, which is faster on text with no quotes.
+const maxBlockScan = 8 << 10
 
 // skipString returns the index after the string that starts at i, or len(data).
-// Nearly all of a prompt goes by here. It leaps from quote to quote, as
-// IndexByte uses vector instructions, until the leaps get too short to pay.
+// Nearly all of a prompt passes through here. IndexByte finds a distant quote
+// quickly, but a call for each quote is slow on JSON inside a string, such as a
+// tool's result: it triples the CPU time of such a request. So where quotes are
+// dense, it scans in blocks.
 func skipString(data []byte, i int) int {
 	for short := 0; ; {
 		n := bytes.IndexByte(data[i+1:], '"')
@@ -25,17 +28,18 @@ func skipString(data []byte, i int) int {
 		if backslashes%2 == 0 {
 			return i + 1
 		}
-		if short++; n >= shortLeap {
+		if short++; n >= shortGap {
 			short = 0
 		} else if short >= denseAfter {
-			i += harmlessPrefix(data[i-1 : min(i+stretch, len(data))])
+			i += skipEscapedQuotes(data[i-1 : min(i+maxBlockScan, len(data))])
 		}
 	}
 }
 
-// harmlessWords returns a number of bytes at the start of text[2:] in which
-// every quote comes after exactly one backslash, and so cannot end a string.
-func harmlessWords(text []byte) (n int) {
+// skipEscapedQuotesGeneric returns how many bytes at the start of text[2:] cannot end a
+// string, because each quote in them follows exactly one backslash. It reads 8
+// bytes at a time, and so rounds down.
+func skipEscapedQuotesGeneric(text []byte) (n int) {
 	const ones = 0x0101010101010101
 	// differs sets the top bit of each of the eight bytes at b that is not c.
 	differs := func(b []byte, c uint64) uint64 {

@@ -1,7 +1,7 @@
 #include "textflag.h"
 
-// func harmlessPrefix(text []byte) int
-TEXT ·harmlessPrefix(SB), NOSPLIT, $0-32
+// func skipEscapedQuotes(text []byte) int
+TEXT ·skipEscapedQuotes(SB), NOSPLIT, $0-32
 	MOVQ       text_base+0(FP), SI
 	MOVQ       text_len+8(FP), CX
 	SUBQ       $18, CX                  // The last offset with a whole block after it.

@@ -2,8 +2,8 @@
 
 package route
 
-// A leap of less than shortLeap bytes costs more than it saves. Prose has a
-// few in a row, and denseAfter are taken for a sign of many more.
-const shortLeap, denseAfter = 24, 8
+// IndexByte costs more than it saves when quotes are under shortGap bytes apart.
+// Prose has a few such gaps in a row, so block scanning starts after denseAfter.
+const shortGap, denseAfter = 24, 8
 
-func harmlessPrefix(text []byte) int { return harmlessWords(text) }
+func skipEscapedQuotes(text []byte) int { return skipEscapedQuotesGeneric(text) }

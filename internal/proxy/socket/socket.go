@@ -1,5 +1,6 @@
-// Package socket gives a TCP connection what a proxy needs of it, and net.Conn
-// lacks. On Linux it also makes its reads and writes cheaper.
+// Package socket adds to a TCP connection what a proxy needs to retry safely: a
+// check that the peer has not closed it, and a count of acknowledged bytes. On
+// Linux it also makes reads and writes cheaper.
 package socket
 
 import (
@@ -51,20 +52,20 @@ func (c *Conn) WriteBoth(first, second []byte) (int, error) {
 	return n + more, err
 }
 
-// Quiet reports whether the other end has neither sent more nor closed. If it
-// has, the connection is of no further use. It counts as a read.
+// Quiet reports whether the peer has neither sent data nor closed. After false,
+// the connection must not be used. Quiet must not run at the same time as Read.
 func (c *Conn) Quiet() bool {
 	if c.direct != nil {
 		return c.direct.quiet()
 	}
-	// A deadline that has passed would fail the read before it had looked.
+	// A deadline that has passed would fail the read without checking for data.
 	_ = c.SetReadDeadline(time.Now().Add(50 * time.Microsecond))
 	_, err := c.Conn.Read(make([]byte, 1))
 	return errors.Is(err, os.ErrDeadlineExceeded) && c.SetReadDeadline(time.Time{}) == nil
 }
 
-// Acknowledged returns how many bytes the other end has acknowledged, where
-// the system tells.
+// Acknowledged returns how many bytes the peer has acknowledged. ok is false
+// if the system does not report that.
 func (c *Conn) Acknowledged() (n int64, ok bool) {
 	if c.direct == nil {
 		return 0, false
