@@ -36,9 +36,9 @@ The exit status is 0 if there is no error, 1 if there is, and 2 if nothing could
   kustomize build . | rouse check -`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return refuse(cmd, "on files", clusterFlags...)
+				return rejectFlags(cmd, "on files", clusterFlags...)
 			}
-			return refuse(cmd, "on a cluster, where it is read from Rouse's pods; for standard input, give -", "claim", "pool")
+			return rejectFlags(cmd, "on a cluster, where it is read from Rouse's pods; for standard input, give -", "claim", "pool")
 		},
 		RunE: o.run,
 	}
@@ -85,15 +85,15 @@ func (o *checkOptions) files(cmd *cobra.Command, paths []string) (*check.Report,
 	if err != nil {
 		return nil, err
 	}
-	rouse := installed.Assumed(nil)
+	rouse := installed.Default(nil)
 	rouse.Config.Claims, rouse.Config.Models.Pools = flags.Claims, flags.Models.Pools
 	inputs, err := check.Read(paths, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}
-	report := check.Files(inputs, cmp.Or(o.Near, "default"), rouse)
+	report := check.Files(inputs, cmp.Or(o.Namespace, "default"), rouse)
 	if report.Models+report.ModelFiles == 0 && report.Count(check.Error) == 0 {
-		// More likely a wrong path than a wish to check nothing.
+		// The path is probably wrong, and CI should not pass.
 		problems := []error{fmt.Errorf("found no model for Rouse in %s", strings.Join(paths, ", "))}
 		for _, f := range report.Findings {
 			problems = append(problems, fmt.Errorf("%s: %s", f.Place, f.Text))

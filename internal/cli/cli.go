@@ -16,7 +16,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/config"
 )
 
-// errFindings ends a check that has said all that there is to say.
+// errFindings makes a check exit with status 1. Its findings are already printed.
 var errFindings = errors.New("the check failed")
 
 // Run runs the command that argv names, and returns its exit status.

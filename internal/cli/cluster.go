@@ -25,8 +25,8 @@ var clusterFlags = []string{"rouse-namespace", "context", "kubeconfig"}
 
 func (o *clusterOptions) define(cmd *cobra.Command, namespaceUsage string) {
 	fs := cmd.Flags()
-	fs.FuncP("namespace", "n", namespaceUsage, into(&o.Near, model.ParseLabel))
-	fs.Func("rouse-namespace", "the `namespace` that Rouse runs in (default: search for it)", into(&o.Rouse, model.ParseLabel))
+	fs.FuncP("namespace", "n", namespaceUsage, into(&o.Namespace, model.ParseLabel))
+	fs.Func("rouse-namespace", "the `namespace` that Rouse runs in (default: search for it)", into(&o.RouseNamespace, model.ParseLabel))
 	fs.StringVar(&o.context, "context", "", "the `name` of the kubeconfig's context to use")
 	fs.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl finds it)")
 
@@ -52,8 +52,8 @@ func (o *clusterOptions) namespaces(cmd *cobra.Command) []string {
 	return names
 }
 
-// refuse fails if any of some flags was given, as it has no effect.
-func refuse(cmd *cobra.Command, when string, flags ...string) error {
+// rejectFlags fails if any of the flags was given, since it would have no effect.
+func rejectFlags(cmd *cobra.Command, when string, flags ...string) error {
 	for _, name := range flags {
 		if cmd.Flags().Changed(name) {
 			return fmt.Errorf("--%s has no effect %s", name, when)

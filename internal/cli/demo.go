@@ -20,7 +20,7 @@ It repeats until Ctrl-C.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			view := demo.NewView(terminal.New(cmd.OutOrStdout()))
-			return demo.Run(cmd.Context(), demo.Config{Script: demo.Tour(time.Second), View: view, Once: once})
+			return demo.Run(cmd.Context(), demo.Config{Script: demo.DefaultScript(time.Second), View: view, Once: once})
 		},
 	}
 	cmd.Flags().BoolVar(&once, "once", false, "end after one cycle, and fail if it did not happen or a request failed")

@@ -20,11 +20,11 @@ import (
 
 type initOptions struct {
 	clusterOptions
-	wishes scaffold.Wishes
+	plan scaffold.Options
 }
 
 func initCommand() *cobra.Command {
-	o := initOptions{wishes: scaffold.Wishes{Settings: map[string]string{}}}
+	o := initOptions{plan: scaffold.Options{Settings: map[string]string{}}}
 	cmd := &cobra.Command{
 		Use:   "init DEPLOYMENT",
 		Short: "Print the ScaledObject that lets a Deployment sleep",
@@ -51,12 +51,12 @@ Standard output has only YAML. Advice goes to standard error.`,
 		if err != nil {
 			return errors.New("want a whole number of 0 or more")
 		}
-		o.wishes.MinReplicas = new(int(n))
+		o.plan.MinReplicas = new(int(n))
 		return nil
 	})
-	fs.Func("max-replicas", "the greatest `number` of replicas (default: its autoscaler's, else 4 or its present size)", into(&o.wishes.MaxReplicas, model.ParseCount))
+	fs.Func("max-replicas", "the greatest `number` of replicas (default: its autoscaler's, else 4 or its present size)", into(&o.plan.MaxReplicas, model.ParseCount))
 	fs.Func("pool", "the `name` of a GPU pool to join, with timers for quick swaps", func(name string) (err error) {
-		o.wishes.Settings["pool"], err = model.ParseLabel(name)
+		o.plan.Settings["pool"], err = model.ParseLabel(name)
 		return err
 	})
 	fs.Func("set", "a setting of the model, as `key=value`, or key= to leave one out; repeatable", o.set)
@@ -64,7 +64,7 @@ Standard output has only YAML. Advice goes to standard error.`,
 		if host, port := scaledobject.SplitAddress(text); host == "" || port == "" {
 			return errors.New("want host:port")
 		}
-		o.wishes.ScalerAddress = text
+		o.plan.ScalerAddress = text
 		return nil
 	})
 	o.define(cmd, "the Deployment's `namespace` (default: the context's)")
@@ -84,7 +84,7 @@ func (o *initOptions) set(text string) error {
 	} else if !slices.Contains(known, key) {
 		return model.UnknownKey(key, known)
 	}
-	o.wishes.Settings[key] = value
+	o.plan.Settings[key] = value
 	return nil
 }
 
@@ -98,19 +98,19 @@ func (o *initOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	o.Near = cmp.Or(o.Near, client.Namespace)
-	site, err := scaffold.Survey(cmd.Context(), client, o.Near, name)
+	o.Namespace = cmp.Or(o.Namespace, client.Namespace)
+	site, err := scaffold.ReadResources(cmd.Context(), client, o.Namespace, name)
 	if err != nil {
 		return err
 	}
 	rouse, err := installed.FindOne(cmd.Context(), client, o.Query)
-	if errors.Is(err, installed.ErrNone) || kube.IsDenied(err) {
-		rouse = installed.Assumed(err)
-		rouse.Namespace = cmp.Or(o.Rouse, rouse.Namespace)
+	if errors.Is(err, installed.ErrNotFound) || kube.IsDenied(err) {
+		rouse = installed.Default(err)
+		rouse.Namespace = cmp.Or(o.RouseNamespace, rouse.Namespace)
 	} else if err != nil {
 		return err
 	}
-	plan, err := scaffold.Make(site, rouse, o.wishes)
+	plan, err := scaffold.NewPlan(site, rouse, o.plan)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -118,7 +118,7 @@ func (o *initOptions) run(cmd *cobra.Command, name string) error {
 		return err
 	}
 	var advice []terminal.Line
-	for _, text := range plan.Advice {
+	for _, text := range plan.Notes {
 		advice = append(advice, terminal.Line{{Style: terminal.Yellow, Text: "note: "}, {Text: text}})
 	}
 	return terminal.New(cmd.ErrOrStderr()).Print(advice...)
@@ -129,5 +129,5 @@ func (o *initOptions) deployments(cmd *cobra.Command) []string {
 	if err != nil {
 		return nil
 	}
-	return scaffold.Deployments(cmd.Context(), client, cmp.Or(o.Near, client.Namespace))
+	return scaffold.Deployments(cmd.Context(), client, cmp.Or(o.Namespace, client.Namespace))
 }

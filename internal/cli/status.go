@@ -43,7 +43,7 @@ It finds Rouse through the kubeconfig, and asks one of its pods through the API 
 			if len(args) > 1 {
 				return fmt.Errorf("want at most one model; see %s --help", cmd.CommandPath())
 			} else if o.url != nil {
-				return refuse(cmd, "with --url", clusterFlags...)
+				return rejectFlags(cmd, "with --url", clusterFlags...)
 			}
 			return nil
 		},
@@ -77,20 +77,20 @@ It finds Rouse through the kubeconfig, and asks one of its pods through the API 
 }
 
 func (o *statusOptions) fetch(ctx context.Context, name string) (*status.Status, error) {
-	s, err := o.ask(ctx)
+	s, err := o.fetchAll(ctx)
 	if err != nil {
 		return nil, err
 	}
-	filter := statusview.Filter{Namespace: o.Near, Name: name}
-	// Whoever names Rouse's own namespace is saying where Rouse is, unless it has models too.
-	own := o.rouse != nil && o.rouse.Namespace == o.Near
-	if o.all || own && !slices.ContainsFunc(s.Models, func(m status.Model) bool { return m.Namespace == o.Near }) {
+	filter := statusview.Filter{Namespace: o.Namespace, Name: name}
+	// If -n names Rouse's own namespace and that has no models, it only says where Rouse is.
+	own := o.rouse != nil && o.rouse.Namespace == o.Namespace
+	if o.all || own && !slices.ContainsFunc(s.Models, func(m status.Model) bool { return m.Namespace == o.Namespace }) {
 		filter.Namespace = ""
 	}
 	return filter.Apply(s)
 }
 
-func (o *statusOptions) ask(ctx context.Context) (s *status.Status, err error) {
+func (o *statusOptions) fetchAll(ctx context.Context) (s *status.Status, err error) {
 	if o.url != nil {
 		return installed.StatusAt(ctx, o.url)
 	}
@@ -99,7 +99,7 @@ func (o *statusOptions) ask(ctx context.Context) (s *status.Status, err error) {
 			return nil, fmt.Errorf("%w; with no cluster, give --url", err)
 		}
 	}
-	// Unless the pods that are known give the whole picture, there may be new ones.
+	// Search for pods again unless a known one gives the complete status.
 	if o.rouse != nil {
 		if s, err = o.rouse.Status(ctx, o.client); err == nil && !s.Partial {
 			return s, nil

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// maxTokens plays the context length: it bounds what one request can allocate.
+// maxTokens stands in for the context length, and bounds what one request can allocate.
 const maxTokens = 1 << 20
 
 // Answer returns the whole text of an answer of the given length. Every token
@@ -128,7 +128,7 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 	if err := send(choice{Delta: &message{}, FinishReason: new("stop")}); err != nil {
 		return err
 	}
-	// Left unflushed, so that whoever has read it finds the request in Stats.
+	// This is not flushed, so a client reads it only after Stats counts the request as completed.
 	_, err := io.WriteString(w, "data: [DONE]\n\n")
 	return err
 }

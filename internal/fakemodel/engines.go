@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// An Engine is the real server whose routes and bad habits are imitated.
+// An Engine is the real server whose routes and quirks are imitated.
 type Engine int
 
 // The engines.
@@ -61,7 +61,7 @@ func (s *Server) handler() http.Handler {
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Fake-Addr", s.addr)
-		if s.misbehave(w, r) {
+		if s.applyQuirks(w, r) {
 			return
 		}
 		select {
@@ -77,15 +77,15 @@ func (s *Server) handler() http.Handler {
 	})
 }
 
-// misbehave applies the engine's habits to a request, and reports whether it has answered.
-func (s *Server) misbehave(w http.ResponseWriter, r *http.Request) bool {
+// applyQuirks applies the engine's quirks to a request, and reports whether it has answered.
+func (s *Server) applyQuirks(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	switch s.cfg.Engine {
 	case VLLM:
 		r.URL.Path, _, _ = strings.Cut(r.URL.Path, "#")
 	case LlamaCpp:
 		if connOf(r).closing.Load() {
-			panic(http.ErrAbortHandler) // It has been acknowledged, and will never run.
+			panic(http.ErrAbortHandler) // TCP has acknowledged the request, but it will never run.
 		}
 		w.Header().Set("Access-Control-Allow-Origin", origin)
 	case Ollama:

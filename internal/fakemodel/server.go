@@ -1,6 +1,6 @@
 // Package fakemodel simulates a model server: it takes time to load, speaks
 // the chat APIs of OpenAI and Gemini, and works on a limited number of requests
-// at once. It has the habits of a real [Engine].
+// at once. It has the quirks of a real [Engine].
 package fakemodel
 
 import (
@@ -30,7 +30,7 @@ type Config struct {
 	Model string
 	// LoadTime is the time from Start until the server can answer.
 	LoadTime time.Duration
-	// ContextLength is what the server says of it. Nothing is held to it.
+	// ContextLength is what the server reports. It is not enforced.
 	ContextLength int
 	// MaxConcurrency is how many answers are generated at once. Further
 	// requests wait their turn. Zero means no limit.
@@ -186,8 +186,8 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 	_, _ = fmt.Fprintf(w, gauge, "vllm:num_requests_waiting", s.cfg.Model, waiting)
 }
 
-// work answers a request in its turn, and breaks the connection if that fails:
-// to return would pass off what was sent as complete.
+// work runs answer once a slot is free. If that fails it aborts the connection,
+// since returning would make a partial response look complete.
 func (s *Server) work(r *http.Request, answer func() error) {
 	if s.schedule(r.Context(), answer) != nil {
 		panic(http.ErrAbortHandler)

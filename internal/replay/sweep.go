@@ -108,7 +108,7 @@ func parseBound(text string, timed bool) (float64, bool) {
 	return f, err == nil && math.Abs(f) < 1e9
 }
 
-// defaultStep gives about ten values, which are whole if the ends are.
+// defaultStep returns a round step that gives about ten values. It is an integer if both ends are.
 func defaultStep(from, to float64, timed bool) float64 {
 	least := (to - from) / 10
 	if from == math.Trunc(from) && to == math.Trunc(to) {

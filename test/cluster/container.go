@@ -19,7 +19,7 @@ import (
 )
 
 // entrypoints are the commands of the images that can be run, by a part of their name.
-var entrypoints = map[string]container.Launch{
+var entrypoints = map[string]container.Invocation{
 	"llama.cpp": {Command: []string{"llama-server"}, Env: map[string]string{"LLAMA_ARG_HOST": "0.0.0.0"}},
 	"ollama":    {Command: []string{"ollama"}, Args: []string{"serve"}, Env: map[string]string{"OLLAMA_HOST": "0.0.0.0:11434"}},
 }

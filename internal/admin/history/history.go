@@ -16,15 +16,17 @@ const Interval = time.Second
 
 const (
 	spanSeconds = 3600
-	// The models that have been used share pointBudget, within these bounds.
+	// The models that have been used share pointBudget points. Each gets between
+	// minPoints and maxPoints.
 	pointBudget          = 48 << 10 // Of 12 bytes each.
 	minPoints, maxPoints = 8, 360
 	maxWakes             = 50
-	// lag is the longest that a wake can go unseen: a report's interval and ours.
-	lag = 3 * Interval
+	// maxWakeLag is the longest that a wake can go unseen: the interval between an
+	// activator's reports plus that between readings.
+	maxWakeLag = 3 * Interval
 )
 
-// A Level is what is plotted.
+// A Level is the values that the page plots.
 type Level struct {
 	Rate           float64
 	Desired, Ready int
@@ -83,7 +85,7 @@ func (h *History) Record(now time.Time, readings iter.Seq[Reading]) {
 			h.tracks[r.Object] = t
 		}
 		if !r.Secondary {
-			h.followWake(t, r, now)
+			h.updateWake(t, r, now)
 			sum.Rate += r.Rate
 		}
 		sum.Desired += r.Desired

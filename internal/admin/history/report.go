@@ -7,17 +7,18 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A Report is what the page is told. Its times are seconds since the history
-// began, so that the browser's clock plays no part. Objects are namespace/name.
+// A Report is the JSON that the page reads. Its times are seconds since the history
+// began, so that the browser's clock does not matter. Objects are named as
+// namespace/name.
 type Report struct {
-	Now     float64         `json:"now"`
-	Total   Past            `json:"total"`
-	Objects map[string]Past `json:"objects"` // Of those asked for, the ones that have been used.
-	Wakes   []Wake          `json:"wakes"`   // The latest first.
+	Now     float64             `json:"now"`
+	Total   Timeline            `json:"total"`
+	Objects map[string]Timeline `json:"objects"` // Of those asked for, the ones that have been used.
+	Wakes   []Wake              `json:"wakes"`   // The latest first.
 }
 
-// Past is that of one object, or of all.
-type Past struct {
+// A Timeline is the history of one object, or the sum of all.
+type Timeline struct {
 	ReplicaHours float64 `json:"replicaHours"`
 	// Points are the changes, each as time, rate, desired and ready.
 	Points [][4]float32 `json:"points"`
@@ -33,14 +34,14 @@ type Wake struct {
 	Outcome Outcome `json:"outcome"`
 }
 
-// Report returns the total, the wakes, and the past of some objects.
+// Report returns the total, the wakes, and the timelines of the given objects.
 func (h *History) Report(now time.Time, objects []model.Ref) Report {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r := Report{Now: now.Sub(h.began).Seconds(), Total: h.total.past(), Objects: map[string]Past{}, Wakes: []Wake{}}
+	r := Report{Now: now.Sub(h.began).Seconds(), Total: h.total.timeline(), Objects: map[string]Timeline{}, Wakes: []Wake{}}
 	for _, ref := range objects {
 		if t := h.tracks[ref]; t != nil {
-			r.Objects[ref.String()] = t.past()
+			r.Objects[ref.String()] = t.timeline()
 		}
 	}
 	for _, w := range slices.Backward(h.wakes) {
@@ -49,12 +50,12 @@ func (h *History) Report(now time.Time, objects []model.Ref) Report {
 	return r
 }
 
-func (t *track) past() Past {
-	past := Past{ReplicaHours: t.replicaHours, Points: make([][4]float32, len(t.points))}
+func (t *track) timeline() Timeline {
+	past := Timeline{ReplicaHours: t.replicaHours, Points: make([][4]float32, len(t.points))}
 	for i, p := range t.points {
 		past.Points[i] = [4]float32{float32(p.at), p.rate, float32(p.desired), float32(p.ready)}
 	}
-	if t.cut {
+	if t.truncated {
 		past.From = t.points[0].at
 	}
 	return past

@@ -18,11 +18,11 @@ func newPoint(at uint32, l Level) point {
 
 func (p point) sameReplicas(q point) bool { return p.desired == q.desired && p.ready == q.ready }
 
-// A series has a point for each change, so a steady model costs nothing. Before
-// the first point all is zero, unless the series is cut.
+// A series has a point for each change, so a steady model takes no memory. Before
+// the first point all values are zero, unless the series is truncated.
 type series struct {
-	points []point
-	cut    bool // Points were dropped from its start, for room.
+	points    []point
+	truncated bool // Its oldest points were dropped to stay within the limit.
 }
 
 func (s *series) last() point {
@@ -32,7 +32,7 @@ func (s *series) last() point {
 	return s.points[len(s.points)-1]
 }
 
-// add notes the present, and leaves at most limit points.
+// add appends p if it is a change, and leaves at most limit points.
 func (s *series) add(p point, limit int) {
 	for len(s.points) > 1 && p.at-s.points[1].at > spanSeconds {
 		s.points = slices.Delete(s.points, 0, 1)
@@ -43,7 +43,7 @@ func (s *series) add(p point, limit int) {
 	last := s.last()
 	changed := p.rate != last.rate || !p.sameReplicas(last)
 	for len(s.points) > limit || changed && len(s.points) == limit {
-		s.thin(p.at)
+		s.dropPoint(p.at)
 	}
 	if changed {
 		s.points = append(s.points, p)
@@ -53,9 +53,9 @@ func (s *series) add(p point, limit int) {
 	}
 }
 
-// thin drops the change of rate that a plot would miss least: a small, brief or
+// dropPoint drops the change of rate that a plot would miss least: a small, brief or
 // old one. Changes of replicas go only when nothing else is left, oldest first.
-func (s *series) thin(now uint32) {
+func (s *series) dropPoint(now uint32) {
 	victim, least := 0, math.Inf(1)
 	for i := 1; i < len(s.points)-1; i++ {
 		before, p, after := s.points[i-1], s.points[i], s.points[i+1]
@@ -66,6 +66,6 @@ func (s *series) thin(now uint32) {
 			victim, least = i, loss
 		}
 	}
-	s.cut = s.cut || victim == 0
+	s.truncated = s.truncated || victim == 0
 	s.points = slices.Delete(s.points, victim, victim+1)
 }

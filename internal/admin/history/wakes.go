@@ -24,8 +24,9 @@ type wake struct {
 	outcome Outcome
 }
 
-// followWake must be called before the reading is added to the series.
-func (h *History) followWake(t *track, r Reading, now time.Time) {
+// updateWake starts or ends the track's wake. It must be called before the reading
+// is added to the series, since it looks at the previous point.
+func (h *History) updateWake(t *track, r Reading, now time.Time) {
 	loaded := r.LoadTime > 0 && r.LoadTime != t.loadTime
 	switch w := t.wake; {
 	case !r.WakeStarted.IsZero():
@@ -39,10 +40,10 @@ func (h *History) followWake(t *track, r Reading, now time.Time) {
 			w.outcome = Woke
 		}
 		// With several activators, the load time may be that of an earlier wake.
-		if loaded && (w.took-r.LoadTime).Abs() < lag {
+		if loaded && (w.took-r.LoadTime).Abs() < maxWakeLag {
 			w.took = r.LoadTime
 		}
-	case loaded && r.LoadTime < lag && t.last().ready == 0:
+	case loaded && r.LoadTime < maxWakeLag && t.last().ready == 0:
 		// It began and ended between two readings.
 		h.addWake(wake{object: r.Object, started: now.Add(-r.LoadTime), took: r.LoadTime, outcome: Woke})
 	}

@@ -20,29 +20,29 @@ import (
 
 const fixLine = "correct that line"
 
-// A survey gathers the objects in some files.
-type survey struct {
+// A fileCheck is the state of one run of Files: the objects read so far.
+type fileCheck struct {
 	*Report
 	namespace  string
-	subjects   []*subject
+	subjects   []*scaledObject
 	namespaces namespaces
 }
 
 // Files checks each model file alone, and all manifests as if they were applied
-// together, to namespace where they name none.
+// together. Objects that name no namespace get the given one.
 func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
-	s := survey{Report: &Report{}, namespace: namespace, namespaces: namespaces{}}
+	s := fileCheck{Report: &Report{}, namespace: namespace, namespaces: namespaces{}}
 	for _, in := range inputs {
 		roots, err := yamlnode.Documents(in.Data)
 		switch {
 		case slices.ContainsFunc(roots, isManifest) || err != nil:
 			s.addManifests(in, roots, err)
-		case !in.Found || slices.ContainsFunc(roots, isModelFile):
+		case !in.FromDirectory || slices.ContainsFunc(roots, isModelFile):
 			s.checkModelFile(in, rouse.Config.Models)
 		}
 	}
 	for _, subject := range s.checkTriggers(s.subjects, []*installed.Install{rouse}) {
-		s.checkNeighbours(subject, s.namespaces.of(subject.Namespace))
+		s.checkRelatedObjects(subject, s.namespaces.of(subject.Namespace))
 	}
 	return s.Report
 }
@@ -51,7 +51,7 @@ func isManifest(root *yaml.Node) bool {
 	return yamlnode.Text(root, "kind")+yamlnode.Text(root, "apiVersion") != ""
 }
 
-// isModelFile tells one from other tools' files, which may have "models" too.
+// isModelFile tells a model file from other tools' files, which may have "models" too.
 func isModelFile(root *yaml.Node) bool {
 	endpoints, _ := yamlnode.Find(root, "models", "0", "endpoints")
 	return endpoints != nil || yamlnode.Text(root, "models", "0", "model") != ""
@@ -84,11 +84,11 @@ func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 	}
 }
 
-// addManifests takes the documents that came before err.
-func (s *survey) addManifests(in Input, roots []*yaml.Node, err error) {
+// addManifests reports a syntax error, if any, and adds the documents before it.
+func (s *fileCheck) addManifests(in Input, roots []*yaml.Node, err error) {
 	switch {
 	case err == nil:
-	case in.Found && !bytes.Contains(in.Data, []byte("ScaledObject")) && !bytes.Contains(in.Data, []byte("models:")):
+	case in.FromDirectory && !bytes.Contains(in.Data, []byte("ScaledObject")) && !bytes.Contains(in.Data, []byte("models:")):
 	case bytes.Contains(in.Data, []byte("{{")):
 		e := yamlnode.Split(err)[0]
 		s.add(Error, Place{in.Name, e.Line}, e.Err.Error(), "if this is a template, check what it renders: helm template CHART | rouse check -")
@@ -100,7 +100,7 @@ func (s *survey) addManifests(in Input, roots []*yaml.Node, err error) {
 	}
 }
 
-func (s *survey) addManifest(name string, root *yaml.Node) {
+func (s *fileCheck) addManifest(name string, root *yaml.Node) {
 	if _, err := yamlnode.Fields(root); err != nil && root.Kind == yaml.MappingNode {
 		s.addErrors(name, err) // Most often two objects with no "---" between them.
 		return
@@ -112,7 +112,7 @@ func (s *survey) addManifest(name string, root *yaml.Node) {
 	triggers, _ := yamlnode.Find(root, "spec", "triggers")
 	var err error
 	switch {
-	case kind == "ScaledObject" || target != nil && triggers != nil: // Whatever it calls itself.
+	case kind == "ScaledObject" || target != nil && triggers != nil: // Its kind may be misspelt.
 		s.addScaledObject(name, root, n)
 	case kind == "Deployment" && apiVersion == "apps/v1":
 		err = appendDecoded(&n.deployments, root)
@@ -126,14 +126,14 @@ func (s *survey) addManifest(name string, root *yaml.Node) {
 	}
 }
 
-func (s *survey) addScaledObject(name string, root *yaml.Node, n *neighbours) {
+func (s *fileCheck) addScaledObject(name string, root *yaml.Node, n *namespaceObjects) {
 	o, err := scaledobject.Decode(root, s.namespace)
 	s.addErrors(name, err)
-	added := &subject{Object: o, at: func(path ...string) Place {
+	added := &scaledObject{Object: o, at: func(path ...string) Place {
 		_, line := yamlnode.Find(root, append([]string{"spec"}, path...)...)
 		return Place{name, line}
 	}}
-	if i := slices.IndexFunc(n.scaledObjects, func(other *subject) bool { return other.Name == o.Name }); i >= 0 {
+	if i := slices.IndexFunc(n.scaledObjects, func(other *scaledObject) bool { return other.Name == o.Name }); i >= 0 {
 		s.add(Error, added.at(), fmt.Sprintf("the ScaledObject %s is already defined at %s", o.Ref(), n.scaledObjects[i].at()),
 			"rename one, or check apart the files that are applied apart")
 		return

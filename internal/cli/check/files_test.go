@@ -34,7 +34,7 @@ func edit(pairs ...string) string { return strings.NewReplacer(pairs...).Replace
 
 func findings(inputs ...Input) []string {
 	var texts []string
-	for _, f := range Files(inputs, "default", installed.Assumed(nil)).Findings {
+	for _, f := range Files(inputs, "default", installed.Default(nil)).Findings {
 		texts = append(texts, fmt.Sprintf("%s: %s: %s | %s", f.Place, f.Severity, f.Text, f.Fix))
 	}
 	return texts
@@ -98,7 +98,7 @@ func TestWhatIsRightPasses(t *testing.T) {
 			"  advanced: {horizontalPodAutoscalerConfig: {name: old}}\n---\n" +
 			"{kind: HorizontalPodAutoscaler, metadata: {name: old}, spec: {scaleTargetRef: {kind: Deployment, name: a}}}",
 	} {
-		report := Files([]Input{{Name: "f", Data: []byte(text)}}, "default", installed.Assumed(nil))
+		report := Files([]Input{{Name: "f", Data: []byte(text)}}, "default", installed.Default(nil))
 		assert.Empty(t, report.Findings, text)
 		assert.NotZero(t, report.Models, text)
 	}
@@ -125,7 +125,7 @@ func FuzzFiles(f *testing.F) {
 	f.Add(object + deployment + fmt.Sprintf(service, "a", "a"))
 	f.Add("models:\n- &a {model: a}\n- {<<: *a, name: b}")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, finding := range Files([]Input{{Name: "f", Data: []byte(text)}}, "default", installed.Assumed(nil)).Findings {
+		for _, finding := range Files([]Input{{Name: "f", Data: []byte(text)}}, "default", installed.Default(nil)).Findings {
 			assert.NotZero(t, finding.Place.Line, finding)
 			assert.NotEmpty(t, finding.Fix, finding)
 		}

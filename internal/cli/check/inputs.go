@@ -13,12 +13,13 @@ import (
 type Input struct {
 	Name string
 	Data []byte
-	// Found is set if the user named only its directory. It may then be anything.
-	Found bool
+	// FromDirectory is set if the user named only the file's directory. The file may
+	// then have nothing to do with Rouse.
+	FromDirectory bool
 }
 
-// Read returns the files at some paths. A directory stands for the YAML and
-// JSON at any depth in it, but for what is hidden, and "-" for stdin.
+// Read returns the files at the given paths. A directory means all YAML and JSON
+// files below it that are not hidden, and "-" means stdin.
 func Read(paths []string, stdin io.Reader) ([]Input, error) {
 	var inputs []Input
 	add := func(name string, found bool) error {

@@ -10,8 +10,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/kube"
 )
 
-// A need is what Rouse does with one resource.
-type need struct {
+// A permission is an RBAC rule that Rouse needs, and the effect of its absence.
+type permission struct {
 	resource  kube.Resource
 	verbs     []string
 	namespace string
@@ -19,23 +19,23 @@ type need struct {
 	effect    string
 }
 
-func (in *inspection) checkInstall(ctx context.Context, rouse *installed.Install, subjects []*subject) {
+func (cc *clusterCheck) checkInstall(ctx context.Context, rouse *installed.Install, subjects []*scaledObject) {
 	if rouse.Pods == nil {
 		return
 	}
 	place := Place{Name: "Rouse in " + rouse.Namespace}
 	if !rouse.Config.Mirror && !slices.ContainsFunc(rouse.Pods, func(p installed.Pod) bool { return p.Scaler && p.Ready }) {
-		in.add(Error, place, "no pod that answers KEDA is ready, so nothing wakes", fmt.Sprintf("see why with: kubectl -n %s describe pods", rouse.Namespace))
+		cc.add(Error, place, "no pod that answers KEDA is ready, so nothing wakes", fmt.Sprintf("see why with: kubectl -n %s describe pods", rouse.Namespace))
 	}
-	if rouse.Unsure != nil {
-		in.add(Note, place, fmt.Sprintf("not checked: its claims, namespaces, pools and rights; %v", rouse.Unsure), "give it those flags as plain arguments or variables")
+	if rouse.ConfigErr != nil {
+		cc.add(Note, place, fmt.Sprintf("not checked: its claims, namespaces, pools and rights; %v", rouse.ConfigErr), "give it those flags as plain arguments or variables")
 		return
 	}
-	for _, n := range in.needs(rouse, subjects) {
+	for _, n := range cc.requiredPermissions(rouse, subjects) {
 		var lacking []string
 		for _, verb := range n.verbs {
-			allowed, err := in.client.Allows(ctx, rouse.Namespace, rouse.Account, kube.Right{Verb: verb, Resource: n.resource, Namespace: n.namespace})
-			if !in.ok(err, "Rouse's own rights") {
+			allowed, err := cc.client.Allows(ctx, rouse.Namespace, rouse.ServiceAccount, kube.Right{Verb: verb, Resource: n.resource, Namespace: n.namespace})
+			if !cc.ok(err, "Rouse's own rights") {
 				return
 			} else if !allowed {
 				lacking = append(lacking, verb)
@@ -49,13 +49,13 @@ func (in *inspection) checkInstall(ctx context.Context, rouse *installed.Install
 			binding = "a RoleBinding in " + n.namespace
 		}
 		resource := strings.TrimSuffix(n.resource.Name+"/"+n.resource.Part, "/")
-		in.add(n.severity, place, fmt.Sprintf("its service account %s may not %v, so %s", rouse.Account, right, n.effect),
+		cc.add(n.severity, place, fmt.Sprintf("its service account %s may not %v, so %s", rouse.ServiceAccount, right, n.effect),
 			fmt.Sprintf("grant it {apiGroups: [%q], resources: [%s], verbs: [%s]} through %s", n.resource.Group, resource, right.Verb, binding))
 	}
 }
 
-// needs returns the rights that an install's flags and models call for.
-func (in *inspection) needs(rouse *installed.Install, subjects []*subject) []need {
+// requiredPermissions returns those that an install needs for its flags and models.
+func (cc *clusterCheck) requiredPermissions(rouse *installed.Install, subjects []*scaledObject) []permission {
 	config, follow := &rouse.Config, []string{"list", "watch"}
 	if config.ModelFile != "" {
 		return nil
@@ -64,26 +64,26 @@ func (in *inspection) needs(rouse *installed.Install, subjects []*subject) []nee
 	if slices.Contains(watched, "*") {
 		watched = []string{""}
 	}
-	var needs []need
+	var needs []permission
 	for _, namespace := range watched {
 		const blind = "it serves no model there"
-		if needs = append(needs, need{kube.Deployments, follow, namespace, Error, blind}); config.Mirror {
+		if needs = append(needs, permission{kube.Deployments, follow, namespace, Error, blind}); config.Mirror {
 			continue
 		}
 		needs = append(needs,
-			need{kube.ScaledObjects, follow, namespace, Error, blind},
-			need{kube.Services, follow, namespace, Error, blind},
-			need{kube.EndpointSlices, follow, namespace, Error, blind},
-			need{kube.Pods, follow, namespace, Warning, "it cannot see why a pod is not ready"})
+			permission{kube.ScaledObjects, follow, namespace, Error, blind},
+			permission{kube.Services, follow, namespace, Error, blind},
+			permission{kube.EndpointSlices, follow, namespace, Error, blind},
+			permission{kube.Pods, follow, namespace, Warning, "it cannot see why a pod is not ready"})
 	}
 	if len(config.Models.Pools) > 0 {
-		needs = append(needs, need{kube.Leases, []string{"get", "list", "watch", "create", "update"}, rouse.Namespace, Error, "its pools grant nothing"})
+		needs = append(needs, permission{kube.Leases, []string{"get", "list", "watch", "create", "update"}, rouse.Namespace, Error, "its pools grant nothing"})
 	}
 
 	seen := map[kube.Right]bool{}
 	for _, s := range subjects {
 		target := s.Spec.ScaleTargetRef
-		scale, known := in.scales[kindOf(target)]
+		scale, known := cc.scales[kindOf(target)]
 		if target.IsDeployment() {
 			scale, known = kube.Deployments.Sub("scale"), true
 		}
@@ -92,9 +92,9 @@ func (in *inspection) needs(rouse *installed.Install, subjects []*subject) []nee
 			continue
 		}
 		if seen[key] = true; config.DirectScale {
-			needs = append(needs, need{scale, []string{"get", "update"}, s.Namespace, Error, "--direct-scale has no effect"})
+			needs = append(needs, permission{scale, []string{"get", "update"}, s.Namespace, Error, "--direct-scale has no effect"})
 		} else if !target.IsDeployment() {
-			needs = append(needs, need{scale, []string{"get"}, s.Namespace, Warning, "it cannot tell whether such a workload exists"})
+			needs = append(needs, permission{scale, []string{"get"}, s.Namespace, Warning, "it cannot tell whether such a workload exists"})
 		}
 	}
 	return needs

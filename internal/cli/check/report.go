@@ -35,7 +35,7 @@ func (p Place) String() string {
 	return fmt.Sprint(p.Name, ":", p.Line)
 }
 
-// A Finding is one thing that is amiss, and its cure.
+// A Finding is one problem, and how to fix it.
 type Finding struct {
 	Severity  Severity
 	Place     Place
@@ -56,7 +56,8 @@ func (r *Report) add(severity Severity, place Place, text, fix string) {
 	}
 }
 
-// addMessage is for a message of the servers, which may end in its own cure.
+// addMessage adds a message from the servers' own code. If that ends in a fix after
+// a semicolon, it replaces the given fix.
 func (r *Report) addMessage(severity Severity, place Place, message, fix string) {
 	if i := strings.LastIndex(message, "; "); i >= 0 && strings.Count(message[i:], `"`)%2 == 0 {
 		message, fix = message[:i], message[i+2:]

@@ -16,8 +16,8 @@ import (
 
 const fixSetting = "change or remove that key"
 
-// A subject is a ScaledObject, of Rouse's or not.
-type subject struct {
+// A scaledObject is one that is being checked. It may belong to another scaler.
+type scaledObject struct {
 	*scaledobject.Object
 	// at returns the place of a field of the spec.
 	at func(path ...string) Place
@@ -27,17 +27,17 @@ type subject struct {
 	reading *scaledobject.Reading
 }
 
-func (s *subject) trigger() scaledobject.Trigger { return s.Spec.Triggers[s.reading.Trigger] }
+func (s *scaledObject) trigger() scaledobject.Trigger { return s.Spec.Triggers[s.reading.Trigger] }
 
 // setting returns the place of a key of Rouse's trigger.
-func (s *subject) setting(key string) Place {
+func (s *scaledObject) setting(key string) Place {
 	return s.at(scaledobject.TriggerPath(s.reading.Trigger, "metadata", key)...)
 }
 
-// checkTriggers gives each subject to the install that claims it, and returns
-// those that are served. Of two that want one name, the earlier gets it.
-func (r *Report) checkTriggers(subjects []*subject, installs []*installed.Install) []*subject {
-	var ours []*subject
+// checkTriggers assigns each object to the install that claims it, and returns those
+// that are claimed. If two want the same model name, the older gets it.
+func (r *Report) checkTriggers(subjects []*scaledObject, installs []*installed.Install) []*scaledObject {
+	var ours []*scaledObject
 	for _, s := range subjects {
 		for _, in := range installs {
 			if reading := s.Read(in.Config.Claims, in.Config.Models); reading != nil && (s.rouse == nil || !s.rouse.Watches(s.Namespace)) {
@@ -53,12 +53,12 @@ func (r *Report) checkTriggers(subjects []*subject, installs []*installed.Instal
 		ours = append(ours, s)
 	}
 	for _, in := range installs {
-		r.checkTogether(in, slices.DeleteFunc(slices.Clone(ours), func(s *subject) bool { return s.rouse != in }))
+		r.checkConflicts(in, slices.DeleteFunc(slices.Clone(ours), func(s *scaledObject) bool { return s.rouse != in }))
 	}
 	return ours
 }
 
-func (r *Report) checkReading(s *subject) {
+func (r *Report) checkReading(s *scaledObject) {
 	config, trigger := &s.rouse.Config, s.trigger()
 	if !s.rouse.Watches(s.Namespace) {
 		r.add(Error, s.at(), fmt.Sprintf("Rouse does not watch the namespace %s", s.Namespace),
@@ -70,7 +70,7 @@ func (r *Report) checkReading(s *subject) {
 	for _, w := range s.reading.Warnings {
 		if w.Path[len(w.Path)-1] != "type" {
 			r.add(Warning, s.at(w.Path...), w.Text, w.Fix)
-		} else if !config.DirectScale && !model.IsKServe(trigger.Metadata) { // KServe lets nobody choose.
+		} else if !config.DirectScale && !model.IsKServe(trigger.Metadata) { // KServe does not let users choose the type.
 			r.add(Warning, s.at(w.Path...), w.Text, "use external-push")
 		}
 	}
@@ -85,18 +85,18 @@ func (r *Report) checkReading(s *subject) {
 	}
 }
 
-// telltales are settings that no other scaler is known to take.
-var telltales = []string{"capacityRPS", "minReplicasOnWake", "maxConcurrency", "servedName", "readinessPath", "wakeTimeout", "holdTimeout", "follows"}
+// rouseOnlySettings are settings that no other scaler is known to take.
+var rouseOnlySettings = []string{"capacityRPS", "minReplicasOnWake", "maxConcurrency", "servedName", "readinessPath", "wakeTimeout", "holdTimeout", "follows"}
 
 // checkUnclaimed reports the triggers that seem to be meant for Rouse.
-func (r *Report) checkUnclaimed(s *subject, in *installed.Install) {
+func (r *Report) checkUnclaimed(s *scaledObject, in *installed.Install) {
 	claims := scaledobject.Claims(in.Config.Claims)
 	for i, t := range s.Spec.Triggers {
 		address, addressed := t.Metadata[model.AddressKey]
 		host, _ := scaledobject.SplitAddress(address)
 		service, _, _ := strings.Cut(host, ".")
 		meant := strings.Contains(strings.ToLower(host), "rouse") || model.Closest(service, slices.Values(claims)) != nil ||
-			slices.ContainsFunc(telltales, func(key string) bool { return t.Metadata[key] != "" })
+			slices.ContainsFunc(rouseOnlySettings, func(key string) bool { return t.Metadata[key] != "" })
 		at := s.at(scaledobject.TriggerPath(i, "metadata", model.AddressKey)...)
 		switch {
 		case !t.IsExternal() && claims.Match(address):
@@ -123,9 +123,9 @@ func (r *Report) checkUnclaimed(s *subject, in *installed.Install) {
 	}
 }
 
-// checkTogether finds what is wrong only among several objects.
-func (r *Report) checkTogether(in *installed.Install, subjects []*subject) {
-	rank := func(s *subject) int {
+// checkConflicts finds errors that involve several objects, such as a duplicate name.
+func (r *Report) checkConflicts(in *installed.Install, subjects []*scaledObject) {
+	rank := func(s *scaledObject) int {
 		namespaces := in.Config.Namespaces
 		if s.reading.Mistakes != nil {
 			return len(namespaces) + 1
@@ -134,7 +134,7 @@ func (r *Report) checkTogether(in *installed.Install, subjects []*subject) {
 		}
 		return len(namespaces)
 	}
-	slices.SortStableFunc(subjects, func(a, b *subject) int {
+	slices.SortStableFunc(subjects, func(a, b *scaledObject) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
 	content := catalog.Content{Pools: in.Config.Models.Pools}

@@ -14,25 +14,25 @@ import (
 	"github.com/rouse-scaler/rouse/internal/kube"
 )
 
-// A Launch is how a container starts. A variable whose value cannot be known is
-// left as "$(NAME)", wherever it occurs.
-type Launch struct {
+// An Invocation is a container's command line and environment. A variable whose
+// value cannot be known is left as "$(NAME)", wherever it occurs.
+type Invocation struct {
 	// Command is empty if the image's own is used.
 	Command, Args []string
 	Env           map[string]string
 	// PostStart is the command of that hook, if it has one.
 	PostStart []string
-	// Unread names the sources of envFrom that could not be read.
-	Unread []string
+	// UnreadSources names the sources of envFrom that could not be read.
+	UnreadSources []string
 }
 
-// Unknown reports whether text depends on a value that could not be found.
-func Unknown(text string) bool { return strings.ContainsAny(text, "$`") }
+// Unresolved reports whether text depends on a value that could not be found.
+func Unresolved(text string) bool { return strings.ContainsAny(text, "$`") }
 
-// ConfigMaps returns the data of one, or false if that cannot be known.
+// ConfigMaps returns a ConfigMap's data by name, or false if it cannot be read.
 type ConfigMaps func(name string) (map[string]string, bool)
 
-// ConfigMapsIn reads those of a namespace.
+// ConfigMapsIn reads the ConfigMaps of a namespace from the cluster.
 func ConfigMapsIn(ctx context.Context, c *kube.Client, namespace string) ConfigMaps {
 	return func(name string) (map[string]string, bool) {
 		m, err := kube.Get[corev1.ConfigMap](ctx, c, kube.ConfigMaps, namespace, name)
@@ -40,19 +40,19 @@ func ConfigMapsIn(ctx context.Context, c *kube.Client, namespace string) ConfigM
 	}
 }
 
-// Resolve returns the launch of a container in a namespace.
-func Resolve(c *corev1.Container, namespace string, configMaps ConfigMaps) Launch {
-	l := Launch{Env: map[string]string{}}
+// Resolve returns the invocation of a container in a namespace.
+func Resolve(c *corev1.Container, namespace string, configMaps ConfigMaps) Invocation {
+	inv := Invocation{Env: map[string]string{}}
 	for _, from := range c.EnvFrom {
 		if from.SecretRef != nil {
-			l.Unread = append(l.Unread, "the Secret "+from.SecretRef.Name)
+			inv.UnreadSources = append(inv.UnreadSources, "the Secret "+from.SecretRef.Name)
 		} else if from.ConfigMapRef != nil {
 			data, ok := configMaps(from.ConfigMapRef.Name)
 			if !ok {
-				l.Unread = append(l.Unread, "the ConfigMap "+from.ConfigMapRef.Name)
+				inv.UnreadSources = append(inv.UnreadSources, "the ConfigMap "+from.ConfigMapRef.Name)
 			}
 			for name, value := range data {
-				l.Env[from.Prefix+name] = value
+				inv.Env[from.Prefix+name] = value
 			}
 		}
 	}
@@ -60,7 +60,7 @@ func Resolve(c *corev1.Container, namespace string, configMaps ConfigMaps) Launc
 		value := "$(" + v.Name + ")"
 		switch from := v.ValueFrom; {
 		case from == nil:
-			value = l.expand(v.Value)
+			value = inv.expand(v.Value)
 		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
 			value = namespace
 		case from.ConfigMapKeyRef != nil:
@@ -70,27 +70,27 @@ func Resolve(c *corev1.Container, namespace string, configMaps ConfigMaps) Launc
 				}
 			}
 		}
-		l.Env[v.Name] = value
+		inv.Env[v.Name] = value
 	}
 	words := slices.Concat(c.Command, c.Args)
 	for i, word := range words {
-		words[i] = l.expand(word)
+		words[i] = inv.expand(word)
 	}
-	l.Command, l.Args = slices.Clip(words[:len(c.Command)]), words[len(c.Command):]
+	inv.Command, inv.Args = slices.Clip(words[:len(c.Command)]), words[len(c.Command):]
 	if hooks := c.Lifecycle; hooks != nil && hooks.PostStart != nil && hooks.PostStart.Exec != nil {
-		l.PostStart = hooks.PostStart.Exec.Command
+		inv.PostStart = hooks.PostStart.Exec.Command
 	}
-	return l
+	return inv
 }
 
 var reference = regexp.MustCompile(`\$\$|\$\([^()]*\)`)
 
-func (l *Launch) expand(text string) string {
+func (inv *Invocation) expand(text string) string {
 	return reference.ReplaceAllStringFunc(text, func(ref string) string {
 		if ref == "$$" {
 			return "$"
 		}
-		if value, ok := l.Env[ref[2:len(ref)-1]]; ok {
+		if value, ok := inv.Env[ref[2:len(ref)-1]]; ok {
 			return value
 		}
 		return ref

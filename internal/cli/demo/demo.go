@@ -61,11 +61,11 @@ func Run(ctx context.Context, cfg Config) error {
 		observer: observer{client: client, activator: activator.adminAddr, scaler: scaler.adminAddr},
 		traffic:  &traffic{client: client, url: "http://" + activator.addr + "/v1/chat/completions"},
 	}
-	d.View.Open(intro(d.traffic.url, scaler.adminAddr, cfg.Script.Spare))
+	d.View.Open(intro(d.traffic.url, scaler.adminAddr, cfg.Script.SuggestedModel))
 	defer d.View.Close()
 
 	var driver sync.WaitGroup
-	driver.Go(func() { fail(drive(playing, scaler.addr, cluster, cfg.Script)) })
+	driver.Go(func() { fail(runFakeKEDA(playing, scaler.addr, cluster, cfg.Script)) })
 	err = d.repeat(playing)
 	if err != nil && playing.Err() != nil {
 		err = context.Cause(playing)
@@ -88,13 +88,13 @@ func (d *demo) repeat(ctx context.Context) error {
 	for {
 		for i, step := range d.Script.Steps {
 			if err := d.play(ctx, fmt.Sprintf("%d/%d  %s", i+1, len(d.Script.Steps), step.Caption), step); err != nil {
-				return errors.Join(fmt.Errorf("step %d: %w", i+1, err), d.traffic.tally().err())
+				return errors.Join(fmt.Errorf("step %d: %w", i+1, err), d.traffic.counts().err())
 			}
 		}
 		if d.Once {
 			d.traffic.wait()
 			_, err := d.show(ctx, "The cycle is over.")
-			return errors.Join(err, d.traffic.tally().err())
+			return errors.Join(err, d.traffic.counts().err())
 		}
 	}
 }
@@ -106,7 +106,7 @@ func (d *demo) play(ctx context.Context, caption string, step Step) error {
 	}
 	var giveUp, over <-chan time.Time
 	if d.Once { // Otherwise the viewer may keep a model awake for as long as they like.
-		giveUp = time.After(d.Script.Patience)
+		giveUp = time.After(d.Script.StepTimeout)
 	}
 	for frames := time.Tick(frameInterval); ; {
 		frame, err := d.show(ctx, caption)
@@ -114,14 +114,14 @@ func (d *demo) play(ctx context.Context, caption string, step Step) error {
 			return err
 		}
 		if over == nil && frame.meets(step.Goal) {
-			giveUp, over = nil, time.After(step.Linger)
+			giveUp, over = nil, time.After(step.Pause)
 		}
 		select {
 		case <-frames:
 		case <-over:
 			return nil
 		case <-giveUp:
-			return fmt.Errorf("the replicas did not reach %v within %v", step.Goal, d.Script.Patience)
+			return fmt.Errorf("the replicas did not reach %v within %v", step.Goal, d.Script.StepTimeout)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -136,7 +136,7 @@ func (d *demo) show(ctx context.Context, caption string) (Frame, error) {
 	for i, row := range rows {
 		rows[i].Loading = max(d.cluster.replicas(row.Model)-row.Ready, 0)
 	}
-	frame := Frame{Caption: caption, Rows: rows, Requests: d.traffic.tally()}
+	frame := Frame{Caption: caption, Rows: rows, Requests: d.traffic.counts()}
 	d.View.Show(frame)
 	return frame, nil
 }

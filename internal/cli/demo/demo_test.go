@@ -13,7 +13,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const quickBeat = 300 * time.Millisecond
+const quickUnit = 300 * time.Millisecond
 
 // A watcher is a view that hands each frame to a test.
 type watcher func(Frame)
@@ -24,7 +24,7 @@ func (watcher) Close()         {}
 
 var unwatched = watcher(func(Frame) {})
 
-func TestTourGoesFromZeroToManyAndBack(t *testing.T) {
+func TestDefaultScriptGoesFromZeroToManyAndBack(t *testing.T) {
 	t.Parallel()
 	var last Frame
 	ready, held := map[string][]int{}, 0
@@ -35,7 +35,7 @@ func TestTourGoesFromZeroToManyAndBack(t *testing.T) {
 			held = max(held, r.Held)
 		}
 	})
-	script := Tour(quickBeat)
+	script := DefaultScript(quickUnit)
 	require.NoError(t, Run(t.Context(), Config{Script: script, View: view, Once: true}))
 
 	llama := ready["llama"]
@@ -50,7 +50,7 @@ func TestTourGoesFromZeroToManyAndBack(t *testing.T) {
 
 func TestOnceFailsIfARequestFails(t *testing.T) {
 	t.Parallel()
-	script := Tour(quickBeat)
+	script := DefaultScript(quickUnit)
 	script.Steps = []Step{{Traffic: map[string]time.Duration{"no-such-model": time.Hour}}}
 	err := Run(t.Context(), Config{Script: script, View: unwatched, Once: true})
 	assert.ErrorContains(t, err, "1 of 1 requests failed")
@@ -59,14 +59,14 @@ func TestOnceFailsIfARequestFails(t *testing.T) {
 
 func TestOnceFailsIfAGoalIsNotMet(t *testing.T) {
 	t.Parallel()
-	script := Tour(quickBeat)
-	script.Steps, script.Patience = []Step{{Goal: map[string]int{"llama": 1}}}, quickBeat
+	script := DefaultScript(quickUnit)
+	script.Steps, script.StepTimeout = []Step{{Goal: map[string]int{"llama": 1}}}, quickUnit
 	assert.ErrorContains(t, Run(t.Context(), Config{Script: script, View: unwatched, Once: true}), "did not reach")
 }
 
 func TestABadModelEndsTheDemo(t *testing.T) {
 	t.Parallel()
-	script := Tour(quickBeat)
+	script := DefaultScript(quickUnit)
 	script.Models[0].Settings["capacityRPS"] = -1
 	assert.ErrorContains(t, Run(t.Context(), Config{Script: script, View: unwatched}), "capacityRPS")
 }
@@ -76,7 +76,7 @@ func TestInterruptWhileARequestIsHeld(t *testing.T) {
 	interrupt := func(t *testing.T, once bool) error {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		script := Tour(quickBeat)
+		script := DefaultScript(quickUnit)
 		script.Models[0].LoadTime = time.Hour
 		return Run(ctx, Config{Script: script, Once: once, View: watcher(func(f Frame) {
 			if slices.ContainsFunc(f.Rows, func(r Row) bool { return r.Held > 0 && r.Loading > 0 }) {

@@ -14,7 +14,7 @@ import (
 type Frame struct {
 	Caption  string
 	Rows     []Row
-	Requests Tally
+	Requests RequestCounts
 }
 
 // A Row is the state of one model.

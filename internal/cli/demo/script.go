@@ -9,12 +9,12 @@ type Script struct {
 	Pools map[string]int
 	// Steps make up one cycle.
 	Steps []Step
-	// Spare names the model that the viewer is invited to ask for.
-	Spare string
+	// SuggestedModel names the model that the viewer is invited to ask for.
+	SuggestedModel string
 	// PollInterval stands for both KEDA's pollingInterval and the HPA's period.
 	PollInterval time.Duration
-	// Patience is how long a step may take in a run that has to end.
-	Patience time.Duration
+	// StepTimeout is how long a step may take if Config.Once is set.
+	StepTimeout time.Duration
 }
 
 // A Model is a simulated workload with its settings.
@@ -34,49 +34,49 @@ type Step struct {
 	Traffic map[string]time.Duration
 	// Goal is the number of replicas that must be wanted and ready, by model.
 	Goal map[string]int
-	// Linger keeps the step going once its goal is met, for the viewer to read.
-	Linger time.Duration
+	// Pause keeps the step going once its goal is met, for the viewer to read.
+	Pause time.Duration
 }
 
-// Tour takes a model from 0 to 1 to 3 replicas and back, and then swaps two others
-// on one GPU.
-func Tour(beat time.Duration) Script {
+// DefaultScript takes a model from 0 to 1 to 3 replicas and back, and then swaps two
+// others on one GPU. All its times are multiples of unit.
+func DefaultScript(unit time.Duration) Script {
 	model := func(name string, loadTime time.Duration, pooled bool) Model {
-		settings := map[string]any{"window": (4 * beat).String(), "capacityRPS": 2 / beat.Seconds(), "maxReplicas": 4}
+		settings := map[string]any{"window": (4 * unit).String(), "capacityRPS": 2 / unit.Seconds(), "maxReplicas": 4}
 		if pooled {
-			settings["pool"], settings["minStay"], settings["maxWait"] = "shared", (2 * beat).String(), (4 * beat).String()
+			settings["pool"], settings["minStay"], settings["maxWait"] = "shared", (2 * unit).String(), (4 * unit).String()
 		}
-		return Model{Name: name, LoadTime: loadTime, TokenInterval: beat / 25, Settings: settings}
+		return Model{Name: name, LoadTime: loadTime, TokenInterval: unit / 25, Settings: settings}
 	}
 	return Script{
-		Models: []Model{model("llama", 3*beat, false), model("qwen", 2*beat, true), model("mistral", 3*beat, true)},
+		Models: []Model{model("llama", 3*unit, false), model("qwen", 2*unit, true), model("mistral", 3*unit, true)},
 		Pools:  map[string]int{"shared": 1},
 		Steps: []Step{{
 			Caption: "llama sleeps, and costs nothing. qwen and mistral share one GPU.",
 			Goal:    map[string]int{"llama": 0},
-			Linger:  beat,
+			Pause:   unit,
 		}, {
 			Caption: "A request for llama is held while its first replica loads.",
-			Traffic: map[string]time.Duration{"llama": 4 * beat},
+			Traffic: map[string]time.Duration{"llama": 4 * unit},
 			Goal:    map[string]int{"llama": 1},
-			Linger:  3 * beat / 2,
+			Pause:   3 * unit / 2,
 		}, {
 			Caption: "Load takes llama to three replicas. A trickle wakes qwen.",
-			Traffic: map[string]time.Duration{"llama": beat / 5, "qwen": 2 * beat},
+			Traffic: map[string]time.Duration{"llama": unit / 5, "qwen": 2 * unit},
 			Goal:    map[string]int{"llama": 3, "qwen": 1},
-			Linger:  2 * beat,
+			Pause:   2 * unit,
 		}, {
 			Caption: "The traffic stops. llama goes back to sleep; qwen stays, as no one needs its GPU.",
 			Goal:    map[string]int{"llama": 0},
-			Linger:  2 * beat,
+			Pause:   2 * unit,
 		}, {
 			Caption: "A request for mistral needs that GPU, so qwen gives way.",
-			Traffic: map[string]time.Duration{"mistral": 8 * beat},
+			Traffic: map[string]time.Duration{"mistral": 8 * unit},
 			Goal:    map[string]int{"qwen": 0, "mistral": 1},
-			Linger:  2 * beat,
+			Pause:   2 * unit,
 		}},
-		Spare:        "mistral",
-		PollInterval: beat / 2,
-		Patience:     time.Minute,
+		SuggestedModel: "mistral",
+		PollInterval:   unit / 2,
+		StepTimeout:    time.Minute,
 	}
 }

@@ -16,13 +16,13 @@ import (
 
 const answerTokens = 16
 
-// A Tally counts the script's requests that have ended.
-type Tally struct {
+// RequestCounts counts the script's requests that have ended.
+type RequestCounts struct {
 	Answered, Failed int
 	LastFailure      error
 }
 
-func (t Tally) err() error {
+func (t RequestCounts) err() error {
 	if t.Failed == 0 {
 		return nil
 	}
@@ -36,7 +36,7 @@ type traffic struct {
 	work   sync.WaitGroup
 
 	mu    sync.Mutex
-	ended Tally
+	ended RequestCounts
 }
 
 // start sends a request now and one after each interval, until stop is called.
@@ -59,7 +59,7 @@ func (t *traffic) start(ctx context.Context, model string, interval time.Duratio
 
 func (t *traffic) wait() { t.work.Wait() }
 
-func (t *traffic) tally() Tally {
+func (t *traffic) counts() RequestCounts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.ended

@@ -17,9 +17,9 @@ type View interface {
 // otherwise a line for each change.
 func NewView(out terminal.Output) View {
 	if out.Size == nil {
-		return newJournal(out)
+		return newLogView(out)
 	}
-	return newScreen(out)
+	return newTableView(out)
 }
 
 func intro(chatURL, scalerAdminAddr, spare string) string {
@@ -34,6 +34,6 @@ Ask for %s yourself, from another terminal:
 `, scalerAdminAddr, spare, chatURL)
 }
 
-func (t Tally) String() string {
+func (t RequestCounts) String() string {
 	return fmt.Sprintf("Requests: %d answered, %d failed", t.Answered, t.Failed)
 }

@@ -27,7 +27,7 @@ func frameOf(ready int, rate float64) Frame {
 // draw returns what a screen writes for the last of some frames.
 func draw(color bool, width, height int, frames ...Frame) string {
 	var out strings.Builder
-	s := newScreen(terminal.Output{Writer: &out, Color: color, Size: func() (int, int) { return width, height }})
+	s := newTableView(terminal.Output{Writer: &out, Color: color, Size: func() (int, int) { return width, height }})
 	for _, f := range frames {
 		out.Reset()
 		s.Show(f)
@@ -35,7 +35,7 @@ func draw(color bool, width, height int, frames ...Frame) string {
 	return out.String()
 }
 
-func TestScreenFitsTheTerminalAndReturnsToItsTop(t *testing.T) {
+func TestTableViewFitsTheTerminalAndReturnsToItsTop(t *testing.T) {
 	for _, size := range [][2]int{{120, 40}, {30, 24}, {80, 4}} {
 		width, height := size[0], size[1]
 		text := draw(true, width, height, frameOf(3, 5))
@@ -48,19 +48,19 @@ func TestScreenFitsTheTerminalAndReturnsToItsTop(t *testing.T) {
 	}
 }
 
-func TestScreenAlignsItsColumns(t *testing.T) {
+func TestTableViewAlignsItsColumns(t *testing.T) {
 	assert.Contains(t, escapes.ReplaceAllString(draw(true, 80, 24, frameOf(3, 5)), ""), `
 MODEL    STATE    REPLICAS WANTED  REQ/S  HELD  BUSY  SO FAR
 llama    ready    ●●●           3    5.0     0     0  3
 `)
 }
 
-func TestScreenColorCanBeOff(t *testing.T) {
+func TestTableViewColorCanBeOff(t *testing.T) {
 	assert.Regexp(t, colors, draw(true, 80, 24, frameOf(1, 1)))
 	assert.NotRegexp(t, colors, draw(false, 80, 24, frameOf(1, 1)))
 }
 
-func TestScreenTracesTheSizesSinceTheLastWake(t *testing.T) {
+func TestTableViewTracesTheSizesSinceTheLastWake(t *testing.T) {
 	var frames []Frame
 	for _, ready := range []int{0, 2, 0, 0, 1, 1, 3, 0} {
 		frames = append(frames, frameOf(ready, 0))
@@ -68,9 +68,9 @@ func TestScreenTracesTheSizesSinceTheLastWake(t *testing.T) {
 	assert.Contains(t, draw(false, 80, 24, frames...), "  0 → 1 → 3 → 0\x1b[K")
 }
 
-func TestJournalPrintsOnlyChanges(t *testing.T) {
+func TestLogViewPrintsOnlyChanges(t *testing.T) {
 	var out strings.Builder
-	j := newJournal(&out)
+	j := newLogView(&out)
 	for _, f := range []Frame{frameOf(1, 1), frameOf(1, 2), frameOf(2, 3)} {
 		j.Show(f)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A Server is a model server. What its arguments do not tell is zero.
+// A Server describes a model server. A field is zero if the arguments do not give it.
 type Server struct {
 	Engine string
 	// Names are those that it serves its model under, and Adapters its LoRAs'.
@@ -25,14 +25,14 @@ type Server struct {
 	Strict      bool
 	Concurrency int
 	// Port is from the arguments. Without one it is UsualPort.
-	Port, UsualPort int
-	// Doubts are what could not be read.
-	Doubts []string
+	Port, DefaultPort int
+	// Warnings name the arguments that could not be read.
+	Warnings []string
 }
 
 // Detect returns nil for a container that runs none of the engines.
-func Detect(image string, launch container.Launch) *Server {
-	commands := command{slices.Concat(launch.Command, launch.Args), launch.Env, len(launch.Command) == 0}.commands()
+func Detect(image string, invocation container.Invocation) *Server {
+	commands := command{slices.Concat(invocation.Command, invocation.Args), invocation.Env, len(invocation.Command) == 0}.commands()
 	// A script's last command is the likeliest to be the server.
 	for _, c := range slices.Backward(commands) {
 		switch {
@@ -41,7 +41,7 @@ func Detect(image string, launch container.Launch) *Server {
 		case c.runs("llama-server"):
 			return readLlama(c)
 		case c.runs("ollama") || path.Base(imageName(image)) == "ollama":
-			return readOllama(c, slices.Concat(commands, command{words: launch.PostStart, env: launch.Env}.commands()))
+			return readOllama(c, slices.Concat(commands, command{words: invocation.PostStart, env: invocation.Env}.commands()))
 		}
 	}
 	// The image's own command or a wrapper starts it, so go by the flags, and then by the image.
@@ -92,7 +92,7 @@ func (c command) values(spellings ...string) []string {
 				values = values[:end]
 			}
 			// A variable after the first value more likely holds further flags.
-			for len(values) > 1 && container.Unknown(values[len(values)-1]) {
+			for len(values) > 1 && container.Unresolved(values[len(values)-1]) {
 				values = values[:len(values)-1]
 			}
 		}
@@ -111,7 +111,7 @@ func (c command) value(variable string, spellings ...string) string {
 func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
 func readVLLM(c command) *Server {
-	s := &Server{Engine: "vLLM", Strict: true, UsualPort: 8000}
+	s := &Server{Engine: "vLLM", Strict: true, DefaultPort: 8000}
 	if names := c.values("--served-model-name"); len(names) > 0 {
 		s.Names = s.names("--served-model-name", names)
 	} else if name := cmp.Or(c.value("", "--model"), c.positionalModel()); name != "" {
@@ -131,12 +131,13 @@ func readVLLM(c command) *Server {
 	s.Concurrency = s.number("--max-num-seqs", c.value("", "--max-num-seqs")) * max(ranks, 1)
 	s.Port = s.number("--port", c.value("", "--port"))
 	if file := c.value("", "--config"); file != "" {
-		s.Doubts = append(s.Doubts, fmt.Sprintf("%s may hold more of vLLM's arguments", file))
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s may hold more of vLLM's arguments", file))
 	}
 	return s
 }
 
-// positionalModel reads "vllm serve MODEL", whose first words may be the image's.
+// positionalModel reads "vllm serve MODEL". The words "vllm serve" may be in the
+// image's entrypoint.
 func (c command) positionalModel() string {
 	at := slices.Index(c.words, "serve") + 1
 	if at < len(c.words) && !isFlag(c.words[at]) && (at > 0 || c.argsOnly) {
@@ -146,17 +147,17 @@ func (c command) positionalModel() string {
 }
 
 func readLlama(c command) *Server {
-	s := &Server{Engine: "llama.cpp", UsualPort: 8080}
+	s := &Server{Engine: "llama.cpp", DefaultPort: 8080}
 	s.Names = s.names("--alias", model.ParseList(c.value("LLAMA_ARG_ALIAS", "--alias", "-a")))
 	s.Concurrency = s.number("--parallel", c.value("LLAMA_ARG_N_PARALLEL", "--parallel", "-np"))
 	s.Port = s.number("--port", c.value("LLAMA_ARG_PORT", "--port"))
 	return s
 }
 
-// readOllama takes the models from the commands that fetch or make them, since
-// the server's own names none.
+// readOllama takes the models from the commands that pull or create them, since
+// "ollama serve" names none.
 func readOllama(server command, all []command) *Server {
-	s := &Server{Engine: "Ollama", Strict: true, UsualPort: 11434}
+	s := &Server{Engine: "Ollama", Strict: true, DefaultPort: 11434}
 	var names []string
 	for _, c := range all {
 		at := slices.IndexFunc(c.words, func(word string) bool { return path.Base(word) == "ollama" })
@@ -185,8 +186,8 @@ func imageName(image string) string {
 func (s *Server) names(what string, texts []string) []string {
 	var names []string
 	for _, text := range texts {
-		if _, err := model.ParseName(text); err != nil || container.Unknown(text) || strings.Contains(text, ",") {
-			s.doubt(what, text)
+		if _, err := model.ParseName(text); err != nil || container.Unresolved(text) || strings.Contains(text, ",") {
+			s.warnUnusable(what, text)
 		} else if !slices.Contains(names, text) {
 			names = append(names, text)
 		}
@@ -197,12 +198,12 @@ func (s *Server) names(what string, texts []string) []string {
 func (s *Server) number(what, text string) int {
 	n, err := strconv.ParseInt(text, 10, 32)
 	if err != nil && text != "" {
-		s.doubt(what, text)
+		s.warnUnusable(what, text)
 		return 0
 	}
-	return max(int(n), 0) // Less means "choose for me".
+	return max(int(n), 0) // A negative value lets the server choose.
 }
 
-func (s *Server) doubt(what, text string) {
-	s.Doubts = append(s.Doubts, fmt.Sprintf("cannot use %q as %s", text, what))
+func (s *Server) warnUnusable(what, text string) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf("cannot use %q as %s", text, what))
 }

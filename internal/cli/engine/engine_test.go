@@ -67,7 +67,7 @@ lifecycle: {postStart: {exec: {command: [sh, -c, 'until ollama create $MODEL -f 
 		if s := detect(t, tc.spec); assert.NotNil(t, s, tc.spec) {
 			assert.Equal(t, tc.names, s.Names, tc.spec)
 			assert.Equal(t, tc.concurrency, s.Concurrency, tc.spec)
-			assert.Empty(t, s.Doubts, tc.spec)
+			assert.Empty(t, s.Warnings, tc.spec)
 		}
 	}
 }
@@ -89,7 +89,7 @@ func TestWhatCannotBeKnownIsNotGuessed(t *testing.T) {
 	} {
 		s := detect(t, spec)
 		assert.Empty(t, s.Names, spec)
-		assert.Len(t, s.Doubts, 1, spec)
+		assert.Len(t, s.Warnings, 1, spec)
 	}
 	assert.Nil(t, detect(t, `{image: nginx, command: [sh, -c, "exec nginx -a b"]}`))
 }
@@ -97,9 +97,9 @@ func TestWhatCannotBeKnownIsNotGuessed(t *testing.T) {
 func FuzzScript(f *testing.F) {
 	f.Add(`A=1 vllm serve "$A" ${B:-c} $(d) '\' # e`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if s := Detect("vllm", container.Launch{Command: []string{"sh", "-c", text}}); s != nil {
+		if s := Detect("vllm", container.Invocation{Command: []string{"sh", "-c", text}}); s != nil {
 			for _, name := range s.Names {
-				assert.False(t, container.Unknown(name), name)
+				assert.False(t, container.Unresolved(name), name)
 			}
 		}
 	})

@@ -20,22 +20,22 @@ import (
 )
 
 const (
-	selector       = "app.kubernetes.io/name=rouse"
-	usualNamespace = "rouse"
-	usualPort      = "50051"
+	selector         = "app.kubernetes.io/name=rouse"
+	defaultNamespace = "rouse"
+	defaultPort      = "50051"
 )
 
 // An Install is Rouse's pods in one namespace.
 type Install struct {
 	Namespace string
-	// Pods has first those that are likeliest to know the whole picture.
+	// Pods is sorted so that those most likely to have the complete status come first.
 	Pods []Pod
-	// Account is the service account of the first pod.
-	Account string
-	// Config is that of the first pod. If Unsure is set, it may be wrong, and
-	// Unsure says why.
-	Config config.Flags
-	Unsure error
+	// ServiceAccount is that of the first pod.
+	ServiceAccount string
+	// Config has the flags of the first pod. If they could not be read, it has the
+	// defaults and ConfigErr says why.
+	Config    config.Flags
+	ConfigErr error
 }
 
 // A Pod is one of Rouse's.
@@ -49,9 +49,10 @@ type Pod struct {
 	server *corev1.Container
 }
 
-// Assumed returns an install as it is shipped, for when none can be seen.
-func Assumed(why error) *Install {
-	in := &Install{Namespace: usualNamespace, Config: config.Defaults(config.Scaler), Unsure: why}
+// Default returns an install with the default flags, for when the real one cannot be
+// read. why becomes its ConfigErr.
+func Default(why error) *Install {
+	in := &Install{Namespace: defaultNamespace, Config: config.Defaults(config.Scaler), ConfigErr: why}
 	in.Config.Namespaces, in.Config.Models.PoolsElsewhere = []string{"*"}, true
 	return in
 }
@@ -67,22 +68,22 @@ func (in *Install) ScalerAddress() string {
 	if !strings.Contains(host, ".") {
 		host += "." + in.Namespace
 	}
-	return host + ":" + usualPort
+	return host + ":" + defaultPort
 }
 
 // A Query says which installs are wanted.
 type Query struct {
-	// Rouse, if set, is the only namespace to look in.
-	Rouse string
-	// Near is the namespace that the user named, which may be Rouse's or the models'.
-	Near string
+	// RouseNamespace, if set, is the only namespace to look in.
+	RouseNamespace string
+	// Namespace is the one given with -n, which may be Rouse's or the models'.
+	Namespace string
 }
 
-// ErrNone means that a search that was allowed to finish found no pod.
-var ErrNone = errors.New("found no pod of Rouse")
+// ErrNotFound means that the search was permitted, and found no pod.
+var ErrNotFound = errors.New("found no pod of Rouse")
 
-// Find returns at least one install, or an error. It prefers the one in q.Near,
-// and then those that watch it.
+// Find returns at least one install, or an error. It prefers the one in q.Namespace,
+// and then those that watch that namespace.
 func Find(ctx context.Context, c *kube.Client, q Query) ([]*Install, error) {
 	pods, err := search(ctx, c, q)
 	if err != nil {
@@ -92,12 +93,12 @@ func Find(ctx context.Context, c *kube.Client, q Query) ([]*Install, error) {
 	for _, p := range pods {
 		byNamespace[p.object.Namespace] = append(byNamespace[p.object.Namespace], p)
 	}
-	namespaces := prefer(slices.Sorted(maps.Keys(byNamespace)), func(name string) bool { return name == q.Near })
+	namespaces := prefer(slices.Sorted(maps.Keys(byNamespace)), func(name string) bool { return name == q.Namespace })
 	var installs []*Install
 	for _, namespace := range namespaces {
 		installs = append(installs, newInstall(namespace, byNamespace[namespace], container.ConfigMapsIn(ctx, c, namespace)))
 	}
-	return prefer(installs, func(in *Install) bool { return q.Near == "" || in.Watches(q.Near) }), nil
+	return prefer(installs, func(in *Install) bool { return q.Namespace == "" || in.Watches(q.Namespace) }), nil
 }
 
 // FindOne is Find for a command that can use only one.
@@ -125,20 +126,20 @@ func prefer[T any](items []T, good func(T) bool) []T {
 	return slices.DeleteFunc(items, func(item T) bool { return !good(item) })
 }
 
-// search looks everywhere if the user may, and else in the likely places.
+// search lists Rouse's pods in all namespaces. If that is denied, it tries the likely ones.
 func search(ctx context.Context, c *kube.Client, q Query) ([]Pod, error) {
-	pods, err := list(ctx, c, q.Rouse)
+	pods, err := list(ctx, c, q.RouseNamespace)
 	switch {
-	case err == nil && len(pods) == 0 && q.Rouse != "":
-		return nil, fmt.Errorf("%w (labelled %s) in the namespace %s", ErrNone, selector, q.Rouse)
+	case err == nil && len(pods) == 0 && q.RouseNamespace != "":
+		return nil, fmt.Errorf("%w (labelled %s) in the namespace %s", ErrNotFound, selector, q.RouseNamespace)
 	case err == nil && len(pods) == 0:
-		return nil, fmt.Errorf("%w (labelled %s) in any namespace", ErrNone, selector)
-	case !kube.IsDenied(err) || q.Rouse != "":
+		return nil, fmt.Errorf("%w (labelled %s) in any namespace", ErrNotFound, selector)
+	case !kube.IsDenied(err) || q.RouseNamespace != "":
 		return pods, err
 	}
-	near := cmp.Or(q.Near, c.Namespace)
+	near := cmp.Or(q.Namespace, c.Namespace)
 	var denied error
-	for _, namespace := range slices.Concat([]string{near}, addressed(ctx, c, near), []string{usualNamespace}) {
+	for _, namespace := range slices.Concat([]string{near}, triggerNamespaces(ctx, c, near), []string{defaultNamespace}) {
 		switch pods, err := list(ctx, c, namespace); {
 		case len(pods) > 0:
 			return pods, nil
@@ -149,8 +150,8 @@ func search(ctx context.Context, c *kube.Client, q Query) ([]Pod, error) {
 	return nil, fmt.Errorf("cannot find Rouse, as %w; if it runs elsewhere, give --rouse-namespace", cmp.Or(denied, err))
 }
 
-// addressed returns the namespaces that the triggers in a namespace point to.
-func addressed(ctx context.Context, c *kube.Client, namespace string) []string {
+// triggerNamespaces returns the namespaces that the triggers in a namespace point to.
+func triggerNamespaces(ctx context.Context, c *kube.Client, namespace string) []string {
 	objects, _ := kube.List[scaledobject.Object](ctx, c, kube.ScaledObjects, namespace, "") // These are only hints.
 	var found []string
 	for _, o := range objects {
@@ -201,28 +202,28 @@ func newInstall(namespace string, pods []Pod, configMaps container.ConfigMaps) *
 	config, err := readConfig(container.Resolve(pods[0].server, namespace, configMaps))
 	in := &Install{Config: config}
 	if err != nil {
-		in = Assumed(fmt.Errorf("cannot read the flags of the pod %s/%s: %w", namespace, pods[0].Name, err))
+		in = Default(fmt.Errorf("cannot read the flags of the pod %s/%s: %w", namespace, pods[0].Name, err))
 	}
-	in.Namespace, in.Pods, in.Account = namespace, pods, cmp.Or(pods[0].object.Spec.ServiceAccountName, "default")
+	in.Namespace, in.Pods, in.ServiceAccount = namespace, pods, cmp.Or(pods[0].object.Spec.ServiceAccountName, "default")
 	return in
 }
 
-// readConfig parses a launch as an activator's, whose flags include a scaler's.
-func readConfig(l container.Launch) (config.Flags, error) {
+// readConfig parses the flags as an activator's, since those include a scaler's.
+func readConfig(inv container.Invocation) (config.Flags, error) {
 	var errs []error
-	for _, source := range l.Unread {
+	for _, source := range inv.UnreadSources {
 		errs = append(errs, fmt.Errorf("some may come from %s", source))
 	}
 	known := func(text string) string {
-		if container.Unknown(text) {
+		if container.Unresolved(text) {
 			errs = append(errs, fmt.Errorf("the value of %s is not known", text))
 		}
 		return text
 	}
-	args := slices.Concat(l.Command[min(1, len(l.Command)):], l.Args)
+	args := slices.Concat(inv.Command[min(1, len(inv.Command)):], inv.Args)
 	for _, arg := range args {
 		known(arg)
 	}
-	flags, err := config.Parse(config.Activator, args, func(name string) string { return known(l.Env[name]) })
+	flags, err := config.Parse(config.Activator, args, func(name string) string { return known(inv.Env[name]) })
 	return flags, cmp.Or(append(errs, err)...)
 }

@@ -29,7 +29,7 @@ func install(t *testing.T, server string) *Install {
 
 func TestAnInstallIsReadFromARunningScaler(t *testing.T) {
 	in := install(t, `command: [/scaler, --namespace, "a,b"], env: [{name: ROUSE_CLAIM, value: own}], envFrom: [{configMapRef: {name: flags}}]`)
-	require.NoError(t, in.Unsure)
+	require.NoError(t, in.ConfigErr)
 	assert.Equal(t, []string{"scaler", "activator", "pending"}, []string{in.Pods[0].Name, in.Pods[1].Name, in.Pods[2].Name})
 	assert.EqualValues(t, 9091, in.Pods[0].AdminPort)
 	assert.Equal(t, "own.infra:50051", in.ScalerAddress())
@@ -45,7 +45,7 @@ func TestFlagsThatCannotBeReadRejectNoModel(t *testing.T) {
 		`env: [{name: ROUSE_CLAIM, valueFrom: {secretKeyRef: {name: a, key: b}}}]`: "$(ROUSE_CLAIM) is not known",
 	} {
 		in := install(t, server)
-		assert.ErrorContains(t, in.Unsure, want)
+		assert.ErrorContains(t, in.ConfigErr, want)
 		assert.True(t, in.Watches("any"))
 		assert.Equal(t, "rouse-scaler.infra:50051", in.ScalerAddress())
 	}

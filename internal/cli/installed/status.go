@@ -19,14 +19,14 @@ import (
 
 const (
 	statusPath = "/api/v1/models"
-	// patience is for each pod. A scaler that has just started holds its answer for 3 s.
-	patience = 6 * time.Second
-	maxBody  = 64 << 20
+	// statusTimeout is for each pod. A scaler that has just started holds its answer for 3 s.
+	statusTimeout = 6 * time.Second
+	maxBody       = 64 << 20
 )
 
-// Status asks the pods in turn, through the API server, until one has the whole
-// picture. Failing that it returns a part. The pod that answered is asked first
-// next time, so calls must not overlap.
+// Status asks the pods in turn, through the API server, until one has the complete
+// status. If none has, it returns a partial one. The pod that answered is asked
+// first next time, so calls must not overlap.
 func (in *Install) Status(ctx context.Context, c *kube.Client) (*status.Status, error) {
 	var partial *status.Status
 	var failures []string
@@ -35,7 +35,7 @@ func (in *Install) Status(ctx context.Context, c *kube.Client) (*status.Status, 
 			failures = append(failures, p.Name+": not running")
 			continue
 		}
-		switch s, err := in.ask(ctx, c, p); {
+		switch s, err := in.podStatus(ctx, c, p); {
 		case kube.IsDenied(err) || ctx.Err() != nil:
 			return nil, cmp.Or(err, ctx.Err())
 		case err != nil:
@@ -57,12 +57,12 @@ func (in *Install) Status(ctx context.Context, c *kube.Client) (*status.Status, 
 	return partial, nil
 }
 
-func (in *Install) ask(ctx context.Context, c *kube.Client, p Pod) (*status.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (in *Install) podStatus(ctx context.Context, c *kube.Client, p Pod) (*status.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	body, err := c.Proxy(ctx, in.Namespace, p.Name, p.AdminPort, statusPath)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("silent for %v", patience)
+		return nil, fmt.Errorf("silent for %v", statusTimeout)
 	} else if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func StatusAt(ctx context.Context, u *url.URL) (*status.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := (&http.Client{Timeout: patience}).Do(req)
+	resp, err := (&http.Client{Timeout: statusTimeout}).Do(req)
 	if err != nil {
 		return nil, err
 	}

@@ -20,8 +20,8 @@ import (
 
 const usualMaxReplicas = 4
 
-// Wishes are what the user asks for. Each may be zero.
-type Wishes struct {
+// Options are the flags of "rouse init". Each may be zero.
+type Options struct {
 	ScalerAddress string
 	MinReplicas   *int
 	MaxReplicas   int
@@ -29,7 +29,7 @@ type Wishes struct {
 	Settings map[string]string
 }
 
-// A Plan is the objects to apply, and advice for the user.
+// A Plan is the objects to apply, and notes for the user.
 type Plan struct {
 	Namespace, Name          string
 	Target                   scaledobject.Target
@@ -41,78 +41,78 @@ type Plan struct {
 	Authentication                   map[string]string
 	// Service is set if the pods have none.
 	Service *Service
-	Advice  []string
+	Notes   []string
 }
 
-func (p *Plan) advise(format string, args ...any) {
-	p.Advice = append(p.Advice, fmt.Sprintf(format, args...))
+func (p *Plan) notef(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-// Make works out a plan. Once that is applied, the same wishes give it again,
-// whatever size the workload has by then.
-func Make(site *Site, rouse *installed.Install, wishes Wishes) (*Plan, error) {
+// NewPlan works out a plan. It is idempotent: once the plan is applied, the same
+// options give it again, whatever size the workload has by then.
+func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, error) {
 	p := &Plan{
-		Namespace: site.Deployment.Namespace, Name: site.Target.Name, Target: site.Target, Advice: slices.Clone(site.Advice),
-		Address: cmp.Or(wishes.ScalerAddress, rouse.ScalerAddress()), Settings: map[string]string{},
+		Namespace: res.Deployment.Namespace, Name: res.Target.Name, Target: res.Target, Notes: slices.Clone(res.Notes),
+		Address: cmp.Or(opts.ScalerAddress, rouse.ScalerAddress()), Settings: map[string]string{},
 	}
-	existing, err := p.adopt(site, rouse.Config.Claims)
+	existing, err := p.adopt(res, rouse.Config.Claims)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.bound(site, existing, wishes); err != nil {
+	if err := p.setReplicaBounds(res, existing, opts); err != nil {
 		return nil, err
 	}
 
-	pod := &site.Deployment.Spec.Template.Spec
-	c, server := findServer(site)
-	if routed := wishes.Settings["hosts"]+wishes.Settings["pathPrefix"] != ""; routed && server.Engine == "" && gpusOf(site) == 0 {
-		if wishes.Settings["model"] == "" {
-			p.advise("it does not look like a model server, so it is a plain service: not listed, and with no route refused; --set model=NAME makes it a model")
+	pod := &res.Deployment.Spec.Template.Spec
+	c, server := findServer(res)
+	if routed := opts.Settings["hosts"]+opts.Settings["pathPrefix"] != ""; routed && server.Engine == "" && gpusOf(res) == 0 {
+		if opts.Settings["model"] == "" {
+			p.notef("it does not look like a model server, so it is a plain service: not listed, and with no route refused; --set model=NAME makes it a model")
 		}
 	} else {
-		p.nameModel(server, wishes.Settings)
+		p.setModelName(server, opts.Settings)
 	}
-	if err := p.connect(site, c, server, wishes.Settings["service"]); err != nil {
+	if err := p.setService(res, c, server, opts.Settings["service"]); err != nil {
 		return nil, err
 	}
 	if server.Concurrency > 0 {
 		p.Settings["maxConcurrency"] = strconv.Itoa(server.Concurrency)
 	}
-	if wishes.Settings["pool"] == "" {
+	if opts.Settings["pool"] == "" {
 		p.Settings["idleTimeout"] = "5m"
 	} else {
-		p.joinPool(site)
+		p.joinPool(res)
 	}
-	maps.Copy(p.Settings, wishes.Settings)
+	maps.Copy(p.Settings, opts.Settings)
 	maps.DeleteFunc(p.Settings, func(_, value string) bool { return value == "" })
-	p.time()
+	p.setTimers()
 
 	if p.Settings["maxConcurrency"]+p.Settings["capacityRPS"]+p.Settings["podMetric"] == "" && p.MaxReplicas > 1 {
-		p.advise("a replica is taken to serve %g req/s; give --set maxConcurrency=N, the server's batch size, or --set capacityRPS=N", rouse.Config.Models.CapacityRPS)
+		p.notef("a replica is taken to serve %g req/s; give --set maxConcurrency=N, the server's batch size, or --set capacityRPS=N", rouse.Config.Models.CapacityRPS)
 	}
 	if grace := pod.TerminationGracePeriodSeconds; grace == nil || *grace <= 30 || c.Lifecycle == nil || c.Lifecycle.PreStop == nil {
-		p.advise("so that a scale-down cuts no stream, give the pod a preStop sleep of 5 s, and a terminationGracePeriodSeconds above your longest request")
+		p.notef("so that a scale-down cuts no stream, give the pod a preStop sleep of 5 s, and a terminationGracePeriodSeconds above your longest request")
 	}
-	if strings.Contains(site.Deployment.Annotations[corev1.LastAppliedConfigAnnotation], `"replicas":`) && p.Target.IsDeployment() {
-		p.advise("take replicas out of the Deployment's manifest, or each apply of it will undo KEDA's work")
+	if strings.Contains(res.Deployment.Annotations[corev1.LastAppliedConfigAnnotation], `"replicas":`) && p.Target.IsDeployment() {
+		p.notef("take replicas out of the Deployment's manifest, or each apply of it will undo KEDA's work")
 	}
 	if existing != nil {
-		p.compare(existing.Spec.Triggers[0].Metadata)
+		p.noteChangedSettings(existing.Spec.Triggers[0].Metadata)
 	}
-	return p, p.verify(rouse)
+	return p, p.validate(rouse)
 }
 
-// adopt returns the target's ScaledObject, whose place the plan then takes.
-// It refuses one that is not Rouse's alone.
-func (p *Plan) adopt(site *Site, claims scaledobject.Claims) (*scaledobject.Object, error) {
-	i := slices.IndexFunc(site.ScaledObjects, func(o scaledobject.Object) bool { return o.Spec.ScaleTargetRef.Same(p.Target) })
+// adopt returns the target's existing ScaledObject, if any, which the plan will
+// replace. It refuses one that has an owner or another scaler's trigger.
+func (p *Plan) adopt(res *Resources, claims scaledobject.Claims) (*scaledobject.Object, error) {
+	i := slices.IndexFunc(res.ScaledObjects, func(o scaledobject.Object) bool { return o.Spec.ScaleTargetRef.Same(p.Target) })
 	if i < 0 {
-		if slices.ContainsFunc(site.ScaledObjects, func(o scaledobject.Object) bool { return o.Name == p.Name }) {
+		if slices.ContainsFunc(res.ScaledObjects, func(o scaledobject.Object) bool { return o.Name == p.Name }) {
 			p.Name += "-rouse"
 		}
 		return nil, nil
 	}
-	o := &site.ScaledObjects[i]
+	o := &res.ScaledObjects[i]
 	if owner := metav1.GetControllerOf(o); owner != nil {
 		return nil, fmt.Errorf("the ScaledObject %s already scales it, and belongs to the %s %s; point that at Rouse instead", o.Name, owner.Kind, owner.Name)
 	}
@@ -127,45 +127,45 @@ func (p *Plan) adopt(site *Site, claims scaledobject.Claims) (*scaledobject.Obje
 	return o, nil
 }
 
-// bound takes the size of the workload into account only the first time.
-func (p *Plan) bound(site *Site, existing *scaledobject.Object, wishes Wishes) error {
-	size := int(*cmp.Or(site.Deployment.Spec.Replicas, new(int32)))
-	if wishes.MinReplicas != nil {
-		p.MinReplicas = *wishes.MinReplicas
+// setReplicaBounds uses the workload's present size only if it has no ScaledObject yet.
+func (p *Plan) setReplicaBounds(res *Resources, existing *scaledobject.Object, opts Options) error {
+	size := int(*cmp.Or(res.Deployment.Spec.Replicas, new(int32)))
+	if opts.MinReplicas != nil {
+		p.MinReplicas = *opts.MinReplicas
 	} else if existing == nil && size > 0 {
-		p.advise("only requests through Rouse will keep it awake; while it has other clients, give --min-replicas %d", size)
+		p.notef("only requests through Rouse will keep it awake; while it has other clients, give --min-replicas %d", size)
 	}
 	p.MaxReplicas = max(usualMaxReplicas, size)
-	if site.NoSelector {
+	if res.NoSelector {
 		p.MaxReplicas = 1
-		p.advise("its /scale has no selector, so the HPA cannot go past one replica")
+		p.notef("its /scale has no selector, so the HPA cannot go past one replica")
 	}
-	for _, hpa := range site.HPAs {
+	for _, hpa := range res.HPAs {
 		if scaledobject.Rivals(&hpa, p.Target) {
 			p.MaxReplicas = int(hpa.Spec.MaxReplicas)
-			p.advise("an HPA already scales it, and KEDA makes its own; first run: kubectl -n %s delete hpa %s", hpa.Namespace, hpa.Name)
+			p.notef("an HPA already scales it, and KEDA makes its own; first run: kubectl -n %s delete hpa %s", hpa.Namespace, hpa.Name)
 		}
 	}
 	if existing != nil {
 		p.MaxReplicas = cmp.Or(existing.Spec.MaxReplicaCount, usualMaxReplicas)
 	}
-	if p.MaxReplicas = cmp.Or(wishes.MaxReplicas, max(p.MaxReplicas, p.MinReplicas)); p.MinReplicas > p.MaxReplicas {
+	if p.MaxReplicas = cmp.Or(opts.MaxReplicas, max(p.MaxReplicas, p.MinReplicas)); p.MinReplicas > p.MaxReplicas {
 		return fmt.Errorf("--max-replicas is below the minimum of %d; lower that with --min-replicas", p.MinReplicas)
 	}
 	return nil
 }
 
-// findServer returns the container that serves the model. Of one that it does
-// not know, the server is zero.
-func findServer(site *Site) (*corev1.Container, *engine.Server) {
-	containers := site.Deployment.Spec.Template.Spec.Containers
+// findServer returns the container that serves the model. If it runs no known
+// engine, the server is the zero value.
+func findServer(res *Resources) (*corev1.Container, *engine.Server) {
+	containers := res.Deployment.Spec.Template.Spec.Containers
 	var best *corev1.Container
 	var found *engine.Server
 	for i := range containers {
 		c := &containers[i]
-		launch := container.Resolve(c, site.Deployment.Namespace, site.ConfigMaps)
+		invocation := container.Resolve(c, res.Deployment.Namespace, res.ConfigMaps)
 		// A sidecar may share the server's image, but names no model.
-		if server := engine.Detect(c.Image, launch); server != nil && (found == nil || found.Names == nil && server.Names != nil) {
+		if server := engine.Detect(c.Image, invocation); server != nil && (found == nil || found.Names == nil && server.Names != nil) {
 			best, found = c, server
 		}
 	}
@@ -176,14 +176,14 @@ func findServer(site *Site) (*corev1.Container, *engine.Server) {
 	return best, found
 }
 
-func (p *Plan) nameModel(server *engine.Server, wished map[string]string) {
-	p.Advice = append(p.Advice, server.Doubts...)
+func (p *Plan) setModelName(server *engine.Server, requested map[string]string) {
+	p.Notes = append(p.Notes, server.Warnings...)
 	names := server.Names
-	if len(names) == 0 && wished["model"] == "" {
-		p.advise("found no model name in the arguments, so clients must ask for %q; --set model=NAME changes that", p.Target.Name)
+	if len(names) == 0 && requested["model"] == "" {
+		p.notef("found no model name in the arguments, so clients must ask for %q; --set model=NAME changes that", p.Target.Name)
 	}
-	// A path is a poor name, and the user may want another. Clients that send the old one go on working.
-	if name := wished["model"]; name != "" || len(names) == 0 || strings.HasPrefix(names[0], "/") {
+	// A path is a poor name, and the user may want another. The old one becomes an alias.
+	if name := requested["model"]; name != "" || len(names) == 0 || strings.HasPrefix(names[0], "/") {
 		name = cmp.Or(name, p.Target.Name)
 		if server.Strict && len(names) > 0 && !slices.Contains(names, name) {
 			p.Settings["servedName"] = names[0]
@@ -194,8 +194,8 @@ func (p *Plan) nameModel(server *engine.Server, wished map[string]string) {
 	p.Settings["aliases"] = strings.Join(slices.Concat(names[1:], server.Adapters), ",")
 }
 
-func gpusOf(site *Site) (gpus model.GPUs) {
-	for _, c := range site.Deployment.Spec.Template.Spec.Containers {
+func gpusOf(res *Resources) (gpus model.GPUs) {
+	for _, c := range res.Deployment.Spec.Template.Spec.Containers {
 		for name, quantity := range c.Resources.Limits {
 			if strings.HasSuffix(string(name), "/gpu") || name == "gpu.intel.com/i915" || name == "gpu.intel.com/xe" {
 				gpus += model.GPUs(quantity.MilliValue())
@@ -205,42 +205,43 @@ func gpusOf(site *Site) (gpus model.GPUs) {
 	return gpus
 }
 
-func (p *Plan) joinPool(site *Site) {
-	gpus := gpusOf(site)
+func (p *Plan) joinPool(res *Resources) {
+	gpus := gpusOf(res)
 	if gpus == 0 {
-		p.advise("the pod's limits name no whole GPU, so a replica counts as 1 in the pool; --set gpus=N changes that")
+		p.notef("the pod's limits name no whole GPU, so a replica counts as 1 in the pool; --set gpus=N changes that")
 	}
 	p.Settings["gpus"] = cmp.Or(gpus, model.OneGPU).String()
 	// By default a model that never loads would keep its GPUs for half an hour.
 	p.Settings["wakeTimeout"] = "15m"
-	if update := site.Deployment.Spec.Strategy.RollingUpdate; update != nil && update.MaxSurge != nil && strings.TrimSuffix(update.MaxSurge.String(), "%") != "0" {
-		p.advise("a rolling update can overfill the pool; give the Deployment the strategy Recreate, or maxSurge: 0")
+	if update := res.Deployment.Spec.Strategy.RollingUpdate; update != nil && update.MaxSurge != nil && strings.TrimSuffix(update.MaxSurge.String(), "%") != "0" {
+		p.notef("a rolling update can overfill the pool; give the Deployment the strategy Recreate, or maxSurge: 0")
 	}
 }
 
-// time keeps KEDA's own timers short, as idleTimeout says when to sleep.
-func (p *Plan) time() {
+// setTimers keeps KEDA's own timers short, as idleTimeout says when to sleep.
+func (p *Plan) setTimers() {
 	switch {
 	case p.Settings["pool"] != "":
 		p.Polling, p.Cooldown, p.Stabilization = 1, 0, 0
-	case p.Settings["maxConcurrency"] != "": // Rouse then holds peaks itself.
+	case p.Settings["maxConcurrency"] != "": // Rouse then delays a scale-down itself.
 		p.Polling, p.Cooldown, p.Stabilization = 10, 30, 30
 	default:
 		p.Polling, p.Cooldown, p.Stabilization = 10, 30, 120
 	}
 }
 
-// compare says which of the present settings the plan would change.
-func (p *Plan) compare(present map[string]string) {
+// noteChangedSettings says which of the present settings the plan would change.
+func (p *Plan) noteChangedSettings(present map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(present)) {
 		if key != model.AddressKey && present[key] != p.Settings[key] {
-			p.advise("this replaces the ScaledObject %s, which has %s: %q; to keep that, give it with --set", p.Name, key, present[key])
+			p.notef("this replaces the ScaledObject %s, which has %s: %q; to keep that, give it with --set", p.Name, key, present[key])
 		}
 	}
 }
 
-// verify reads the plan as the install will.
-func (p *Plan) verify(rouse *installed.Install) error {
+// validate parses the plan's trigger as the install will, and notes what would keep
+// it from being served.
+func (p *Plan) validate(rouse *installed.Install) error {
 	metadata := maps.Clone(p.Settings)
 	metadata[model.AddressKey] = p.Address
 	target := model.Target{Namespace: p.Namespace, Name: p.Target.Name, MinReplicaCount: p.MinReplicas, MaxReplicaCount: p.MaxReplicas}
@@ -248,14 +249,14 @@ func (p *Plan) verify(rouse *installed.Install) error {
 		return err
 	}
 	switch {
-	case rouse.Unsure != nil:
-		p.advise("%v; see that Rouse answers at %s", rouse.Unsure, p.Address)
+	case rouse.ConfigErr != nil:
+		p.notef("%v; see that Rouse answers at %s", rouse.ConfigErr, p.Address)
 	case !rouse.Watches(p.Namespace):
-		p.advise("Rouse does not watch the namespace %s; add it to Rouse's --namespace", p.Namespace)
+		p.notef("Rouse does not watch the namespace %s; add it to Rouse's --namespace", p.Namespace)
 	case !scaledobject.Claims(rouse.Config.Claims).Match(p.Address):
-		p.advise("Rouse does not claim %s; add its host to Rouse's --claim", p.Address)
+		p.notef("Rouse does not claim %s; add its host to Rouse's --claim", p.Address)
 	case rouse.Config.GRPCTLSCertFile != "" && p.Authentication == nil:
-		p.advise("Rouse's gRPC port has TLS; give the trigger an authenticationRef with its caCert")
+		p.notef("Rouse's gRPC port has TLS; give the trigger an authenticationRef with its caCert")
 	}
 	return nil
 }

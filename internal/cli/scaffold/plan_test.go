@@ -28,21 +28,21 @@ deployment:
 	ownService = "services: [{metadata: {name: chat}, spec: {selector: {app: chat}, ports: [{port: 80, targetPort: 8000}]}}]\n"
 )
 
-func site(t *testing.T, containers, rest string) *Site {
+func res(t *testing.T, containers, rest string) *Resources {
 	t.Helper()
-	s := &Site{Target: scaledobject.Target{Name: "chat"}}
+	s := &Resources{Target: scaledobject.Target{Name: "chat"}}
 	require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, siteYAML, containers, rest), s))
 	return s
 }
 
 // plan requires that what it makes passes a check.
-func plan(t *testing.T, s *Site, settings map[string]string) (*Plan, string) {
+func plan(t *testing.T, s *Resources, settings map[string]string) (*Plan, string) {
 	t.Helper()
-	p, err := Make(s, installed.Assumed(nil), Wishes{Settings: settings})
+	p, err := NewPlan(s, installed.Default(nil), Options{Settings: settings})
 	require.NoError(t, err)
 	var out strings.Builder
 	require.NoError(t, p.WriteYAML(&out))
-	report := check.Files([]check.Input{{Name: "out", Data: []byte(out.String())}}, "team", installed.Assumed(nil))
+	report := check.Files([]check.Input{{Name: "out", Data: []byte(out.String())}}, "team", installed.Default(nil))
 	assert.Equal(t, &check.Report{Models: 1}, report, out.String())
 	return p, out.String()
 }
@@ -81,7 +81,7 @@ services:
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, _ := plan(t, site(t, strings.ReplaceAll(tc.containers, "\t", "      "), tc.rest), tc.wish)
+			p, _ := plan(t, res(t, strings.ReplaceAll(tc.containers, "\t", "      "), tc.rest), tc.wish)
 			assert.Equal(t, tc.want, p.Settings)
 			assert.Nil(t, p.Service)
 		})
@@ -90,41 +90,41 @@ services:
 
 func TestTimers(t *testing.T) {
 	for key, want := range map[string][3]int{"capacityRPS": {10, 30, 120}, "maxConcurrency": {10, 30, 30}, "pool": {1, 0, 0}} {
-		p, _ := plan(t, site(t, `{image: own}`, ownService), map[string]string{key: "2"})
+		p, _ := plan(t, res(t, `{image: own}`, ownService), map[string]string{key: "2"})
 		assert.Equal(t, want, [3]int{p.Polling, p.Cooldown, p.Stabilization}, key)
 	}
 }
 
 func TestBounds(t *testing.T) {
-	s := site(t, `{image: own}`, ownService)
+	s := res(t, `{image: own}`, ownService)
 	s.Deployment.Spec.Replicas = new(int32(2))
 	p, _ := plan(t, s, nil)
-	assert.Contains(t, strings.Join(p.Advice, "\n"), "give --min-replicas 2")
+	assert.Contains(t, strings.Join(p.Notes, "\n"), "give --min-replicas 2")
 
-	p, err := Make(s, installed.Assumed(nil), Wishes{MinReplicas: new(6)})
+	p, err := NewPlan(s, installed.Default(nil), Options{MinReplicas: new(6)})
 	require.NoError(t, err)
 	assert.Equal(t, []int{6, 6}, []int{p.MinReplicas, p.MaxReplicas})
-	_, err = Make(s, installed.Assumed(nil), Wishes{MinReplicas: new(6), MaxReplicas: 5})
+	_, err = NewPlan(s, installed.Default(nil), Options{MinReplicas: new(6), MaxReplicas: 5})
 	assert.ErrorContains(t, err, "below the minimum of 6")
 }
 
 func TestAServiceIsMadeIfNoneSelectsThePods(t *testing.T) {
-	p, _ := plan(t, site(t, `{image: llama.cpp, args: [-m, a.gguf]}`, ""), nil)
+	p, _ := plan(t, res(t, `{image: llama.cpp, args: [-m, a.gguf]}`, ""), nil)
 	assert.Equal(t, &Service{"chat", map[string]string{"app": "chat"}, 8080}, p.Service)
 }
 
 func TestADoubtfulServiceIsPointedOut(t *testing.T) {
-	p, _ := plan(t, site(t, `{image: vllm, args: [a]}`, "services: [{metadata: {name: all}, spec: {selector: {tier: gpu}, ports: [{port: 9400, targetPort: 9400}]}}]"), nil)
-	assert.Regexp(t, "does not lead to the port 8000.*\n.*selects more widely", strings.Join(p.Advice, "\n"))
+	p, _ := plan(t, res(t, `{image: vllm, args: [a]}`, "services: [{metadata: {name: all}, spec: {selector: {tier: gpu}, ports: [{port: 9400, targetPort: 9400}]}}]"), nil)
+	assert.Regexp(t, "does not lead to the port 8000.*\n.*selects more widely", strings.Join(p.Notes, "\n"))
 }
 
 func TestOtherAutoscalers(t *testing.T) {
-	p, _ := plan(t, site(t, `{image: own}`, ownService+
+	p, _ := plan(t, res(t, `{image: own}`, ownService+
 		"hpas: [{metadata: {name: old, namespace: team}, spec: {scaleTargetRef: {kind: Deployment, name: chat}, maxReplicas: 9}}]"), nil)
 	assert.Equal(t, 9, p.MaxReplicas)
-	assert.Contains(t, strings.Join(p.Advice, "\n"), "kubectl -n team delete hpa old")
+	assert.Contains(t, strings.Join(p.Notes, "\n"), "kubectl -n team delete hpa old")
 
-	p, out := plan(t, site(t, `{image: own}`, ownService+`
+	p, out := plan(t, res(t, `{image: own}`, ownService+`
 scaledObjects:
   - metadata: {name: mine}
     spec:
@@ -134,21 +134,21 @@ scaledObjects:
       triggers: [{type: external, authenticationRef: {name: tls}, metadata: {scalerAddress: "rouse-scaler.rouse:50051", maxHeld: "5"}}]`), nil)
 	assert.Equal(t, []any{"mine", 1, 2}, []any{p.Name, p.MinReplicas, p.MaxReplicas})
 	assert.Contains(t, out, "name: tls\n")
-	assert.Contains(t, strings.Join(p.Advice, "\n"), `which has maxHeld: "5"`)
+	assert.Contains(t, strings.Join(p.Notes, "\n"), `which has maxHeld: "5"`)
 }
 
 func TestRefusals(t *testing.T) {
 	const theirs = "scaledObjects: [{metadata: {name: theirs%s}, spec: {scaleTargetRef: {name: chat}, triggers: [{type: prometheus}]}}]"
-	rouse := installed.Assumed(nil)
+	rouse := installed.Default(nil)
 	rouse.Config.Models.Pools = model.Pools{{Name: "main", GPUs: model.OneGPU}}
-	for want, s := range map[string]*Site{
-		"expose deployment chat":          site(t, `{image: own}`, ""),
-		"not even the one named chat":     site(t, `{image: vllm, args: [a]}`, "services: [{metadata: {name: chat}}]"),
-		"a trigger that is not Rouse's":   site(t, `{image: own}`, fmt.Sprintf(theirs, "")),
-		"belongs to the Operator x":       site(t, `{image: own}`, fmt.Sprintf(theirs, ", ownerReferences: [{kind: Operator, name: x, controller: true}]")),
-		"is more than the 1 of pool main": site(t, `{image: own, resources: {limits: {amd.com/gpu: 2}}}`, ownService),
+	for want, s := range map[string]*Resources{
+		"expose deployment chat":          res(t, `{image: own}`, ""),
+		"not even the one named chat":     res(t, `{image: vllm, args: [a]}`, "services: [{metadata: {name: chat}}]"),
+		"a trigger that is not Rouse's":   res(t, `{image: own}`, fmt.Sprintf(theirs, "")),
+		"belongs to the Operator x":       res(t, `{image: own}`, fmt.Sprintf(theirs, ", ownerReferences: [{kind: Operator, name: x, controller: true}]")),
+		"is more than the 1 of pool main": res(t, `{image: own, resources: {limits: {amd.com/gpu: 2}}}`, ownService),
 	} {
-		_, err := Make(s, rouse, Wishes{Settings: map[string]string{"pool": "main"}})
+		_, err := NewPlan(s, rouse, Options{Settings: map[string]string{"pool": "main"}})
 		assert.ErrorContains(t, err, want)
 	}
 }

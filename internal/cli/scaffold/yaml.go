@@ -9,14 +9,14 @@ import (
 )
 
 // A template keeps the order and the comments that marshalling would lose.
-var manifest = template.Must(template.New("").Funcs(template.FuncMap{"text": text}).Parse(`{{with .Service -}}
+var manifest = template.Must(template.New("").Funcs(template.FuncMap{"text": yamlString}).Parse(`{{with .Service -}}
 apiVersion: v1
 kind: Service
 metadata:
   name: {{text .Name}}
   namespace: {{text $.Namespace}}
   annotations:
-    ` + madeBy + `: rouse init
+    ` + madeByAnnotation + `: rouse init
 spec:
   selector:
     {{- range $key, $value := .Selector}}
@@ -74,8 +74,8 @@ spec:
 // WriteYAML writes the plan's objects.
 func (p *Plan) WriteYAML(w io.Writer) error { return manifest.Execute(w, p) }
 
-// text quotes a string if YAML would take it for anything else.
-func text(s string) (string, error) {
+// yamlString quotes a string if YAML would take it for anything else.
+func yamlString(s string) (string, error) {
 	var node yaml.Node
 	if err := node.Encode(s); err != nil {
 		return "", err

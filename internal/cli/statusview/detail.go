@@ -47,7 +47,7 @@ func detail(m *status.Model) []terminal.Line {
 		add("Capacity", terminal.Plain, fmt.Sprintf("one pod has taken %g req/s without slowing down", m.SuggestedCapacityRPS))
 	}
 	add("Pool", terminal.Plain, m.Pool)
-	for _, p := range parts(m.Health) {
+	for _, p := range conditions(m.Health) {
 		if label := strings.ToUpper(p.name[:1]) + p.name[1:]; p.OK {
 			add(label, terminal.Green, "ok")
 		} else {

@@ -26,12 +26,12 @@ func (f Filter) Apply(s *status.Status) (*status.Status, error) {
 	part := *s
 	part.Models, part.Pools = []status.Model{}, nil
 	for _, m := range s.Models {
-		if f.picks(m) {
+		if f.matches(m) {
 			part.Models = append(part.Models, m)
 		}
 	}
 	if f.Name != "" && len(part.Models) == 0 {
-		return nil, f.miss(s.Models)
+		return nil, f.notFoundError(s.Models)
 	}
 	for _, p := range s.Pools {
 		if slices.ContainsFunc(part.Models, func(m status.Model) bool { return m.Pool == p.Name }) {
@@ -41,14 +41,14 @@ func (f Filter) Apply(s *status.Status) (*status.Status, error) {
 	return &part, nil
 }
 
-func (f Filter) picks(m status.Model) bool {
+func (f Filter) matches(m status.Model) bool {
 	if f.Name == m.Namespace+"/"+m.Name || f.Name == m.Namespace+"/"+m.Model {
 		return true
 	}
 	return (f.Namespace == "" || f.Namespace == m.Namespace) && (f.Name == "" || f.Name == m.Name || f.Name == m.Model)
 }
 
-func (f Filter) miss(models []status.Model) error {
+func (f Filter) notFoundError(models []status.Model) error {
 	spellings := map[string]string{} // What to suggest, for each that may have been meant.
 	for _, m := range models {
 		for _, name := range []string{m.Model, m.Name} {

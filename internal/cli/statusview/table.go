@@ -48,7 +48,7 @@ var columns = []column{
 	{"WHY", why, nil},
 }
 
-// table returns a line for each model, then the pools, then what is amiss.
+// table returns a line for each model, then the pools, then the warnings.
 func table(s *status.Status) []terminal.Line {
 	rows := make([]terminal.Line, len(s.Models)+1)
 	for _, c := range columns {
@@ -66,7 +66,7 @@ func table(s *status.Status) []terminal.Line {
 	}
 	var notes []terminal.Line
 	for _, m := range s.Models {
-		for _, p := range parts(m.Health) {
+		for _, p := range conditions(m.Health) {
 			if !p.OK {
 				notes = append(notes, warning(fmt.Sprintf("%s/%s: %s: %s", m.Namespace, m.Name, p.name, p.Detail)))
 			}
@@ -92,13 +92,13 @@ func pools(all []status.Pool) []terminal.Line {
 			}
 			holders = append(holders, fmt.Sprintf("%s (%s)", h.Object, share))
 		}
-		rows = append(rows, terminal.Row(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), few(holders), few(p.Waiting)))
+		rows = append(rows, terminal.Row(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), abbreviate(holders), abbreviate(p.Waiting)))
 	}
 	return terminal.Columns(rows)
 }
 
-// few keeps a large pool to one line.
-func few(names []string) string {
+// abbreviate joins the first few names, so that a large pool fits on one line.
+func abbreviate(names []string) string {
 	const most = 4
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
@@ -121,7 +121,7 @@ func warning(text string) terminal.Line {
 	return terminal.Line{{Style: terminal.Yellow, Text: "warning: "}, {Text: text}}
 }
 
-// paragraphs puts a blank line between those that are not empty.
+// paragraphs joins groups of lines, with a blank line between those that are not empty.
 func paragraphs(all ...[]terminal.Line) []terminal.Line {
 	var lines []terminal.Line
 	for _, p := range all {
@@ -163,21 +163,21 @@ func why(m *status.Model) terminal.Span {
 	return terminal.Span{Text: m.Reason}
 }
 
-type part struct {
+type condition struct {
 	name string
 	status.Condition
 }
 
-func parts(h *status.Health) []part {
+func conditions(h *status.Health) []condition {
 	if h == nil {
 		return nil
 	}
-	return []part{{"workload", h.Workload}, {"service", h.Service}, {"autoscaler", h.Autoscaler}}
+	return []condition{{"workload", h.Workload}, {"service", h.Service}, {"autoscaler", h.Autoscaler}}
 }
 
 func health(m *status.Model) terminal.Span {
 	var ailing []string
-	for _, p := range parts(m.Health) {
+	for _, p := range conditions(m.Health) {
 		if !p.OK {
 			ailing = append(ailing, p.name)
 		}

@@ -46,20 +46,20 @@ func (v *View) lines(s *status.Status) []terminal.Line {
 	return table(s)
 }
 
-// Watch shows the status until ctx ends. It redraws a terminal, and gives
-// anything else a new copy at each change. Only its first fetch can end it,
-// since Rouse is worth watching through its own restart.
+// Watch shows the status until ctx ends. It redraws a terminal, and prints a new
+// copy to any other output at each change. Only the first fetch may fail it, so that
+// a watch survives a restart of Rouse.
 func (v *View) Watch(ctx context.Context) (err error) {
 	s, err := v.Fetch(ctx)
 	if err != nil {
 		return err
 	}
-	show := v.appender()
+	show := v.changePrinter()
 	if v.Out.Size != nil && !v.JSON {
 		screen := &terminal.Screen{Output: v.Out}
 		defer func() { err = errors.Join(err, screen.Close()) }()
 		show = func(s *status.Status, at time.Time, failure error) error {
-			return screen.Draw(paragraphs(stale(at, failure), v.lines(s)))
+			return screen.Draw(paragraphs(staleWarning(at, failure), v.lines(s)))
 		}
 	}
 	ticker := time.NewTicker(interval)
@@ -81,15 +81,16 @@ func (v *View) Watch(ctx context.Context) (err error) {
 	return nil
 }
 
-// appender returns a function that prints only what is news.
-func (v *View) appender() func(*status.Status, time.Time, error) error {
+// changePrinter returns a function that prints a status or an error only if it
+// differs from the last.
+func (v *View) changePrinter() func(*status.Status, time.Time, error) error {
 	var last any
 	return func(s *status.Status, at time.Time, failure error) error {
 		var news any
 		var write func() error
 		switch {
 		case failure != nil:
-			news, write = failure.Error(), func() error { return v.Err.Print(stale(at, failure)...) }
+			news, write = failure.Error(), func() error { return v.Err.Print(staleWarning(at, failure)...) }
 		case v.JSON:
 			news, write = s, func() error { return writeJSON(v.Out, s, "") }
 		default:
@@ -106,7 +107,7 @@ func (v *View) appender() func(*status.Status, time.Time, error) error {
 	}
 }
 
-func stale(since time.Time, failure error) []terminal.Line {
+func staleWarning(since time.Time, failure error) []terminal.Line {
 	if failure == nil {
 		return nil
 	}
@@ -117,7 +118,8 @@ func stale(since time.Time, failure error) []terminal.Line {
 	return lines
 }
 
-// writeJSON also escapes what JSON allows and a terminal would act on.
+// writeJSON also escapes the control characters that JSON allows, since a terminal
+// would act on them.
 func writeJSON(w io.Writer, s *status.Status, indent string) error {
 	var raw, safe strings.Builder
 	encoder := json.NewEncoder(&raw)

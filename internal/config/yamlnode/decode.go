@@ -12,7 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// ErrUnquoted marks a value that has been read as text all the same.
+// ErrUnquoted marks a number or boolean where a string is needed. Decode still stores its text.
 var ErrUnquoted = errors.New("Kubernetes takes only text here") //nolint:staticcheck // It is a name.
 
 // Decode fills the struct that v points to, by its json tags, and is as strict
@@ -88,7 +88,8 @@ func decodeMapping(parent Field, v reflect.Value) error {
 	return errors.Join(errs...)
 }
 
-// oldBooleans are text to this parser, but true or false to kubectl's.
+// oldBooleans are strings in YAML 1.2, which this parser reads, but booleans in YAML
+// 1.1, which kubectl reads.
 var oldBooleans = strings.Fields("y Y yes Yes YES n N no No NO on On ON off Off OFF")
 
 func isText(n *yaml.Node) bool {

@@ -1,5 +1,4 @@
-// Package yamlnode reads YAML that people wrote, so that each mistake in it can
-// be given its line.
+// Package yamlnode reads YAML as nodes, so that each error can name its line.
 package yamlnode
 
 import (
@@ -106,7 +105,7 @@ type Field struct {
 // Errorf returns an *Error on the key's line.
 func (f Field) Errorf(format string, args ...any) error { return Errorf(f.Line, format, args...) }
 
-// Fields returns those of a mapping, with those that "<<" merges in.
+// Fields returns the fields of a mapping, including those that "<<" merges in.
 func Fields(n *yaml.Node) ([]Field, error) { return mergedFields(n, nil) }
 
 func mergedFields(n *yaml.Node, merging []*yaml.Node) ([]Field, error) {
@@ -150,8 +149,8 @@ func index(fields []Field, key string) int {
 	return slices.IndexFunc(fields, func(f Field) bool { return f.Key == key })
 }
 
-// Find follows a path of keys and list indexes. Where the path breaks off, it
-// returns no node, and the line that it got to.
+// Find follows a path of keys and list indexes. If a step is missing, it returns nil
+// and the line of the last node that it found.
 func Find(n *yaml.Node, path ...string) (found *yaml.Node, line int) {
 	line = n.Line
 	for _, step := range path {
@@ -159,7 +158,7 @@ func Find(n *yaml.Node, path ...string) (found *yaml.Node, line int) {
 			n, line = Resolve(n.Content[i]), n.Content[i].Line
 			continue
 		}
-		fields, _ := Fields(n) // What is no mapping has no keys.
+		fields, _ := Fields(n) // A node that is not a mapping has no keys.
 		i := index(fields, step)
 		if i < 0 {
 			return nil, line

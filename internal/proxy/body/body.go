@@ -1,5 +1,5 @@
-// Package body reads as much of a request's body as is needed into memory,
-// within a budget, and can give all of it out again.
+// Package body buffers as much of a request's body as is needed, within a memory
+// budget, so that the body can be searched and then sent more than once.
 package body
 
 import (
@@ -11,9 +11,10 @@ import (
 	"sync/atomic"
 )
 
-// keep is the size up to which a body stays in memory once Open's reader has it,
-// in case the connection was dead. A larger one finds that out while sending.
-const keep = 256 << 10
+// maxRetained is the largest body that stays in memory after Open's reader has read
+// it, for a retry if the connection was dead. With a larger body, a dead connection
+// fails the write before the end.
+const maxRetained = 256 << 10
 
 // A Body is a request body. The readers that Open returns may be used on
 // another goroutine, but its methods must be called from one.
@@ -24,12 +25,12 @@ type Body struct {
 	declared int64   // Negative if unknown.
 	complete bool    // All of it has been read into buf.
 	size     int64
-	spent    atomic.Bool // Part of it has gone where Open cannot get it back.
+	spent    atomic.Bool // Part of it is no longer in memory, so Open cannot replay it.
 
-	mu       sync.Mutex // Guards these against a reader's call to drop.
+	mu       sync.Mutex // Guards the fields below, since a reader may call Drop.
 	buf      []byte
-	backing  *buffer // That of buf, unless a reader may still be using it.
-	streamed []byte  // What followed buf.
+	backing  *buffer // Holds buf. Nil if a reader may still use buf, so that it is not recycled.
+	streamed []byte  // The bytes after buf that were streamed to a pod.
 	reserved int64
 }
 
@@ -42,7 +43,7 @@ func (b *Budget) New(w http.ResponseWriter, r *http.Request) *Body {
 // Derive returns a body within the same budget, for a decoded form of b.
 func (b *Body) Derive(src io.Reader) *Body { return &Body{budget: b.budget, src: src, declared: -1} }
 
-// AllowPauses lifts the limit on stalls, for a body that is a conversation.
+// AllowPauses lifts the limit on stalls, for a bidirectional stream.
 func (b *Body) AllowPauses() { b.client.stall = 0 }
 
 // Complete reports whether the whole body has been read into memory.
@@ -52,7 +53,7 @@ func (b *Body) Complete() bool { return b.complete }
 func (b *Body) Arrived() bool { return b.complete || b.client.ended() }
 
 // Small reports whether the body is known to be cheap to keep in memory.
-func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(small, b.budget.Limit()) }
+func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(smallBody, b.budget.Limit()) }
 
 // Oversized reports whether the body is declared too large to keep in memory.
 func (b *Body) Oversized() bool { return b.declared > b.budget.Limit() }
@@ -76,7 +77,7 @@ func (b *Body) Peek(n int) ([]byte, error) {
 
 // All reads the rest of the body, and returns the whole.
 func (b *Body) All() ([]byte, error) {
-	if b.streamed != nil { // A first try took some of it.
+	if b.streamed != nil { // An earlier attempt streamed these bytes, so read them again.
 		b.src, b.streamed = io.MultiReader(bytes.NewReader(b.streamed), b.src), nil
 	}
 	// A body that is bound to fail should do so before it is uploaded.
@@ -109,11 +110,11 @@ func (b *Body) fill() error {
 	}
 	full := len(dst) == 0
 	if full {
-		dst = make([]byte, 1) // Only the end of the body can come now.
+		dst = make([]byte, 1) // The buffer is at its limit, so anything but EOF is too much.
 	}
 	n, err := b.src.Read(dst)
 	if full && n > 0 {
-		b.src = io.MultiReader(bytes.NewReader(dst), b.src) // It may yet stream through.
+		b.src = io.MultiReader(bytes.NewReader(dst), b.src) // Keep the byte: the body may still be streamed.
 		return ErrTooLarge
 	}
 	b.buf = b.buf[:len(b.buf)+n]
@@ -124,12 +125,12 @@ func (b *Body) fill() error {
 	return err
 }
 
-// grow follows the bytes that have come, not the length that was declared, so
-// a client cannot take the budget with promises.
+// grow enlarges the buffer in proportion to the bytes received. Reserving the
+// declared length would let a client exhaust the budget without sending anything.
 func (b *Body) grow() error {
 	size := max(2*b.reserved, 4<<10)
 	if b.declared >= 0 {
-		size = min(max(8*b.reserved, small), b.declared)
+		size = min(max(8*b.reserved, smallBody), b.declared)
 	}
 	size = min(size, b.budget.Limit())
 	if err := b.resize(size); err != nil {
@@ -176,9 +177,9 @@ func (b *Body) Open() (io.ReadCloser, int64) {
 	switch start := bytes.NewReader(b.buf); {
 	case !b.complete:
 		return upload{io.MultiReader(start, bytes.NewReader(b.streamed), readerFunc(b.stream)), b}, b.declared
-	case b.size > keep:
+	case b.size > maxRetained:
 		// MultiReader lets go of start when it has been read.
-		return io.NopCloser(io.MultiReader(start, readerFunc(b.sent))), b.size
+		return io.NopCloser(io.MultiReader(start, readerFunc(b.dropAtEOF))), b.size
 	default:
 		return io.NopCloser(start), b.size
 	}
@@ -190,25 +191,26 @@ type upload struct {
 	body *Body
 }
 
-// Close ends a read that waits for the client, as when a pod ends a gRPC call
-// first. Over HTTP/1 that would take the answer's connection with it.
+// Close interrupts a read that waits for the client, as when a pod ends a gRPC call
+// first. It does nothing over HTTP/1, where that would also break the connection
+// that carries the response.
 func (u upload) Close() error {
-	// If the pod only turned the call away, a read that is about to end is
-	// worth waiting for: the call can then be sent again.
-	if c := u.body.client; c.multiplexed && (u.body.Spent() || !c.pauses()) {
+	// If the pod refused the call without starting it, the call can be retried as long
+	// as the body is intact. So wait briefly for a read to finish.
+	if c := u.body.client; c.multiplexed && (u.body.Spent() || !c.awaitIdle()) {
 		u.body.spent.Store(true)
 		c.close()
 	}
 	return nil
 }
 
-// stream keeps the start of what it passes on over HTTP/2, where a pod that is
-// closing its connection can say that it has not begun a request.
+// stream reads the rest of the body from the client. Over HTTP/2 it keeps the first
+// bytes for a retry, since a pod that is shutting down may refuse the request.
 func (b *Body) stream(p []byte) (int, error) {
 	n, err := b.src.Read(p)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.client.multiplexed && !b.Spent() && len(b.streamed)+n <= small {
+	if b.client.multiplexed && !b.Spent() && len(b.streamed)+n <= smallBody {
 		b.streamed = append(b.streamed, p[:n]...)
 	} else {
 		b.spent.Store(true)
@@ -216,7 +218,7 @@ func (b *Body) stream(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *Body) sent([]byte) (int, error) {
+func (b *Body) dropAtEOF([]byte) (int, error) {
 	b.Drop()
 	return 0, io.EOF
 }
@@ -246,8 +248,9 @@ func (b *Body) Drop() {
 	b.buf, b.backing, b.streamed, b.reserved = nil, nil, nil, 0
 }
 
-// Discard reads and drops what the client is still sending, within limits.
-// Many clients do not look at an answer until their upload is through.
+// Discard reads and drops what the client is still sending, for up to
+// discardTimeout. Many clients do not read a response until their upload has
+// finished.
 func (b *Body) Discard() {
 	b.Drop()
 	if !b.complete {
@@ -259,7 +262,7 @@ func (b *Body) Discard() {
 func (b *Body) Close() {
 	b.Drop()
 	if b.client != nil && b.client.close() && !b.complete {
-		b.client.limitLinger() // The server goes on to read some of the rest.
+		b.client.setDiscardDeadline() // The server goes on to read some of the rest.
 	}
 }
 

@@ -13,9 +13,9 @@ var (
 	ErrStalled  = errors.New("the request body stopped arriving")
 )
 
-// small is the size up to which a body may use the whole budget. Larger ones
+// smallBody is the size up to which a body may use the whole budget. Larger ones
 // leave an eighth free, so that a flood of uploads cannot shut out chat.
-const small = 64 << 10
+const smallBody = 64 << 10
 
 // A Budget bounds the memory of all request bodies together.
 type Budget struct {
@@ -32,11 +32,11 @@ func (b *Budget) Used() int64 { return b.used.Load() }
 // Limit returns the size of the largest body that can be kept in memory.
 func (b *Budget) Limit() int64 { return min(b.MaxBody, b.Total) }
 
-// fits reports whether a body that has own of the used bytes may take more, on
-// its way to size.
+// fits reports whether a body may reserve more bytes. It already holds own of the
+// used bytes, and will grow to size.
 func (b *Budget) fits(used, own, more, size int64) bool {
 	limit := b.Total
-	if size > small && used > own {
+	if size > smallBody && used > own {
 		limit -= b.Total / 8
 	}
 	return used+more <= limit

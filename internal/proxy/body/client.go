@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// linger is how long the rest of a refused upload is waited for.
-const linger = 5 * time.Second
+// discardTimeout is how long the rest of a refused upload is waited for.
+const discardTimeout = 5 * time.Second
 
 // A client reads a body from its connection, with a limit on each pause.
 type client struct {
@@ -59,7 +59,7 @@ func (c *client) end(err error) {
 	defer c.mu.Unlock()
 	defer c.reads.Done()
 	if c.reading = false; c.closed {
-		return // Any error is of our own making.
+		return // close interrupted the read, so the error is not the client's.
 	}
 	c.err = err
 	// After a stall the deadline stays, or the server would wait for the rest.
@@ -74,8 +74,8 @@ func (c *client) ended() bool {
 	return errors.Is(c.err, io.EOF)
 }
 
-// pauses reports whether, within a moment, no read is under way.
-func (c *client) pauses() bool {
+// awaitIdle waits up to 50 ms for a read to finish, and reports whether none is under way.
+func (c *client) awaitIdle() bool {
 	for range 50 {
 		c.mu.Lock()
 		reading := c.reading
@@ -88,7 +88,7 @@ func (c *client) pauses() bool {
 	return false
 }
 
-func (c *client) limitLinger() { _ = c.control.SetReadDeadline(time.Now().Add(linger)) }
+func (c *client) setDiscardDeadline() { _ = c.control.SetReadDeadline(time.Now().Add(discardTimeout)) }
 
 func (c *client) failure() error {
 	c.mu.Lock()
@@ -114,7 +114,7 @@ func (c *client) close() (more bool) {
 
 func (c *client) discard() {
 	if c.close() {
-		c.limitLinger()
+		c.setDiscardDeadline()
 		_, _ = io.Copy(io.Discard, c.body)
 	}
 }

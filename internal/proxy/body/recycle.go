@@ -5,9 +5,9 @@ import (
 	"sync"
 )
 
-// Buffers are used again, since to allocate and clear one for a long prompt
-// costs more than to forward it. They come in eight sizes to each doubling, so
-// one is at most an eighth larger than the budget takes it for.
+// Buffers are pooled, since allocating and clearing one for a long prompt costs more
+// than forwarding it. There are eight size classes to each doubling, so a buffer is
+// at most an eighth larger than the budget counts.
 const (
 	stepBits    = 3
 	minRecycled = 1 << 9

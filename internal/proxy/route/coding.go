@@ -69,7 +69,7 @@ func contentCodings(header []string) ([]coding, error) {
 	for _, name := range slices.Backward(model.ParseList(strings.ToLower(strings.Join(header, ",")))) {
 		c, ok := compressions[strings.TrimPrefix(name, "x-")]
 		switch {
-		case name == "identity" || name == "utf-8": // The second is a common slip.
+		case name == "identity" || name == "utf-8": // Clients often send "utf-8" here by mistake.
 		case !ok:
 			return nil, fmt.Errorf("its Content-Encoding %.32q is none of gzip, deflate, br and zstd", name)
 		case len(codings) == 2:

@@ -53,7 +53,7 @@ func (r *Request) open() (c content, err error) {
 	boundary, grpc, typedJSON := formBoundary(kind), IsGRPC(r.http), strings.HasPrefix(kind, "application/json")
 	wrapped := grpc || len(codings) > 0 || boundary != ""
 	if (wrapped || typedJSON) && r.body.Oversized() {
-		return c, body.ErrTooLarge // Before a read tells the client to go ahead.
+		return c, body.ErrTooLarge // Fail before a read sends "100 Continue".
 	}
 	start, err := r.body.Peek(1)
 	if err == nil && len(start) > 0 && strings.IndexByte(" \t\r\n\x00\xef\xfe\xff", start[0]) >= 0 {
@@ -70,7 +70,7 @@ func (r *Request) open() (c content, err error) {
 		return c, err
 	}
 	for _, coding := range codings {
-		if err := c.undo(coding, r.body); err != nil {
+		if err := c.decode(coding, r.body); err != nil {
 			return c, err
 		}
 	}
@@ -83,7 +83,7 @@ func (r *Request) open() (c content, err error) {
 		c.fields, err = scanMultipart(c.data, boundary)
 	default:
 		if charset, ok := wideCharset(c.data); ok && mayBeJSON(c.data) {
-			if err := c.undo(charset, r.body); err != nil {
+			if err := c.decode(charset, r.body); err != nil {
 				return c, err
 			}
 		}
@@ -123,8 +123,8 @@ func (c *content) scanJSON(ollama bool) (err error) {
 	return err
 }
 
-// undo takes one coding off, within the limits of the body as sent.
-func (c *content) undo(coding coding, sent *body.Body) error {
+// decode removes one coding. The result counts against the same budget as the sent body.
+func (c *content) decode(coding coding, sent *body.Body) error {
 	reader, err := coding.decode(c.data)
 	if err == nil {
 		decoded := sent.Derive(reader)
@@ -148,7 +148,7 @@ func (c *content) close() {
 // model returns the name in the body, or "".
 func (c *content) model() (string, error) {
 	value := c.fields.model.of(c.data)
-	// No name is this long, even escaped. Keep enough for it to match none.
+	// No valid name is this long, even escaped. Truncate it to a length that still matches no model.
 	if limit := 8 * model.MaxNameLength; len(value) > limit && (c.format != jsonFormat || value[0] == '"') {
 		return string(value[:limit]), nil
 	}

@@ -22,24 +22,24 @@ type conn struct {
 	*socket.Conn
 	addr      string
 	reader    *bufio.Reader
-	allowance int64 // The bytes that may still be read.
+	readLimit int64 // The bytes that may still be read.
 	idleSince time.Time
-	close     func() // Made once, as each request needs it as a value.
+	close     func() // Made once, so that a request does not allocate a closure.
 
 	written atomic.Int64
-	// accepted is how many bytes the pod had taken when it closed the
-	// connection in good order; nil until then, or if that is unknown.
+	// accepted is how many bytes the pod had acknowledged when its FIN arrived. It is
+	// nil until then, or if the count is unknown.
 	accepted atomic.Pointer[int64]
 }
 
 func newConn(addr string, dialled net.Conn) *conn {
-	c := &conn{Conn: socket.Wrap(dialled), addr: addr, allowance: math.MaxInt64}
+	c := &conn{Conn: socket.Wrap(dialled), addr: addr, readLimit: math.MaxInt64}
 	c.reader, c.close = bufio.NewReader(c), func() { _ = c.Close() }
 	return c
 }
 
-// discard closes a connection on which all has been said. It sends a reset, as
-// an orderly close would keep the port from use for a minute, and a few hundred
+// discard closes a connection whose exchange is complete. It sends a reset, since an
+// orderly close would hold the port in TIME_WAIT for a minute, and a few hundred
 // requests a second would then use up all ports.
 func (c *conn) discard() {
 	if tcp, ok := c.Conn.Conn.(*net.TCPConn); ok {
@@ -65,27 +65,27 @@ func (c *conn) writeBoth(first, second []byte) (int, error) {
 	n, err := c.WriteBoth(first, second)
 	c.written.Add(int64(n))
 	if errors.Is(err, syscall.EPIPE) {
-		c.noteClose()
+		c.recordFIN()
 	}
 	return n, err
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	if c.allowance <= 0 {
+	if c.readLimit <= 0 {
 		return 0, errHeadersTooLarge
 	}
 	n, err := c.Conn.Read(p)
-	c.allowance -= int64(n)
+	c.readLimit -= int64(n)
 	if errors.Is(err, io.EOF) {
-		c.noteClose()
+		c.recordFIN()
 	}
 	return n, err
 }
 
-// noteClose is called once the pod's FIN has come. A FIN acknowledges all that
-// arrived before it, so whatever is unacknowledged now crossed it on the wire.
-// A reset proves nothing of the kind.
-func (c *conn) noteClose() {
+// recordFIN is called once the pod's FIN has arrived. A FIN acknowledges all that
+// the pod received before it closed, so the pod never read what is still
+// unacknowledged. A reset gives no such guarantee.
+func (c *conn) recordFIN() {
 	if n, ok := c.Acknowledged(); ok {
 		c.accepted.Store(&n)
 	}

@@ -32,7 +32,8 @@ func (c *Client) newH2C() *http.Transport {
 	}
 }
 
-// doH2C leaves it to net/http to send again what a pod says that it has not begun.
+// doH2C sends a request over cleartext HTTP/2. net/http itself retries a stream that
+// the pod refused without starting it.
 func (c *Client) doH2C(ctx context.Context, req *Request) (Response, error) {
 	var (
 		used      *sharedConn
@@ -61,7 +62,7 @@ func (c *Client) doH2C(ctx context.Context, req *Request) (Response, error) {
 	informer = nil
 	informing.Unlock()
 
-	// A request can also fail for its own sake, with nothing written.
+	// Retry only if the connection broke. An invalid request also fails with nothing written.
 	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrUnreachable) && used != nil && used.broken.Load() && !wrote.Load() {
 		err = unsent(err, reused)
 	}
@@ -95,10 +96,10 @@ type sharedConn struct {
 	broken atomic.Bool
 }
 
-func (c *sharedConn) Read(p []byte) (int, error)  { return c.note(c.Conn.Read(p)) }
-func (c *sharedConn) Write(p []byte) (int, error) { return c.note(c.Conn.Write(p)) }
+func (c *sharedConn) Read(p []byte) (int, error)  { return c.record(c.Conn.Read(p)) }
+func (c *sharedConn) Write(p []byte) (int, error) { return c.record(c.Conn.Write(p)) }
 
-func (c *sharedConn) note(n int, err error) (int, error) {
+func (c *sharedConn) record(n int, err error) (int, error) {
 	if err != nil {
 		c.broken.Store(true)
 	}

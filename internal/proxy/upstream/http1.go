@@ -71,29 +71,30 @@ func (r Response) keepsAlive() bool {
 	return !r.Close && r.StatusCode < http.StatusBadRequest && !r.Streamed()
 }
 
-// undelivered reports whether the pod read nothing of a call that has failed.
+// undelivered reports whether the pod read none of a failed request.
 func (c *call) undelivered(offset int64) bool {
 	if c.conn.deliveredAfter(offset) {
 		return false
 	}
-	if c.uploaded != nil { // The next try needs the body to itself.
+	if c.uploaded != nil { // Wait, so that a retry is the body's only reader.
 		<-c.uploaded
 	}
 	return !c.conn.deliveredAfter(offset)
 }
 
-// methods has the requests after which an answer is framed differently.
-var methods = map[string]*http.Request{http.MethodHead: {Method: http.MethodHead}}
+// headRequests tells http.ReadResponse that a response to HEAD has no body. Other
+// methods map to nil.
+var headRequests = map[string]*http.Request{http.MethodHead: {Method: http.MethodHead}}
 
 func (c *call) receive(req *Request) (*http.Response, error) {
-	c.conn.allowance = maxHeaderBytes
-	defer func() { c.conn.allowance = math.MaxInt64 }()
+	c.conn.readLimit = maxHeaderBytes
+	defer func() { c.conn.readLimit = math.MaxInt64 }()
 	for {
 		// Waiting here, and not deep in the parser, keeps the stack small.
 		if _, err := c.conn.reader.Peek(1); err != nil {
 			return nil, err
 		}
-		resp, err := http.ReadResponse(c.conn.reader, methods[req.Method])
+		resp, err := http.ReadResponse(c.conn.reader, headRequests[req.Method])
 		switch {
 		case err != nil:
 			return nil, err
@@ -112,7 +113,7 @@ func (c *call) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Close keeps the connection only if both sides have said all that they had to.
+// Close keeps the connection only if the request was fully sent and the response fully read.
 func (c *call) Close() error {
 	switch over := c.detach() && c.ended && c.sentAll(); {
 	case over && c.reusable:
@@ -134,7 +135,7 @@ func (c *call) sentAll() bool {
 	}
 }
 
-// A tunnel is a connection that has left HTTP behind.
+// A tunnel is a connection after a 101 Switching Protocols.
 type tunnel struct{ *call }
 
 func (t tunnel) Read(p []byte) (int, error)  { return t.conn.reader.Read(p) }

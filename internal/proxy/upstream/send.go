@@ -19,18 +19,21 @@ import (
 )
 
 const (
-	// An idle socket takes sureFit bytes at once, whatever the pod is doing.
-	sureFit = 4 << 10
-	// patience is how long a larger request is written before its answer is
-	// looked for too: a pod may answer, or echo, without reading on.
-	patience = 10 * time.Millisecond
-	// A body of over worthFreeing bytes is not kept while the pod thinks, but only
-	// for as long as crossing: far more than a round trip within a cluster.
-	worthFreeing = 64 << 10
-	crossing     = 100 * time.Millisecond
+	// A write of up to minSocketBuffer bytes to an idle socket never blocks.
+	minSocketBuffer = 4 << 10
+	// inlineWriteTimeout is how long a larger write may block before it moves to a
+	// goroutine. The response must then be read too, since a pod may respond or echo
+	// before it has read the whole request.
+	inlineWriteTimeout = 10 * time.Millisecond
+	// A body over largeBody bytes is freed while the pod works on it, once no retry
+	// can need it. The pod may have closed the connection while the request was on its
+	// way. closeRaceWindow is how long to wait for such a close, and is far more than
+	// a round trip within a cluster.
+	largeBody       = 64 << 10
+	closeRaceWindow = 100 * time.Millisecond
 )
 
-var heads = sync.Pool{New: func() any { return new([]byte) }}
+var headBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // validate rejects what HTTP/2 can carry, and would change the meaning of an
 // HTTP/1 request line.
@@ -41,8 +44,8 @@ func (req *Request) validate() error {
 	return nil
 }
 
-// send writes a request that is at hand, as nearly all are, in one system call.
-// The rest of any other goes to a goroutine.
+// send writes a request whose body is in memory, as nearly all are, in one system
+// call. A goroutine writes any other, and the rest of a write that blocks.
 func (c *call) send(req *Request) error {
 	data, whole := req.Body.Whole()
 	if !whole || len(req.Trailer) > 0 {
@@ -54,19 +57,19 @@ func (c *call) send(req *Request) error {
 		return nil
 	}
 
-	head := heads.Get().(*[]byte)
-	defer heads.Put(head)
+	head := headBuffers.Get().(*[]byte)
+	defer headBuffers.Put(head)
 	*head = req.appendHead((*head)[:0], int64(len(data)))
-	large := len(*head)+len(data) > sureFit
+	large := len(*head)+len(data) > minSocketBuffer
 	if large {
-		_ = c.conn.SetWriteDeadline(time.Now().Add(patience))
+		_ = c.conn.SetWriteDeadline(time.Now().Add(inlineWriteTimeout))
 	}
 	n, err := c.conn.writeBoth(*head, data)
 	if large {
 		_ = c.conn.SetWriteDeadline(time.Time{})
 	}
 	switch {
-	case err == nil && len(data) > worthFreeing && c.reached(c.conn.written.Load()-int64(n)):
+	case err == nil && len(data) > largeBody && c.awaitDelivery(c.conn.written.Load()-int64(n)):
 		req.Body.Drop()
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		body, length := req.Body.Open()
@@ -77,14 +80,14 @@ func (c *call) send(req *Request) error {
 	return err
 }
 
-// reached reports whether the request that starts at offset has got to the pod,
-// or has outlasted any goodbye that could have crossed it. Until then its body
-// may be needed again.
-func (c *call) reached(offset int64) bool {
+// awaitDelivery reports whether the request that starts at offset will need no
+// retry: the pod has acknowledged part of it, or the connection has stayed open and
+// silent for closeRaceWindow.
+func (c *call) awaitDelivery(offset int64) bool {
 	if n, ok := c.conn.Acknowledged(); ok && n > offset {
 		return true
 	}
-	_ = c.conn.SetReadDeadline(time.Now().Add(crossing))
+	_ = c.conn.SetReadDeadline(time.Now().Add(closeRaceWindow))
 	_, err := c.conn.reader.Peek(1)
 	_ = c.conn.SetReadDeadline(time.Time{})
 	return errors.Is(err, os.ErrDeadlineExceeded)
@@ -94,10 +97,10 @@ func (c *call) reached(offset int64) bool {
 func (c *call) upload(head []byte, body io.ReadCloser, length int64, trailer http.Header) {
 	c.uploaded = make(chan error, 1)
 	go func() {
-		source := &blamed{Reader: body}
+		source := &errorRecorder{Reader: body}
 		err := writeAll(c.conn, head, source, length, trailer)
 		if source.err != nil {
-			c.conn.close() // Or the pod would wait for the rest, and we for the pod.
+			c.conn.close() // Otherwise the pod and Rouse would each wait for the other.
 		}
 		c.uploaded <- err
 	}()
@@ -113,10 +116,10 @@ func writeAll(w io.Writer, head []byte, body io.Reader, length int64, trailer ht
 	}
 	buffer := bufio.NewWriter(w)
 	chunks := httputil.NewChunkedWriter(buffer)
-	if _, err := io.Copy(flushed{chunks, buffer}, body); err != nil {
+	if _, err := io.Copy(flushWriter{chunks, buffer}, body); err != nil {
 		return err
 	}
-	_ = chunks.Close() // A buffer repeats its error at Flush.
+	_ = chunks.Close() // A bufio.Writer returns any earlier error from Flush.
 	_ = trailer.Write(buffer)
 	_, _ = buffer.WriteString("\r\n")
 	return buffer.Flush()
@@ -147,13 +150,13 @@ func appendField(b []byte, name, value string) []byte {
 	return append(append(append(append(b, name...), ": "...), value...), "\r\n"...)
 }
 
-// blamed remembers its reader's failure, to tell it from the writer's.
-type blamed struct {
+// errorRecorder remembers its reader's failure, to tell it from the writer's.
+type errorRecorder struct {
 	io.Reader
 	err error
 }
 
-func (b *blamed) Read(p []byte) (int, error) {
+func (b *errorRecorder) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.err = err
@@ -161,13 +164,13 @@ func (b *blamed) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// flushed sends each write on at once, as the pod may be waiting for it.
-type flushed struct {
+// flushWriter sends each write on at once, as the pod may be waiting for it.
+type flushWriter struct {
 	io.Writer
 	buffer *bufio.Writer
 }
 
-func (f flushed) Write(p []byte) (int, error) {
+func (f flushWriter) Write(p []byte) (int, error) {
 	n, _ := f.Writer.Write(p)
 	return n, f.buffer.Flush()
 }

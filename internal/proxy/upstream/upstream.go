@@ -1,5 +1,6 @@
-// Package upstream sends requests to pods. It never repeats one, and it can
-// tell when one that failed cannot have been started.
+// Package upstream sends requests to pods. It never repeats a request itself. Its
+// errors tell whether the pod may have started the work, so that the caller retries
+// only when that is safe.
 package upstream
 
 import (
@@ -23,7 +24,7 @@ var (
 	ErrStale = errors.New("the pod had closed the connection")
 )
 
-// errDial marks a dial that was given up, and so says nothing of the pod.
+// errDial marks a dial that the caller cancelled, which says nothing about the pod's health.
 var errDial = errors.New("the dial was cancelled")
 
 // Reached reports whether a request for which Do returned err may have got to the pod.
@@ -40,8 +41,8 @@ const (
 	maxHeaderBytes = 1 << 20
 )
 
-// A Request is sent as it is: no header is added but for the framing. Its text
-// must have been through net/http's server, which admits no line break.
+// A Request is sent as it is: only the framing headers are added. Its strings must
+// come from net/http's server, which rejects line breaks in them.
 type Request struct {
 	Addr string
 	H2C  bool
@@ -132,7 +133,7 @@ func (c *Client) dial(ctx context.Context, addr string) (net.Conn, error) {
 	return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 }
 
-// unsent marks the failure of a request of which the pod read nothing.
+// unsent wraps the error of a request that the pod never read, so that it can be retried.
 func unsent(err error, reused bool) error {
 	if reused {
 		return fmt.Errorf("%w: %w", ErrStale, err)

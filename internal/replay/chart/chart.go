@@ -94,7 +94,7 @@ func (c Chart) SVG() string {
 	for i, s := range c.Series {
 		d.series(s, palette[i%len(palette)])
 	}
-	// The series on top has the first claim to room for labels.
+	// Label the series on top first, since labels that would overlap are left out.
 	for _, s := range slices.Backward(c.Series) {
 		for _, p := range s.Points {
 			if p.Label != "" && p.finite() {

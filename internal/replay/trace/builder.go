@@ -21,7 +21,7 @@ const (
 	maxSpan     = 5 * 365 * day
 	// maxTime is the latest time since the epoch that fits a time.Duration, near enough.
 	maxTime = 9e18
-	// maxPostponed bounds the memory for rows that wait for their ambiguity to be settled.
+	// maxPostponed bounds the number of ambiguous rows that are kept to be parsed again at the end.
 	maxPostponed = 1 << 20
 	chunkSize    = 1 << 14
 )
@@ -33,7 +33,7 @@ type row struct {
 	columns [roleCount]*column
 }
 
-func (r *row) fault(of role, err error) error {
+func (r *row) valueError(of role, err error) error {
 	return errorAt(r.line, "%s: %.60q: %w", r.columns[of].name, r.values[of], err)
 }
 
@@ -55,7 +55,7 @@ type builder struct {
 	numbers   numberStyle
 	dates     dateStyle
 
-	// Requests gather in chunks, as growing one slice would take thrice its size.
+	// Requests are collected in chunks, since growing one slice would need three times its size.
 	full      [][]Request
 	chunk     []Request
 	postponed []row
@@ -65,11 +65,11 @@ type builder struct {
 
 	usedTokens       bool
 	dated            bool // The times are dates, not numbers.
-	earliest, latest mark
+	earliest, latest timedRow
 }
 
-// A mark remembers a row, for a fault that shows only at the end.
-type mark struct {
+// A timedRow keeps a row with its time, for an error that shows only at the end.
+type timedRow struct {
 	row
 	at time.Duration
 }
@@ -81,7 +81,7 @@ func newBuilder(opts Options) *builder {
 func (b *builder) add(r *row) error {
 	r.joinDate()
 	err := b.parse(r)
-	if _, ok := errors.AsType[ambiguity](err); ok && len(b.postponed) < maxPostponed {
+	if _, ok := errors.AsType[ambiguousError](err); ok && len(b.postponed) < maxPostponed {
 		b.postponed = append(b.postponed, *r)
 		return nil
 	}
@@ -92,11 +92,11 @@ func (b *builder) parse(r *row) error {
 	if r.values[timeRole] == "" {
 		return errorAt(r.line, "the request has no time")
 	}
-	// Both are read before either fails, so that each can settle an ambiguity.
+	// Parse both before failing, since either may resolve an ambiguity in other rows.
 	at, timeErr := b.time(r.values[timeRole], r.columns[timeRole])
 	duration, err := b.duration(r, at, timeErr == nil)
 	if timeErr != nil {
-		return r.fault(timeRole, timeErr)
+		return r.valueError(timeRole, timeErr)
 	} else if err != nil {
 		return err
 	}
@@ -105,10 +105,10 @@ func (b *builder) parse(r *row) error {
 		return err
 	}
 	if b.earliest.line == 0 || at < b.earliest.at {
-		b.earliest = mark{*r, at}
+		b.earliest = timedRow{*r, at}
 	}
 	if b.latest.line == 0 || at > b.latest.at {
-		b.latest = mark{*r, at}
+		b.latest = timedRow{*r, at}
 	}
 	if len(b.chunk) == chunkSize {
 		b.full, b.chunk = append(b.full, b.chunk), make([]Request, 0, chunkSize)
@@ -139,8 +139,7 @@ func (b *builder) time(text string, c *column) (time.Duration, error) {
 	return time.Duration(math.Round(f)), err
 }
 
-// duration takes the best that a row has: a duration, an end if its start is
-// known, or tokens.
+// duration uses the first of these that a row has: a duration, an end time, or token counts.
 func (b *builder) duration(r *row, start time.Duration, started bool) (time.Duration, error) {
 	if text, c := r.values[durationRole], r.columns[durationRole]; !absent(text) && !b.prefersTokens() {
 		f, err := b.numbers.parseDuration(text, cmp.Or(c.unit, time.Second))
@@ -153,7 +152,7 @@ func (b *builder) duration(r *row, start time.Duration, started bool) (time.Dura
 		default:
 			return time.Duration(math.Round(f)), nil
 		}
-		return 0, r.fault(durationRole, err)
+		return 0, r.valueError(durationRole, err)
 	}
 	if !absent(r.values[endRole]) && started && !b.prefersTokens() {
 		return b.untilEnd(r, start)
@@ -166,14 +165,15 @@ func (b *builder) duration(r *row, start time.Duration, started bool) (time.Dura
 		}
 		n, err := b.numbers.parse(r.values[of], true)
 		if err != nil || n < 0 || n*float64(each) > float64(maxDuration) {
-			return 0, r.fault(of, errors.New("want a number of tokens"))
+			return 0, r.valueError(of, errors.New("want a number of tokens"))
 		}
 		total, b.usedTokens = max(total, 0)+time.Duration(n*float64(each)), true
 	}
 	return total, nil
 }
 
-// untilEnd reads an end as it does the time, unless its own form is stated.
+// untilEnd returns the time from start to the row's end. The end column has the time
+// column's unit and date order, unless it states its own.
 func (b *builder) untilEnd(r *row, start time.Duration) (time.Duration, error) {
 	c, like := *r.columns[endRole], r.columns[timeRole]
 	c.unit, c.order = cmp.Or(c.unit, like.unit), cmp.Or(c.order, like.order)
@@ -182,7 +182,7 @@ func (b *builder) untilEnd(r *row, start time.Duration) (time.Duration, error) {
 		err = fmt.Errorf("must be within a week after the request's time, %.60q", r.values[timeRole])
 	}
 	if err != nil {
-		return 0, r.fault(endRole, err)
+		return 0, r.valueError(endRole, err)
 	}
 	return end - start, nil
 }
@@ -199,7 +199,7 @@ func (b *builder) model(r *row) (int32, error) {
 	if !known {
 		for _, of := range []role{namespaceRole, modelRole} {
 			if !utf8.ValidString(r.values[of]) { // It would match no model in the configuration.
-				return 0, r.fault(of, errNotUTF8)
+				return 0, r.valueError(of, errNotUTF8)
 			}
 		}
 		key = model.Key{Namespace: strings.Clone(key.Namespace), Name: strings.Clone(key.Name)}
@@ -260,18 +260,19 @@ func (b *builder) checkSpan() error {
 	c := first.columns[timeRole]
 	span := float64(last.at) - float64(first.at)
 	if span > float64(maxSpan) {
-		return last.fault(timeRole, fmt.Errorf("is more than five years after the %q of line %d; correct one, or state the unit, as in --column %q",
+		return last.valueError(timeRole, fmt.Errorf("is more than five years after the %q of line %d; correct one, or state the unit, as in --column %q",
 			first.values[timeRole], first.line, "time="+c.name+":ms"))
 	}
-	// A spreadsheet's unformatted dates count days from 1900, so ours are in the 40,000s.
+	// A spreadsheet's unformatted dates count days from 1900, so present dates are in the 40,000s.
 	if c.unit == 0 && !b.dated && first.at > 40_000*time.Second && first.at < 55_000*time.Second && span < float64(366*time.Second) {
-		return first.fault(timeRole, fmt.Errorf("may be seconds or a spreadsheet's days; say which with --column %q or %q",
+		return first.valueError(timeRole, fmt.Errorf("may be seconds or a spreadsheet's days; say which with --column %q or %q",
 			"time="+c.name+":s", "time="+c.name+":d"))
 	}
 	return nil
 }
 
-// start takes a number for a date if it is a Unix time since 2001.
+// start returns the date of the first request, or zero. A number counts as a date if
+// it is a Unix time after 2001.
 func (b *builder) start() time.Time {
 	if !b.dated && (b.earliest.at < 1e9*time.Second || b.earliest.columns[timeRole].unit == day) {
 		return time.Time{}
@@ -279,7 +280,7 @@ func (b *builder) start() time.Time {
 	return time.Unix(0, int64(b.earliest.at)).UTC()
 }
 
-// names returns each model's name, with its namespace if that alone tells it from another.
+// names returns each model's name, prefixed with its namespace if another model has the same name.
 func (b *builder) names() []string {
 	uses := map[string]int{}
 	for _, key := range b.models {

@@ -26,8 +26,8 @@ const (
 
 var roleNames = [roleCount]string{"time", "model", "namespace", "duration", "input", "output", "end", "date"}
 
-// usualNames are in lower case, without separators or a unit, and best first.
-var usualNames = [roleCount][]string{
+// knownNames are in lower case, without separators or a unit, and best first.
+var knownNames = [roleCount][]string{
 	timeRole: {
 		"arrivaltime", "arrival", "arrivedat", "starttime", "startedat", "start", "timestamp", "datetime", "time",
 		"ts", "createdat", "created", "unixtime", "timeunix", "epoch", "t",
@@ -64,7 +64,7 @@ var units = map[string]time.Duration{
 type column struct {
 	name  string
 	role  role
-	rank  int           // Of two columns with one role, the lower is read.
+	rank  int           // Of two columns with the same role, the one of lower rank is read.
 	unit  time.Duration // Zero if not stated.
 	order dateOrder
 }
@@ -96,7 +96,7 @@ func (cs *Columns) Set(text string) error {
 
 // find returns the column that a field of this name is, or nil.
 func (cs *Columns) find(name string) *column {
-	name = clean(name)
+	name = trim(name)
 	stem, unit := splitUnit(name)
 	for _, c := range cs.named {
 		if c.name != "" && strings.EqualFold(c.name, name) {
@@ -106,7 +106,7 @@ func (cs *Columns) find(name string) *column {
 			return &c
 		}
 	}
-	for r, usual := range usualNames {
+	for r, usual := range knownNames {
 		if rank := slices.Index(usual, stem); rank >= 0 && cs.named[r].name == "" {
 			return &column{name: name, role: role(r), rank: rank, unit: unit}
 		}
@@ -114,7 +114,7 @@ func (cs *Columns) find(name string) *column {
 	return nil
 }
 
-// check says what is lacking, if the roles that were found cannot make a request.
+// check names the missing column, if those that were found are not enough for a request.
 func (cs *Columns) check(found [roleCount]*column, names []string) error {
 	among := strings.Join(names[:min(len(names), 30)], ", ")
 	for r, c := range cs.named {

@@ -18,11 +18,11 @@ type header struct {
 	columns   [roleCount]*column
 	index     [roleCount]int
 	found     int   // How many roles have a column.
-	err       error // Why it will not do.
+	err       error // Why this line cannot be the header.
 }
 
-// findHeader looks past titles and notes for the first line that names the
-// needed columns. Failing that, it explains the line that came closest.
+// findHeader skips titles and notes, and returns the first line that names the
+// needed columns. If there is none, the error is about the line that came closest.
 func findHeader(head string, columns *Columns) (header, error) {
 	var best header
 	line, end := 0, 0
@@ -109,7 +109,7 @@ func readCSV(text *bufio.Reader, head string, b *builder) error {
 		}
 		for role, c := range h.columns {
 			if i := h.index[role]; c != nil && i < len(record) {
-				r.values[role] = clean(record[i])
+				r.values[role] = trim(record[i])
 			}
 		}
 		// Logs that were joined repeat their header, and a sheet may end in a sum.
@@ -122,4 +122,4 @@ func readCSV(text *bufio.Reader, head string, b *builder) error {
 	}
 }
 
-func filled(field string) bool { return clean(field) != "" }
+func filled(field string) bool { return trim(field) != "" }

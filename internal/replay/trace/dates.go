@@ -27,8 +27,7 @@ type dateStyle struct {
 	layout string // The last of namedLayouts that fitted.
 }
 
-// looksLikeDate tells a date from a number at a glance, so that neither pays
-// for a failed attempt at the other.
+// looksLikeDate tells a date from a number cheaply, so that no row pays for a failed parse.
 func looksLikeDate(text string) bool { return strings.IndexByte(text, ':') > 0 }
 
 func (s *dateStyle) parse(text string, c *column) (time.Time, error) {
@@ -50,11 +49,11 @@ func (s *dateStyle) parse(text string, c *column) (time.Time, error) {
 		if year, month, mday = third, first, second; yearWidth == 2 {
 			year += 2000
 		}
-		switch s.settle(c, first, second, separator) {
+		switch s.resolveOrder(c, first, second, separator) {
 		case dayFirst:
 			month, mday = second, first
 		case unknownOrder:
-			return time.Time{}, ambiguity(fmt.Sprintf("may have the day or the month first; say which with --column %q or %q",
+			return time.Time{}, ambiguousError(fmt.Sprintf("may have the day or the month first; say which with --column %q or %q",
 				"time="+c.name+":dmy", "time="+c.name+":mdy"))
 		case monthFirst:
 		}
@@ -66,8 +65,8 @@ func (s *dateStyle) parse(text string, c *column) (time.Time, error) {
 	return date.Add(clock), nil
 }
 
-// settle returns the order of a date that starts with these two numbers.
-func (s *dateStyle) settle(c *column, first, second int, separator byte) dateOrder {
+// resolveOrder returns the order of a date that starts with these two numbers.
+func (s *dateStyle) resolveOrder(c *column, first, second int, separator byte) dateOrder {
 	switch {
 	case c.order != unknownOrder:
 		return c.order
@@ -129,11 +128,11 @@ func (s *scanner) oneOf(set string) byte {
 
 // word takes w, in either case, and the space around it.
 func (s *scanner) word(w string) bool {
-	rest := clean(s.rest)
+	rest := trim(s.rest)
 	if len(rest) < len(w) || !strings.EqualFold(rest[:len(w)], w) {
 		return false
 	}
-	s.rest = clean(rest[len(w):])
+	s.rest = trim(rest[len(w):])
 	return true
 }
 
@@ -170,7 +169,7 @@ func (s *scanner) clock() (d time.Duration, ok bool) {
 // zone takes a time zone, if there is one, and returns its minutes east of UTC.
 func (s *scanner) zone() int {
 	_ = s.word("Z") || s.word("UTC") || s.word("GMT")
-	s.rest = clean(s.rest)
+	s.rest = trim(s.rest)
 	sign := s.oneOf("+-")
 	if sign == 0 {
 		return 0

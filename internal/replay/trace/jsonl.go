@@ -19,7 +19,7 @@ func readJSONLines(text *bufio.Reader, b *builder) error {
 		if last = errors.Is(err, io.EOF); err != nil && !last {
 			return err
 		}
-		if object = clean(object); object == "" || isComment(object) {
+		if object = trim(object); object == "" || isComment(object) {
 			continue
 		}
 		if object[0] != '{' || !gjson.Valid(object) {
@@ -82,7 +82,7 @@ func (s *schema) fill(r *row, object gjson.Result, keys map[string]*key, prefix 
 		case r.columns[c.role] == nil || c.rank < r.columns[c.role].rank:
 			r.columns[c.role], r.values[c.role] = c, value.Raw
 			if value.Type == gjson.String {
-				r.values[c.role] = clean(value.Str)
+				r.values[c.role] = trim(value.Str)
 			}
 		}
 		return true

@@ -11,16 +11,16 @@ import (
 	"unicode"
 )
 
-// An ambiguity is the error of a value with two readings. Another row may yet
+// An ambiguousError is the error of a value with two readings. Another row may yet
 // show which is meant.
-type ambiguity string
+type ambiguousError string
 
-func (a ambiguity) Error() string { return string(a) }
+func (a ambiguousError) Error() string { return string(a) }
 
 var errNumber = errors.New("want a number")
 
-// clean strips the padding from a value, visible or not.
-func clean(text string) string {
+// trim strips the padding from a value, visible or not.
+func trim(text string) string {
 	if n := len(text); n == 0 || text[0] > ' ' && text[0] <= '~' && text[n-1] > ' ' && text[n-1] <= '~' {
 		return text
 	}
@@ -84,7 +84,7 @@ func (s *numberStyle) parseLocal(text string, mark int, whole bool) (float64, er
 		case whole, s.decimal != 0 && s.decimal != text[mark]:
 			return parseFloat(digits)
 		case s.decimal == 0 && (text[mark] == ',' || s.pointMayGroup):
-			return 0, ambiguity(fmt.Sprintf("may be %s or %s.%s; write the column without thousands separators, or with other than three decimals",
+			return 0, ambiguousError(fmt.Sprintf("may be %s or %s.%s; write the column without thousands separators, or with other than three decimals",
 				digits, text[:mark], text[mark+1:]))
 		}
 		return parseFloat(text[:mark] + "." + text[mark+1:])

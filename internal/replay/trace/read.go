@@ -13,8 +13,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Options say what a log does not say of itself. The zero value suits a log
-// with usual column names.
+// Options supply what a log leaves out. The zero value suits a log with common column names.
 type Options struct {
 	Columns Columns
 	// TokenTime gives a duration to requests that have only token counts. The
@@ -31,8 +30,8 @@ var DefaultTokenTime = TokenTime{Input: 200 * time.Microsecond, Output: 30 * tim
 // ParseTokenTime reads "input,output", such as "0.2ms,30ms".
 func ParseTokenTime(text string) (TokenTime, error) {
 	first, second, _ := strings.Cut(text, ",")
-	input, inputErr := time.ParseDuration(clean(first))
-	output, outputErr := time.ParseDuration(clean(second))
+	input, inputErr := time.ParseDuration(trim(first))
+	output, outputErr := time.ParseDuration(trim(second))
 	if inputErr != nil || outputErr != nil || min(input, output) < 0 || max(input, output) == 0 {
 		return TokenTime{}, errors.New("want a time for each input token and each output token, such as 0.2ms,30ms")
 	}
@@ -124,7 +123,7 @@ func checkFormat(head string) error {
 // firstLine returns the first that is neither blank nor a comment.
 func firstLine(head string) string {
 	for line := range strings.Lines(head) {
-		if line = clean(line); line != "" && !isComment(line) {
+		if line = trim(line); line != "" && !isComment(line) {
 			return line
 		}
 	}

@@ -15,27 +15,27 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// neighbours are the objects of one namespace that bear on a model.
-type neighbours struct {
-	scaledObjects []*subject
+// namespaceObjects are the objects of one namespace that affect a model.
+type namespaceObjects struct {
+	scaledObjects []*scaledObject
 	deployments   []appsv1.Deployment
 	services      []corev1.Service
 	hpas          []autoscalingv1.HorizontalPodAutoscaler
-	// These are set if what is not listed does not exist.
+	// These are set if the list is complete, so that an object missing from it does not exist.
 	allDeployments, allServices bool
 }
 
-// namespaces maps each to its objects.
-type namespaces map[string]*neighbours
+// namespaces maps a namespace's name to its objects.
+type namespaces map[string]*namespaceObjects
 
-func (ns namespaces) of(name string) *neighbours {
+func (ns namespaces) of(name string) *namespaceObjects {
 	if ns[name] == nil {
-		ns[name] = &neighbours{}
+		ns[name] = &namespaceObjects{}
 	}
 	return ns[name]
 }
 
-func (r *Report) checkNeighbours(s *subject, n *neighbours) {
+func (r *Report) checkRelatedObjects(s *scaledObject, n *namespaceObjects) {
 	target := s.Spec.ScaleTargetRef
 	var d *appsv1.Deployment
 	if target.IsDeployment() {
@@ -64,8 +64,8 @@ func (r *Report) checkNeighbours(s *subject, n *neighbours) {
 	}
 }
 
-// checkService takes a nil d for a workload that is unknown.
-func (r *Report) checkService(s *subject, n *neighbours, d *appsv1.Deployment) {
+// checkService checks the Service's selector and port. d is nil if the workload is unknown.
+func (r *Report) checkService(s *scaledObject, n *namespaceObjects, d *appsv1.Deployment) {
 	name, port := s.reading.Settings.Service, s.reading.Settings.Port
 	selects := func(svc corev1.Service) bool {
 		return d != nil && len(svc.Spec.Selector) > 0 && labels.SelectorFromValidatedSet(svc.Spec.Selector).Matches(labels.Set(d.Spec.Template.Labels))
@@ -106,8 +106,7 @@ func (r *Report) checkService(s *subject, n *neighbours, d *appsv1.Deployment) {
 	}
 }
 
-// named returns the object of a name, or else nil and perhaps a clause that
-// suggests another.
+// named returns the object with the given name. If there is none, near may suggest a similar name.
 func named[T any](objects []T, name string, nameOf func(*T) string) (_ *T, near string) {
 	names := make([]string, len(objects))
 	for i := range objects {

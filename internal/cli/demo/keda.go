@@ -15,10 +15,10 @@ import (
 	"github.com/rouse-scaler/rouse/internal/scaler"
 )
 
-// A driver stands in for KEDA and the HPA of one model. All that it knows of
+// A fakeKEDA stands in for KEDA and the HPA of one model. All that it knows of
 // the demand comes through KEDA's protocol. It has no cooldown and no
 // stabilisation, which would make a cycle take minutes.
-type driver struct {
+type fakeKEDA struct {
 	scaler  pb.ExternalScalerClient
 	cluster *cluster
 	model   Model
@@ -26,8 +26,8 @@ type driver struct {
 	pushes  chan struct{}
 }
 
-// drive scales a script's models until ctx ends or a call fails.
-func drive(ctx context.Context, scalerAddr string, cluster *cluster, script Script) error {
+// runFakeKEDA scales a script's models until ctx ends or a call fails.
+func runFakeKEDA(ctx context.Context, scalerAddr string, cluster *cluster, script Script) error {
 	conn, err := grpc.NewClient("passthrough:///"+scalerAddr, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return err
@@ -36,25 +36,25 @@ func drive(ctx context.Context, scalerAddr string, cluster *cluster, script Scri
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, m := range script.Models {
-		d := &driver{
+		k := &fakeKEDA{
 			scaler: pb.NewExternalScalerClient(conn), cluster: cluster, model: m, pushes: make(chan struct{}, 1),
 			ref: &pb.ScaledObjectRef{Namespace: "default", Name: m.Name, ScalerMetadata: map[string]string{"scalerAddress": scalerAddr}},
 		}
-		group.Go(func() error { return d.listen(ctx) })
-		group.Go(func() error { return d.reconcile(ctx, script.PollInterval) })
+		group.Go(func() error { return k.listen(ctx) })
+		group.Go(func() error { return k.reconcile(ctx, script.PollInterval) })
 	}
 	return fmt.Errorf("the stand-in for KEDA: %w", group.Wait())
 }
 
 // listen passes on the scaler's pushes, and reopens a stream that ends with OK.
-func (d *driver) listen(ctx context.Context) error {
+func (k *fakeKEDA) listen(ctx context.Context) error {
 	for {
-		stream, err := d.scaler.StreamIsActive(ctx, d.ref)
+		stream, err := k.scaler.StreamIsActive(ctx, k.ref)
 		for err == nil {
 			var push *pb.IsActiveResponse
 			if push, err = stream.Recv(); push.GetResult() {
 				select {
-				case d.pushes <- struct{}{}:
+				case k.pushes <- struct{}{}:
 				default:
 				}
 			}
@@ -65,23 +65,23 @@ func (d *driver) listen(ctx context.Context) error {
 	}
 }
 
-// reconcile alone scales the model, so an old poll cannot undo a newer push.
-func (d *driver) reconcile(ctx context.Context, interval time.Duration) error {
+// reconcile is the only goroutine that scales the model, so an old poll cannot undo a newer push.
+func (k *fakeKEDA) reconcile(ctx context.Context, interval time.Duration) error {
 	for polls := time.Tick(interval); ; {
 		var replicas int
 		var err error
 		select {
-		case <-d.pushes:
-			replicas = max(d.cluster.replicas(d.model.Name), 1)
+		case <-k.pushes:
+			replicas = max(k.cluster.replicas(k.model.Name), 1)
 		case <-polls:
-			replicas, err = d.poll(ctx)
+			replicas, err = k.poll(ctx)
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
 		if err != nil {
 			return err
 		}
-		if err := d.cluster.scale(d.model, replicas); err != nil {
+		if err := k.cluster.scale(k.model, replicas); err != nil {
 			return err
 		}
 	}
@@ -89,12 +89,12 @@ func (d *driver) reconcile(ctx context.Context, interval time.Duration) error {
 
 // poll divides the work as a cluster does: KEDA chooses between none and some,
 // and the HPA how many.
-func (d *driver) poll(ctx context.Context) (replicas int, err error) {
-	active, err := d.scaler.IsActive(ctx, d.ref)
+func (k *fakeKEDA) poll(ctx context.Context) (replicas int, err error) {
+	active, err := k.scaler.IsActive(ctx, k.ref)
 	if err != nil || !active.GetResult() {
 		return 0, err
 	}
-	metrics, err := d.scaler.GetMetrics(ctx, &pb.GetMetricsRequest{ScaledObjectRef: d.ref, MetricName: scaler.MetricName})
+	metrics, err := k.scaler.GetMetrics(ctx, &pb.GetMetricsRequest{ScaledObjectRef: k.ref, MetricName: scaler.MetricName})
 	for _, metric := range metrics.GetMetricValues() {
 		replicas += int(metric.GetMetricValue())
 	}

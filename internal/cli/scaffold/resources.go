@@ -20,31 +20,31 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A Site is a Deployment and what surrounds it.
-type Site struct {
+// Resources are a Deployment and the related objects in its namespace.
+type Resources struct {
 	Deployment *appsv1.Deployment
 	// Target is the Deployment, or the owner that must be scaled in its place.
 	Target scaledobject.Target
-	// NoSelector is set if the target's /scale has none.
+	// NoSelector is set if the target's /scale has no label selector.
 	NoSelector bool
 
 	Services      []corev1.Service
 	ScaledObjects []scaledobject.Object
 	HPAs          []autoscalingv1.HorizontalPodAutoscaler
 	ConfigMaps    container.ConfigMaps
-	// Advice is what the survey has to tell the user.
-	Advice []string
+	// Notes are for the user, on what could not be read or needs attention.
+	Notes []string
 }
 
-// Survey reads a Deployment's site from a cluster.
-func Survey(ctx context.Context, c *kube.Client, namespace, name string) (*Site, error) {
+// ReadResources reads a Deployment and its related objects from a cluster.
+func ReadResources(ctx context.Context, c *kube.Client, namespace, name string) (*Resources, error) {
 	d, err := kube.Get[appsv1.Deployment](ctx, c, kube.Deployments, namespace, name)
 	if apierrors.IsNotFound(err) {
-		return nil, missing(ctx, c, namespace, name)
+		return nil, notFoundError(ctx, c, namespace, name)
 	} else if err != nil {
 		return nil, err
 	}
-	s := &Site{Deployment: d, Target: scaledobject.Target{Name: name}, ConfigMaps: container.ConfigMapsIn(ctx, c, namespace)}
+	s := &Resources{Deployment: d, Target: scaledobject.Target{Name: name}, ConfigMaps: container.ConfigMapsIn(ctx, c, namespace)}
 	if err := s.findOwner(ctx, c); err != nil {
 		return nil, err
 	}
@@ -53,18 +53,18 @@ func Survey(ctx context.Context, c *kube.Client, namespace, name string) (*Site,
 	}
 	s.ScaledObjects, err = kube.List[scaledobject.Object](ctx, c, kube.ScaledObjects, namespace, "")
 	if apierrors.IsNotFound(err) {
-		s.Advice = append(s.Advice, "KEDA is not installed; install it before you apply this")
+		s.Notes = append(s.Notes, "KEDA is not installed; install it before you apply this")
 	} else if err != nil {
 		return nil, err
 	}
 	s.HPAs, err = kube.List[autoscalingv1.HorizontalPodAutoscaler](ctx, c, kube.HPAs, namespace, "")
 	if kube.IsDenied(err) {
-		s.Advice, err = append(s.Advice, fmt.Sprintf("%v, so see for yourself that no HPA scales the workload", err)), nil
+		s.Notes, err = append(s.Notes, fmt.Sprintf("%v, so see for yourself that no HPA scales the workload", err)), nil
 	}
 	return s, err
 }
 
-// Deployments returns the names of those in a namespace, if they can be listed.
+// Deployments returns the names of a namespace's Deployments, if they can be listed.
 func Deployments(ctx context.Context, c *kube.Client, namespace string) []string {
 	all, _ := kube.List[metav1.PartialObjectMetadata](ctx, c, kube.Deployments, namespace, "")
 	names := make([]string, len(all))
@@ -74,7 +74,7 @@ func Deployments(ctx context.Context, c *kube.Client, namespace string) []string
 	return names
 }
 
-func missing(ctx context.Context, c *kube.Client, namespace, name string) error {
+func notFoundError(ctx context.Context, c *kube.Client, namespace, name string) error {
 	text := fmt.Sprintf("the namespace %s has no Deployment %q", namespace, name)
 	if near := model.Closest(name, slices.Values(Deployments(ctx, c, namespace))); near != nil {
 		return fmt.Errorf("%s; did you mean %s?", text, strings.Join(near, " or "))
@@ -84,23 +84,23 @@ func missing(ctx context.Context, c *kube.Client, namespace, name string) error 
 
 // findOwner targets the Deployment's controller, which would undo any other
 // change to the replicas.
-func (s *Site) findOwner(ctx context.Context, c *kube.Client) error {
+func (s *Resources) findOwner(ctx context.Context, c *kube.Client) error {
 	owner := metav1.GetControllerOf(s.Deployment)
 	if owner == nil {
 		return nil
 	}
 	resource, err := c.ScaleOf(ctx, owner.APIVersion, owner.Kind)
 	if errors.As(err, new(*kube.NoScaleError)) {
-		s.Advice = append(s.Advice, fmt.Sprintf("the %s %s owns the Deployment, but %v; see that it leaves the replicas alone", owner.Kind, owner.Name, err))
+		s.Notes = append(s.Notes, fmt.Sprintf("the %s %s owns the Deployment, but %v; see that it leaves the replicas alone", owner.Kind, owner.Name, err))
 		return nil
 	} else if err != nil {
 		return err
 	}
 	s.Target = scaledobject.Target{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
-	s.Advice = append(s.Advice, fmt.Sprintf("the %s %s owns the Deployment, so it is the target", owner.Kind, owner.Name))
+	s.Notes = append(s.Notes, fmt.Sprintf("the %s %s owns the Deployment, so it is the target", owner.Kind, owner.Name))
 	scale, err := kube.Get[autoscalingv1.Scale](ctx, c, resource, s.Deployment.Namespace, owner.Name)
 	if kube.IsDenied(err) {
-		s.Advice = append(s.Advice, fmt.Sprintf("%v; if it has no selector, the HPA cannot go past one replica", err))
+		s.Notes = append(s.Notes, fmt.Sprintf("%v; if it has no selector, the HPA cannot go past one replica", err))
 		return nil
 	}
 	s.NoSelector = scale.Status.Selector == ""

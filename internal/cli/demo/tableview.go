@@ -10,8 +10,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 )
 
-// maxTrail is how many of a model's sizes are shown: those of one cycle.
-const maxTrail = 7
+// maxHistory is how many of a model's sizes are shown: those of one cycle.
+const maxHistory = 7
 
 // The minimum widths keep the columns still from one frame to the next.
 var table = terminal.Table{Gap: 1, Columns: []terminal.Column{
@@ -19,63 +19,65 @@ var table = terminal.Table{Gap: 1, Columns: []terminal.Column{
 	{MinWidth: 6, AlignRight: true}, {MinWidth: 6, AlignRight: true}, {MinWidth: 5, AlignRight: true}, {MinWidth: 5, AlignRight: true},
 }}
 
-// A screen is the view for a terminal: a table that is redrawn in place.
+// A tableView is the view for a terminal: a table that is redrawn in place.
 // Between frames the cursor rests on a blank line above the table, so neither
 // a resize that rewraps it nor a stray key makes the next frame miss its place.
-type screen struct {
-	out    terminal.Output
-	last   Frame
-	trails map[string][]string // Each model's ready replicas since it last slept.
+type tableView struct {
+	out     terminal.Output
+	last    Frame
+	history map[string][]string // Each model's ready replicas since it last slept.
 }
 
-func newScreen(out terminal.Output) *screen { return &screen{out: out, trails: map[string][]string{}} }
+func newTableView(out terminal.Output) *tableView {
+	return &tableView{out: out, history: map[string][]string{}}
+}
 
-func (s *screen) Open(intro string) { _, _ = io.WriteString(s.out, intro) }
+func (v *tableView) Open(intro string) { _, _ = io.WriteString(v.out, intro) }
 
-func (s *screen) Show(f Frame) {
-	s.last = f
+func (v *tableView) Show(f Frame) {
+	v.last = f
 	for _, r := range f.Rows {
-		s.trails[r.Model] = extend(s.trails[r.Model], strconv.Itoa(r.Ready))
+		v.history[r.Model] = appendHistory(v.history[r.Model], strconv.Itoa(r.Ready))
 	}
-	text, lines := s.render()
-	_, _ = fmt.Fprintf(s.out, "%s\r\x1b[%dA", text, lines)
+	text, lines := v.render()
+	_, _ = fmt.Fprintf(v.out, "%s\r\x1b[%dA", text, lines)
 }
 
 // Close leaves the last frame on the screen, and the cursor below it.
-func (s *screen) Close() {
-	text, _ := s.render()
-	_, _ = fmt.Fprintln(s.out, text)
+func (v *tableView) Close() {
+	text, _ := v.render()
+	_, _ = fmt.Fprintln(v.out, text)
 }
 
-func extend(trail []string, size string) []string {
-	switch n := len(trail); {
-	case n > 0 && trail[n-1] == size:
-		return trail
-	case n > 0 && trail[n-1] == "0":
+func appendHistory(history []string, size string) []string {
+	switch n := len(history); {
+	case n > 0 && history[n-1] == size:
+		return history
+	case n > 0 && history[n-1] == "0":
 		return []string{"0", size}
 	default:
-		return append(trail[max(n+1-maxTrail, 0):], size)
+		return append(history[max(n+1-maxHistory, 0):], size)
 	}
 }
 
 // render returns what draws the last frame, and how many lines it moves down.
-func (s *screen) render() (text string, lines int) {
-	width, height := s.out.Size()
-	layout := s.layout()
+func (v *tableView) render() (text string, lines int) {
+	width, height := v.out.Size()
+	layout := v.layout()
 	layout = layout[:min(len(layout), max(height-1, 1))]
 
 	var b strings.Builder
 	b.WriteString("\r\x1b[K")
 	for _, l := range layout {
 		// In the last column, erasing the rest of the line would take a character.
-		b.WriteString("\n" + s.out.Render(l, max(width-1, 1)) + "\x1b[K")
+		b.WriteString("\n" + v.out.Render(l, max(width-1, 1)) + "\x1b[K")
 	}
 	b.WriteString("\x1b[J")
 	return b.String(), len(layout)
 }
 
-func (s *screen) layout() []terminal.Line {
-	f := s.last
+func (v *tableView) layout() []terminal.Line {
+	f := v.last
 	lines := []terminal.Line{terminal.Text(terminal.Bold, f.Caption)}
 	if len(f.Rows) == 0 {
 		return lines
@@ -84,7 +86,7 @@ func (s *screen) layout() []terminal.Line {
 	for _, r := range f.Rows {
 		rows = append(rows, terminal.Row(statusview.StateStyles[r.State],
 			r.Model, string(r.State), strings.Repeat("●", r.Ready)+strings.Repeat("○", r.Loading), strconv.Itoa(r.Wanted),
-			fmt.Sprintf("%.1f", r.Rate), strconv.Itoa(r.Held), strconv.Itoa(r.InFlight), " "+strings.Join(s.trails[r.Model], " → ")))
+			fmt.Sprintf("%.1f", r.Rate), strconv.Itoa(r.Held), strconv.Itoa(r.InFlight), " "+strings.Join(v.history[r.Model], " → ")))
 	}
 	rows = table.Align(rows)
 	lines = append(lines, nil, rows[0])
