@@ -132,7 +132,7 @@ func (o *replayOptions) run(cmd *cobra.Command, path string) (err error) {
 func reportLines(report *replay.Report) []terminal.Line {
 	var rows []terminal.Line
 	for _, cells := range report.Rows() {
-		rows = append(rows, terminal.Row(terminal.Plain, cells...))
+		rows = append(rows, terminal.Text(terminal.Plain, cells...))
 	}
 	table := terminal.Table{Gap: 2, Columns: slices.Repeat([]terminal.Column{{AlignRight: true}}, len(rows[0]))}
 	table.Columns[0].AlignRight = false

@@ -82,9 +82,9 @@ func (v *tableView) layout() []terminal.Line {
 	if len(f.Rows) == 0 {
 		return lines
 	}
-	rows := []terminal.Line{terminal.Row(terminal.Bold, "MODEL", "STATE", "REPLICAS", "WANTED", "REQ/S", "HELD", "BUSY", " SO FAR")}
+	rows := []terminal.Line{terminal.Text(terminal.Bold, "MODEL", "STATE", "REPLICAS", "WANTED", "REQ/S", "HELD", "BUSY", " SO FAR")}
 	for _, r := range f.Rows {
-		rows = append(rows, terminal.Row(statusview.StateStyles[r.State],
+		rows = append(rows, terminal.Text(statusview.StateStyles[r.State],
 			r.Model, string(r.State), strings.Repeat("●", r.Ready)+strings.Repeat("○", r.Loading), strconv.Itoa(r.Wanted),
 			fmt.Sprintf("%.1f", r.Rate), strconv.Itoa(r.Held), strconv.Itoa(r.InFlight), " "+strings.Join(v.history[r.Model], " → ")))
 	}

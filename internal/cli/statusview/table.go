@@ -82,7 +82,7 @@ func pools(all []status.Pool) []terminal.Line {
 	if len(all) == 0 {
 		return nil
 	}
-	rows := []terminal.Line{terminal.Row(terminal.Bold, "POOL", "GPUS", "HOLDERS", "WAITING")}
+	rows := []terminal.Line{terminal.Text(terminal.Bold, "POOL", "GPUS", "HOLDERS", "WAITING")}
 	for _, p := range all {
 		var holders []string
 		for _, h := range p.Holders {
@@ -92,7 +92,7 @@ func pools(all []status.Pool) []terminal.Line {
 			}
 			holders = append(holders, fmt.Sprintf("%s (%s)", h.Object, share))
 		}
-		rows = append(rows, terminal.Row(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), abbreviate(holders), abbreviate(p.Waiting)))
+		rows = append(rows, terminal.Text(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), abbreviate(holders), abbreviate(p.Waiting)))
 	}
 	return terminal.Columns(rows)
 }

@@ -48,11 +48,8 @@ type Span struct {
 // A Line is spans with nothing between them.
 type Line []Span
 
-// Text returns a line of one span.
-func Text(style Style, text string) Line { return Line{{style, text}} }
-
-// Row returns a line with a span for each text.
-func Row(style Style, texts ...string) Line {
+// Text returns a line with a span for each text.
+func Text(style Style, texts ...string) Line {
 	line := make(Line, len(texts))
 	for i, text := range texts {
 		line[i] = Span{style, text}

@@ -21,7 +21,7 @@ func TestColumnsLineUpWhateverTheText(t *testing.T) {
 func TestTableAlignsRightAndKeepsAMinimumWidth(t *testing.T) {
 	var out strings.Builder
 	table := Table{Gap: 1, Columns: []Column{{MinWidth: 4}, {AlignRight: true}}}
-	require.NoError(t, Output{Writer: &out}.Print(table.Align([]Line{Row(Plain, "a", "100", "x"), Row(Plain, "bb", "2")})...))
+	require.NoError(t, Output{Writer: &out}.Print(table.Align([]Line{Text(Plain, "a", "100", "x"), Text(Plain, "bb", "2")})...))
 	assert.Equal(t, "a    100 x\nbb     2\n", out.String())
 }
 

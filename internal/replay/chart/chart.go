@@ -37,10 +37,9 @@ type Style int
 
 // The styles.
 const (
-	Line       Style = iota
-	Steps            // Each Y holds until the next X.
-	Dots             // Points alone.
-	LineOfDots       // Points, joined.
+	Steps      Style = iota // Each Y holds until the next X.
+	Dots                    // Points alone.
+	LineOfDots              // Points, joined.
 )
 
 const (

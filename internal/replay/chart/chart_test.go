@@ -40,7 +40,7 @@ func TestLogScale(t *testing.T) {
 func TestStyles(t *testing.T) {
 	points := []Point{{X: 0, Y: 0}, {X: math.NaN()}, {X: 1, Y: 1}}
 	draw := func(style Style) string { return Chart{Series: []Series{{Style: style, Points: points}}}.SVG() }
-	assert.Contains(t, draw(Line), `d="M64.0 314.0L772.0 40.0"`)
+	assert.Contains(t, draw(LineOfDots), `d="M64.0 314.0L772.0 40.0"`)
 	assert.Contains(t, draw(Steps), `d="M64.0 314.0H772.0V40.0"`)
 	assert.Equal(t, 2, strings.Count(draw(Dots), "<circle"))
 	assert.NotContains(t, draw(Dots), `fill="none"`)

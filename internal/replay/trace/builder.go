@@ -75,7 +75,7 @@ type timedRow struct {
 }
 
 func newBuilder(opts Options) *builder {
-	return &builder{opts: opts, tokenTime: cmp.Or(opts.TokenTime, DefaultTokenTime), ids: map[model.Key]int32{}}
+	return &builder{opts: opts, tokenTime: cmp.Or(opts.TokenTime, defaultTokenTime), ids: map[model.Key]int32{}}
 }
 
 func (b *builder) add(r *row) error {

@@ -17,15 +17,15 @@ import (
 type Options struct {
 	Columns Columns
 	// TokenTime gives a duration to requests that have only token counts. The
-	// zero value stands for DefaultTokenTime.
+	// zero value means 0.2 ms for an input token and 30 ms for an output token.
 	TokenTime TokenTime
 }
 
 // TokenTime is how long a pod takes for each token.
 type TokenTime struct{ Input, Output time.Duration }
 
-// DefaultTokenTime is about that of a mid-sized model on one GPU.
-var DefaultTokenTime = TokenTime{Input: 200 * time.Microsecond, Output: 30 * time.Millisecond}
+// defaultTokenTime is about that of a mid-sized model on one GPU.
+var defaultTokenTime = TokenTime{Input: 200 * time.Microsecond, Output: 30 * time.Millisecond}
 
 // ParseTokenTime reads "input,output", such as "0.2ms,30ms".
 func ParseTokenTime(text string) (TokenTime, error) {
