@@ -62,7 +62,7 @@ func (c contest) run(setup string, cfg sim.Config, more map[string]string, timer
 		return score{}, err
 	}
 	ref := model.Ref{Namespace: "default", Name: "model"}
-	cfg.Content.Specs = []catalog.Spec{{Definition: catalog.Definition{Ref: ref, Settings: settings}}}
+	cfg.Content.Entries = []catalog.Entry{{Spec: catalog.Spec{Ref: ref, Settings: settings}}}
 	cfg.Timers, cfg.LoadTime, cfg.From = map[model.Ref]sim.Timers{ref: timers}, c.loadTime, c.from
 	// The trace's one model may have any name.
 	result, err := sim.Run(&trace.Trace{Models: []string{""}, Requests: c.trace.Requests}, cfg)

@@ -73,9 +73,9 @@ func fewestLoads(tr *trace.Trace, gpus int) (loads int) {
 	}
 	var residents []int // Each is known by its next request.
 	for i := range next {
-		switch seat := slices.Index(residents, i); {
-		case seat >= 0:
-			residents[seat] = next[i]
+		switch allocation := slices.Index(residents, i); {
+		case allocation >= 0:
+			residents[allocation] = next[i]
 		case len(residents) < gpus:
 			loads, residents = loads+1, append(residents, next[i])
 		default:
@@ -96,7 +96,7 @@ func shareGPUs(tr *trace.Trace, gpus model.GPUs, loadTime time.Duration, values 
 			return sim.Outcome{}, err
 		}
 		ref := model.Ref{Namespace: "default", Name: name}
-		cfg.Content.Specs = append(cfg.Content.Specs, catalog.Spec{Definition: catalog.Definition{Ref: ref, Settings: settings}})
+		cfg.Content.Entries = append(cfg.Content.Entries, catalog.Entry{Spec: catalog.Spec{Ref: ref, Settings: settings}})
 		cfg.Timers[ref] = sim.Timers{Poll: time.Second, Sync: sim.DefaultTimers.Sync}
 	}
 	result, err := sim.Run(tr, cfg)

@@ -43,14 +43,14 @@ func compare(arrivals []arrival, actual float64) error {
 	if err != nil {
 		return err
 	}
-	definition := catalog.Definition{Ref: model.Ref{Namespace: metav1.NamespaceDefault, Name: llama.Name}, Settings: settings}
+	definition := catalog.Spec{Ref: model.Ref{Namespace: metav1.NamespaceDefault, Name: llama.Name}, Settings: settings}
 	tr := &trace.Trace{Models: []string{llama.Name}}
 	for _, a := range arrivals {
 		tr.Requests = append(tr.Requests, trace.Request{At: a.offset, Duration: time.Duration(a.answer) * rig.TokenInterval})
 	}
 	// With no Timers it has KEDA's and the HPA's defaults, as the cluster does.
 	result, err := sim.Run(tr, sim.Config{
-		Content:  catalog.Content{Specs: []catalog.Spec{{Definition: definition}}},
+		Content:  catalog.Content{Entries: []catalog.Entry{{Spec: definition}}},
 		LoadTime: llama.LoadTime, StopTime: llama.StopTime,
 	})
 	if err != nil {

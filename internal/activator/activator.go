@@ -14,7 +14,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/activator/meter"
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -28,16 +27,16 @@ type Model struct {
 	Meter  *meter.Meter
 	Gate   *dispatch.Gate
 	Series *Series
-	Server *serverinfo.Memory
+	Server *serverinfo.Cache
 
-	object   atomic.Pointer[catalog.Object]
+	object   atomic.Pointer[catalog.Workload]
 	note     atomic.Pointer[string]
 	forwards bool
 	gone     bool // Guarded by the fleet's mutex.
 }
 
 // Object returns what the catalog last said of the model.
-func (m *Model) Object() *catalog.Object { return m.object.Load() }
+func (m *Model) Object() *catalog.Workload { return m.object.Load() }
 
 // Card returns what is known of one of the model's names; "" stands for its own.
 func (m *Model) Card(name string) serverinfo.Card {
@@ -77,30 +76,30 @@ type Config struct {
 	OnEdge func(model.Key)
 }
 
-// A Fleet follows a catalog as its observer.
-type Fleet struct {
+// An Activator follows a catalog as its observer.
+type Activator struct {
 	config Config
 
 	mu     sync.Mutex // Held to replace models; readers do without.
 	models atomic.Pointer[map[model.Key]*Model]
-	holds  map[string]map[model.Key]model.Hold // By scaler.
+	holds  map[string]map[model.Key]model.PoolNotice // By scaler.
 }
 
 // New returns an empty fleet.
-func New(config Config) *Fleet {
-	f := &Fleet{config: config, holds: map[string]map[model.Key]model.Hold{}}
+func New(config Config) *Activator {
+	f := &Activator{config: config, holds: map[string]map[model.Key]model.PoolNotice{}}
 	f.models.Store(&map[model.Key]*Model{})
 	return f
 }
 
 // Model returns a model's state, or nil. It takes no lock.
-func (f *Fleet) Model(key model.Key) *Model { return (*f.models.Load())[key] }
+func (f *Activator) Model(key model.Key) *Model { return (*f.models.Load())[key] }
 
 // Models yields every model, those that are gone but not yet pruned too.
-func (f *Fleet) Models() iter.Seq[*Model] { return maps.Values(*f.models.Load()) }
+func (f *Activator) Models() iter.Seq[*Model] { return maps.Values(*f.models.Load()) }
 
 // Demand returns what this activator has seen of a model.
-func (f *Fleet) Demand(o *catalog.Object, now time.Time) policy.Demand {
+func (f *Activator) Demand(o *catalog.Workload, now time.Time) model.Demand {
 	if m := f.Model(o.Key()); m != nil {
 		d := m.Meter.Demand(now)
 		if !d.LastActive.IsZero() {
@@ -108,12 +107,12 @@ func (f *Fleet) Demand(o *catalog.Object, now time.Time) policy.Demand {
 		}
 		return d
 	}
-	return policy.Demand{}
+	return model.Demand{}
 }
 
 // TableChanged adds and updates models, and fails the held requests of those
 // that are gone. Their windows stay until Prune, in case they come back.
-func (f *Fleet) TableChanged(t *catalog.Table) {
+func (f *Activator) TableChanged(t *catalog.Table) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
@@ -133,7 +132,7 @@ func (f *Fleet) TableChanged(t *catalog.Table) {
 		if !m.gone && t.Model(key) == nil {
 			m.gone = true
 			var missing error
-			if o := t.Object(m.Object().Ref); o != nil {
+			if o := t.Workload(m.Object().Ref); o != nil {
 				missing = o.Missing
 			}
 			m.Gate.Close(cmp.Or(missing, ErrRemoved))
@@ -142,15 +141,15 @@ func (f *Fleet) TableChanged(t *catalog.Table) {
 	f.models.Store(&models)
 }
 
-// WorkloadChanged passes a model's pods on to its gate.
-func (f *Fleet) WorkloadChanged(o *catalog.Object) {
+// StatusChanged passes a model's pods on to its gate.
+func (f *Activator) StatusChanged(o *catalog.Workload) {
 	if m := f.Model(o.Key()); m != nil {
 		m.configureGate(o.Primary())
 	}
 }
 
-func (f *Fleet) newModel(o *catalog.Object, now time.Time) *Model {
-	m := &Model{Key: o.Key(), Series: newSeries(o.Key()), Server: f.config.Servers.NewMemory(), forwards: f.config.Check != nil}
+func (f *Activator) newModel(o *catalog.Workload, now time.Time) *Model {
+	m := &Model{Key: o.Key(), Series: newSeries(o.Key()), Server: f.config.Servers.NewCache(), forwards: f.config.Check != nil}
 	m.Meter = meter.New(&o.Settings, now, func() { f.config.OnEdge(m.Key) })
 	m.Gate = dispatch.New(dispatch.Hooks{
 		Check: f.config.Check,
@@ -165,11 +164,11 @@ func (f *Fleet) newModel(o *catalog.Object, now time.Time) *Model {
 	return m
 }
 
-func (m *Model) configureGate(o *catalog.Object) {
+func (m *Model) configureGate(o *catalog.Workload) {
 	config := dispatch.Config{MaxHeld: o.Settings.MaxHeld, Refusal: o.Refusal()}
 	for _, v := range o.Variants {
 		if m.forwards && v.Settings.Follows == "" {
-			config.Groups = append(config.Groups, dispatch.Group{Name: v.Ref.Name, Settings: &v.Settings, Workload: v.Workload()})
+			config.Groups = append(config.Groups, dispatch.Group{Name: v.Ref.Name, Settings: &v.Settings, Workload: v.Status()})
 		}
 	}
 	m.Gate.Configure(config)
@@ -177,7 +176,7 @@ func (m *Model) configureGate(o *catalog.Object) {
 
 // Prune drops the models that are gone and have no request open, and returns
 // how many they were.
-func (f *Fleet) Prune(time.Time) int {
+func (f *Activator) Prune(time.Time) int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := *f.models.Load()
@@ -194,7 +193,7 @@ func (f *Fleet) Prune(time.Time) int {
 
 // Close refuses all requests with err and stops every check. The catalog must
 // have stopped changing.
-func (f *Fleet) Close(err error) {
+func (f *Activator) Close(err error) {
 	for m := range f.Models() {
 		m.Gate.Close(err)
 		m.Gate.Wait()

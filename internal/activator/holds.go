@@ -11,23 +11,23 @@ import (
 
 // Advise takes one scaler's word on the models that wait for a pool or give
 // way in one; nil withdraws it. A model is paused while any scaler says so.
-func (f *Fleet) Advise(scaler string, holds map[model.Key]model.Hold) {
+func (f *Activator) Advise(scaler string, holds map[model.Key]model.PoolNotice) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := f.holds[scaler]
 	if f.holds[scaler] = holds; len(holds) == 0 {
 		delete(f.holds, scaler)
 	}
-	for _, keys := range []map[model.Key]model.Hold{before, holds} {
+	for _, keys := range []map[model.Key]model.PoolNotice{before, holds} {
 		for key := range keys {
-			var merged model.Hold
+			var merged model.PoolNotice
 			for _, word := range f.holds {
-				merged.Paused, merged.Note = merged.Paused || word[key].Paused, cmp.Or(merged.Note, word[key].Note)
-				merged.Leaving = append(merged.Leaving, word[key].Leaving...)
+				merged.Draining, merged.Note = merged.Draining || word[key].Draining, cmp.Or(merged.Note, word[key].Note)
+				merged.DrainingVariants = append(merged.DrainingVariants, word[key].DrainingVariants...)
 			}
 			if m := f.Model(key); m != nil {
 				m.note.Store(&merged.Note)
-				m.Gate.Pause(merged.Paused, merged.Leaving)
+				m.Gate.Pause(merged.Draining, merged.DrainingVariants)
 			}
 		}
 	}

@@ -26,10 +26,10 @@ type Config struct {
 	Catalog *catalog.Catalog
 	// CatalogErr says why the catalog may be out of date.
 	CatalogErr func() error
-	Fleet      *activator.Fleet
+	Fleet      *activator.Activator
 	Reporter   *report.Reporter
 	Decider    *scaler.Decider
-	Raiser     *kube.Raiser
+	Raiser     *kube.DirectScaler
 	Mirror     bool
 	Version    string
 	// Ready says why the process should get no traffic.
@@ -88,9 +88,9 @@ func (a *admin) modelMetrics(w http.ResponseWriter, r *http.Request) {
 
 // A view is all that this process knows of one live model, at one moment.
 type view struct {
-	object *catalog.Object // The primary variant.
+	object *catalog.Workload // The primary variant.
 	// demand is this activator's own, or in a scaler that of all activators.
-	demand policy.Demand
+	demand model.Demand
 	// decisions has one for each variant. It is nil where only part of the
 	// demand is known.
 	decisions []policy.Decision
@@ -103,7 +103,7 @@ func (a *admin) whole() bool {
 	return a.Decider != nil && (a.Reporter == nil || a.Decider.Ledger.Heard())
 }
 
-func (a *admin) view(o *catalog.Object, now time.Time) view {
+func (a *admin) view(o *catalog.Workload, now time.Time) view {
 	v := view{object: o}
 	if a.whole() {
 		demand := a.Decider.Demand(o, now)

@@ -28,7 +28,7 @@ func (a *admin) record(ctx context.Context) {
 		}
 		table, now := a.Catalog.Table(), time.Now()
 		if table != retained {
-			a.history.Retain(func(ref model.Ref) bool { return table.Object(ref) != nil })
+			a.history.Retain(func(ref model.Ref) bool { return table.Workload(ref) != nil })
 			retained = table
 		}
 		// A new scaler's low numbers would be plotted as a dip.
@@ -41,7 +41,7 @@ func (a *admin) record(ctx context.Context) {
 func (a *admin) recordAt(table *catalog.Table, now time.Time) {
 	whole := a.whole()
 	a.history.Record(now, func(yield func(history.Reading) bool) {
-		for o := range table.Objects() {
+		for o := range table.Workloads() {
 			if !yield(a.reading(o, whole, now)) {
 				return
 			}
@@ -50,8 +50,8 @@ func (a *admin) recordAt(table *catalog.Table, now time.Time) {
 }
 
 // reading runs for every object each second, so unlike view it allocates nothing.
-func (a *admin) reading(o *catalog.Object, whole bool, now time.Time) history.Reading {
-	r := history.Reading{Object: o.Ref, Replicas: o.Workload().Replicas}
+func (a *admin) reading(o *catalog.Workload, whole bool, now time.Time) history.Reading {
+	r := history.Reading{Object: o.Ref, Replicas: o.Status().Replicas}
 	if !o.Live() {
 		return r
 	}
@@ -62,11 +62,11 @@ func (a *admin) reading(o *catalog.Object, whole bool, now time.Time) history.Re
 		v.demand = a.Fleet.Demand(o.Root().Primary(), now)
 	}
 	// Most models of a large catalog have no pod, no request and no other claim to one.
-	dormant := r.Replicas == 0 && v.demand.LastActive.IsZero() && o.Settings.MinReplicas == 0 && o.Gang == nil
+	dormant := r.Replicas == 0 && v.demand.LastActive.IsZero() && o.Settings.MinReplicas == 0 && o.Group == nil
 	if whole && !dormant {
 		r.Desired = a.Decider.Decide(o, v.demand, now).Replicas
 	}
-	if a.Fleet != nil && len(o.Workload().Pods) > 0 {
+	if a.Fleet != nil && len(o.Status().Pods) > 0 {
 		v.state = a.Fleet.Model(o.Key())
 	}
 	settings := &o.Root().Primary().Settings

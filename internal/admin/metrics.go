@@ -48,8 +48,8 @@ func emit[N int | uint64 | float64](ch chan<- prometheus.Metric, names []*promet
 // an explicit zero, a deleted one has nothing, and no client can add a label.
 func (a *admin) collect(ch chan<- prometheus.Metric) {
 	table, now := a.Catalog.Table(), time.Now()
-	invalid, standings := 0, a.standings(table)
-	for o := range table.Objects() {
+	invalid, pools := 0, a.pools(table)
+	for o := range table.Workloads() {
 		if o.Problem() != nil {
 			invalid++
 		}
@@ -58,7 +58,7 @@ func (a *admin) collect(ch chan<- prometheus.Metric) {
 		}
 		v := a.view(o, now)
 		v.collect(ch)
-		if why := o.Explain(a.traffic(v, standings, now), now); why.Cause != "" {
+		if why := o.Explain(a.traffic(v, pools, now), now); why.Cause != "" {
 			emit(ch, waiting, prometheus.GaugeValue, 1, o.Ref.Namespace, o.Settings.Model, string(why.Cause))
 		}
 		if v.state != nil {
@@ -68,7 +68,7 @@ func (a *admin) collect(ch chan<- prometheus.Metric) {
 	emit(ch, invalidObjects, prometheus.GaugeValue, invalid)
 
 	emit(ch, catalogCurrent, prometheus.GaugeValue, bit(table.Loaded() && a.CatalogErr() == nil))
-	a.collectPools(ch, standings)
+	a.collectPools(ch, pools)
 	if a.Reporter != nil {
 		health := a.Reporter.Health()
 		emit(ch, scalersKnown, prometheus.GaugeValue, health.Known)
@@ -100,7 +100,7 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 		gauge(readyPods, float64(v.state.Gate.Ready(nil)))
 		gauge(ejectedPods, float64(len(v.state.Gate.Ejected())))
 	}
-	if v.object.Shadowed > 0 {
-		gauge(shadowed, float64(v.object.Shadowed))
+	if v.object.NameConflicts > 0 {
+		gauge(shadowed, float64(v.object.NameConflicts))
 	}
 }

@@ -20,14 +20,14 @@ var (
 	poolLeader  = descs("1 on the scaler that decides for the pools.", nil, "rouse_pool_leader")
 )
 
-func (a *admin) standings(t *catalog.Table) []autoscale.Standing {
+func (a *admin) pools(t *catalog.Table) []autoscale.PoolStatus {
 	if a.Decider == nil || a.Decider.Arbiter == nil {
 		return nil
 	}
 	return a.Decider.Arbiter.Standings(t)
 }
 
-func poolStatus(s autoscale.Standing) status.Pool {
+func poolStatus(s autoscale.PoolStatus) status.Pool {
 	p := status.Pool{Name: s.Name, GPUs: s.GPUs.Float(), GrantedGPUs: s.Granted.Float(), Holders: []status.Holder{}, Waiting: []string{}}
 	for _, h := range s.Holders {
 		p.Holders = append(p.Holders, status.Holder{Object: h.Ref.String(), GPUs: h.GPUs.Float(), Draining: h.Draining})
@@ -39,17 +39,17 @@ func poolStatus(s autoscale.Standing) status.Pool {
 }
 
 // addSeat lets the pool's say in a model override what its pods suggest.
-func addSeat(s *status.Model, seat pool.Seat, note string) {
+func addSeat(s *status.Model, allocation pool.Allocation, note string) {
 	if note == "" {
 		return
 	}
-	if s.State, s.Reason = status.Queued, note; seat.Draining {
+	if s.State, s.Reason = status.Queued, note; allocation.Draining {
 		s.State = status.Draining
 	}
 }
 
-func (a *admin) collectPools(ch chan<- prometheus.Metric, standings []autoscale.Standing) {
-	for _, s := range standings {
+func (a *admin) collectPools(ch chan<- prometheus.Metric, pools []autoscale.PoolStatus) {
+	for _, s := range pools {
 		emit(ch, poolGPUs, prometheus.GaugeValue, s.GPUs.Float(), s.Name)
 		emit(ch, poolGranted, prometheus.GaugeValue, s.Granted.Float(), s.Name)
 		for _, h := range s.Holders {
@@ -59,7 +59,7 @@ func (a *admin) collectPools(ch chan<- prometheus.Metric, standings []autoscale.
 			emit(ch, poolTurn, prometheus.GaugeValue, i+1, s.Name, o.Ref.Namespace, o.Ref.Name)
 		}
 	}
-	if standings != nil {
+	if pools != nil {
 		emit(ch, poolLeader, prometheus.GaugeValue, bit(a.Decider.Arbiter.Store.Leading()))
 	}
 }

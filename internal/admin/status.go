@@ -19,12 +19,12 @@ import (
 func (a *admin) snapshot(now time.Time) status.Status {
 	all := status.Status{Version: a.Version, Partial: !a.whole(), Warnings: a.warnings(now), Models: []status.Model{}}
 	table := a.Catalog.Table()
-	standings := a.standings(table)
-	for _, s := range standings {
+	pools := a.pools(table)
+	for _, s := range pools {
 		all.Pools = append(all.Pools, poolStatus(s))
 	}
-	for o := range table.Objects() {
-		all.Models = append(all.Models, a.modelStatus(o, standings, now))
+	for o := range table.Workloads() {
+		all.Models = append(all.Models, a.modelStatus(o, pools, now))
 	}
 	slices.SortFunc(all.Models, func(a, b status.Model) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -61,10 +61,10 @@ func (a *admin) warnings(now time.Time) []string {
 	return warnings
 }
 
-func (a *admin) modelStatus(o *catalog.Object, standings []autoscale.Standing, now time.Time) status.Model {
+func (a *admin) modelStatus(o *catalog.Workload, pools []autoscale.PoolStatus, now time.Time) status.Model {
 	s := status.Model{
 		Namespace: o.Ref.Namespace, Name: o.Ref.Name, Model: o.Settings.Model, Pool: o.Settings.Pool, State: status.Unavailable,
-		Replicas: o.Workload().Replicas, MinReplicasOnWake: o.Settings.MinReplicasOnWake, MaxReplicas: o.Settings.MaxReplicas,
+		Replicas: o.Status().Replicas, MinReplicasOnWake: o.Settings.MinReplicasOnWake, MaxReplicas: o.Settings.MaxReplicas,
 		Health: health(o), Warnings: o.Warnings,
 	}
 	if err := o.Problem(); err != nil {
@@ -76,7 +76,7 @@ func (a *admin) modelStatus(o *catalog.Object, standings []autoscale.Standing, n
 
 	v := a.view(o.Primary(), now)
 	s.ReadyReplicas, s.InFlight, s.Held = a.ready(o, v), v.demand.InFlight, v.demand.Held
-	s.UsualLoadSeconds = cmp.Or(o.Workload().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
+	s.UsualLoadSeconds = cmp.Or(o.Status().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	if v.decisions != nil {
 		if _, err := a.Decider.Scraper.Reading(o); err != nil {
 			s.Warnings = append(slices.Clip(s.Warnings), err.Error())
@@ -90,7 +90,7 @@ func (a *admin) modelStatus(o *catalog.Object, standings []autoscale.Standing, n
 		s.Warnings = append(slices.Clip(s.Warnings), "ejected for failing requests that other pods answer: "+strings.Join(s.EjectedPods, ", "))
 	}
 
-	traffic := a.traffic(v, standings, now)
+	traffic := a.traffic(v, pools, now)
 	why := o.Explain(traffic, now)
 	if why.Cause != "" {
 		s.Wait = &status.Wait{Cause: why.Cause, Message: why.Message(), Detail: why.Detail, Seconds: traffic.Waking.Round(time.Millisecond).Seconds()}
@@ -99,14 +99,14 @@ func (a *admin) modelStatus(o *catalog.Object, standings []autoscale.Standing, n
 	if len(o.Variants) > 1 {
 		s.State = variantState(o, s)
 	}
-	if o.Gang != nil && standings != nil {
-		addSeat(&s, a.Decider.Arbiter.Seat(o.Gang), a.Decider.Arbiter.Explain(o.Gang, standings))
+	if o.Group != nil && pools != nil {
+		addSeat(&s, a.Decider.Arbiter.Allocation(o.Group), a.Decider.Arbiter.Explain(o.Group, pools))
 	}
 	return s
 }
 
 // variantState narrows the state of a whole model to one of its workloads.
-func variantState(o *catalog.Object, s status.Model) status.State {
+func variantState(o *catalog.Workload, s status.Model) status.State {
 	switch {
 	case s.ReadyReplicas > 0:
 		return status.Ready
@@ -119,15 +119,15 @@ func variantState(o *catalog.Object, s status.Model) status.State {
 }
 
 // ready returns the pods of o that take requests, as far as this process knows.
-func (a *admin) ready(o *catalog.Object, v view) int {
+func (a *admin) ready(o *catalog.Workload, v view) int {
 	if v.state != nil && !a.Mirror && o.Leader == nil {
 		return v.state.Gate.Ready(&o.Settings)
 	}
-	return max(o.Workload().Ready(), o.Workload().Census.Ready)
+	return max(o.Status().Ready(), o.Status().Counts.Ready)
 }
 
 // ejected returns the pods of o that any activator leaves out for failing.
-func (a *admin) ejected(o *catalog.Object, v view, now time.Time) (addrs []string) {
+func (a *admin) ejected(o *catalog.Workload, v view, now time.Time) (addrs []string) {
 	var all []string
 	if v.state != nil {
 		all = v.state.Gate.Ejected()
@@ -135,7 +135,7 @@ func (a *admin) ejected(o *catalog.Object, v view, now time.Time) (addrs []strin
 	if a.Decider != nil {
 		all = append(all, a.Decider.Ledger.Ejected(o.Key(), now)...)
 	}
-	for _, pod := range o.Workload().Targets() {
+	for _, pod := range o.Status().Targets() {
 		if slices.Contains(all, pod.Addr) {
 			addrs = append(addrs, pod.Addr)
 		}
@@ -144,28 +144,28 @@ func (a *admin) ejected(o *catalog.Object, v view, now time.Time) (addrs []strin
 }
 
 // traffic is an activator's own, or else what the reports and the pods imply.
-func (a *admin) traffic(v view, standings []autoscale.Standing, now time.Time) (t catalog.Traffic) {
+func (a *admin) traffic(v view, pools []autoscale.PoolStatus, now time.Time) (t catalog.Traffic) {
 	o := v.object
 	if v.state != nil && !a.Mirror && o.Leader == nil {
 		t = v.state.Traffic(now)
 	} else {
 		t = catalog.TrafficOf(v.demand, o, now)
 		// A wake goes on for as long as an activator reaches no pod.
-		t.Serving = t.Waking == 0 && slices.ContainsFunc(o.Variants, func(o *catalog.Object) bool { return a.ready(o, v) > 0 })
-		if o.Gang != nil && standings != nil {
-			t.PoolNote = a.Decider.Arbiter.Explain(o.Gang, standings)
+		t.Serving = t.Waking == 0 && slices.ContainsFunc(o.Variants, func(o *catalog.Workload) bool { return a.ready(o, v) > 0 })
+		if o.Group != nil && pools != nil {
+			t.PoolNote = a.Decider.Arbiter.Explain(o.Group, pools)
 		}
 	}
 	t.Wanted = t.Wanted || slices.ContainsFunc(v.decisions, func(d policy.Decision) bool { return d.Replicas > 0 })
 	return t
 }
 
-func health(o *catalog.Object) *status.Health {
-	w := o.Workload()
-	if w.Unwatched {
+func health(o *catalog.Workload) *status.Health {
+	w := o.Status()
+	if w.Static {
 		return nil
 	}
-	troubles := w.Troubles
+	troubles := w.Problems
 	if o.Missing != nil {
 		troubles.Workload = o.Missing.Error()
 	}

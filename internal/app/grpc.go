@@ -50,9 +50,9 @@ func (p *process) newRaiser() error {
 	if err != nil {
 		return err
 	}
-	p.raiser = &kube.Raiser{
+	p.raiser = &kube.DirectScaler{
 		Client: client, Catalog: p.catalog, Log: p.Log, Woken: make(chan model.Key, 1024),
-		Desired: func(o *catalog.Object) int {
+		Desired: func(o *catalog.Workload) int {
 			now := time.Now()
 			return p.decider.Decide(o, p.decider.Demand(o, now), now).Replicas
 		},
@@ -116,7 +116,7 @@ func (p *process) startGRPC() error {
 		// KEDA sends no pings, and a load balancer may drop a silent connection.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}))
 	stopping := make(chan struct{})
-	service := &scaler.Service{Catalog: p.catalog, Admit: p.source.Admit, Decider: p.decider, Stopping: stopping}
+	service := &scaler.Service{Catalog: p.catalog, CheckTrigger: p.source.CheckTrigger, Decider: p.decider, Stopping: stopping}
 	if p.raiser != nil {
 		service.BeforePush = p.raiser.Raise
 		p.background(p.raiser.Run)

@@ -39,7 +39,7 @@ func (p *process) newArbiter() error {
 		Catalog: p.catalog, Store: store, Log: p.Log,
 		Demand: p.decider.Demand, Wish: p.decider.Wish, Settled: p.decider.Settled,
 		OnChange: p.edges.Notify,
-		OnHolds: func(holds map[model.Key]model.Hold) {
+		OnHolds: func(holds map[model.Key]model.PoolNotice) {
 			// An activator that also reports hears this from itself; both agree.
 			if p.decider.Ledger.SetHolds(holds) && p.fleet != nil {
 				p.fleet.Advise(p.id, holds)

@@ -48,7 +48,7 @@ func TestReferenceModelFileParses(t *testing.T) {
 	example := strings.Split(section(t, "The model file"), "```")[1]
 	content, err := file.Parse([]byte(strings.TrimPrefix(example, "yaml")), model.StandardDefaults)
 	require.NoError(t, err)
-	assert.NotEmpty(t, content.Specs)
+	assert.NotEmpty(t, content.Entries)
 }
 
 func TestReferenceListsEveryMetric(t *testing.T) {

@@ -39,11 +39,11 @@ type process struct {
 	cluster  *rest.Config // Nil with a model file.
 	catalog  *catalog.Catalog
 	source   source
-	fleet    *activator.Fleet
+	fleet    *activator.Activator
 	reporter *report.Reporter
 	edges    scaler.Edges
 	decider  *scaler.Decider
-	raiser   *kube.Raiser
+	raiser   *kube.DirectScaler
 	admin    http.Handler
 	pruners  []cleanup.Pruner
 }

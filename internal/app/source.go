@@ -19,8 +19,8 @@ import (
 
 // A source fills the catalog.
 type source interface {
-	// Admit says why the trigger that KEDA calls about cannot be served.
-	Admit(ref model.Ref, metadata map[string]string) error
+	// CheckTrigger says why the trigger that KEDA calls about cannot be served.
+	CheckTrigger(ref model.Ref, metadata map[string]string) error
 	// Err says why the catalog may be out of date.
 	Err() error
 }

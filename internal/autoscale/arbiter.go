@@ -28,14 +28,14 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Store   Store
 	// Demand and Wish say what an object would get if room were no matter.
-	Demand func(*catalog.Object, time.Time) policy.Demand
-	Wish   func(*catalog.Object, policy.Demand, time.Time) policy.Decision
+	Demand func(*catalog.Workload, time.Time) model.Demand
+	Wish   func(*catalog.Workload, model.Demand, time.Time) policy.Decision
 	// Settled reports whether the demand is known.
 	Settled func() bool
 	// OnChange is told of a model whose standing changed, and OnHolds of what the
 	// activators must now know. Neither may block.
 	OnChange func(model.Key)
-	OnHolds  func(map[model.Key]model.Hold)
+	OnHolds  func(map[model.Key]model.PoolNotice)
 	Log      *zap.Logger
 }
 
@@ -80,7 +80,7 @@ func (a *Arbiter) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-a.poked:
-		case <-table.Superseded():
+		case <-table.Replaced():
 		case <-time.After(interval):
 		}
 	}
@@ -95,8 +95,8 @@ func (a *Arbiter) Decide(ctx context.Context, now time.Time) bool {
 	if last == nil || !table.Loaded() || !a.Store.Leading() || !a.Settled() {
 		return false
 	}
-	next := Record{Version: max(last.Version+1, now.UnixNano()), Seats: pool.Allocate(table.Pools(), members, last.Seats, now), Revision: last.Revision}
-	if !maps.EqualFunc(last.Seats, next.Seats, pool.Seat.Equal) {
+	next := Record{Version: max(last.Version+1, now.UnixNano()), Allocations: pool.Allocate(table.Pools(), members, last.Allocations, now), Revision: last.Revision}
+	if !maps.EqualFunc(last.Allocations, next.Allocations, pool.Allocation.Equal) {
 		saved, err := a.Store.Save(ctx, next)
 		if before := a.failure.Swap(err); err == nil {
 			a.Adopt(saved)
@@ -105,8 +105,8 @@ func (a *Arbiter) Decide(ctx context.Context, now time.Time) bool {
 		}
 	}
 	return slices.ContainsFunc(members, func(m pool.Member) bool {
-		seat := next.Seats[m.ID]
-		return seat.Turn > 0 || seat.Denied || seat.Promised != nil || m.Waiting && now.Before(seat.RetryAt)
+		allocation := next.Allocations[m.ID]
+		return allocation.Position > 0 || allocation.Denied || allocation.Promised != nil || m.Waiting && now.Before(allocation.RetryAt)
 	})
 }
 
@@ -122,41 +122,41 @@ func (a *Arbiter) Adopt(next Record) {
 		return
 	}
 	a.record.Store(&next)
-	for gang := range a.Catalog.Table().Gangs() {
-		before, after := last.Seats[id(gang)], next.Seats[id(gang)]
-		name := gang[0].Ref.Name
+	for group := range a.Catalog.Table().Groups() {
+		before, after := last.Allocations[id(group)], next.Allocations[id(group)]
+		name := group[0].Ref.Name
 		changed := !maps.Equal(before.Replicas, after.Replicas) || before.Draining != after.Draining
 		if changed {
-			a.Log.Info("pool decision", zap.String("object", id(gang)),
+			a.Log.Info("pool decision", zap.String("object", id(group)),
 				zap.Int("from", before.Replicas[name]), zap.Int("to", after.Replicas[name]), zap.Bool("draining", after.Draining))
 		}
 		if changed || before.Evicted != after.Evicted || before.Denied != after.Denied {
-			a.OnChange(gang[0].Key())
+			a.OnChange(group[0].Key())
 		}
 	}
 	a.Poke()
 }
 
-// Seat returns a gang's standing in the decision in force.
-func (a *Arbiter) Seat(gang catalog.Gang) pool.Seat {
+// Allocation returns a group's standing in the decision in force.
+func (a *Arbiter) Allocation(group catalog.Group) pool.Allocation {
 	if r := a.record.Load(); r != nil {
-		return r.Seats[id(gang)]
+		return r.Allocations[id(group)]
 	}
-	return pool.Seat{}
+	return pool.Allocation{}
 }
 
-// Grant turns what an object in a gang wishes for into what KEDA is told.
-func (a *Arbiter) Grant(o *catalog.Object, wish policy.Decision) policy.Decision {
-	running := o.Workload().Census.Running
+// Grant turns what an object in a group wishes for into what KEDA is told.
+func (a *Arbiter) Grant(o *catalog.Workload, wish policy.Decision) policy.Decision {
+	running := o.Status().Counts.Running
 	r := a.record.Load()
 	if r == nil {
 		return wish.Granted(running) // Unknown is not zero.
 	}
-	seat, decided := r.Seats[id(o.Gang)]
+	allocation, decided := r.Allocations[id(o.Group)]
 	if !decided {
 		return wish.Granted(min(running, wish.Replicas))
 	}
-	return wish.Granted(seat.Replicas[o.Ref.Name])
+	return wish.Granted(allocation.Replicas[o.Ref.Name])
 }
 
 // Err says why no decision can be made, or is nil.

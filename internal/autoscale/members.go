@@ -19,7 +19,7 @@ const (
 	halfLife = 15 * time.Minute
 )
 
-func id(gang catalog.Gang) string { return gang[0].ID() }
+func id(group catalog.Group) string { return group[0].ID() }
 
 // popularity is a count of requests that fades.
 type popularity struct {
@@ -28,13 +28,13 @@ type popularity struct {
 	rate  float64 // As of at.
 }
 
-// Observe adds a gang's present demand to its popularity, and returns that. It
+// Observe adds a group's present demand to its popularity, and returns that. It
 // must not be called while Run runs.
-func (a *Arbiter) Observe(gang catalog.Gang, demand policy.Demand, now time.Time) float64 {
-	p, window := a.popularity[gang[0].Ref], gang[0].Settings.Window
+func (a *Arbiter) Observe(group catalog.Group, demand model.Demand, now time.Time) float64 {
+	p, window := a.popularity[group[0].Ref], group[0].Settings.Window
 	if p == nil {
 		p = &popularity{at: now}
-		a.popularity[gang[0].Ref] = p
+		a.popularity[group[0].Ref] = p
 	}
 	elapsed := now.Sub(p.at)
 	p.count = p.count*math.Exp2(-float64(elapsed)/float64(halfLife)) + p.rate*min(elapsed, window).Seconds()
@@ -42,51 +42,51 @@ func (a *Arbiter) Observe(gang catalog.Gang, demand policy.Demand, now time.Time
 	return p.count + float64(demand.Arrivals) // The rate takes a window to add them.
 }
 
-// members describes every gang to the allocator.
+// members describes every group to the allocator.
 func (a *Arbiter) members(t *catalog.Table, now time.Time) []pool.Member {
 	members := make([]pool.Member, 0, len(a.popularity))
-	for gang := range t.Gangs() {
-		if a.dormant(gang, now) {
-			members = append(members, pool.Member{ID: id(gang)})
+	for group := range t.Groups() {
+		if a.dormant(group, now) {
+			members = append(members, pool.Member{ID: id(group)})
 		} else {
-			members = append(members, a.member(gang, now))
+			members = append(members, a.member(group, now))
 		}
 	}
 	if len(a.popularity) > len(members) {
-		maps.DeleteFunc(a.popularity, func(ref model.Ref, _ *popularity) bool { return t.Object(ref) == nil || t.Object(ref).Gang == nil })
+		maps.DeleteFunc(a.popularity, func(ref model.Ref, _ *popularity) bool { return t.Workload(ref) == nil || t.Workload(ref).Group == nil })
 	}
 	return members
 }
 
-// dormant reports whether a gang has nothing and wants nothing, as most in a
+// dormant reports whether a group has nothing and wants nothing, as most in a
 // large pool do. The allocator then needs only its name.
-func (a *Arbiter) dormant(gang catalog.Gang, now time.Time) bool {
-	root := gang[0]
-	if !root.Live() || root.Settings.Pinned > 0 || slices.ContainsFunc(gang, func(o *catalog.Object) bool {
-		census := o.Workload().Census
-		return census.Running+census.Terminating > 0
+func (a *Arbiter) dormant(group catalog.Group, now time.Time) bool {
+	root := group[0]
+	if !root.Live() || root.Settings.MinReplicaCount > 0 || slices.ContainsFunc(group, func(o *catalog.Workload) bool {
+		counts := o.Status().Counts
+		return counts.Running+counts.Terminating > 0
 	}) {
 		return false
 	}
-	if p := a.popularity[root.Ref]; p == nil || p.rate > 0 || !a.Seat(gang).Vacant() {
+	if p := a.popularity[root.Ref]; p == nil || p.rate > 0 || !a.Allocation(group).Empty() {
 		return false
 	}
 	demand := a.Demand(root, now)
 	return demand.Arrivals+demand.InFlight+demand.Held == 0 && demand.WakeStarted.IsZero()
 }
 
-func (a *Arbiter) member(gang catalog.Gang, now time.Time) pool.Member {
-	root, terms := gang[0], gang.Terms()
+func (a *Arbiter) member(group catalog.Group, now time.Time) pool.Member {
+	root, terms := group[0], group.PoolSettings()
 	m := pool.Member{
-		ID: id(gang), Ready: true,
+		ID: id(group), Ready: true,
 		Priority: terms.Priority, MinStay: terms.MinStay, MaxWait: terms.MaxWait, WakeTimeout: root.Settings.WakeTimeout,
 	}
-	for _, o := range gang {
-		census := o.Workload().Census
+	for _, o := range group {
+		counts := o.Status().Counts
 		m.Parts = append(m.Parts, pool.Part{
-			Name: o.Ref.Name, Pool: o.Settings.Pool, GPUs: o.Settings.GPUs, Running: census.Running, Terminating: census.Terminating,
+			Name: o.Ref.Name, Pool: o.Settings.Pool, GPUs: o.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
 		})
-		m.Ready = m.Ready && (census.Ready > 0 || o.Missing != nil)
+		m.Ready = m.Ready && (counts.Ready > 0 || o.Missing != nil)
 	}
 	if !root.Live() {
 		return m // It wants nothing, but its pods still count.
@@ -94,19 +94,19 @@ func (a *Arbiter) member(gang catalog.Gang, now time.Time) pool.Member {
 
 	demand := a.Demand(root, now)
 	wish := a.Wish(root, demand, now)
-	seat := a.Seat(gang)
+	allocation := a.Allocation(group)
 	open := demand.InFlight+demand.Held > 0
-	m.Likelihood = a.Observe(gang, demand, now)
+	m.Likelihood = a.Observe(group, demand, now)
 	m.Active = wish.Replicas > 0
 	m.Busy = m.Active && (open || now.Sub(demand.LastActive) < linger)
-	m.Waiting = m.Active && (open || wish.Waking) && root.Unwakeable == nil
+	m.Waiting = m.Active && (open || wish.Waking) && root.WakeErr == nil
 	// Clients that a fallback answers, or that retry, are waiting all the same.
 	m.Held = demand.Held > 0 || wish.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
 	// It has not served what waited for it until the activators, too, find it ready.
-	m.Ready = m.Ready && (!wish.Waking || !seat.ReadySince.IsZero())
+	m.Ready = m.Ready && (!wish.Waking || !allocation.ReadySince.IsZero())
 	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Variants, a.stays))
 
-	m.Pinned = root.Settings.Pinned
+	m.Pinned = root.Settings.MinReplicaCount
 	if root.Paused || root.Invalid != nil { // KEDA will leave it as it is.
 		m.Pinned = max(m.Pinned, m.Parts[0].Running)
 	}
@@ -115,21 +115,21 @@ func (a *Arbiter) member(gang catalog.Gang, now time.Time) pool.Member {
 		want = max(want, root.Settings.MinReplicasOnWake)
 	}
 	for n := 1; n <= want; n++ {
-		m.Steps = append(m.Steps, gang.Replicas(n))
+		m.Steps = append(m.Steps, group.Replicas(n))
 	}
 	m.Need = min(wish.Reason.Need, wish.Replicas)
 	if wish.Reason.Basis != policy.ByMinimum {
 		m.Need = wish.Replicas
 	}
 	if m.Active {
-		a.addRoleSteps(&m, gang, demand, now)
+		a.addRoleSteps(&m, group, demand, now)
 	}
 	return m
 }
 
 // addRoleSteps adds the replicas that roles want beyond their least ratio.
-func (a *Arbiter) addRoleSteps(m *pool.Member, gang catalog.Gang, demand policy.Demand, now time.Time) {
-	for i, role := range gang {
+func (a *Arbiter) addRoleSteps(m *pool.Member, group catalog.Group, demand model.Demand, now time.Time) {
+	for i, role := range group {
 		if i == 0 || !role.Live() {
 			continue
 		}
@@ -143,10 +143,10 @@ func (a *Arbiter) addRoleSteps(m *pool.Member, gang catalog.Gang, demand policy.
 }
 
 // stays reports whether a variant can take requests, now or once it has loaded.
-func (a *Arbiter) stays(o *catalog.Object) bool {
-	if o.Gang == nil {
+func (a *Arbiter) stays(o *catalog.Workload) bool {
+	if o.Group == nil {
 		return true
 	}
-	seat := a.Seat(o.Gang)
-	return seat.Replicas != nil && !seat.Draining
+	allocation := a.Allocation(o.Group)
+	return allocation.Replicas != nil && !allocation.Draining
 }

@@ -17,21 +17,21 @@ import (
 // A Source tells what is known of the models.
 type Source interface {
 	// ModelDemand returns that of all activators, for a primary variant.
-	ModelDemand(o *catalog.Object, now time.Time) policy.Demand
+	ModelDemand(o *catalog.Workload, now time.Time) model.Demand
 	// Observe returns what o's pods show, and what it inherited.
-	Observe(o *catalog.Object, now time.Time) policy.Observed
+	Observe(o *catalog.Workload, now time.Time) policy.Observed
 }
 
 // Pools is the decision in force on the GPU pools.
 type Pools interface {
-	Seat(catalog.Gang) pool.Seat
-	Grant(*catalog.Object, policy.Decision) policy.Decision
+	Allocation(catalog.Group) pool.Allocation
+	Grant(*catalog.Workload, policy.Decision) policy.Decision
 }
 
 // A Sizer is safe for concurrent use.
 type Sizer struct {
 	Source Source
-	Pools  Pools // May be nil if no object is in a gang.
+	Pools  Pools // May be nil if no object is in a group.
 
 	mu     sync.Mutex
 	trends map[model.Key]*trend
@@ -46,61 +46,61 @@ type trend struct {
 
 // Demand returns the demand for a live object's model. That of a role is its
 // leader's.
-func (z *Sizer) Demand(o *catalog.Object, now time.Time) policy.Demand {
+func (z *Sizer) Demand(o *catalog.Workload, now time.Time) model.Demand {
 	return z.Source.ModelDemand(o.Root().Primary(), now)
 }
 
 // Decide returns the replicas of a live object, given its Demand.
-func (z *Sizer) Decide(o *catalog.Object, demand policy.Demand, now time.Time) policy.Decision {
+func (z *Sizer) Decide(o *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
 	wish := z.Wish(o, demand, now)
-	if o.Gang != nil {
+	if o.Group != nil {
 		return z.Pools.Grant(o, wish)
 	}
 	return wish
 }
 
 // Wish is Decide before any pool has had its say.
-func (z *Sizer) Wish(o *catalog.Object, demand policy.Demand, now time.Time) policy.Decision {
+func (z *Sizer) Wish(o *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
 	switch {
 	case o.Leader != nil:
 		leader := z.Wish(o.Leader, demand, now)
-		leader.Replicas = max(leader.Replicas, o.Leader.Settings.Pinned) // KEDA sees to that.
+		leader.Replicas = max(leader.Replicas, o.Leader.Settings.MinReplicaCount) // KEDA sees to that.
 		return policy.Follow(&o.Settings, leader, z.observe(o, now), now)
 	case len(o.Variants) > 1:
 		return z.share(o.Primary(), demand, now)[slices.Index(o.Variants, o)]
 	}
 	seen := z.observe(o, now)
 	if o.Settings.MaxConcurrency > 0 {
-		seen.Outlook = z.outlook(o)
+		seen.Trend = z.outlook(o)
 	}
 	return policy.Decide(&o.Settings, demand, seen, now)
 }
 
-func (z *Sizer) observe(o *catalog.Object, now time.Time) policy.Observed {
+func (z *Sizer) observe(o *catalog.Workload, now time.Time) policy.Observed {
 	seen := z.Source.Observe(o, now)
-	seen.Ready = o.Workload().Census.Ready
+	seen.Ready = o.Status().Counts.Ready
 	return seen
 }
 
-func (z *Sizer) share(primary *catalog.Object, demand policy.Demand, now time.Time) []policy.Decision {
+func (z *Sizer) share(primary *catalog.Workload, demand model.Demand, now time.Time) []policy.Decision {
 	var found policy.Observed // The model was found running if any variant was.
 	variants := make([]policy.Variant, len(primary.Variants))
 	for i, o := range primary.Variants {
-		census := o.Workload().Census
+		counts := o.Status().Counts
 		v := policy.Variant{
 			Settings: &o.Settings, Observed: z.observe(o, now),
-			Stuck: census.Unschedulable > 0 || o.Unwakeable != nil || o.Invalid != nil, Room: census.Running - census.Unschedulable,
+			Stuck: counts.Unschedulable > 0 || o.WakeErr != nil || o.Invalid != nil, Room: counts.Running - counts.Unschedulable,
 		}
-		if o.Workload().Startup.Hopeless {
+		if o.Status().Startup.Permanent {
 			v.Stuck, v.Room = true, 0
 		}
-		if o.Gang != nil {
-			if seat := z.Pools.Seat(o.Gang); seat.Denied {
-				v.Stuck, v.Room = true, seat.Replicas[o.Ref.Name]
+		if o.Group != nil {
+			if allocation := z.Pools.Allocation(o.Group); allocation.Denied {
+				v.Stuck, v.Room = true, allocation.Replicas[o.Ref.Name]
 			}
 		}
-		if inherited := v.Observed.Inherited; inherited.Replicas > 0 && inherited.At.After(found.Inherited.At) {
-			found.Inherited = inherited
+		if inherited := v.Observed.Initial; inherited.Replicas > 0 && inherited.At.After(found.Initial.At) {
+			found.Initial = inherited
 		}
 		variants[i] = v
 	}
@@ -108,7 +108,7 @@ func (z *Sizer) share(primary *catalog.Object, demand policy.Demand, now time.Ti
 	return policy.Share(whole, max(whole.Reason.Rate, z.peakRate(primary)), variants, now)
 }
 
-func (z *Sizer) peakRate(o *catalog.Object) float64 {
+func (z *Sizer) peakRate(o *catalog.Workload) float64 {
 	z.mu.Lock()
 	defer z.mu.Unlock()
 	if t := z.trends[o.Key()]; t != nil {
@@ -117,18 +117,18 @@ func (z *Sizer) peakRate(o *catalog.Object) float64 {
 	return 0
 }
 
-func (z *Sizer) outlook(o *catalog.Object) policy.Outlook {
+func (z *Sizer) outlook(o *catalog.Workload) policy.Trend {
 	z.mu.Lock()
 	defer z.mu.Unlock()
 	if t := z.trends[o.Key()]; t != nil {
-		return t.load.Outlook()
+		return t.load.Trend()
 	}
-	return policy.Outlook{}
+	return policy.Trend{}
 }
 
 // Capacity returns the most requests per second that one of a model's pods has
 // been seen to take in its stride, or zero.
-func (z *Sizer) Capacity(o *catalog.Object) float64 {
+func (z *Sizer) Capacity(o *catalog.Workload) float64 {
 	z.mu.Lock()
 	defer z.mu.Unlock()
 	if t := z.trends[o.Key()]; t != nil {
@@ -139,7 +139,7 @@ func (z *Sizer) Capacity(o *catalog.Object) float64 {
 
 // Track adds this moment to a model's past. It should be called each second for
 // as long as it returns true, and again once the model has demand.
-func (z *Sizer) Track(o *catalog.Object, demand policy.Demand, now time.Time) (more bool) {
+func (z *Sizer) Track(o *catalog.Workload, demand model.Demand, now time.Time) (more bool) {
 	s := &o.Settings
 	inUse := demand.Arrivals+demand.InFlight+demand.Held > 0
 	z.mu.Lock()
@@ -165,7 +165,7 @@ func (z *Sizer) Track(o *catalog.Object, demand policy.Demand, now time.Time) (m
 		return t.load.Add(s, demand, now)
 	}
 	t.rate, t.load = policy.Peak{}, policy.History{}
-	t.capacity.Observe(rate, demand, o.Workload().Census.Ready, now, s.Window)
+	t.capacity.Observe(rate, demand, o.Status().Counts.Ready, now, s.Window)
 	return inUse
 }
 

@@ -9,8 +9,8 @@ import (
 // A Record is one decision.
 type Record struct {
 	// Version grows with each decision.
-	Version int64      `json:"version"`
-	Seats   pool.State `json:"seats"`
+	Version     int64      `json:"version"`
+	Allocations pool.State `json:"seats"`
 
 	Revision string `json:"-"` // The store's mark on the record that this one replaces, or is.
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -17,21 +16,21 @@ func Preview(content Content) *Table { return newTable(content, &Table{}, time.T
 // newTable works out how the specs relate: which share a model, which follow
 // which, and who gets a name that several want.
 func newTable(content Content, old *Table, now time.Time) *Table {
-	specs := content.Specs
+	specs := content.Entries
 	t := &Table{
 		pools:      content.Pools,
-		objects:    make(map[model.Ref]*Object, len(specs)),
-		models:     make(map[model.Key]*Object, len(specs)),
-		names:      make(map[model.Key]*Object, 2*len(specs)),
-		only:       map[string]*Object{},
+		workloads:  make(map[model.Ref]*Workload, len(specs)),
+		models:     make(map[model.Key]*Workload, len(specs)),
+		names:      make(map[model.Key]*Workload, 2*len(specs)),
+		only:       map[string]*Workload{},
 		namespaces: map[string]bool{},
-		superseded: make(chan struct{}),
+		replaced:   make(chan struct{}),
 	}
 	for rank, spec := range specs {
-		o, workload := &Object{Definition: spec.Definition, id: spec.Ref.String(), rank: rank}, spec.Workload
+		o, workload := &Workload{Spec: spec.Spec, id: spec.Ref.String(), rank: rank}, spec.Status
 		o.Warnings = slices.Clip(o.Warnings)
-		o.workload.Store(&workload)
-		t.all, t.objects[o.Ref] = append(t.all, o), o
+		o.status.Store(&workload)
+		t.all, t.workloads[o.Ref] = append(t.all, o), o
 		if o.Settings.Follows == "" {
 			t.join(o)
 		}
@@ -41,12 +40,12 @@ func newTable(content Content, old *Table, now time.Time) *Table {
 			t.follow(o)
 		}
 	}
-	t.formGangs()
+	t.formGroups()
 	for _, o := range t.all {
-		o.Inherited = policy.Inheritance{Replicas: o.Workload().Replicas, At: now}
+		o.Initial = model.InitialSize{Replicas: o.Status().Replicas, At: now}
 		// A window that has grown reads low until it fills, as a new one does.
-		if before := old.Object(o.Ref); before != nil && before.Live() && before.Key() == o.Key() && before.Settings.Window >= o.Settings.Window {
-			o.Inherited = before.Inherited
+		if before := old.Workload(o.Ref); before != nil && before.Live() && before.Key() == o.Key() && before.Settings.Window >= o.Settings.Window {
+			o.Initial = before.Initial
 		}
 		if t.models[o.Key()] == o {
 			t.publish(o)
@@ -61,11 +60,11 @@ func newTable(content Content, old *Table, now time.Time) *Table {
 }
 
 // join gives o a model of its own, or a share of an earlier object's.
-func (t *Table) join(o *Object) {
+func (t *Table) join(o *Workload) {
 	first := t.models[o.Key()]
 	switch {
 	case first == nil, first.Settings.Variant && o.Settings.Variant && first.Missing != nil:
-		t.models[o.Key()], o.Variants = o, []*Object{o}
+		t.models[o.Key()], o.Variants = o, []*Workload{o}
 	case !first.Settings.Variant || !o.Settings.Variant:
 		o.reject("model", o.Settings.Model, fmt.Errorf("is already served by %s; to share it, set cost on both", first.Ref))
 	case o.Missing == nil:
@@ -81,13 +80,13 @@ func (t *Table) join(o *Object) {
 }
 
 // follow ties a role to its leader, if its chain of leaders has an end.
-func (t *Table) follow(o *Object) {
+func (t *Table) follow(o *Workload) {
 	// Roles often name one model, and each needs series of its own.
 	for name := o.Ref.Name; t.models[o.Key()] != nil; name += "-role" {
 		o.Settings.Model = name
 	}
-	leaderOf := func(o *Object) *Object {
-		return t.objects[model.Ref{Namespace: o.Ref.Namespace, Name: o.Settings.Follows}]
+	leaderOf := func(o *Workload) *Workload {
+		return t.workloads[model.Ref{Namespace: o.Ref.Namespace, Name: o.Settings.Follows}]
 	}
 	chain := []string{o.Ref.Name}
 	for role := o; role.Settings.Follows != ""; {
@@ -112,7 +111,7 @@ func (t *Table) follow(o *Object) {
 }
 
 // publish makes a model reachable.
-func (t *Table) publish(o *Object) {
+func (t *Table) publish(o *Workload) {
 	if o.Live() {
 		t.live = append(t.live, o)
 	}
@@ -139,7 +138,7 @@ func (t *Table) publish(o *Object) {
 	}
 }
 
-func (t *Table) claim(o *Object, name string) {
+func (t *Table) claim(o *Workload, name string) {
 	for _, namespace := range []string{o.Ref.Namespace, ""} {
 		key := model.Key{Namespace: namespace, Name: name}
 		owner := t.names[key]
@@ -152,15 +151,15 @@ func (t *Table) claim(o *Object, name string) {
 		default:
 			o.warnf("the name %q leads to %s", name, owner.Ref)
 		}
-		o.Shadowed++
+		o.NameConflicts++
 		return
 	}
 }
 
-func (o *Object) warnf(format string, args ...any) {
+func (o *Workload) warnf(format string, args ...any) {
 	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (o *Object) reject(key, value string, err error) {
+func (o *Workload) reject(key, value string, err error) {
 	o.Invalid = cmp.Or[error](o.Invalid, &model.SettingError{Key: key, Value: value, Err: err})
 }

@@ -17,7 +17,7 @@ import (
 type Observer interface {
 	// TableChanged is called before readers can see t.
 	TableChanged(t *Table)
-	WorkloadChanged(o *Object)
+	StatusChanged(o *Workload)
 }
 
 // A Catalog may be read from any goroutine, and written from one at a time.
@@ -30,7 +30,7 @@ type Catalog struct {
 // New returns a catalog whose table is empty and not yet loaded.
 func New(log *zap.Logger, observers ...Observer) *Catalog {
 	c := &Catalog{log: log, observers: observers}
-	c.table.Store(&Table{superseded: make(chan struct{})})
+	c.table.Store(&Table{replaced: make(chan struct{})})
 	return c
 }
 
@@ -46,20 +46,20 @@ func (c *Catalog) Replace(content Content) {
 		o.TableChanged(next)
 	}
 	c.table.Store(next)
-	close(old.superseded)
+	close(old.replaced)
 }
 
-// SetWorkload updates one object's pods, at a cost that does not grow with the
+// SetStatus updates one object's pods, at a cost that does not grow with the
 // size of the catalog.
-func (c *Catalog) SetWorkload(ref model.Ref, w Workload) {
-	object := c.Table().Object(ref)
+func (c *Catalog) SetStatus(ref model.Ref, w Status) {
+	object := c.Table().Workload(ref)
 	if object == nil {
 		return
 	}
-	object.workload.Store(&w)
+	object.status.Store(&w)
 	if object.Live() {
 		for _, o := range c.observers {
-			o.WorkloadChanged(object)
+			o.StatusChanged(object)
 		}
 	}
 }
@@ -68,10 +68,10 @@ func (c *Catalog) SetWorkload(ref model.Ref, w Workload) {
 func (c *Catalog) logChanges(old, next *Table) {
 	for _, o := range next.all {
 		name := zap.Stringer("object", o.Ref)
-		before := old.Object(o.Ref)
+		before := old.Workload(o.Ref)
 		if before == nil {
 			c.log.Info("model added", name, zap.String("model", o.Settings.Model))
-			before = &Object{}
+			before = &Workload{}
 		}
 		if err := o.Problem(); err != nil && (before.Problem() == nil || before.Problem().Error() != err.Error()) {
 			c.log.Error("model cannot be scaled", name, zap.Error(err))
@@ -83,7 +83,7 @@ func (c *Catalog) logChanges(old, next *Table) {
 		}
 	}
 	for _, o := range old.all {
-		if next.Object(o.Ref) == nil {
+		if next.Workload(o.Ref) == nil {
 			c.log.Info("model removed", zap.Stringer("object", o.Ref))
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
@@ -18,8 +18,8 @@ type Startup struct {
 	Since time.Time
 }
 
-// Troubles say what is wrong with the objects that a model depends on.
-type Troubles struct{ Workload, Service, Autoscaler string }
+// Problems say what is wrong with the objects that a model depends on.
+type Problems struct{ Workload, Service, Autoscaler string }
 
 // A RefusalError is a cause for Unwakeable or Missing that is not a mistake in
 // the model's objects.
@@ -29,7 +29,7 @@ func (e RefusalError) Error() string { return e.Message() }
 
 // Paused returns the error for a model that someone keeps at zero.
 func Paused(note string) error {
-	return RefusalError{wait.Wait{Cause: wait.Paused, Note: note, Hopeless: true}}
+	return RefusalError{wait.Wait{Cause: wait.Paused, Note: note, Permanent: true}}
 }
 
 // Traffic is what a model's requests add to the catalog's knowledge of it.
@@ -48,7 +48,7 @@ type Traffic struct {
 }
 
 // TrafficOf returns as much of o's Traffic as its demand shows.
-func TrafficOf(d policy.Demand, o *Object, now time.Time) Traffic {
+func TrafficOf(d model.Demand, o *Workload, now time.Time) Traffic {
 	t := Traffic{Held: d.Held, Wanted: d.Held > 0, LoadTime: d.LoadTime}
 	if d.Waking(&o.Settings, now) {
 		t.Wanted, t.Waking = true, now.Sub(d.WakeStarted)
@@ -66,40 +66,40 @@ const (
 
 // Explain says why the requests for o's model wait, or would. Clients, status
 // and metrics all have their answer from here.
-func (o *Object) Explain(t Traffic, now time.Time) wait.Wait {
+func (o *Workload) Explain(t Traffic, now time.Time) wait.Wait {
 	switch {
 	case !o.Live():
 		return Refused(o.Problem())
 	case t.Serving && t.Held > 0:
-		return wait.Wait{Cause: wait.Busy, Detail: o.Workload().Troubles.Workload}
+		return wait.Wait{Cause: wait.Busy, Detail: o.Status().Problems.Workload}
 	case t.Serving:
 		return wait.Wait{}
 	case t.PoolNote != "" && o.Refusal() == nil:
 		return wait.Wait{Cause: wait.Pool, Note: t.PoolNote}
 	}
 	// A variant at zero may be one that is not asked for, if another is.
-	some := slices.ContainsFunc(o.Variants, func(v *Object) bool { return v.Workload().Replicas > 0 })
+	some := slices.ContainsFunc(o.Variants, func(v *Workload) bool { return v.Status().Replicas > 0 })
 	var nearest wait.Wait
 	for _, v := range o.Variants {
-		if w := v.startup(t, now); (!some || v.Workload().Replicas > 0) && (nearest.Cause == "" || w.Nearer(nearest)) {
+		if w := v.startup(t, now); (!some || v.Status().Replicas > 0) && (nearest.Cause == "" || w.EndsBefore(nearest)) {
 			nearest = w
 		}
 	}
-	nearest.Hopeless = o.Refusal() != nil
+	nearest.Permanent = o.Refusal() != nil
 	if !t.Wanted && nearest.Cause.Routine() {
 		return wait.Wait{}
 	}
 	return nearest
 }
 
-func (o *Object) startup(t Traffic, now time.Time) wait.Wait {
-	w := o.Workload()
+func (o *Workload) startup(t Traffic, now time.Time) wait.Wait {
+	w := o.Status()
 	found := w.Startup.Wait
 	found.Usual, found.Elapsed = cmp.Or(found.Usual, t.LoadTime), t.Waking
 	switch {
-	case o.Unwakeable != nil:
-		return Refused(o.Unwakeable)
-	case w.Unwatched:
+	case o.WakeErr != nil:
+		return Refused(o.WakeErr)
+	case w.Static:
 		found.Cause = wait.Loading
 	case found.Cause == wait.Loading:
 		found.Elapsed = max(now.Sub(w.Startup.Since), 0)
@@ -114,7 +114,7 @@ func (o *Object) startup(t Traffic, now time.Time) wait.Wait {
 		found.Cause = wait.Loading
 	case w.Replicas == 0 && t.Waking > o.PollInterval+reaction:
 		found.Cause = wait.KEDANotReacting
-		found.Detail = cmp.Or(w.Troubles.Autoscaler, "the workload is still at 0; check that KEDA's operator runs, and reaches the trigger's scalerAddress")
+		found.Detail = cmp.Or(w.Problems.Autoscaler, "the workload is still at 0; check that KEDA's operator runs, and reaches the trigger's scalerAddress")
 	default:
 		found.Cause = wait.Starting
 	}
@@ -126,21 +126,21 @@ func Refused(err error) wait.Wait {
 	if refusal, ok := errors.AsType[RefusalError](err); ok {
 		return refusal.Wait
 	}
-	return wait.Wait{Cause: wait.Misconfigured, Note: err.Error(), Hopeless: true}
+	return wait.Wait{Cause: wait.Misconfigured, Note: err.Error(), Permanent: true}
 }
 
 // CannotWake reports whether o will get no pod until someone mends something.
-func (o *Object) CannotWake() bool { return o.Unwakeable != nil || o.Workload().Startup.Hopeless }
+func (o *Workload) CannotWake() bool { return o.WakeErr != nil || o.Status().Startup.Permanent }
 
 // Refusal says why no variant of the model can be woken, or is nil.
-func (o *Object) Refusal() error {
+func (o *Workload) Refusal() error {
 	for _, v := range o.Variants {
 		if !v.CannotWake() {
 			return nil
 		}
 	}
-	if startup := o.Workload().Startup; o.Unwakeable == nil && startup.Hopeless {
+	if startup := o.Status().Startup; o.WakeErr == nil && startup.Permanent {
 		return RefusalError{startup.Wait}
 	}
-	return o.Unwakeable
+	return o.WakeErr
 }

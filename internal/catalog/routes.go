@@ -10,15 +10,15 @@ import (
 // routes are the hosts and path prefixes that lead to services and models.
 type routes struct {
 	// Each list is in order of precedence. The empty host stands for any.
-	byPattern     map[pattern][]*Object
+	byPattern     map[pattern][]*Workload
 	longestPrefix int
 }
 
 type pattern struct{ host, prefix string }
 
-func (r *routes) add(o *Object) {
+func (r *routes) add(o *Workload) {
 	if r.byPattern == nil {
-		r.byPattern = map[pattern][]*Object{}
+		r.byPattern = map[pattern][]*Workload{}
 	}
 	hosts, prefix := o.Settings.Hosts, o.Settings.PathPrefix
 	if len(hosts) == 0 {
@@ -28,9 +28,9 @@ func (r *routes) add(o *Object) {
 	for _, host := range hosts {
 		for m := range r.matches(host, prefix) {
 			foreign := m.Ref.Namespace != o.Ref.Namespace
-			if m.Object != o && m.host == host && (m.prefix == prefix || foreign && !m.Wildcard()) {
+			if m.Workload != o && m.host == host && (m.prefix == prefix || foreign && !m.Wildcard()) {
 				o.warnf("the route %s%s leads to %s", host, prefix, m.Ref)
-				o.Shadowed++
+				o.NameConflicts++
 				break
 			}
 		}
@@ -40,7 +40,7 @@ func (r *routes) add(o *Object) {
 
 // A Match is a route that fits a request.
 type Match struct {
-	*Object
+	*Workload
 	pattern
 }
 
@@ -101,7 +101,7 @@ func (t *Table) Route(host, path string, allowed func(namespace string) bool) (b
 	if len(host) > maxHost {
 		host = ""
 	}
-	var owner *Object
+	var owner *Workload
 	var fits []Match
 	for m := range t.routes.matches(host, path) {
 		if !allowed(m.Ref.Namespace) {
@@ -109,7 +109,7 @@ func (t *Table) Route(host, path string, allowed func(namespace string) bool) (b
 		}
 		fits = append(fits, m)
 		if !m.Wildcard() && (owner == nil || m.Precedes(owner)) {
-			owner = m.Object
+			owner = m.Workload
 		}
 	}
 	for _, m := range fits {

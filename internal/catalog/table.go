@@ -9,41 +9,41 @@ import (
 
 // A Table is a snapshot of the catalog.
 type Table struct {
-	all     []*Object
-	live    []*Object // One for each model: its primary variant.
-	objects map[model.Ref]*Object
-	models  map[model.Key]*Object
+	all       []*Workload
+	live      []*Workload // One for each model: its primary variant.
+	workloads map[model.Ref]*Workload
+	models    map[model.Key]*Workload
 	// names maps a name, within a namespace, to its model. Under the empty
 	// namespace is the model that has the name for clients that pick none.
-	names map[model.Key]*Object
+	names map[model.Key]*Workload
 	// only maps a namespace, or again the empty one, to its one live model; to
 	// nil if it has several.
-	only       map[string]*Object
+	only       map[string]*Workload
 	pools      model.Pools
-	gangs      []Gang
+	groups     []Group
 	routes     routes
 	namespaces map[string]bool // Those that have models.
 
-	superseded chan struct{}
+	replaced chan struct{}
 }
 
 // Loaded reports whether the source has filled the table yet.
-func (t *Table) Loaded() bool { return t.objects != nil }
+func (t *Table) Loaded() bool { return t.workloads != nil }
 
-// Superseded is closed once there is a newer table.
-func (t *Table) Superseded() <-chan struct{} { return t.superseded }
+// Replaced is closed once there is a newer table.
+func (t *Table) Replaced() <-chan struct{} { return t.replaced }
 
-// Object returns the object that KEDA knows as ref, or nil.
-func (t *Table) Object(ref model.Ref) *Object { return t.objects[ref] }
+// Workload returns the object that KEDA knows as ref, or nil.
+func (t *Table) Workload(ref model.Ref) *Workload { return t.workloads[ref] }
 
 // Find returns the object that a client reaches by a name or an alias, or nil.
 // The empty namespace stands for all of them.
-func (t *Table) Find(namespace, name string) *Object {
+func (t *Table) Find(namespace, name string) *Workload {
 	return t.names[model.Key{Namespace: namespace, Name: name}]
 }
 
 // Model returns the live model with exactly this key, or nil.
-func (t *Table) Model(key model.Key) *Object {
+func (t *Table) Model(key model.Key) *Workload {
 	if o := t.models[key]; o != nil && o.Live() {
 		return o
 	}
@@ -51,7 +51,7 @@ func (t *Table) Model(key model.Key) *Object {
 }
 
 // Only returns the live model of a namespace, unless it has none or several.
-func (t *Table) Only(namespace string) (o *Object, several bool) {
+func (t *Table) Only(namespace string) (o *Workload, several bool) {
 	o, some := t.only[namespace]
 	return o, some && o == nil
 }
@@ -61,8 +61,8 @@ func (t *Table) HasModelsOutside(namespace string) bool {
 	return len(t.namespaces) > 1 || len(t.namespaces) == 1 && !t.namespaces[namespace]
 }
 
-// Objects yields every object, those that cannot be served too.
-func (t *Table) Objects() iter.Seq[*Object] { return slices.Values(t.all) }
+// Workloads yields every object, those that cannot be served too.
+func (t *Table) Workloads() iter.Seq[*Workload] { return slices.Values(t.all) }
 
 // Models yields the live models, each as its primary variant.
-func (t *Table) Models() iter.Seq[*Object] { return slices.Values(t.live) }
+func (t *Table) Models() iter.Seq[*Workload] { return slices.Values(t.live) }

@@ -30,12 +30,12 @@ const (
 	pause = 2 * time.Second
 )
 
-// A Raiser writes to /scale.
-type Raiser struct {
+// A DirectScaler writes to /scale.
+type DirectScaler struct {
 	Client  dynamic.Interface
 	Catalog *catalog.Catalog
 	// Desired returns a live object's replicas.
-	Desired func(*catalog.Object) int
+	Desired func(*catalog.Workload) int
 	Log     *zap.Logger
 	// Woken takes the models that may need waking.
 	Woken chan model.Key
@@ -52,10 +52,10 @@ type attempt struct {
 }
 
 // Run raises workloads as they need it, until ctx ends.
-func (r *Raiser) Run(ctx context.Context) {
+func (r *DirectScaler) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	review := func(o *catalog.Object) {
+	review := func(o *catalog.Workload) {
 		if !o.Live() {
 			return
 		}
@@ -77,7 +77,7 @@ func (r *Raiser) Run(ctx context.Context) {
 			}
 		case <-ticker.C:
 			r.forget()
-			for o := range r.Catalog.Table().Objects() {
+			for o := range r.Catalog.Table().Workloads() {
 				review(o)
 			}
 		}
@@ -85,14 +85,14 @@ func (r *Raiser) Run(ctx context.Context) {
 }
 
 // wanted leaves alone an object that KEDA could not or would not scale up either.
-func wanted(o *catalog.Object, replicas int) bool {
-	return o.Scale.Resource != "" && o.Problem() == nil && o.Unwakeable == nil && min(replicas, o.Scale.Most) > o.Workload().Replicas
+func wanted(o *catalog.Workload, replicas int) bool {
+	return o.Scale.Resource != "" && o.Problem() == nil && o.WakeErr == nil && min(replicas, o.Scale.MaxReplicas) > o.Status().Replicas
 }
 
 // Raise returns once o has at least that many replicas, or that has failed.
 // A push must come after it: KEDA answers one by writing 1, from a reading that
 // may be older than a write that is still under way.
-func (r *Raiser) Raise(ctx context.Context, o *catalog.Object, replicas int) {
+func (r *DirectScaler) Raise(ctx context.Context, o *catalog.Workload, replicas int) {
 	if !wanted(o, replicas) {
 		return
 	}
@@ -104,9 +104,9 @@ func (r *Raiser) Raise(ctx context.Context, o *catalog.Object, replicas int) {
 	defer close(a.done)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := r.write(ctx, o, int64(min(replicas, o.Scale.Most)))
+	err := r.write(ctx, o, int64(min(replicas, o.Scale.MaxReplicas)))
 	for apierrors.IsConflict(err) && ctx.Err() == nil {
-		err = r.write(ctx, o, int64(min(replicas, o.Scale.Most)))
+		err = r.write(ctx, o, int64(min(replicas, o.Scale.MaxReplicas)))
 	}
 
 	r.mu.Lock()
@@ -121,7 +121,7 @@ func (r *Raiser) Raise(ctx context.Context, o *catalog.Object, replicas int) {
 	r.failures[o.Ref] = err
 }
 
-func (r *Raiser) begin(ref model.Ref, replicas int) (a *attempt, mine bool) {
+func (r *DirectScaler) begin(ref model.Ref, replicas int) (a *attempt, mine bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if a := r.attempts[ref]; a != nil && a.replicas >= replicas && time.Since(a.at) < pause {
@@ -134,7 +134,7 @@ func (r *Raiser) begin(ref model.Ref, replicas int) (a *attempt, mine bool) {
 	return r.attempts[ref], true
 }
 
-func (r *Raiser) forget() {
+func (r *DirectScaler) forget() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for ref, a := range r.attempts {
@@ -142,12 +142,12 @@ func (r *Raiser) forget() {
 			delete(r.attempts, ref)
 		}
 	}
-	maps.DeleteFunc(r.failures, func(ref model.Ref, _ error) bool { return r.Catalog.Table().Object(ref) == nil })
+	maps.DeleteFunc(r.failures, func(ref model.Ref, _ error) bool { return r.Catalog.Table().Workload(ref) == nil })
 }
 
 // write names the version that it read, so it cannot lower what another has
 // raised in between.
-func (r *Raiser) write(ctx context.Context, o *catalog.Object, replicas int64) error {
+func (r *DirectScaler) write(ctx context.Context, o *catalog.Workload, replicas int64) error {
 	target := o.Scale
 	client := r.Client.Resource(schema.GroupVersionResource{Group: target.Group, Version: target.Version, Resource: target.Resource}).Namespace(o.Ref.Namespace)
 	scale, err := client.Get(ctx, target.Name, metav1.GetOptions{}, "scale")
@@ -166,7 +166,7 @@ func (r *Raiser) write(ctx context.Context, o *catalog.Object, replicas int64) e
 }
 
 // Err returns the failure of a workload whose last write failed, or nil.
-func (r *Raiser) Err() error {
+func (r *DirectScaler) Err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.failures) == 0 {

@@ -51,7 +51,7 @@ func (s *scale) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // setUp returns a raiser, and the objects m and forbidden, of at most 8 replicas.
-func setUp(t *testing.T, s *scale) (r *Raiser, m, forbidden *catalog.Object) {
+func setUp(t *testing.T, s *scale) (r *DirectScaler, m, forbidden *catalog.Workload) {
 	mux := http.NewServeMux()
 	mux.Handle("/apis/apps/v1/namespaces/default/deployments/{name}/scale", s)
 	server := httptest.NewServer(mux)
@@ -63,14 +63,14 @@ func setUp(t *testing.T, s *scale) (r *Raiser, m, forbidden *catalog.Object) {
 	for _, name := range []string{"m", "forbidden"} {
 		settings, err := model.Parse(nil, model.Target{Name: name}, model.StandardDefaults)
 		require.NoError(t, err)
-		content.Specs = append(content.Specs, catalog.Spec{Definition: catalog.Definition{
+		content.Entries = append(content.Entries, catalog.Entry{Spec: catalog.Spec{
 			Ref: model.Ref{Namespace: "default", Name: name}, Settings: settings,
-			Scale: catalog.Scale{Group: "apps", Version: "v1", Resource: "deployments", Name: name, Most: 8},
+			Scale: catalog.Scale{Group: "apps", Version: "v1", Resource: "deployments", Name: name, MaxReplicas: 8},
 		}})
 	}
-	r = &Raiser{Client: client, Catalog: catalog.New(zap.NewNop()), Log: zap.NewNop()}
+	r = &DirectScaler{Client: client, Catalog: catalog.New(zap.NewNop()), Log: zap.NewNop()}
 	r.Catalog.Replace(content)
-	return r, r.Catalog.Table().Object(content.Specs[0].Ref), r.Catalog.Table().Object(content.Specs[1].Ref)
+	return r, r.Catalog.Table().Workload(content.Entries[0].Ref), r.Catalog.Table().Workload(content.Entries[1].Ref)
 }
 
 func TestRaiseOnlyRaises(t *testing.T) {

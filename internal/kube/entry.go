@@ -20,18 +20,18 @@ const (
 
 // An entry is a ScaledObject with a trigger of ours, parsed.
 type entry struct {
-	catalog.Definition
+	catalog.Spec
 	scope  *scope
 	object *scaledObject
 	// trusted means that Settings come from a version with no mistakes.
 	trusted bool
 	kserve  bool
 	deleted time.Time // Set for an entry that outlives its object.
-	// verdict is that of the spec in the current table.
-	verdict string
+	// fingerprint is that of the spec in the current table.
+	fingerprint string
 
-	pods   model.Ref // The group that has its pods.
-	memory memory
+	pods    model.Ref // The group that has its pods.
+	history podHistory
 }
 
 // define returns nil for an object that is none of Rouse's business.
@@ -52,7 +52,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 		e.Warnings = append(e.Warnings, w.String())
 	}
 	if before != nil {
-		e.memory = before.memory
+		e.history = before.history
 	}
 	if trigger.Type == "external" {
 		e.PollInterval = time.Duration(*cmp.Or(so.Spec.PollingInterval, new(kedaPollingInterval))) * time.Second
@@ -64,7 +64,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 	case before != nil && before.trusted && before.object.Metadata.UID == so.Metadata.UID:
 		e.Settings, e.trusted = before.Settings, true
 	default:
-		e.Unwakeable = errors.New("its settings are invalid; the events of its ScaledObject say why")
+		e.WakeErr = errors.New("its settings are invalid; the events of its ScaledObject say why")
 	}
 	return e
 }
@@ -76,8 +76,8 @@ func (e *entry) sibling(name string) model.Ref {
 func (e *entry) target() model.Ref { return e.sibling(e.object.Spec.ScaleTargetRef.Name) }
 
 // spec joins an entry with the present state of its workload.
-func (s *Source) spec(e *entry) catalog.Spec {
-	spec := catalog.Spec{Definition: e.Definition}
+func (s *Source) spec(e *entry) catalog.Entry {
+	spec := catalog.Entry{Spec: e.Spec}
 	spec.Warnings = slices.Clip(spec.Warnings)
 	if !e.deleted.IsZero() {
 		spec.Missing = errStopped
@@ -87,14 +87,14 @@ func (s *Source) spec(e *entry) catalog.Spec {
 	ref := e.sibling(e.Settings.Service)
 	svc := e.scope.services.get(ref)
 	var err error
-	spec.Workload, err = findPods(ref, &e.Settings, svc, e.scope.slices.group(ref))
+	spec.Status, err = findPods(ref, &e.Settings, svc, e.scope.slices.group(ref))
 	takesTraffic := !s.Mirror && e.Settings.Follows == ""
 	if err != nil && (takesTraffic || e.Settings.PodMetric != "") {
 		spec.Warnings = append(spec.Warnings, err.Error())
-		spec.Workload.Troubles.Service = err.Error()
+		spec.Status.Problems.Service = err.Error()
 	}
 	if takesTraffic {
-		spec.Unwakeable = cmp.Or(spec.Unwakeable, err)
+		spec.WakeErr = cmp.Or(spec.WakeErr, err)
 	}
 
 	var d *deployment
@@ -103,12 +103,12 @@ func (s *Source) spec(e *entry) catalog.Spec {
 	} else if d = e.scope.deployments.get(e.target()); d == nil {
 		spec.Missing = fmt.Errorf("its Deployment %q does not exist", target.Name)
 	} else {
-		spec.Workload.Replicas = d.Spec.Replicas
+		spec.Status.Replicas = d.Spec.Replicas
 	}
-	if spec.Workload.Census.Running = spec.Workload.Replicas; !s.Mirror || e.Settings.NeedsCensus() {
+	if spec.Status.Counts.Running = spec.Status.Replicas; !s.Mirror || e.Settings.NeedsPodCounts() {
 		s.inspectPods(e, &spec, d, svc)
 	}
-	e.addConditions(&spec.Workload, d)
+	e.addConditions(&spec.Status, d)
 
 	marks := e.object.Metadata.Annotations
 	spec.Paused = marks.paused()
@@ -116,25 +116,25 @@ func (s *Source) spec(e *entry) catalog.Spec {
 	if found := e.object.Status.ScaleTargetGVKR; !marks.blocksScaleOut() {
 		spec.Scale = catalog.Scale{
 			Group: found.Group, Version: found.Version, Resource: found.Resource, Name: e.target().Name,
-			Most: cmp.Or(e.object.Spec.MaxReplicaCount, kedaMaxReplicas),
+			MaxReplicas: cmp.Or(e.object.Spec.MaxReplicaCount, kedaMaxReplicas),
 		}
 	}
 	switch {
 	case marks.stopped() || d != nil && d.Metadata.Annotations.stopped():
-		spec.Unwakeable = errStopped
-	case spec.Workload.Replicas == 0 && marks.staysAtZero():
-		spec.Unwakeable = catalog.Paused("its ScaledObject is paused")
+		spec.WakeErr = errStopped
+	case spec.Status.Replicas == 0 && marks.staysAtZero():
+		spec.WakeErr = catalog.Paused("its ScaledObject is paused")
 	}
 	return spec
 }
 
 // addConditions adds what KEDA and the Deployment, which may be nil, say of themselves.
-func (e *entry) addConditions(w *catalog.Workload, d *deployment) {
+func (e *entry) addConditions(w *catalog.Status, d *deployment) {
 	keda := e.object.Status.Conditions
 	if ready := keda.find("Ready"); ready.Status == "False" {
-		w.Troubles.Autoscaler = "KEDA says: " + cmp.Or(ready.Message, ready.Reason)
+		w.Problems.Autoscaler = "KEDA says: " + cmp.Or(ready.Message, ready.Reason)
 	} else if e.object.Metadata.UID != "" && e.object.Status.ScaleTargetGVKR.Resource == "" {
-		w.Troubles.Autoscaler = "KEDA has not taken up the ScaledObject"
+		w.Problems.Autoscaler = "KEDA has not taken up the ScaledObject"
 	}
 
 	var lack wait.Wait // Why there is no pod.
@@ -143,16 +143,16 @@ func (e *entry) addConditions(w *catalog.Workload, d *deployment) {
 	}
 	if d != nil && d.Spec.Replicas > 0 && len(d.Status.Conditions) > 0 {
 		lack = wait.Wait{Cause: wait.PodRefused, Detail: d.Status.Conditions[0].Message}
-		w.Troubles.Workload = lack.Message() + "; " + lack.Detail
+		w.Problems.Workload = lack.Message() + "; " + lack.Detail
 	}
 	if w.Startup.Cause == "" && len(w.Pods) == 0 {
 		w.Startup.Wait = lack
 	}
-	w.Startup.Usual = e.memory.loadTime
+	w.Startup.Usual = e.history.loadTime
 }
 
-// verdictOn sums up what other objects can change in a spec's Definition, or in
+// fingerprintOf sums up what other objects can change in a spec's Definition, or in
 // the objects that it depends on.
-func (e *entry) verdictOn(spec catalog.Spec) string {
-	return fmt.Sprint(spec.Missing, spec.Unwakeable, spec.Warnings, e.pods)
+func (e *entry) fingerprintOf(spec catalog.Entry) string {
+	return fmt.Sprint(spec.Missing, spec.WakeErr, spec.Warnings, e.pods)
 }

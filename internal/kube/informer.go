@@ -74,7 +74,7 @@ func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionReso
 			} else {
 				log.Error("cannot watch; known models are still served, but changes to them go unseen", zap.Error(err))
 			}
-			s.touchAll()
+			s.markAllChanged()
 		}
 	}
 	client := s.Client.Resource(gvr).Namespace(namespace)

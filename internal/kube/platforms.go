@@ -62,8 +62,8 @@ var errStopped = catalog.Paused("its InferenceService was stopped or deleted")
 // are then told so, and not that there is no such model.
 const rememberStopped = 24 * time.Hour
 
-// outlive returns what is left of an entry whose object is gone, or nil.
-func (e *entry) outlive(now time.Time) *entry {
+// tombstone returns what is left of an entry whose object is gone, or nil.
+func (e *entry) tombstone(now time.Time) *entry {
 	if !e.kserve || !e.deleted.IsZero() && now.Sub(e.deleted) > rememberStopped {
 		return nil
 	}

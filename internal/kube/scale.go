@@ -27,7 +27,7 @@ const (
 // A scaleState is what a target's /scale last said.
 type scaleState struct{ missing, noSelector bool }
 
-func (st scaleState) describe(spec *catalog.Spec, target scaledobject.Target) {
+func (st scaleState) describe(spec *catalog.Entry, target scaledobject.Target) {
 	if st.missing {
 		spec.Missing = fmt.Errorf("its %s %q does not exist", target.Kind, target.Name)
 	}
@@ -119,6 +119,6 @@ func (s *Source) pollScale(ctx context.Context, p *poll) {
 	defer s.scales.mu.Unlock()
 	if state != p.state {
 		p.state = state
-		s.touch(p.target)
+		s.markChanged(p.target)
 	}
 }

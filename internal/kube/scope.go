@@ -26,15 +26,15 @@ func newScope(s *Source, namespace string) *scope {
 	rest := need(!s.Mirror)
 	sc := &scope{
 		namespace:     namespace,
-		scaledObjects: newInformer(s, namespace, scaledObjects, "", rest, func(model.Ref, *scaledObject) { s.touchAll() }),
+		scaledObjects: newInformer(s, namespace, scaledObjects, "", rest, func(model.Ref, *scaledObject) { s.markAllChanged() }),
 		deployments: newInformer(s, namespace, deployments, "", required, func(ref model.Ref, d *deployment) {
-			if s.touch(ref); s.Mirror && d.isAIBrixModel() {
-				s.touchAll()
+			if s.markChanged(ref); s.Mirror && d.isAIBrixModel() {
+				s.markAllChanged()
 			}
 		}),
-		services: newInformer(s, namespace, services, "", rest, func(ref model.Ref, _ *service) { s.touch(ref) }),
+		services: newInformer(s, namespace, services, "", rest, func(ref model.Ref, _ *service) { s.markChanged(ref) }),
 		slices: newInformer(s, namespace, endpointSlices, serviceNameLabel, rest, func(ref model.Ref, slice *endpointSlice) {
-			s.touch(serviceOf(ref, slice)...)
+			s.markChanged(serviceOf(ref, slice)...)
 		}),
 	}
 	sc.slices.groupBy(serviceOf)

@@ -43,7 +43,7 @@ type Source struct {
 	scales scales
 
 	mu       sync.Mutex
-	touched  map[model.Ref]struct{} // Deployments, Services and groups of pods that changed.
+	changed  map[model.Ref]struct{} // Deployments, Services and groups of pods that changed.
 	outdated bool                   // A ScaledObject changed.
 
 	// These belong to Run.
@@ -56,7 +56,7 @@ type Source struct {
 
 // New returns a source that does nothing until Run.
 func New(cfg Config) *Source {
-	s := &Source{Config: cfg, poked: make(chan struct{}, 1), touched: map[model.Ref]struct{}{}, pods: map[string]informer[pod]{}}
+	s := &Source{Config: cfg, poked: make(chan struct{}, 1), changed: map[model.Ref]struct{}{}, pods: map[string]informer[pod]{}}
 	if slices.Contains(cfg.Namespaces, "*") {
 		s.scopes = []*scope{newScope(s, "")}
 		return s
@@ -101,16 +101,16 @@ func (s *Source) poke() {
 	}
 }
 
-func (s *Source) touch(refs ...model.Ref) {
+func (s *Source) markChanged(refs ...model.Ref) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ref := range refs {
-		s.touched[ref] = struct{}{}
+		s.changed[ref] = struct{}{}
 	}
 	s.poke()
 }
 
-func (s *Source) touchAll() {
+func (s *Source) markAllChanged() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.outdated = true
@@ -120,8 +120,8 @@ func (s *Source) touchAll() {
 // reconcile carries whatever has changed since its last call to the catalog.
 func (s *Source) reconcile() {
 	s.mu.Lock()
-	touched, outdated := s.touched, s.outdated
-	s.touched, s.outdated = map[model.Ref]struct{}{}, false
+	touched, outdated := s.changed, s.outdated
+	s.changed, s.outdated = map[model.Ref]struct{}{}, false
 	s.mu.Unlock()
 
 	var usable []*scope
@@ -149,10 +149,10 @@ func (s *Source) refresh(touched map[model.Ref]struct{}) bool {
 	for ref := range touched {
 		for _, e := range s.users[ref] {
 			spec := s.spec(e)
-			if e.verdictOn(spec) != e.verdict {
+			if e.fingerprintOf(spec) != e.fingerprint {
 				return false
 			}
-			s.Catalog.SetWorkload(spec.Ref, spec.Workload)
+			s.Catalog.SetStatus(spec.Ref, spec.Status)
 		}
 	}
 	return true
@@ -179,7 +179,7 @@ func (s *Source) collect(scopes []*scope) map[model.Ref]*entry {
 	}
 	for ref, e := range s.entries {
 		if e.scope.scaledObjects.get(ref) == nil && entries[ref] == nil {
-			if left := e.outlive(time.Now()); left != nil {
+			if left := e.tombstone(time.Now()); left != nil {
 				entries[ref] = left
 			}
 		}
@@ -191,16 +191,16 @@ func (s *Source) rebuild(scopes []*scope) {
 	entries := s.collect(scopes)
 	s.scales.track(entries)
 	s.entries, s.users = entries, make(map[model.Ref][]*entry, len(entries))
-	specs := make([]catalog.Spec, 0, len(entries))
+	specs := make([]catalog.Entry, 0, len(entries))
 	for _, e := range slices.SortedFunc(maps.Values(entries), s.precedence) {
 		spec := s.spec(e)
-		e.verdict = e.verdictOn(spec)
+		e.fingerprint = e.fingerprintOf(spec)
 		specs = append(specs, spec)
 		for _, ref := range slices.Compact([]model.Ref{e.target(), e.sibling(e.Settings.Service), e.pods}) {
 			s.users[ref] = append(s.users[ref], e)
 		}
 	}
-	s.Catalog.Replace(catalog.Content{Specs: specs, Pools: s.Defaults.Pools})
+	s.Catalog.Replace(catalog.Content{Entries: specs, Pools: s.Defaults.Pools})
 }
 
 // precedence orders the objects that may claim one name. An object whose
@@ -228,8 +228,8 @@ func (s *Source) scopeOf(namespace string) *scope {
 	return nil
 }
 
-// Admit says why the trigger that KEDA calls about will not reach the catalog.
-func (s *Source) Admit(ref model.Ref, metadata map[string]string) error {
+// CheckTrigger says why the trigger that KEDA calls about will not reach the catalog.
+func (s *Source) CheckTrigger(ref model.Ref, metadata map[string]string) error {
 	sc := s.scopeOf(ref.Namespace)
 	if sc == nil {
 		return fmt.Errorf("namespace %q is not watched; add it to --namespace=%s", ref.Namespace, strings.Join(s.Namespaces, ","))

@@ -50,7 +50,7 @@ func (s still) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // awaitStartup returns an object once the state of its pods has been read.
-func (s still) awaitStartup(t *testing.T, name string) (o *catalog.Object) {
+func (s still) awaitStartup(t *testing.T, name string) (o *catalog.Workload) {
 	server := httptest.NewServer(s)
 	defer server.Close()
 	client, err := dynamic.NewForConfig(&rest.Config{Host: server.URL})
@@ -63,8 +63,8 @@ func (s still) awaitStartup(t *testing.T, name string) (o *catalog.Object) {
 	defer cancel()
 	running.Go(func() { source.Run(ctx) })
 	require.Eventually(t, func() bool {
-		o = c.Table().Object(model.Ref{Namespace: "ns", Name: name})
-		return o != nil && o.Workload().Startup.Cause != ""
+		o = c.Table().Workload(model.Ref{Namespace: "ns", Name: name})
+		return o != nil && o.Status().Startup.Cause != ""
 	}, time.Minute, 10*time.Millisecond)
 	return o
 }
@@ -89,7 +89,7 @@ func TestVariantThatSleepsDoesNotHideOneThatIsBroken(t *testing.T) {
 	o := s.awaitStartup(t, "cheap")
 	why := o.Explain(catalog.Traffic{Held: 1, Wanted: true, Waking: time.Minute}, time.Now())
 	assert.Equal(t, wait.ImagePullFailed, why.Cause)
-	assert.False(t, why.Hopeless, "the other may yet take over")
+	assert.False(t, why.Permanent, "the other may yet take over")
 	assert.NoError(t, o.Refusal())
 }
 
@@ -100,10 +100,10 @@ func TestBackOffThatGivesNoCauseKeepsTheLastVerdict(t *testing.T) {
 		return p
 	}
 	backOff := state("ImagePullBackOff", `Back-off pulling image "timeout:1"`)
-	var m memory
-	assert.True(t, m.startupOf(backOff).Hopeless)
-	assert.False(t, m.startupOf(state("ErrImagePull", "i/o timeout")).Hopeless)
-	assert.False(t, m.startupOf(backOff).Hopeless)
-	assert.True(t, m.startupOf(state("ErrImagePull", "not found")).Hopeless)
-	assert.True(t, m.startupOf(backOff).Hopeless)
+	var m podHistory
+	assert.True(t, m.startupOf(backOff).Permanent)
+	assert.False(t, m.startupOf(state("ErrImagePull", "i/o timeout")).Permanent)
+	assert.False(t, m.startupOf(backOff).Permanent)
+	assert.True(t, m.startupOf(state("ErrImagePull", "not found")).Permanent)
+	assert.True(t, m.startupOf(backOff).Permanent)
 }

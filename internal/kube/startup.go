@@ -63,7 +63,7 @@ func (p *pod) startup() catalog.Startup {
 	// A pod is as far as the last of its containers.
 	var worst wait.Wait
 	for _, c := range p.containers() {
-		if w := c.startup(); w.Cause != "" && (worst.Cause == "" || worst.Nearer(w)) {
+		if w := c.startup(); w.Cause != "" && (worst.Cause == "" || worst.EndsBefore(w)) {
 			worst = w
 		}
 	}
@@ -105,17 +105,17 @@ func (c *container) startup() wait.Wait {
 	case "ContainerCreating": // The status does not tell a pull from a mount.
 		return wait.Wait{Cause: wait.PullingImage, Detail: fmt.Sprintf("container %s: pulling %s, or mounting volumes", c.Name, c.Image)}
 	case "InvalidImageName", "ErrImageNeverPull":
-		return wait.Wait{Cause: wait.ImagePullFailed, Detail: detail, Hopeless: true}
+		return wait.Wait{Cause: wait.ImagePullFailed, Detail: detail, Permanent: true}
 	case "ErrImagePull", "ImagePullBackOff":
 		why := quoted.ReplaceAllString(message, "") // An image can have any name.
-		return wait.Wait{Cause: wait.ImagePullFailed, Detail: detail, Hopeless: noSuchImage.MatchString(why) && !registryFlap.MatchString(why)}
+		return wait.Wait{Cause: wait.ImagePullFailed, Detail: detail, Permanent: noSuchImage.MatchString(why) && !registryFlap.MatchString(why)}
 	case "CreateContainerConfigError":
 		if lacksConfig.MatchString(message) {
-			return wait.Wait{Cause: wait.Misconfigured, Detail: detail, Hopeless: true}
+			return wait.Wait{Cause: wait.Misconfigured, Detail: detail, Permanent: true}
 		}
 		return wait.Wait{Cause: wait.Starting, Detail: detail} // As on a node that has just joined.
 	case "CreateContainerError", "RunContainerError":
-		return wait.Wait{Cause: wait.CrashLoop, Detail: detail, Hopeless: c.Restarts >= crashesToGiveUp}
+		return wait.Wait{Cause: wait.CrashLoop, Detail: detail, Permanent: c.Restarts >= crashesToGiveUp}
 	}
 
 	end := cmp.Or(c.State.Terminated, c.LastState.Terminated)
@@ -128,7 +128,7 @@ func (c *container) startup() wait.Wait {
 		crashes = 0
 	}
 	w := wait.Wait{
-		Cause: wait.CrashLoop, Hopeless: !running && crashes >= crashesToGiveUp,
+		Cause: wait.CrashLoop, Permanent: !running && crashes >= crashesToGiveUp,
 		Detail: fmt.Sprintf("container %s: exit code %d (%s), %d restarts", c.Name, end.ExitCode, end.Reason, c.Restarts),
 	}
 	switch {

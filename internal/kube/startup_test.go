@@ -56,6 +56,6 @@ func TestPodStartup(t *testing.T) {
 		p := decode[pod](t, `{"status":{`+tc.status+`}}`)
 		p.trim()
 		assert.Equal(t, tc.cause, p.Startup.Cause, name)
-		assert.Equal(t, tc.hopeless, p.Startup.Hopeless, name)
+		assert.Equal(t, tc.hopeless, p.Startup.Permanent, name)
 	}
 }

@@ -103,12 +103,12 @@ func (ps Pools) admit(namespace string, s *Settings) (key string, err error) {
 	return "", nil
 }
 
-// A Hold is what an activator is told of a model that lacks room in its pool.
-type Hold struct {
-	// Paused means that new requests are held even if a pod is ready.
-	Paused bool
-	// Leaving names the variants that get no new requests, while others do.
-	Leaving []string
+// A PoolNotice is what an activator is told of a model that lacks room in its pool.
+type PoolNotice struct {
+	// Draining means that new requests are held even if a pod is ready.
+	Draining bool
+	// DrainingVariants names the variants that get no new requests, while others do.
+	DrainingVariants []string
 	// Note says who holds the pool, in words fit for the model's clients.
 	Note string
 }
@@ -122,6 +122,6 @@ func parsePriority(text string) (int, error) {
 }
 
 // Equal reports whether two holds say the same.
-func (h Hold) Equal(o Hold) bool {
-	return h.Paused == o.Paused && h.Note == o.Note && slices.Equal(h.Leaving, o.Leaving)
+func (h PoolNotice) Equal(o PoolNotice) bool {
+	return h.Draining == o.Draining && h.Note == o.Note && slices.Equal(h.DrainingVariants, o.DrainingVariants)
 }

@@ -40,8 +40,8 @@ type Settings struct {
 	// MinReplicas is a floor under Rouse's number, for a workload that has no
 	// ScaledObject to keep one.
 	MinReplicas int
-	// Pinned is the floor that KEDA keeps, whatever Rouse's number.
-	Pinned int
+	// MinReplicaCount is the floor that KEDA keeps, whatever Rouse's number.
+	MinReplicaCount int
 
 	PodMetric       string
 	PodMetricTarget float64
@@ -74,9 +74,9 @@ type Settings struct {
 	FallbackAfter        time.Duration
 }
 
-// NeedsCensus reports whether the model's size depends on the state of pods
+// NeedsPodCounts reports whether the model's size depends on the state of pods
 // that are not ready.
-func (s *Settings) NeedsCensus() bool { return s.Variant || s.Pool != "" }
+func (s *Settings) NeedsPodCounts() bool { return s.Variant || s.Pool != "" }
 
 // Names yields every name that is routed to the model, its own first.
 func (s *Settings) Names() iter.Seq[string] {

@@ -49,7 +49,7 @@ type waitError struct {
 }
 
 // unavailable is the error for a model that has no gate to ask.
-func unavailable(o *catalog.Object, cause error) *waitError {
+func unavailable(o *catalog.Workload, cause error) *waitError {
 	return &waitError{model: o.Settings.Model, why: catalog.Refused(cause)}
 }
 

@@ -17,12 +17,12 @@ import (
 type listed struct {
 	serverinfo.Card
 	name   string
-	object *catalog.Object
+	object *catalog.Workload
 	model  *activator.Model
 }
 
 // listed returns false for a model that has just been removed.
-func (x *exchange) listed(name string, o *catalog.Object) (_ listed, ok bool) {
+func (x *exchange) listed(name string, o *catalog.Workload) (_ listed, ok bool) {
 	m := x.Fleet.Model(o.Key())
 	if m == nil {
 		return listed{}, false

@@ -13,7 +13,7 @@ import (
 
 // matchRoute returns the object whose hosts or pathPrefix take the request, or
 // nil. The request is from then on read as that object's.
-func (x *exchange) matchRoute(s scope) *catalog.Object {
+func (x *exchange) matchRoute(s scope) *catalog.Workload {
 	host := model.PlainHost(x.r.Host)
 	if x.Mirror {
 		host = unshadow(host)
@@ -24,7 +24,7 @@ func (x *exchange) matchRoute(s scope) *catalog.Object {
 		return nil
 	}
 	x.route.Enter(&m.Settings)
-	return m.Object
+	return m.Workload
 }
 
 // yields reports whether a route by host must leave the request to others.
@@ -55,12 +55,12 @@ func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
 	}
 	name, named := x.route.Name, x.named(table, s)
 	switch {
-	case named == nil || named == m.Object:
+	case named == nil || named == m.Workload:
 		return false
 	case m.Wildcard():
 		return true
 	}
-	return named.Ref.Namespace != m.Ref.Namespace && (table.Find(m.Ref.Namespace, name) == nil || named.Precedes(m.Object))
+	return named.Ref.Namespace != m.Ref.Namespace && (table.Find(m.Ref.Namespace, name) == nil || named.Precedes(m.Workload))
 }
 
 func (s scope) allows(namespace string) bool {

@@ -27,7 +27,7 @@ import (
 // Config configures a Handler.
 type Config struct {
 	Catalog   *catalog.Catalog
-	Fleet     *activator.Fleet
+	Fleet     *activator.Activator
 	Budget    *body.Budget
 	Dial      socket.Dialer
 	Keys      *apikey.Ring    // Nil admits everyone.
@@ -82,8 +82,8 @@ type exchange struct {
 	body    *body.Body
 	route   *route.Request
 
-	routed     *catalog.Object // The one whose hosts or pathPrefix match, if any.
-	object     *catalog.Object // The model that was asked for, once it is known.
+	routed     *catalog.Workload // The one whose hosts or pathPrefix match, if any.
+	object     *catalog.Workload // The model that was asked for, once it is known.
 	model      *activator.Model
 	asked      string        // The name that it was asked for by.
 	held       time.Duration // In all, if it was held more than once.
@@ -180,7 +180,7 @@ func (x *exchange) depart() {
 
 // guard refuses a request that would manage the server of o, which is nil if it
 // is not known yet. The paths of a plain service mean whatever it likes.
-func (x *exchange) guard(o *catalog.Object) error {
+func (x *exchange) guard(o *catalog.Workload) error {
 	var prefix string
 	if o != nil {
 		prefix = o.Settings.PathPrefix

@@ -48,7 +48,7 @@ func (x *exchange) authorize() (scope, error) {
 func (x *exchange) awaitCatalog() error {
 	for t := x.Catalog.Table(); !t.Loaded(); t = x.Catalog.Table() {
 		select {
-		case <-t.Superseded():
+		case <-t.Replaced():
 		case <-x.r.Context().Done():
 			return context.Cause(x.r.Context())
 		case <-time.After(catalogWait):
@@ -80,7 +80,7 @@ func (x *exchange) resolve(s scope) (err error) {
 	return nil
 }
 
-func (x *exchange) byName(s scope) (*catalog.Object, error) {
+func (x *exchange) byName(s scope) (*catalog.Workload, error) {
 	err := x.route.FindName()
 	bad, unreadable := errors.AsType[*route.BodyError](err)
 	// A mirror counts what it can: the request is not its to refuse.
@@ -107,7 +107,7 @@ func (x *exchange) impliesModel() bool {
 }
 
 // named returns the model that has the name which was found, or nil.
-func (x *exchange) named(t *catalog.Table, s scope) *catalog.Object {
+func (x *exchange) named(t *catalog.Table, s scope) *catalog.Workload {
 	o := s.find(t, x.route.Name)
 	if o == nil && x.route.API == route.Ollama {
 		return s.find(t, model.ToggleLatest(x.route.Name))
@@ -115,7 +115,7 @@ func (x *exchange) named(t *catalog.Table, s scope) *catalog.Object {
 	return o
 }
 
-func (s scope) find(t *catalog.Table, name string) *catalog.Object {
+func (s scope) find(t *catalog.Table, name string) *catalog.Workload {
 	for _, namespace := range s {
 		if o := t.Find(namespace, name); o != nil {
 			return o
@@ -124,8 +124,8 @@ func (s scope) find(t *catalog.Table, name string) *catalog.Object {
 	return nil
 }
 
-func (s scope) only(t *catalog.Table) *catalog.Object {
-	var only *catalog.Object
+func (s scope) only(t *catalog.Table) *catalog.Workload {
+	var only *catalog.Workload
 	for _, namespace := range s {
 		o, several := t.Only(namespace)
 		if several || o != nil && only != nil {
@@ -139,8 +139,8 @@ func (s scope) only(t *catalog.Table) *catalog.Object {
 
 // names yields each name that leads to a live model from this scope, once. A
 // plain service is not a model to offer.
-func (s scope) names(t *catalog.Table) iter.Seq2[string, *catalog.Object] {
-	return func(yield func(string, *catalog.Object) bool) {
+func (s scope) names(t *catalog.Table) iter.Seq2[string, *catalog.Workload] {
+	return func(yield func(string, *catalog.Workload) bool) {
 		for o := range t.Models() {
 			for name := range o.Settings.Names() {
 				if !o.Settings.Plain && s.find(t, name) == o && !yield(name, o) {

@@ -31,7 +31,7 @@ func readScaledObjects(cfg *sim.Config, data []byte, defaults model.Defaults) er
 		if yamlnode.Text(root, "kind") != "ScaledObject" {
 			continue
 		}
-		o, err := scaledobject.DecodeSketch(root, "default")
+		o, err := scaledobject.DecodeLoosely(root, "default")
 		if err == nil {
 			err = addObject(cfg, o, defaults)
 		}
@@ -39,7 +39,7 @@ func readScaledObjects(cfg *sim.Config, data []byte, defaults model.Defaults) er
 			return fmt.Errorf("ScaledObject %s: %w", o.Name, err)
 		}
 	}
-	if len(cfg.Content.Specs) == 0 {
+	if len(cfg.Content.Entries) == 0 {
 		return errors.New("no ScaledObject has a trigger of type external-push or external")
 	}
 	return nil
@@ -60,7 +60,7 @@ func addObject(cfg *sim.Config, o *scaledobject.Object, defaults model.Defaults)
 	case reading.Err() != nil:
 		return reading.Err()
 	}
-	cfg.Content.Specs = append(cfg.Content.Specs, catalog.Spec{Definition: catalog.Definition{Ref: ref, Settings: reading.Settings}})
+	cfg.Content.Entries = append(cfg.Content.Entries, catalog.Entry{Spec: catalog.Spec{Ref: ref, Settings: reading.Settings}})
 
 	// What the object leaves out has KEDA's default even in a pool, as it would in the cluster.
 	timers, behavior := sim.DefaultTimers, spec.Advanced.HPA.Behavior

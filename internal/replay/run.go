@@ -87,7 +87,7 @@ func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(sha
 		return nil, err
 	}
 	report := &Report{question: q, start: tr.Start, choices: make([]choice, len(configs))}
-	report.boundless = slices.ContainsFunc(configs[0].Content.Specs, func(s catalog.Spec) bool {
+	report.boundless = slices.ContainsFunc(configs[0].Content.Entries, func(s catalog.Entry) bool {
 		return s.Settings.MaxConcurrency == 0 && s.Settings.Follows == ""
 	})
 	for i, value := range q.Sweep.Values {

@@ -137,7 +137,7 @@ func (s Setup) build(names []string) (sim.Config, error) {
 	} else if err != nil {
 		return cfg, err
 	}
-	for _, spec := range cfg.Content.Specs {
+	for _, spec := range cfg.Content.Entries {
 		timers, stated := cfg.Timers[spec.Ref]
 		if !stated {
 			timers = sim.DefaultTimers
@@ -208,14 +208,14 @@ func modelsNamed(names []string, defaults model.Defaults) (catalog.Content, erro
 		if err != nil {
 			return content, err
 		}
-		content.Specs = append(content.Specs, catalog.Spec{Definition: catalog.Definition{Ref: ref, Settings: settings}})
+		content.Entries = append(content.Entries, catalog.Entry{Spec: catalog.Spec{Ref: ref, Settings: settings}})
 	}
 	return content, nil
 }
 
 // check rejects a cluster whose replay would mislead.
 func check(cfg sim.Config) error {
-	for _, spec := range cfg.Content.Specs {
+	for _, spec := range cfg.Content.Entries {
 		need := spec.Settings.GPUs
 		if pool, ok := cfg.Content.Pools.Find(spec.Settings.Pool); ok && need > pool.GPUs {
 			return fmt.Errorf("a replica of %s needs %v GPUs, and pool %s has %v", spec.Ref.Name, need, pool.Name, pool.GPUs)
@@ -231,5 +231,5 @@ func check(cfg sim.Config) error {
 }
 
 func inUse(cfg sim.Config, pool string) bool {
-	return slices.ContainsFunc(cfg.Content.Specs, func(s catalog.Spec) bool { return s.Settings.Pool == pool })
+	return slices.ContainsFunc(cfg.Content.Entries, func(s catalog.Entry) bool { return s.Settings.Pool == pool })
 }

@@ -59,9 +59,9 @@ func TestScaledObjects(t *testing.T) {
 		},
 		{Namespace: "default", Name: "plain"}: sim.DefaultTimers,
 	}, cfg.Timers)
-	tuned := cfg.Content.Specs[0].Settings
+	tuned := cfg.Content.Entries[0].Settings
 	assert.Equal(t, "llama", tuned.Model)
-	assert.Equal(t, []int{1, 6}, []int{tuned.Pinned, tuned.MaxReplicas})
+	assert.Equal(t, []int{1, 6}, []int{tuned.MinReplicaCount, tuned.MaxReplicas})
 	assert.Equal(t, []time.Duration{10 * time.Second, 2 * time.Minute}, []time.Duration{tuned.Window, tuned.IdleTimeout})
 }
 
@@ -81,8 +81,8 @@ func TestModelsOfTheTraceJoinTheOnlyPool(t *testing.T) {
 	require.NoError(t, s.AddPools("main=2"))
 	cfg, err := s.build([]string{"a", "b"})
 	require.NoError(t, err)
-	require.Len(t, cfg.Content.Specs, 2)
-	assert.Equal(t, "main", cfg.Content.Specs[1].Settings.Pool)
+	require.Len(t, cfg.Content.Entries, 2)
+	assert.Equal(t, "main", cfg.Content.Entries[1].Settings.Pool)
 }
 
 func TestMistakesInASetup(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
@@ -21,7 +19,7 @@ type Ledger struct {
 	mu           sync.RWMutex
 	activators   map[string]*account
 	heard        bool
-	holds        map[model.Key]model.Hold
+	holds        map[model.Key]model.PoolNotice
 	holdsChanged chan struct{}
 }
 
@@ -89,10 +87,10 @@ func (l *Ledger) merge(report *reportv1.ReportRequest, entries map[model.Key]*en
 }
 
 // Demand returns the sum of what other activators have reported for a model.
-func (l *Ledger) Demand(o *catalog.Object, now time.Time) policy.Demand {
+func (l *Ledger) Demand(o *catalog.Workload, now time.Time) model.Demand {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	var sum policy.Demand
+	var sum model.Demand
 	for id, a := range l.activators {
 		if e := a.entries[o.Key()]; e != nil && id != l.self {
 			sum = sum.Plus(e.at(now, o.Settings.Window))
@@ -116,10 +114,10 @@ func (l *Ledger) Ejected(key model.Key, now time.Time) (addrs []string) {
 
 // SetHolds sets what activators are told of the pools, and reports whether
 // that is a change. The caller must leave holds alone afterwards.
-func (l *Ledger) SetHolds(holds map[model.Key]model.Hold) bool {
+func (l *Ledger) SetHolds(holds map[model.Key]model.PoolNotice) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if maps.EqualFunc(holds, l.holds, model.Hold.Equal) {
+	if maps.EqualFunc(holds, l.holds, model.PoolNotice.Equal) {
 		return false
 	}
 	close(l.holdsChanged)
@@ -137,14 +135,14 @@ func (l *Ledger) answer(id string, now time.Time) (*reportv1.ReportResponse, <-c
 		answer.Peers = append(answer.Peers, &reportv1.PeerUsage{Namespace: key.Namespace, Model: key.Name, Usage: encodeUsage(usage)})
 	}
 	for key, hold := range l.holds {
-		answer.Holds = append(answer.Holds, &reportv1.Hold{Namespace: key.Namespace, Model: key.Name, Paused: hold.Paused, Leaving: hold.Leaving, Note: hold.Note})
+		answer.Holds = append(answer.Holds, &reportv1.Hold{Namespace: key.Namespace, Model: key.Name, Paused: hold.Draining, Leaving: hold.DrainingVariants, Note: hold.Note})
 	}
 	return &answer, l.holdsChanged
 }
 
 // peersOf returns what the live activators other than id use of each model.
-func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]dispatch.Usage {
-	peers := map[model.Key]dispatch.Usage{}
+func (l *Ledger) peersOf(id string, now time.Time) map[model.Key]model.Usage {
+	peers := map[model.Key]model.Usage{}
 	for other, a := range l.activators {
 		if other == id || !a.limited || now.Sub(a.received) > silence {
 			continue

@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
-	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
@@ -33,7 +32,7 @@ type Config struct {
 	ID string
 	// Targets are host:port pairs. Every address of each host gets reports.
 	Targets []string
-	Fleet   *activator.Fleet
+	Fleet   *activator.Activator
 	Resolve func(ctx context.Context, host string) ([]string, error)
 	Dial    socket.Dialer
 	// Credentials is called for each connection, so that certificates can change.
@@ -53,13 +52,13 @@ type Reporter struct {
 	links map[*link]struct{}
 
 	peersMu sync.Mutex
-	advice  map[*link]map[model.Key]dispatch.Usage
-	peers   map[model.Key]dispatch.Usage // What the gates have been told.
+	advice  map[*link]map[model.Key]model.Usage
+	peers   map[model.Key]model.Usage // What the gates have been told.
 }
 
 // NewReporter returns a reporter that does nothing until Run.
 func NewReporter(cfg Config) *Reporter {
-	return &Reporter{Config: cfg, links: map[*link]struct{}{}, advice: map[*link]map[model.Key]dispatch.Usage{}}
+	return &Reporter{Config: cfg, links: map[*link]struct{}{}, advice: map[*link]map[model.Key]model.Usage{}}
 }
 
 // Run reports until ctx ends, and then once more.
@@ -155,9 +154,9 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 // advise takes in what one scaler says of the pools and the other activators; nil
 // withdraws it. Where scalers differ the larger figure wins, as a new one knows too little.
 func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
-	holds := map[model.Key]model.Hold{}
+	holds := map[model.Key]model.PoolNotice{}
 	for _, h := range answer.GetHolds() {
-		holds[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Hold{Paused: h.GetPaused(), Leaving: h.GetLeaving(), Note: h.GetNote()}
+		holds[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.PoolNotice{Draining: h.GetPaused(), DrainingVariants: h.GetLeaving(), Note: h.GetNote()}
 	}
 	r.Fleet.Advise(l.target+" "+l.addr, holds)
 
@@ -165,15 +164,15 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 	defer r.peersMu.Unlock()
 	delete(r.advice, l)
 	if answer != nil {
-		r.advice[l] = map[model.Key]dispatch.Usage{}
+		r.advice[l] = map[model.Key]model.Usage{}
 		for _, p := range answer.GetPeers() {
 			r.advice[l][model.Key{Namespace: p.GetNamespace(), Name: p.GetModel()}] = decodeUsage(p.GetUsage())
 		}
 	}
 
-	next := map[model.Key]dispatch.Usage{}
+	next := map[model.Key]model.Usage{}
 	for key := range r.peers {
-		next[key] = dispatch.Usage{}
+		next[key] = model.Usage{}
 	}
 	for _, advice := range r.advice {
 		for key, usage := range advice {

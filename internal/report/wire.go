@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
-	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/model"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -55,10 +54,10 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 type entry struct {
 	sequence uint64
 	received time.Time
-	demand   policy.Demand // Without Arrivals.
-	arrivals []uint32      // The message's own slices: a copy would double the garbage.
+	demand   model.Demand // Without Arrivals.
+	arrivals []uint32     // The message's own slices: a copy would double the garbage.
 	agesMs   []uint64
-	usage    dispatch.Usage
+	usage    model.Usage
 	ejected  []string
 }
 
@@ -66,7 +65,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 	e := &entry{
 		sequence: sequence,
 		received: now,
-		demand: policy.Demand{
+		demand: model.Demand{
 			InFlight:    int(msg.GetInFlight()),
 			Held:        int(msg.GetHeld()),
 			LastActive:  decodeAge(msg.IdleMs, now),
@@ -79,7 +78,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		ejected:  msg.GetEjected(),
 	}
 	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
-		e.demand.Work = policy.Work{Seconds: seconds, Done: done}
+		e.demand.Work = model.Work{Seconds: seconds, Done: done}
 	}
 	if !msg.GetDrained() {
 		e.demand.Undrained = 1
@@ -94,7 +93,7 @@ func (e *entry) busy() bool   { return e.demand.InFlight+e.demand.Held > 0 }
 func (e *entry) waking() bool { return !e.demand.WakeStarted.IsZero() }
 
 // at returns what the entry still stands for at now.
-func (e *entry) at(now time.Time, length time.Duration) policy.Demand {
+func (e *entry) at(now time.Time, length time.Duration) model.Demand {
 	age := now.Sub(e.received)
 	switch {
 	case age < interval*3/2:
@@ -102,7 +101,7 @@ func (e *entry) at(now time.Time, length time.Duration) policy.Demand {
 		// requests without adding the newest, and read low.
 		age = 0
 	case age >= length:
-		return policy.Demand{LastActive: e.demand.LastActive}
+		return model.Demand{LastActive: e.demand.LastActive}
 	}
 	d := e.demand
 	if age > silence {
@@ -133,7 +132,7 @@ func decodeAge(ms *uint64, now time.Time) time.Time {
 // duration caps at some thirty years, short of overflow.
 func duration(ms uint64) time.Duration { return time.Duration(min(ms, 1e12)) * time.Millisecond }
 
-func encodeUsage(u dispatch.Usage) *reportv1.Usage {
+func encodeUsage(u model.Usage) *reportv1.Usage {
 	if u.Open == 0 {
 		return nil
 	}
@@ -144,11 +143,11 @@ func encodeUsage(u dispatch.Usage) *reportv1.Usage {
 	return msg
 }
 
-func decodeUsage(msg *reportv1.Usage) dispatch.Usage {
+func decodeUsage(msg *reportv1.Usage) model.Usage {
 	if msg == nil {
-		return dispatch.Usage{}
+		return model.Usage{}
 	}
-	u := dispatch.Usage{Open: int(msg.GetOpen()), Pods: make(map[string]int, len(msg.GetPods()))}
+	u := model.Usage{Open: int(msg.GetOpen()), Pods: make(map[string]int, len(msg.GetPods()))}
 	for addr, n := range msg.GetPods() {
 		u.Pods[addr] = int(n)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/report"
 )
 
@@ -18,7 +19,7 @@ type Decider struct {
 	autoscale.Sizer // Its Source is the Decider itself.
 
 	Catalog *catalog.Catalog
-	Local   *activator.Fleet // Nil in a scaler of its own.
+	Local   *activator.Activator // Nil in a scaler of its own.
 	Ledger  *report.Ledger
 	Warmup  *report.Warmup // Nil if no reports are expected.
 	Scraper *scrape.Scraper
@@ -27,7 +28,7 @@ type Decider struct {
 }
 
 // ModelDemand implements autoscale.Source.
-func (d *Decider) ModelDemand(o *catalog.Object, now time.Time) policy.Demand {
+func (d *Decider) ModelDemand(o *catalog.Workload, now time.Time) model.Demand {
 	demand := d.Ledger.Demand(o, now)
 	if d.Local != nil {
 		demand = demand.Plus(d.Local.Demand(o, now))
@@ -36,12 +37,12 @@ func (d *Decider) ModelDemand(o *catalog.Object, now time.Time) policy.Demand {
 }
 
 // Observe implements autoscale.Source.
-func (d *Decider) Observe(o *catalog.Object, now time.Time) policy.Observed {
-	seen := policy.Observed{Inherited: o.Inherited}
+func (d *Decider) Observe(o *catalog.Workload, now time.Time) policy.Observed {
+	seen := policy.Observed{Initial: o.Initial}
 	seen.Metric, _ = d.Scraper.Reading(o) // The status shows the error.
 	if d.Local == nil && !d.Ledger.Heard() {
 		// With no word from any activator, what was found is still all we know.
-		seen.Inherited.At = now
+		seen.Initial.At = now
 	}
 	return seen
 }

@@ -33,10 +33,10 @@ func (e *Edges) Notify(key model.Key) {
 // TableChanged is for catalog.Observer. Streams follow the table themselves.
 func (*Edges) TableChanged(*catalog.Table) {}
 
-// WorkloadChanged makes an edge of a change to pods that may shift demand to
+// StatusChanged makes an edge of a change to pods that may shift demand to
 // another variant, or free room in a pool.
-func (e *Edges) WorkloadChanged(o *catalog.Object) {
-	if o.Settings.NeedsCensus() || o.Gang != nil {
+func (e *Edges) StatusChanged(o *catalog.Workload) {
+	if o.Settings.NeedsPodCounts() || o.Group != nil {
 		e.Notify(o.Root().Key())
 	}
 }

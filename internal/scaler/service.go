@@ -25,11 +25,11 @@ const catalogLag = 2 * time.Second
 type Service struct {
 	pb.UnimplementedExternalScalerServer
 	Catalog *catalog.Catalog
-	// Admit says why a trigger will never be in the catalog.
-	Admit   func(ref model.Ref, metadata map[string]string) error
-	Decider *Decider
+	// CheckTrigger says why a trigger will never be in the catalog.
+	CheckTrigger func(ref model.Ref, metadata map[string]string) error
+	Decider      *Decider
 	// BeforePush, if set, is called and waited for ahead of each push.
-	BeforePush func(ctx context.Context, o *catalog.Object, replicas int)
+	BeforePush func(ctx context.Context, o *catalog.Workload, replicas int)
 	// Stopping is closed when the streams should end.
 	Stopping <-chan struct{}
 
@@ -79,15 +79,15 @@ func (s *Service) desired(ctx context.Context, called *pb.ScaledObjectRef) (int,
 }
 
 // find returns the object that KEDA calls about, if it can be served.
-func (s *Service) find(ctx context.Context, called *pb.ScaledObjectRef) (*catalog.Object, error) {
+func (s *Service) find(ctx context.Context, called *pb.ScaledObjectRef) (*catalog.Workload, error) {
 	ref := refOf(called)
-	if err := s.Admit(ref, called.GetScalerMetadata()); err != nil {
+	if err := s.CheckTrigger(ref, called.GetScalerMetadata()); err != nil {
 		return nil, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err)
 	}
 	var expired <-chan time.Time
 	for {
 		table := s.Catalog.Table()
-		if o := table.Object(ref); o != nil {
+		if o := table.Workload(ref); o != nil {
 			if err := o.Problem(); err != nil {
 				return nil, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err)
 			}
@@ -97,7 +97,7 @@ func (s *Service) find(ctx context.Context, called *pb.ScaledObjectRef) (*catalo
 			expired = time.After(catalogLag)
 		}
 		select {
-		case <-table.Superseded():
+		case <-table.Replaced():
 		case <-ctx.Done():
 			return nil, status.FromContextError(ctx.Err()).Err()
 		case <-expired:
@@ -121,7 +121,7 @@ func (s *Service) Prune(time.Time) int {
 	defer s.mu.Unlock()
 	before := len(s.renewed)
 	for ref := range s.renewed {
-		if table.Object(ref) == nil {
+		if table.Workload(ref) == nil {
 			delete(s.renewed, ref)
 		}
 	}

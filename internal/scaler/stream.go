@@ -38,20 +38,20 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 	}
 	var p pusher
 	for renewDue := false; ; {
-		var demand policy.Demand
+		var demand model.Demand
 		var decision policy.Decision
 		var edge <-chan struct{}
 		table := s.Catalog.Table()
 		// An object with a bad edit still routes, so it must still wake.
-		o := table.Object(ref)
-		if o != nil && o.Live() && o.Unwakeable == nil {
+		o := table.Workload(ref)
+		if o != nil && o.Live() && o.WakeErr == nil {
 			edge = s.Decider.Edges.next(o.Root().Key())
 			demand = s.Decider.Demand(o, time.Now())
 			decision = s.Decider.Decide(o, demand, time.Now())
 		}
 		// A busy KEDA acts on a push seconds late, when a pool may have taken the
 		// room back. So there, none is repeated once the first has been acted on.
-		repeat := demand.Held > 0 && (o.Gang == nil || o.Workload().Census.Running == 0)
+		repeat := demand.Held > 0 && (o.Group == nil || o.Status().Counts.Running == 0)
 		push, again := p.step(decision, repeat, time.Now())
 		if push {
 			if s.BeforePush != nil {
@@ -72,7 +72,7 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 		}
 		select {
 		case <-edge:
-		case <-table.Superseded():
+		case <-table.Replaced():
 		case <-timer:
 		case <-renewal:
 			renewDue = true

@@ -44,28 +44,28 @@ func TestModelFile(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2000}, {Name: "research", GPUs: 4500, Namespaces: []string{"lab"}}}, content.Pools)
 	var refs []string
-	for _, spec := range content.Specs {
+	for _, spec := range content.Entries {
 		refs = append(refs, spec.Ref.String())
 	}
 	require.Equal(t, []string{"default/llama", "default/small-l4", "default/small-h100", "lab/deepseek", "lab/prefill", "default/wiki"}, refs)
 
-	pods := content.Specs[0].Workload.Pods
+	pods := content.Entries[0].Status.Pods
 	require.Len(t, pods, 2)
 	assert.Equal(t, "127.0.0.1:8002", pods[1].Addr)
 
 	type values = []any
-	s := content.Specs[0].Settings
+	s := content.Entries[0].Settings
 	assert.Equal(t, values{"meta/llama:8b", []string{"llama-sql", "llama-chat"}, "llama", "/ready"}, values{s.Model, s.Aliases, s.ServedName, s.ReadinessPath})
 	assert.Equal(t, values{20 * time.Second, 2.5, 2, 3, 50, 16}, values{s.Window, s.CapacityRPS, s.MinReplicasOnWake, s.MaxReplicas, s.MaxHeld, s.MaxConcurrency})
 	assert.Equal(t, values{5 * time.Minute, 10 * time.Minute, 90 * time.Second, time.Duration(0)}, values{s.IdleTimeout, s.WakeTimeout, s.HoldTimeout, s.HeartbeatAfter})
 	assert.Equal(t, values{"small", 2 * time.Second}, values{s.FallbackModel, s.FallbackAfter})
-	s = content.Specs[1].Settings
+	s = content.Entries[1].Settings
 	assert.Equal(t, values{1.0, "main", model.OneGPU / 2, -1, 45 * time.Second, 2 * time.Minute}, values{s.Cost, s.Pool, s.GPUs, s.Priority, s.MinStay, s.MaxWait})
-	s = content.Specs[3].Settings
+	s = content.Entries[3].Settings
 	assert.Equal(t, values{"vllm:num_requests_waiting", 0.5}, values{s.PodMetric, s.PodMetricTarget})
-	s = content.Specs[4].Settings
+	s = content.Entries[4].Settings
 	assert.Equal(t, values{"deepseek", 0.5, 2.0}, values{s.Follows, s.MinRatio, s.MaxRatio})
-	s = content.Specs[5].Settings
+	s = content.Entries[5].Settings
 	assert.Equal(t, values{[]string{"*.wiki.example.com", "wiki.example.com"}, "/pages", true, true}, values{s.Hosts, s.PathPrefix, s.StripPrefix, s.Plain})
 }
 
@@ -112,11 +112,11 @@ func TestPoolDecision(t *testing.T) {
 	stored := read(t, first, "pools.json")
 	var record autoscale.Record
 	require.NoError(t, json.Unmarshal(stored, &record))
-	resident := record.Seats["default/resident"]
+	resident := record.Allocations["default/resident"]
 	assert.Equal(t, map[string]int{"resident": 2, "prefill": 1}, resident.Replicas)
 	assert.Equal(t, 42*time.Second, resident.LoadTime)
-	assert.True(t, record.Seats["default/draining"].Draining)
-	assert.Equal(t, 1, record.Seats["lab/waiting"].Turn)
+	assert.True(t, record.Allocations["default/draining"].Draining)
+	assert.Equal(t, 1, record.Allocations["lab/waiting"].Position)
 
 	again, err := json.Marshal(record)
 	require.NoError(t, err)

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -26,7 +25,7 @@ type Config struct {
 type Group struct {
 	Name     string
 	Settings *model.Settings
-	Workload *catalog.Workload
+	Workload *catalog.Status
 }
 
 // A Checker returns the status of a GET of path at addr, or 0 if there is none.
@@ -67,11 +66,11 @@ type Gate struct {
 	queue     list.List // Of *Ticket, oldest first.
 	heldBytes int64
 	leased    int // The sum of the pods' open requests.
-	work      policy.Work
+	work      model.Work
 	counted   time.Time // Up to when work is.
 	leaving   []string
 	paused    bool
-	peers     Usage
+	peers     model.Usage
 }
 
 // New returns a gate with no pods. The bodies of the requests that it holds
@@ -168,7 +167,7 @@ func (g *Gate) Ready(group *model.Settings) int {
 }
 
 // Work returns the time that requests have spent on pods.
-func (g *Gate) Work() policy.Work {
+func (g *Gate) Work() model.Work {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.count(time.Now())

@@ -39,7 +39,7 @@ func withGate(t *testing.T, settings model.Settings, test func(b *bench)) {
 }
 
 func (b *bench) list(pods ...catalog.Pod) {
-	b.config.Groups = []Group{{Settings: b.settings, Workload: &catalog.Workload{Pods: pods}}}
+	b.config.Groups = []Group{{Settings: b.settings, Workload: &catalog.Status{Pods: pods}}}
 	b.Configure(b.config)
 	synctest.Wait()
 }

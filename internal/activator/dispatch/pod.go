@@ -55,7 +55,7 @@ func (p *pod) stopChecking() {
 // schedule starts, stops or paces the checks of p. starved means that requests
 // are held and no pod is ready.
 func (g *Gate) schedule(p *pod, starved bool) {
-	needed := !p.passed || p.Workload.Unwatched
+	needed := !p.passed || p.Workload.Static
 	if !p.Ready {
 		// Ahead of the kubelet, Rouse's check is the only one there is.
 		needed = p.passed || starved && p.Settings.EarlyRelease

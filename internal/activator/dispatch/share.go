@@ -1,21 +1,19 @@
 package dispatch
 
-import "slices"
+import (
+	"slices"
 
-// Usage is how much of a model's capacity some activators take or want.
-type Usage struct {
-	Open int            // Requests that are held or in flight.
-	Pods map[string]int // Requests in flight, by the pod's address.
-}
+	"github.com/rouse-scaler/rouse/internal/model"
+)
 
 // Usage returns this gate's part, or nothing if the model has no limit to share.
-func (g *Gate) Usage() Usage {
+func (g *Gate) Usage() model.Usage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !slices.ContainsFunc(g.config.Groups, func(group Group) bool { return group.Settings.MaxConcurrency > 0 }) {
-		return Usage{}
+		return model.Usage{}
 	}
-	u := Usage{Open: g.leased + g.queue.Len(), Pods: map[string]int{}}
+	u := model.Usage{Open: g.leased + g.queue.Len(), Pods: map[string]int{}}
 	for _, p := range g.pods {
 		if p.open > 0 {
 			u.Pods[p.Addr] = p.open
@@ -25,7 +23,7 @@ func (g *Gate) Usage() Usage {
 }
 
 // SetPeers tells the gate what the other activators use.
-func (g *Gate) SetPeers(peers Usage) {
+func (g *Gate) SetPeers(peers model.Usage) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.peers = peers

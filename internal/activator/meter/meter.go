@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/window"
 )
@@ -136,9 +135,9 @@ func (m *Meter) Buckets(now time.Time) iter.Seq[window.Bucket] {
 }
 
 // Activity is Demand without the cost of counting the arrivals.
-func (m *Meter) Activity() policy.Demand {
+func (m *Meter) Activity() model.Demand {
 	// The order of these loads mirrors that of the stores above.
-	d := policy.Demand{Held: int(m.held.Load()), LoadTime: time.Duration(m.loadTime.Load())}
+	d := model.Demand{Held: int(m.held.Load()), LoadTime: time.Duration(m.loadTime.Load())}
 	d.InFlight = max(m.Open()-d.Held, 0)
 	if !m.drained.Load() {
 		d.Undrained = 1
@@ -149,7 +148,7 @@ func (m *Meter) Activity() policy.Demand {
 }
 
 // Demand returns what the meter has seen, as of now.
-func (m *Meter) Demand(now time.Time) policy.Demand {
+func (m *Meter) Demand(now time.Time) model.Demand {
 	d := m.Activity()
 	if d.InFlight+d.Held == 0 && d.LastActive.Before(now.Add(-m.config.Load().windows[0].Length())) {
 		return d // As for most models of a large catalog, at each of many looks.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -38,13 +37,13 @@ func TestWakeOutlivesItsClientAndEndsAtAReadyPod(t *testing.T) {
 	m.Queue(at(1), 1, false)
 	m.Queue(at(2), 2, false)
 	m.Queue(at(3), 0, false)
-	assert.Equal(t, policy.Demand{Undrained: 1, WakeStarted: at(1)}, m.Demand(at(50)))
+	assert.Equal(t, model.Demand{Undrained: 1, WakeStarted: at(1)}, m.Demand(at(50)))
 	assert.Equal(t, 1, edges)
 
 	took, ok := m.Queue(at(61), 0, true)
 	assert.True(t, ok)
 	assert.Equal(t, time.Minute, took)
-	assert.Equal(t, policy.Demand{Undrained: 1, LastActive: at(61), LoadTime: time.Minute}, m.Demand(at(61)))
+	assert.Equal(t, model.Demand{Undrained: 1, LastActive: at(61), LoadTime: time.Minute}, m.Demand(at(61)))
 }
 
 func TestOnlyANewRequestRestartsAWakeThatTimedOut(t *testing.T) {

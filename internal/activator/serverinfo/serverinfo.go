@@ -54,8 +54,8 @@ type Server struct {
 // askAgainAfter is the least time between two inquiries that requests prompt.
 const askAgainAfter = time.Minute
 
-// A Memory has the last Info about one model. Its methods never wait for a server.
-type Memory struct {
+// A Cache has the last Info about one model. Its methods never wait for a server.
+type Cache struct {
 	client *Client
 	info   atomic.Pointer[Info]
 	// final is set once the server has said all that it will.
@@ -67,18 +67,18 @@ type Memory struct {
 	retryAt time.Time
 }
 
-// NewMemory returns a memory that knows nothing yet.
-func (c *Client) NewMemory() *Memory {
-	m := &Memory{client: c}
+// NewCache returns a memory that knows nothing yet.
+func (c *Client) NewCache() *Cache {
+	m := &Cache{client: c}
 	m.info.Store(new(Info))
 	return m
 }
 
 // Info returns what is known. It is never nil.
-func (m *Memory) Info() *Info { return m.info.Load() }
+func (m *Cache) Info() *Info { return m.info.Load() }
 
 // Started asks a server that has just become ready.
-func (m *Memory) Started(s Server) {
+func (m *Cache) Started(s Server) {
 	if s.Settings.Plain {
 		m.final.Store(true)
 		return
@@ -92,7 +92,7 @@ func (m *Memory) Started(s Server) {
 
 // Served asks a server again that has just answered a request, if it may have
 // more to say. Ollama settles a model's context length only when it loads it.
-func (m *Memory) Served(s Server) {
+func (m *Cache) Served(s Server) {
 	if m.final.Load() {
 		return
 	}
@@ -104,14 +104,14 @@ func (m *Memory) Served(s Server) {
 	}
 }
 
-func (m *Memory) ask(s Server) {
+func (m *Cache) ask(s Server) {
 	if m.next = &s; !m.asking {
 		m.asking = true
 		m.client.spawn(m.run)
 	}
 }
 
-func (m *Memory) run(ctx context.Context) {
+func (m *Cache) run(ctx context.Context) {
 	for s := m.take(); s != nil; s = m.take() {
 		if info, ok := m.client.inquire(ctx, *s, m.Info()); ok {
 			m.info.Store(info)
@@ -120,7 +120,7 @@ func (m *Memory) run(ctx context.Context) {
 	}
 }
 
-func (m *Memory) take() *Server {
+func (m *Cache) take() *Server {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.next

@@ -37,7 +37,7 @@ func StateOf(serving bool, why wait.Wait) State {
 		return Queued
 	case serving:
 		return Ready
-	case why.Hopeless:
+	case why.Permanent:
 		return Unavailable
 	case why.Cause != "":
 		return Waking

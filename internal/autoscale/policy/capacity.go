@@ -1,6 +1,10 @@
 package policy
 
-import "time"
+import (
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
 
 // Capacity estimates a model's capacityRPS from what its pods have coped with.
 // It is a lower bound: they may be able to do more than they were ever asked.
@@ -15,7 +19,7 @@ type Capacity struct {
 }
 
 // Observe adds one moment.
-func (c *Capacity) Observe(rate float64, d Demand, ready int, now time.Time, window time.Duration) {
+func (c *Capacity) Observe(rate float64, d model.Demand, ready int, now time.Time, window time.Duration) {
 	// The rate is that of a whole window, in which the pods must have stayed the same.
 	if ready != c.pods || d.Held > 0 {
 		c.pods, c.steadySince = ready, now

@@ -16,14 +16,14 @@ const (
 	slack = 0.3
 	// A forecast learns from about fitHolds of the past, and never calls for more
 	// than was wanted at some moment of the last ceilingHolds.
-	fitHolds     = 10
-	ceilingHolds = 3
+	fitHorizons     = 10
+	ceilingHorizons = 3
 )
 
-// An Outlook is the replicas that a model's recent past calls for.
-type Outlook struct {
-	Peak     int // For the highest load of the last Hold.
-	Forecast int // For the load of one Hold from now, with headroom.
+// An Trend is the replicas that a model's recent past calls for.
+type Trend struct {
+	Peak     int // For the highest load of the last Horizon.
+	Forecast int // For the load of one Horizon from now, with headroom.
 }
 
 // A History is the recent past of a model with maxConcurrency.
@@ -38,28 +38,28 @@ type History struct {
 
 	at      time.Time
 	queued  float64  // Held, averaged over about one service time.
-	awaited []sample // The steady loads of the last Hold, oldest first.
+	awaited []sample // The steady loads of the last Horizon, oldest first.
 	fit     regression
 }
 
-// Outlook returns what the past calls for, as of the last Add.
-func (h *History) Outlook() Outlook { return Outlook{ceil(h.peak.Value()), h.forecast} }
+// Trend returns what the past calls for, as of the last Add.
+func (h *History) Trend() Trend { return Trend{model.Ceil(h.peak.Value()), h.forecast} }
 
 // Add records a moment. It should be called each second for as long as it
 // returns true, and again once the model has demand.
-func (h *History) Add(s *model.Settings, d Demand, now time.Time) (more bool) {
+func (h *History) Add(s *model.Settings, d model.Demand, now time.Time) (more bool) {
 	const longestStep = 2 // In seconds. A longer gap was a sleep, of which nothing is learnt.
-	step, hold := min(now.Sub(h.at).Seconds(), longestStep), Hold(s, d)
+	step, horizon := min(now.Sub(h.at).Seconds(), longestStep), Horizon(s, d)
 	h.at = now
 
 	if timed(s, d) && !h.timed {
 		h.peak = Peak{} // It may be that of a guess.
 	}
 	h.timed = timed(s, d)
-	h.peak.Add(max(load(s, d), guess(s, d)), now, hold)
+	h.peak.Add(max(load(s, d), guess(s, d)), now, horizon)
 
 	offered := h.offered(s, d, step)
-	h.ceiling.Add(offered, now, ceilingHolds*hold)
+	h.ceiling.Add(offered, now, ceilingHorizons*horizon)
 	// A forecast of one replica changes nothing, so it need not be kept up.
 	if d.Arrivals+d.InFlight+d.Held == 0 && h.peak.Value() <= 1 && h.ceiling.Value() <= 1 {
 		h.peak, h.forecast, h.awaited = Peak{}, 0, nil
@@ -71,19 +71,19 @@ func (h *History) Add(s *model.Settings, d Demand, now time.Time) (more bool) {
 
 	present := steady(s, d)
 	h.awaited = append(h.awaited, sample{now, present})
-	for now.Sub(h.awaited[0].at) > hold {
+	for now.Sub(h.awaited[0].at) > horizon {
 		h.awaited = h.awaited[1:]
 	}
-	h.fit.add(h.awaited[0].value, offered, step, fitHolds*hold.Seconds())
+	h.fit.add(h.awaited[0].value, offered, step, fitHorizons*horizon.Seconds())
 	expected, deviation := h.fit.predict(present)
 	want := min(expected+headroom*deviation, h.ceiling.Value())
-	h.forecast = min(max(h.forecast, ceil(want-slack)), ceil(want))
+	h.forecast = min(max(h.forecast, model.Ceil(want-slack)), model.Ceil(want))
 	return true
 }
 
 // offered returns the replicas that would be busy if no request had to wait.
 // Those held for longer than a service time would have ended by now.
-func (h *History) offered(s *model.Settings, d Demand, step float64) float64 {
+func (h *History) offered(s *model.Settings, d model.Demand, step float64) float64 {
 	held := float64(d.Held)
 	if took := d.ServiceTime(); took > 0 && d.InFlight > 0 {
 		h.queued = held + (h.queued-held)*math.Exp(-step/took)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 func TestDesiredIsSteadyWhileTooFewPodsAreReady(t *testing.T) {
@@ -15,9 +17,9 @@ func TestDesiredIsSteadyWhileTooFewPodsAreReady(t *testing.T) {
 	var h History
 	for second := range 600 {
 		at := now.Add(time.Duration(second) * time.Second)
-		d := Demand{Arrivals: 600, InFlight: 8, Held: 16 * second, Work: Work{Seconds: 600, Done: 300}}
+		d := model.Demand{Arrivals: 600, InFlight: 8, Held: 16 * second, Work: model.Work{Seconds: 600, Done: 300}}
 		h.Add(s, d, at)
-		got := Decide(s, d, Observed{Outlook: h.Outlook()}, at).Replicas
+		got := Decide(s, d, Observed{Trend: h.Trend()}, at).Replicas
 		require.GreaterOrEqual(t, got, 10)
 		require.LessOrEqual(t, got, 15)
 		if second > 75 {
@@ -29,23 +31,23 @@ func TestDesiredIsSteadyWhileTooFewPodsAreReady(t *testing.T) {
 func TestHistoryComesToRest(t *testing.T) {
 	s := settings()
 	s.MaxConcurrency = 4
-	work := Work{Seconds: 600, Done: 300}
+	work := model.Work{Seconds: 600, Done: 300}
 	var h History
-	require.True(t, h.Add(s, Demand{Arrivals: 300, InFlight: 20, Work: work}, now))
-	assert.Equal(t, Outlook{Peak: 5, Forecast: 5}, h.Outlook())
+	require.True(t, h.Add(s, model.Demand{Arrivals: 300, InFlight: 20, Work: work}, now))
+	assert.Equal(t, Trend{Peak: 5, Forecast: 5}, h.Trend())
 
 	idle := time.Second
-	for idle < time.Hour && h.Add(s, Demand{Work: work}, now.Add(idle)) {
+	for idle < time.Hour && h.Add(s, model.Demand{Work: work}, now.Add(idle)) {
 		idle += time.Second
 	}
-	assert.Equal(t, ceilingHolds*usualLoadTime, idle)
-	assert.Zero(t, h.Outlook())
+	assert.Equal(t, ceilingHorizons*usualLoadTime, idle)
+	assert.Zero(t, h.Trend())
 }
 
 func TestGuessYieldsToAStatedCapacity(t *testing.T) {
 	s := settings()
 	s.MinReplicasOnWake, s.MaxConcurrency, s.CapacityRPS = 1, 20, 0
-	waking := Demand{Arrivals: 300, Held: 300}
+	waking := model.Demand{Arrivals: 300, Held: 300}
 	assert.Equal(t, "10.00 req/s, not yet timed, may need 5", Decide(s, waking, Observed{}, now).Reason.String())
 	s.CapacityRPS = 5
 	assert.Equal(t, 2, Decide(s, waking, Observed{}, now).Replicas)

@@ -7,43 +7,10 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// Work is the time that requests have spent on pods, and how many finished.
-// Both forget the past at the same pace, so their ratio is a recent mean.
-type Work struct {
-	Seconds float64
-	Done    float64
-}
-
-// memory is about how many requests Work remembers. It forgets by the request
-// and not by the clock, so a model that wakes knows what it knew before.
-const memory = 300
-
-// Busy adds time during which n requests were on pods.
-func (w *Work) Busy(n int, d time.Duration) { w.Seconds += float64(n) * d.Seconds() }
-
-// Finish counts a request that has left its pod.
-func (w *Work) Finish() {
-	const keep = 1 - 1.0/memory
-	w.Seconds, w.Done = w.Seconds*keep, (w.Done+1)*keep
-}
-
-// Forget takes back the time of a request that failed, which says nothing of
-// how long the work takes.
-func (w *Work) Forget(d time.Duration) { w.Seconds = max(w.Seconds-d.Seconds(), 0) }
-
-// ServiceTime returns the mean seconds that a request spends on a pod, or zero
-// if none has been on one. Before any has finished, it is their age so far.
-func (d Demand) ServiceTime() float64 {
-	if d.Work.Seconds == 0 {
-		return 0
-	}
-	return d.Work.Seconds / max(d.Work.Done, float64(min(d.InFlight, memory/2)), 1)
-}
-
 // These were chosen by replay; bench/compare shows what they come to.
 const (
-	// drainHolds is the time in which a backlog should be gone, in Holds.
-	drainHolds = 2
+	// drainHorizons is the time in which a backlog should be gone, in horizons.
+	drainHorizons = 2
 	// backlogShare bounds what a backlog adds to the need of the rate. By the
 	// time more pods had loaded, those that the rate calls for would have cleared it.
 	backlogShare = 0.5
@@ -56,36 +23,36 @@ const (
 	usualServiceTime = 10
 )
 
-// Hold returns how long a model keeps the size that a peak of its load called
+// Horizon returns how long a model keeps the size that a peak of its load called
 // for: as long as a pod takes to load, since one let go sooner cannot be back in time.
-func Hold(s *model.Settings, d Demand) time.Duration {
+func Horizon(s *model.Settings, d model.Demand) time.Duration {
 	return max(min(cmp.Or(d.LoadTime, usualLoadTime), 10*time.Minute), s.Window)
 }
 
 // steady returns the replicas, as a fraction, that the rate of the last window keeps busy.
-func steady(s *model.Settings, d Demand) float64 {
+func steady(s *model.Settings, d model.Demand) float64 {
 	return float64(d.Arrivals) / s.Window.Seconds() * d.ServiceTime() / float64(s.MaxConcurrency)
 }
 
 // load returns the replicas, as a fraction, that a model with maxConcurrency
 // needs at this moment. It is a total, and not a number to add, so pods that are
 // still loading count towards it.
-func load(s *model.Settings, d Demand) float64 {
+func load(s *model.Settings, d model.Demand) float64 {
 	slots, steady := float64(s.MaxConcurrency), steady(s, d)
-	backlog := float64(d.Held) * d.ServiceTime() / slots / (drainHolds * Hold(s, d).Seconds())
+	backlog := float64(d.Held) * d.ServiceTime() / slots / (drainHorizons * Horizon(s, d).Seconds())
 	busy := float64(d.InFlight) / slots
 	return steady + min(backlog, max(backlogShare*steady, batchGrowth*(busy-2*steady)))
 }
 
 // timed reports whether a pod's worth of requests has finished. The first few
 // to finish are the short ones, and say little.
-func timed(s *model.Settings, d Demand) bool {
-	return d.Work.Done+0.5 >= float64(min(s.MaxConcurrency, memory/2))
+func timed(s *model.Settings, d model.Demand) bool {
+	return d.Work.Done+0.5 >= float64(min(s.MaxConcurrency, model.WorkSamples/2))
 }
 
 // guess stands in for load until requests have been timed, unless the user has
 // stated a capacity. It never takes a replica to manage under one request a second.
-func guess(s *model.Settings, d Demand) float64 {
+func guess(s *model.Settings, d model.Demand) float64 {
 	if timed(s, d) || s.CapacityRPS > 0 {
 		return 0
 	}

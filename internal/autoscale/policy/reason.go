@@ -21,12 +21,12 @@ type Activity string
 
 // The activities, from the most telling to the least.
 const (
-	Holding   Activity = "requests are held"
-	Serving   Activity = "requests are in flight"
-	Waking    Activity = "a wake is under way"
-	Recent    Activity = "it was used within idleTimeout"
-	Inherited Activity = "it was found running"
-	Idle      Activity = "no request within idleTimeout"
+	Holding      Activity = "requests are held"
+	Serving      Activity = "requests are in flight"
+	Waking       Activity = "a wake is under way"
+	Recent       Activity = "it was used within idleTimeout"
+	FoundRunning Activity = "it was found running"
+	Idle         Activity = "no request within idleTimeout"
 )
 
 // Basis says what set the size of a model that is awake.
@@ -50,7 +50,7 @@ const (
 	ByFloor        Basis = "its minimum"
 	ByMinimum      Basis = "minReplicasOnWake"
 	ByMaximum      Basis = "maxReplicas"
-	ByInheritance  Basis = "the size it was found at"
+	ByInitialSize  Basis = "the size it was found at"
 )
 
 func (r Reason) String() string {

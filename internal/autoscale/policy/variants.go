@@ -49,7 +49,7 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 		if !arrived {
 			d.raise(v.Observed.Ready, ByHandover)
 		}
-		d.raise(v.Observed.Inherited.floor(v.Settings, now), ByInheritance)
+		d.raise(v.Observed.Initial.Floor(v.Settings, now), ByInitialSize)
 		d.limit(v.Settings.MaxReplicas, ByMaximum)
 	}
 	return decisions
@@ -70,7 +70,7 @@ func cheapest(rate float64, variants []Variant, heedRoom bool) []int {
 	for i, v := range variants {
 		s := v.Settings
 		// Of mixes that cost the same, the nudge picks the one with fewer replicas.
-		o := option{i, s.Cost + 1e-9, cmp.Or(s.CapacityRPS, math.MaxFloat32), s.Pinned, s.MinReplicasOnWake, s.MaxReplicas}
+		o := option{i, s.Cost + 1e-9, cmp.Or(s.CapacityRPS, math.MaxFloat32), s.MinReplicaCount, s.MinReplicasOnWake, s.MaxReplicas}
 		if heedRoom && v.Stuck {
 			o.most = min(o.most, v.Room)
 			o.pinned, o.least = min(o.pinned, o.most), min(o.least, o.most)
@@ -95,7 +95,7 @@ func cheapest(rate float64, variants []Variant, heedRoom bool) []int {
 		if cost+max(uncovered, 0)*o.cost/o.capacity >= bestCost {
 			return
 		}
-		enough := ceil(uncovered / o.capacity)
+		enough := model.Ceil(uncovered / o.capacity)
 		if enough > 0 {
 			enough = max(enough, o.least)
 		}

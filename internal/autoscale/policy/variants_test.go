@@ -22,14 +22,14 @@ func TestCheapestAgreesWithTryingEveryMix(t *testing.T) {
 		variants := make([]Variant, 3)
 		for i := range variants {
 			variants[i] = variant(float64(rng.IntN(20)), float64(1+rng.IntN(8))/2, 2+rng.IntN(4))
-			variants[i].Settings.MinReplicasOnWake, variants[i].Settings.Pinned = 1+rng.IntN(2), rng.IntN(5)/4
+			variants[i].Settings.MinReplicasOnWake, variants[i].Settings.MinReplicaCount = 1+rng.IntN(2), rng.IntN(5)/4
 		}
 		rate := float64(rng.IntN(60)) / 2
 		price := func(mix []int) float64 {
 			cost, capacity := 0.0, 0.0
 			for i, n := range mix {
 				s := variants[i].Settings
-				if n > s.MaxReplicas || n < s.Pinned || n > s.Pinned && n < s.MinReplicasOnWake {
+				if n > s.MaxReplicas || n < s.MinReplicaCount || n > s.MinReplicaCount && n < s.MinReplicasOnWake {
 					return math.Inf(1)
 				}
 				cost, capacity = cost+float64(n)*s.Cost, capacity+float64(n)*s.CapacityRPS

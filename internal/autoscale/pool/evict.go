@@ -11,7 +11,7 @@ const never = math.MaxInt
 
 // A source is one kind of room to take. It returns the level to which v may be
 // taken down.
-type source func(v *unit) int
+type source func(v *candidate) int
 
 // evictable is the floor of a member that may lose everything, if ok.
 func evictable(ok bool) int {
@@ -22,23 +22,23 @@ func evictable(ok bool) int {
 }
 
 // sources lists where u may look for the room of a level, the least harmful first.
-func (p *plan) sources(u *unit, level int) []source {
+func (p *plan) sources(u *candidate, level int) []source {
 	isFirst := level <= max(u.Pinned, 1)
 	if !isFirst && level > u.Need {
 		return nil // A wake size is worth free room, and no more.
 	}
-	shielded := func(v *unit) bool { return v.outranks(u) && v.Active }
+	shielded := func(v *candidate) bool { return v.outranks(u) && v.Active }
 	return []source{
 		// A drain that has begun goes on, or each round could pick anew.
-		func(v *unit) int { return evictable(v.Draining && !shielded(v) && (isFirst || !v.Busy)) },
+		func(v *candidate) int { return evictable(v.Draining && !shielded(v) && (isFirst || !v.Busy)) },
 		// Replicas beyond a model's need.
-		func(v *unit) int { return max(v.Need, 1) },
+		func(v *candidate) int { return max(v.Need, 1) },
 		// Idle models. For a second replica, only those that are out of use.
-		func(v *unit) int {
-			return evictable(!v.Busy && v.settled(p.now) && !shielded(v) && (isFirst || !v.Active))
+		func(v *candidate) int {
+			return evictable(!v.Busy && v.stayedLongEnough(p.now) && !shielded(v) && (isFirst || !v.Active))
 		},
 		// Others' second replicas.
-		func(v *unit) int {
+		func(v *candidate) int {
 			switch {
 			case isFirst || v.Priority < u.Priority:
 				return 1
@@ -48,30 +48,30 @@ func (p *plan) sources(u *unit, level int) []source {
 			return never
 		},
 		// Busy models: of a lower priority at once, and of the same after maxWait.
-		func(v *unit) int {
+		func(v *candidate) int {
 			due := v.Priority < u.Priority || v.Priority == u.Priority && p.now.Sub(u.WaitingSince) >= u.MaxWait
-			return evictable(isFirst && (u.Held && due || u.Pinned > 0) && v.settled(p.now))
+			return evictable(isFirst && (u.Held && due || u.Pinned > 0) && v.stayedLongEnough(p.now))
 		},
 	}
 }
 
 // makeRoom plans u at level, and plans others down as far as that needs. If
 // there is not enough to take, it changes nothing.
-func (p *plan) makeRoom(u *unit, level int) bool {
+func (p *plan) makeRoom(u *candidate, level int) bool {
 	type step struct {
-		unit *unit
+		unit *candidate
 		from int
 	}
 	var taken []step
 	if p.move(u, level); !p.short(u) {
 		return true
 	}
-	relieves := func(v *unit) bool {
+	relieves := func(v *candidate) bool {
 		return slices.ContainsFunc(u.Parts, func(mine Part) bool {
 			return mine.Pool != "" && p.spare[mine.Pool] < 0 && slices.ContainsFunc(v.Parts, func(its Part) bool { return its.Pool == mine.Pool })
 		})
 	}
-	victims := p.order(func(v *unit) bool { return v != u && v.level > 0 }, func(a, b *unit) int {
+	victims := p.order(func(v *candidate) bool { return v != u && v.level > 0 }, func(a, b *candidate) int {
 		if a.Busy && b.Busy { // They take turns.
 			return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.ReadySince.Compare(b.ReadySince))
 		}

@@ -113,7 +113,7 @@ func (h *history) scale(m *simulated) error {
 			return fmt.Errorf("model %s lost its pods with %d requests open", m.ID, len(m.open))
 		}
 	}
-	m.paused = h.state[m.ID].Paused()
+	m.paused = h.state[m.ID].HoldsRequests()
 	return nil
 }
 

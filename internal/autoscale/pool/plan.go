@@ -13,10 +13,10 @@ import (
 // what will be spare once the pods match the plan, and what is free right now.
 // The first says whom to evict, and the second when to grant.
 type plan struct {
-	now   time.Time
-	units []*unit
-	spare map[string]model.GPUs
-	free  map[string]model.GPUs
+	now        time.Time
+	candidates []*candidate
+	spare      map[string]model.GPUs
+	free       map[string]model.GPUs
 	// blocked pools are kept for a member that waits, so that smaller or later
 	// ones cannot starve it.
 	blocked map[string]bool
@@ -33,14 +33,14 @@ func newPlan(pools model.Pools, now time.Time) *plan {
 
 // order sorts some of the units. Ties go by ID, so that a decision depends on
 // nothing but its inputs.
-func (p *plan) order(include func(*unit) bool, compare func(a, b *unit) int) []*unit {
-	units := slices.DeleteFunc(slices.Clone(p.units), func(u *unit) bool { return !include(u) })
-	slices.SortFunc(units, func(a, b *unit) int { return cmp.Or(compare(a, b), cmp.Compare(a.ID, b.ID)) })
+func (p *plan) order(include func(*candidate) bool, compare func(a, b *candidate) int) []*candidate {
+	units := slices.DeleteFunc(slices.Clone(p.candidates), func(u *candidate) bool { return !include(u) })
+	slices.SortFunc(units, func(a, b *candidate) int { return cmp.Or(compare(a, b), cmp.Compare(a.ID, b.ID)) })
 	return units
 }
 
 // byRank puts the pinned first, then the higher priority.
-func byRank(a, b *unit) int {
+func byRank(a, b *candidate) int {
 	return cmp.Or(first(a.Pinned > 0, b.Pinned > 0), cmp.Compare(b.Priority, a.Priority))
 }
 
@@ -56,7 +56,7 @@ func first(a, b bool) int {
 }
 
 // move changes the level that is planned for u.
-func (p *plan) move(u *unit, level int) {
+func (p *plan) move(u *candidate, level int) {
 	for i, part := range u.Parts {
 		p.spare[part.Pool] -= model.GPUs(u.replicas(level, i)-u.replicas(u.planned, i)) * part.GPUs
 	}
@@ -64,22 +64,22 @@ func (p *plan) move(u *unit, level int) {
 }
 
 // short reports whether one of u's pools is planned beyond its size.
-func (p *plan) short(u *unit) bool {
+func (p *plan) short(u *candidate) bool {
 	return slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && p.spare[part.Pool] < 0 })
 }
 
 // keep lets each member keep what it has and still wants. All of it fits,
 // unless a pool has shrunk or its members were found running.
 func (p *plan) keep() {
-	rights := make(map[*unit]int, len(p.units))
-	for _, u := range p.units {
+	rights := make(map[*candidate]int, len(p.candidates))
+	for _, u := range p.candidates {
 		rights[u] = u.review(p.now)
 	}
-	holders := p.order(func(u *unit) bool { return rights[u] > 0 }, func(a, b *unit) int {
+	holders := p.order(func(u *candidate) bool { return rights[u] > 0 }, func(a, b *candidate) int {
 		return cmp.Or(first(!a.Draining, !b.Draining), first(a.Replicas != nil, b.Replicas != nil), byRank(a, b), first(a.Busy, b.Busy), cmp.Compare(b.Likelihood, a.Likelihood))
 	})
 	for level := 1; len(holders) > 0; level++ {
-		holders = slices.DeleteFunc(holders, func(u *unit) bool {
+		holders = slices.DeleteFunc(holders, func(u *candidate) bool {
 			if p.move(u, level); p.short(u) {
 				p.move(u, level-1)
 			}
@@ -90,9 +90,9 @@ func (p *plan) keep() {
 		})
 	}
 
-	for _, u := range p.units {
+	for _, u := range p.candidates {
 		u.taken = make([]int, len(u.Parts))
-		stuck := !u.OverSince.IsZero() && p.now.Sub(u.OverSince) >= patience
+		stuck := !u.OverSince.IsZero() && p.now.Sub(u.OverSince) >= surplusTimeout
 		for i, part := range u.Parts {
 			granted := u.replicas(u.level, i)
 			u.taken[i] = max(granted, part.Running, u.Replicas[part.Name], u.Promised[part.Name])
@@ -106,17 +106,17 @@ func (p *plan) keep() {
 
 // admit finds room for first replicas: by rank, then first come, first served.
 func (p *plan) admit() {
-	waits := func(u *unit) bool {
+	waits := func(u *candidate) bool {
 		return u.level == 0 && len(u.Steps) > 0 && (u.Waiting || u.Pinned > 0) && !p.now.Before(u.RetryAt)
 	}
-	for _, u := range p.units {
+	for _, u := range p.candidates {
 		if waits(u) && u.WaitingSince.IsZero() {
 			u.WaitingSince = p.now
 		}
 	}
 	turns := map[string]int{}
-	for _, u := range p.order(waits, func(a, b *unit) int { return cmp.Or(byRank(a, b), a.WaitingSince.Compare(b.WaitingSince)) }) {
-		if !p.climb(u) && (u.Held || u.Pinned > 0) && p.couldFit(u) {
+	for _, u := range p.order(waits, func(a, b *candidate) int { return cmp.Or(byRank(a, b), a.WaitingSince.Compare(b.WaitingSince)) }) {
+		if !p.raise(u) && (u.Held || u.Pinned > 0) && p.couldFit(u) {
 			for _, part := range u.Parts {
 				p.blocked[part.Pool] = part.Pool != ""
 			}
@@ -124,31 +124,31 @@ func (p *plan) admit() {
 		if u.level == 0 {
 			pool := u.Parts[slices.IndexFunc(u.Parts, func(part Part) bool { return part.Pool != "" })].Pool
 			turns[pool]++
-			u.Turn = turns[pool]
+			u.Position = turns[pool]
 		}
 	}
 }
 
 // grow hands out further replicas one at a time, so that equals share.
 func (p *plan) grow() {
-	growing := func(u *unit) bool {
+	growing := func(u *candidate) bool {
 		return u.level > 0 && u.planned >= u.level && u.planned < len(u.Steps) && !u.Denied && (u.Active || u.planned < u.Pinned)
 	}
 	for {
-		next := p.order(growing, func(a, b *unit) int {
+		next := p.order(growing, func(a, b *candidate) int {
 			return cmp.Or(first(a.planned < a.Pinned, b.planned < b.Pinned), first(a.planned < a.Need, b.planned < b.Need),
 				cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.planned, b.planned))
 		})
 		if len(next) == 0 {
 			return
 		}
-		p.climb(next[0])
+		p.raise(next[0])
 	}
 }
 
-// climb plans one more step for u if room can be made, and grants it if that
+// raise plans one more step for u if room can be made, and grants it if that
 // room is already free.
-func (p *plan) climb(u *unit) bool {
+func (p *plan) raise(u *candidate) bool {
 	level := u.planned + 1
 	if slices.ContainsFunc(u.Parts, func(part Part) bool { return p.blocked[part.Pool] }) || !p.makeRoom(u, level) {
 		u.Denied = true
@@ -170,9 +170,9 @@ func (p *plan) climb(u *unit) bool {
 }
 
 // overdrawn reports whether the grants would exceed a pool with u at level.
-func (p *plan) overdrawn(u *unit, level int) bool {
+func (p *plan) overdrawn(u *candidate, level int) bool {
 	left := maps.Clone(p.spare)
-	for _, v := range p.units {
+	for _, v := range p.candidates {
 		granted := v.level
 		if v == u {
 			granted = level
@@ -185,9 +185,9 @@ func (p *plan) overdrawn(u *unit, level int) bool {
 }
 
 // couldFit reports whether time alone will make room for u's first replica.
-func (p *plan) couldFit(u *unit) bool {
+func (p *plan) couldFit(u *candidate) bool {
 	room := maps.Clone(p.spare)
-	for _, v := range p.units {
+	for _, v := range p.candidates {
 		floor := min(v.Pinned, v.planned)
 		if v.outranks(u) && v.Active {
 			floor = max(floor, min(v.planned, 1))
@@ -202,4 +202,6 @@ func (p *plan) couldFit(u *unit) bool {
 	return !slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && room[part.Pool] < 0 })
 }
 
-func (u *unit) outranks(other *unit) bool { return u.Priority > other.Priority && other.Pinned == 0 }
+func (u *candidate) outranks(other *candidate) bool {
+	return u.Priority > other.Priority && other.Pinned == 0
+}

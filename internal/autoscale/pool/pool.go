@@ -52,18 +52,18 @@ type Part struct {
 
 // State is all that one decision passes to the next, by member. It is stored
 // as JSON, so that another scaler can take over.
-type State map[string]Seat
+type State map[string]Allocation
 
-// A Seat is one member's standing.
-type Seat struct {
+// An Allocation is one member's standing.
+type Allocation struct {
 	// Replicas is what KEDA is told, by part.
 	Replicas map[string]int `json:"replicas,omitempty"`
 	// Promised is what KEDA was told until lately, and may yet act on.
 	Promised      map[string]int `json:"promised,omitempty"`
 	PromisedUntil time.Time      `json:"promisedUntil,omitzero"`
 
-	// Turn is its place among those that wait for a first replica; 1 is next.
-	Turn         int       `json:"turn,omitempty"`
+	// Position is its place among those that wait for a first replica; 1 is next.
+	Position     int       `json:"turn,omitempty"`
 	WaitingSince time.Time `json:"waitingSince,omitzero"`
 	// Denied means that it wants room which is not on its way.
 	Denied bool `json:"denied,omitempty"`
@@ -81,18 +81,18 @@ type Seat struct {
 	OverSince time.Time `json:"overSince,omitzero"`
 }
 
-// Paused reports whether the member's new requests must be held.
-func (s Seat) Paused() bool { return s.Draining || s.Evicted }
+// HoldsRequests reports whether the member's new requests must be held.
+func (s Allocation) HoldsRequests() bool { return s.Draining || s.Evicted }
 
-// Vacant reports whether the member neither has room nor stands in line for it.
-func (s Seat) Vacant() bool {
-	return s.Replicas == nil && s.Promised == nil && s.Turn == 0 && !s.Denied && !s.Paused() && s.OverSince.IsZero()
+// Empty reports whether the member neither has room nor stands in line for it.
+func (s Allocation) Empty() bool {
+	return s.Replicas == nil && s.Promised == nil && s.Position == 0 && !s.Denied && !s.HoldsRequests() && s.OverSince.IsZero()
 }
 
-// Equal reports whether two seats would be stored the same.
-func (s Seat) Equal(o Seat) bool {
+// Equal reports whether two allocations would be stored the same.
+func (s Allocation) Equal(o Allocation) bool {
 	return maps.Equal(s.Replicas, o.Replicas) && maps.Equal(s.Promised, o.Promised) && s.PromisedUntil.Equal(o.PromisedUntil) &&
-		s.Turn == o.Turn && s.WaitingSince.Equal(o.WaitingSince) && s.Denied == o.Denied &&
+		s.Position == o.Position && s.WaitingSince.Equal(o.WaitingSince) && s.Denied == o.Denied &&
 		s.LoadingSince.Equal(o.LoadingSince) && s.ReadySince.Equal(o.ReadySince) && s.LoadTime == o.LoadTime &&
 		s.Failures == o.Failures && s.RetryAt.Equal(o.RetryAt) &&
 		s.Draining == o.Draining && s.Evicted == o.Evicted && s.OverSince.Equal(o.OverSince)
@@ -103,9 +103,9 @@ const (
 	// promiseLasts covers the time from an answer to KEDA until the pods that it
 	// led to can be seen.
 	promiseLasts = 2 * time.Second
-	// patience is how long surplus pods are waited for, before their room is
+	// surplusTimeout is how long surplus pods are waited for, before their room is
 	// sought elsewhere. It outlasts KEDA's default cooldown and a long grace period.
-	patience = 15 * time.Minute
+	surplusTimeout = 15 * time.Minute
 
 	firstRetry = 30 * time.Second
 	lastRetry  = 30 * time.Minute
@@ -115,34 +115,34 @@ const (
 // a pool, and grow only into room that no pod holds.
 func Allocate(pools model.Pools, members []Member, last State, now time.Time) State {
 	next := make(State, len(last))
-	store := func(id string, seat Seat) {
+	store := func(id string, allocation Allocation) {
 		// A model that sleeps and has no history takes no space in the store.
-		if !seat.Vacant() || seat.LoadTime > 0 || seat.Failures > 0 {
-			next[id] = seat
+		if !allocation.Empty() || allocation.LoadTime > 0 || allocation.Failures > 0 {
+			next[id] = allocation
 		}
 	}
 	p := newPlan(pools, now)
 	for i := range members {
 		// Most members of a large pool sleep, and have no part in the decision.
-		if m, seat := &members[i], last[members[i].ID]; seat.Vacant() && !m.Waiting && m.Pinned == 0 && !m.hasPods() {
-			store(m.ID, seat)
+		if m, allocation := &members[i], last[members[i].ID]; allocation.Empty() && !m.Waiting && m.Pinned == 0 && !m.hasPods() {
+			store(m.ID, allocation)
 		} else {
-			p.units = append(p.units, &unit{Member: m, Seat: seat})
+			p.candidates = append(p.candidates, &candidate{Member: m, Allocation: allocation})
 		}
 	}
 	p.keep()
 	p.admit()
 	p.grow()
-	for _, u := range p.units {
+	for _, u := range p.candidates {
 		store(u.ID, u.finish(now))
 	}
 	return next
 }
 
-// A unit is a member during one decision.
-type unit struct {
+// A candidate is a member during one decision.
+type candidate struct {
 	*Member
-	Seat
+	Allocation
 	level   int   // What it is granted.
 	planned int   // What it will have once the room has changed hands.
 	taken   []int // The replicas, by part, whose room is its own.
@@ -176,10 +176,10 @@ func (m *Member) hasPods() bool {
 	return slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Running+p.Terminating > 0 })
 }
 
-// review brings a seat up to date with its member, and returns the level that
+// review brings an allocation up to date with its member, and returns the level that
 // it has a right to keep.
-func (u *unit) review(now time.Time) int {
-	u.Turn, u.Denied = 0, false
+func (u *candidate) review(now time.Time) int {
+	u.Position, u.Denied = 0, false
 	if !now.Before(u.PromisedUntil) {
 		u.Promised, u.PromisedUntil = nil, time.Time{}
 	}
@@ -213,8 +213,8 @@ func (u *unit) review(now time.Time) int {
 	return max(u.levelOf(func(p Part) int { return u.Replicas[p.Name] }), 1)
 }
 
-// settled reports whether the member has had its minimum stay.
-func (u *unit) settled(now time.Time) bool {
+// stayedLongEnough reports whether the member has had its minimum stay.
+func (u *candidate) stayedLongEnough(now time.Time) bool {
 	stay := u.MinStay
 	if stay < 0 {
 		stay = max(defaultMinStay, u.LoadTime)
@@ -222,8 +222,8 @@ func (u *unit) settled(now time.Time) bool {
 	return !u.ReadySince.IsZero() && now.Sub(u.ReadySince) >= stay
 }
 
-// finish turns the plan for a member into its next seat.
-func (u *unit) finish(now time.Time) Seat {
+// finish turns the plan for a member into its next allocation.
+func (u *candidate) finish(now time.Time) Allocation {
 	// An eviction takes two steps, so that no request is on its way to the pods
 	// when KEDA stops them.
 	switch losing := u.level > 0 && u.planned == 0; {
@@ -237,8 +237,8 @@ func (u *unit) finish(now time.Time) Seat {
 	if u.level > 0 || !u.Waiting && !u.hasPods() {
 		u.Evicted = false
 	}
-	if u.level > 0 || u.Turn == 0 {
-		u.Turn, u.WaitingSince = 0, time.Time{}
+	if u.level > 0 || u.Position == 0 {
+		u.Position, u.WaitingSince = 0, time.Time{}
 	}
 	if u.level == 0 {
 		u.LoadingSince, u.ReadySince = time.Time{}, time.Time{}
@@ -246,30 +246,30 @@ func (u *unit) finish(now time.Time) Seat {
 		u.LoadingSince = now
 	}
 
-	seat, over := u.Seat, false
-	seat.Replicas = nil
+	allocation, over := u.Allocation, false
+	allocation.Replicas = nil
 	if u.level > 0 {
-		seat.Replicas = map[string]int{}
+		allocation.Replicas = map[string]int{}
 	}
 	for i, part := range u.Parts {
 		n := u.replicas(u.level, i)
 		if u.level > 0 {
-			seat.Replicas[part.Name] = n
+			allocation.Replicas[part.Name] = n
 		}
 		if u.Replicas[part.Name] > max(n, part.Running) {
-			seat.Promised, seat.PromisedUntil = u.promises(), now.Add(promiseLasts)
+			allocation.Promised, allocation.PromisedUntil = u.promises(), now.Add(promiseLasts)
 		}
 		over = over || part.Running+part.Terminating > n
 	}
 	if !over {
-		seat.OverSince = time.Time{}
-	} else if seat.OverSince.IsZero() {
-		seat.OverSince = now
+		allocation.OverSince = time.Time{}
+	} else if allocation.OverSince.IsZero() {
+		allocation.OverSince = now
 	}
-	return seat
+	return allocation
 }
 
-func (u *unit) promises() map[string]int {
+func (u *candidate) promises() map[string]int {
 	promised := map[string]int{}
 	for _, part := range u.Parts {
 		promised[part.Name] = max(u.Replicas[part.Name], u.Promised[part.Name])

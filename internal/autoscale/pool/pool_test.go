@@ -168,7 +168,7 @@ func TestMinStayFollowsTheLoadTime(t *testing.T) {
 
 func TestPodThatWillNotGoIsWorkedAround(t *testing.T) {
 	tb := seated(t, 2).with("stuck", func(m *Member) { m.Parts[0].Terminating = 1 }).with("idle", running(1)).with("new", asking)
-	assert.Equal(t, replicas{"stuck": 0, "idle": 1, "new": 0}, tb.after(int(patience.Seconds())))
+	assert.Equal(t, replicas{"stuck": 0, "idle": 1, "new": 0}, tb.after(int(surplusTimeout.Seconds())))
 	assert.Equal(t, replicas{"stuck": 0, "idle": 0, "new": 1}, tb.after(5))
 }
 

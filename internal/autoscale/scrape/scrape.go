@@ -68,7 +68,7 @@ func (s *Scraper) round(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	kept := map[model.Ref]*series{}
-	for o := range s.catalog.Table().Objects() {
+	for o := range s.catalog.Table().Workloads() {
 		name := o.Settings.PodMetric
 		if name == "" || !o.Live() {
 			continue
@@ -79,7 +79,7 @@ func (s *Scraper) round(ctx context.Context) {
 		}
 		kept[o.Ref] = history
 		objects.Go(func() {
-			results := s.pods(ctx, o.Workload(), name)
+			results := s.pods(ctx, o.Status(), name)
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			history.add(results, now)
@@ -94,7 +94,7 @@ type result struct {
 	err   error
 }
 
-func (s *Scraper) pods(ctx context.Context, w *catalog.Workload, name string) map[string]result {
+func (s *Scraper) pods(ctx context.Context, w *catalog.Status, name string) map[string]result {
 	results := map[string]result{}
 	var mu sync.Mutex
 	var wg sync.WaitGroup
@@ -104,7 +104,7 @@ func (s *Scraper) pods(ctx context.Context, w *catalog.Workload, name string) ma
 		}
 		wg.Go(func() {
 			value, err := s.read(ctx, pod.Addr, name)
-			if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && w.Unwatched {
+			if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && w.Static {
 				return // A file also lists where replicas may be, and are not.
 			}
 			mu.Lock()
@@ -170,7 +170,7 @@ func sum(page io.Reader, name string) (float64, error) {
 
 // Reading returns what is known of an object's pod metric, and why any of it
 // is unknown. It does not wait.
-func (s *Scraper) Reading(o *catalog.Object) (policy.Reading, error) {
+func (s *Scraper) Reading(o *catalog.Workload) (policy.Reading, error) {
 	if o.Settings.PodMetric == "" {
 		return policy.Reading{}, nil
 	}
@@ -178,10 +178,10 @@ func (s *Scraper) Reading(o *catalog.Object) (policy.Reading, error) {
 	defer s.mu.Unlock()
 	history := s.series[o.Ref]
 	if history == nil || len(history.rounds) == 0 {
-		return policy.Reading{Unsure: o.Workload().Ready()}, nil
+		return policy.Reading{Unsure: o.Status().Ready()}, nil
 	}
 	reading := policy.Reading{Value: history.reduce(o.Settings.OverTime)}
-	if ready := o.Workload().Ready(); history.err != nil || ready > len(history.pods) {
+	if ready := o.Status().Ready(); history.err != nil || ready > len(history.pods) {
 		reading.Unsure = max(ready, len(history.pods))
 	}
 	return reading, history.err

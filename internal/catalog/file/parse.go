@@ -85,11 +85,11 @@ func parseModels(list *yaml.Node, defaults model.Defaults) (catalog.Content, err
 			errs = append(errs, yamlnode.Errorf(node.Line, "%q is already defined on line %d; variants of a model each need a name", spec.Ref.Name, lines[spec.Ref]))
 		default:
 			lines[spec.Ref] = node.Line
-			content.Specs = append(content.Specs, spec)
+			content.Entries = append(content.Entries, spec)
 		}
 	}
 	if errs == nil {
-		for o := range catalog.Preview(content).Objects() {
+		for o := range catalog.Preview(content).Workloads() {
 			if o.Invalid != nil {
 				errs = append(errs, yamlnode.Errorf(lines[o.Ref], "%w", o.Invalid))
 			}
@@ -98,8 +98,8 @@ func parseModels(list *yaml.Node, defaults model.Defaults) (catalog.Content, err
 	return content, errors.Join(errs...)
 }
 
-func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Spec, error) {
-	spec := catalog.Spec{Workload: catalog.Workload{Unwatched: true}}
+func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Entry, error) {
+	spec := catalog.Entry{Status: catalog.Status{Static: true}}
 	fields, err := yamlnode.Fields(node)
 	if err != nil {
 		return spec, err
@@ -119,7 +119,7 @@ func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Spec, error) 
 		case f.Key == "namespace":
 			spec.Ref.Namespace, err = model.ParseLabel(text)
 		case f.Key == "endpoints":
-			spec.Workload.Pods, err = parseEndpoints(text)
+			spec.Status.Pods, err = parseEndpoints(text)
 		case slices.Contains(clusterKeys, f.Key):
 			err = errors.New("has no effect in a file; list the addresses under endpoints")
 		default:

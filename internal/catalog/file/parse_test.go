@@ -30,19 +30,19 @@ pools:
 ---
 `), model.StandardDefaults)
 	require.NoError(t, err)
-	specs := content.Specs
+	specs := content.Entries
 	require.Len(t, specs, 2)
 	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2500}, {Name: "own", GPUs: 1000, Namespaces: []string{"team"}}}, content.Pools)
 
 	assert.Equal(t, model.Ref{Namespace: "default", Name: "org/llama:8b"}, specs[0].Ref)
-	assert.Equal(t, []catalog.Pod{{Addr: "127.0.0.1:8001", Ready: true}, {Addr: "[::1]:8001", Ready: true}}, specs[0].Workload.Pods)
+	assert.Equal(t, []catalog.Pod{{Addr: "127.0.0.1:8001", Ready: true}, {Addr: "[::1]:8001", Ready: true}}, specs[0].Status.Pods)
 	assert.Equal(t, []string{"a", "b"}, specs[0].Settings.Aliases)
 
 	assert.Equal(t, model.Ref{Namespace: "team", Name: "second"}, specs[1].Ref)
 	assert.Equal(t, "1.10", specs[1].Settings.Model, "a name is text, whatever YAML takes it for")
 	assert.Equal(t, []string{"no"}, specs[1].Settings.Aliases)
 	assert.Equal(t, 90*time.Second, specs[1].Settings.Window)
-	assert.Empty(t, specs[1].Workload.Pods)
+	assert.Empty(t, specs[1].Status.Pods)
 }
 
 func TestMistakesNameTheirLine(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	maxChecks      = 256
-	censusInterval = 200 * time.Millisecond
-	calmRounds     = 5
+	maxChecks     = 256
+	countInterval = 200 * time.Millisecond
+	calmRounds    = 5
 )
 
 // A Source keeps a catalog in step with a model file.
@@ -53,7 +53,7 @@ func (s *Source) load() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
-	s.measure(content.Specs)
+	s.measure(content.Entries)
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.Catalog.Replace(content)
@@ -62,19 +62,19 @@ func (s *Source) load() error {
 
 // measure finds the size of each model that the catalog is about to see for
 // the first time, and keeps that of the others.
-func (s *Source) measure(specs []catalog.Spec) {
+func (s *Source) measure(specs []catalog.Entry) {
 	var checks errgroup.Group
 	checks.SetLimit(maxChecks)
 	for i := range specs {
 		spec := &specs[i]
-		if known := s.Catalog.Table().Object(spec.Ref); known != nil && known.Settings.Model == spec.Settings.Model {
-			spec.Workload.Census = known.Workload().Census
-			spec.Workload.Replicas = spec.Workload.Census.Ready
+		if known := s.Catalog.Table().Workload(spec.Ref); known != nil && known.Settings.Model == spec.Settings.Model {
+			spec.Status.Counts = known.Status().Counts
+			spec.Status.Replicas = spec.Status.Counts.Ready
 			continue
 		}
 		checks.Go(func() error {
-			spec.Workload.Census = s.count(context.Background(), &spec.Settings, spec.Workload.Pods)
-			spec.Workload.Replicas = spec.Workload.Census.Ready
+			spec.Status.Counts = s.count(context.Background(), &spec.Settings, spec.Status.Pods)
+			spec.Status.Replicas = spec.Status.Counts.Ready
 			return nil
 		})
 	}
@@ -82,33 +82,33 @@ func (s *Source) measure(specs []catalog.Spec) {
 }
 
 // count takes an endpoint that answers at all for a replica that is running.
-func (s *Source) count(ctx context.Context, settings *model.Settings, pods []catalog.Pod) catalog.Census {
+func (s *Source) count(ctx context.Context, settings *model.Settings, pods []catalog.Pod) catalog.PodCounts {
 	statuses := make([]int, len(pods))
 	var wg sync.WaitGroup
 	for i, pod := range pods {
 		wg.Go(func() { statuses[i] = s.Prober.Status(ctx, pod.Addr, settings.ReadinessPath) })
 	}
 	wg.Wait()
-	var census catalog.Census
+	var counts catalog.PodCounts
 	for _, status := range statuses {
 		if status > 0 {
-			census.Running++
+			counts.Running++
 		}
 		if probe.Passes(status, settings) {
-			census.Ready++
+			counts.Ready++
 		}
 	}
-	return census
+	return counts
 }
 
-// Run keeps each model's census until ctx ends: often where scaling depends on
+// Run keeps each model's counts until ctx ends: often where scaling depends on
 // it, and otherwise only for the status.
 func (s *Source) Run(ctx context.Context) {
 	var checks errgroup.Group
 	checks.SetLimit(maxChecks)
 	defer func() { _ = checks.Wait() }()
 	var counting sync.Map // Of model.Ref, so that a slow endpoint delays no other.
-	ticker := time.NewTicker(censusInterval)
+	ticker := time.NewTicker(countInterval)
 	defer ticker.Stop()
 	for round := 1; ; round++ {
 		select {
@@ -116,9 +116,9 @@ func (s *Source) Run(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		for o := range s.Catalog.Table().Objects() {
-			w := o.Workload()
-			if len(w.Pods) == 0 && w.Census == (catalog.Census{}) || !o.Settings.NeedsCensus() && round%calmRounds != 0 {
+		for o := range s.Catalog.Table().Workloads() {
+			w := o.Status()
+			if len(w.Pods) == 0 && w.Counts == (catalog.PodCounts{}) || !o.Settings.NeedsPodCounts() && round%calmRounds != 0 {
 				continue
 			}
 			if _, busy := counting.LoadOrStore(o.Ref, true); !busy {
@@ -132,20 +132,20 @@ func (s *Source) Run(ctx context.Context) {
 	}
 }
 
-func (s *Source) recount(ctx context.Context, o *catalog.Object) {
-	w := *o.Workload()
-	census := s.count(ctx, &o.Settings, w.Pods)
+func (s *Source) recount(ctx context.Context, o *catalog.Workload) {
+	w := *o.Status()
+	counts := s.count(ctx, &o.Settings, w.Pods)
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if census != w.Census && ctx.Err() == nil && s.Catalog.Table().Object(o.Ref) == o {
-		w.Census = census
-		s.Catalog.SetWorkload(o.Ref, w)
+	if counts != w.Counts && ctx.Err() == nil && s.Catalog.Table().Workload(o.Ref) == o {
+		w.Counts = counts
+		s.Catalog.SetStatus(o.Ref, w)
 	}
 }
 
-// Admit checks the trigger that KEDA calls about. The file's settings are the
+// CheckTrigger checks the trigger that KEDA calls about. The file's settings are the
 // ones in force, but a mistake in the trigger should not pass in silence.
-func (s *Source) Admit(ref model.Ref, metadata map[string]string) error {
+func (s *Source) CheckTrigger(ref model.Ref, metadata map[string]string) error {
 	target := model.Target{Namespace: ref.Namespace, Name: ref.Name, MaxReplicaCount: math.MaxInt32}
 	defaults := s.Defaults
 	defaults.Pools = s.Catalog.Table().Pools()

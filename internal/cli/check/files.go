@@ -78,7 +78,7 @@ func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 	if err != nil {
 		return
 	}
-	for i, o := range slices.Collect(catalog.Preview(content).Objects()) {
+	for i, o := range slices.Collect(catalog.Preview(content).Workloads()) {
 		_, line := yamlnode.Find(roots[0], "models", strconv.Itoa(i))
 		r.addWarnings(Place{in.Name, line}, o)
 	}

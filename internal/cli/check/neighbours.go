@@ -58,7 +58,7 @@ func (r *Report) checkNeighbours(s *subject, n *neighbours) {
 	}
 	for _, hpa := range n.hpas {
 		handedOver := s.Annotations[scaledobject.TransferAnnotation] == "true" && s.Spec.Advanced.HPA.Name == hpa.Name
-		if scaledobject.Rivals(&hpa, target) && !handedOver {
+		if scaledobject.IsCompetingHPA(&hpa, target) && !handedOver {
 			r.add(Error, s.at("scaleTargetRef"), fmt.Sprintf(clash, "the HPA "+hpa.Name, kind, target.Name), "delete that HPA; KEDA makes its own")
 		}
 	}

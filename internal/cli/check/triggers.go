@@ -139,11 +139,11 @@ func (r *Report) checkTogether(in *installed.Install, subjects []*subject) {
 	})
 	content := catalog.Content{Pools: in.Config.Models.Pools}
 	for _, s := range subjects {
-		content.Specs = append(content.Specs, catalog.Spec{Definition: catalog.Definition{Ref: s.Ref(), Settings: s.reading.Settings}})
+		content.Entries = append(content.Entries, catalog.Entry{Spec: catalog.Spec{Ref: s.Ref(), Settings: s.reading.Settings}})
 	}
 	table := catalog.Preview(content)
 	for _, s := range subjects {
-		o := table.Object(s.Ref())
+		o := table.Workload(s.Ref())
 		if e, ok := errors.AsType[*model.SettingError](o.Invalid); ok {
 			r.addMessage(Error, s.setting(e.Key), e.Error(), fixSetting)
 		}
@@ -151,7 +151,7 @@ func (r *Report) checkTogether(in *installed.Install, subjects []*subject) {
 	}
 }
 
-func (r *Report) addWarnings(place Place, o *catalog.Object) {
+func (r *Report) addWarnings(place Place, o *catalog.Workload) {
 	for _, text := range o.Warnings {
 		fix := "change it in one of the two objects"
 		if strings.HasPrefix(text, "fallbackModel ") {

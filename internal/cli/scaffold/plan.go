@@ -141,7 +141,7 @@ func (p *Plan) bound(site *Site, existing *scaledobject.Object, wishes Wishes) e
 		p.advise("its /scale has no selector, so the HPA cannot go past one replica")
 	}
 	for _, hpa := range site.HPAs {
-		if scaledobject.Rivals(&hpa, p.Target) {
+		if scaledobject.IsCompetingHPA(&hpa, p.Target) {
 			p.MaxReplicas = int(hpa.Spec.MaxReplicas)
 			p.advise("an HPA already scales it, and KEDA makes its own; first run: kubectl -n %s delete hpa %s", hpa.Namespace, hpa.Name)
 		}

@@ -61,9 +61,9 @@ func Decode(root *yaml.Node, namespace string) (*Object, error) {
 	return o, errors.Join(err, o.complete(root))
 }
 
-// DecodeSketch is Decode for a manifest that will not be applied, and so need
+// DecodeLoosely is Decode for a manifest that will not be applied, and so need
 // only be plain in its meaning.
-func DecodeSketch(root *yaml.Node, namespace string) (*Object, error) {
+func DecodeLoosely(root *yaml.Node, namespace string) (*Object, error) {
 	o, err := decodeFields(root, namespace)
 	o.Spec.ScaleTargetRef.Name = cmp.Or(o.Spec.ScaleTargetRef.Name, o.Name)
 	for _, e := range yamlnode.Split(err) {
@@ -111,8 +111,8 @@ func (o *Object) complete(root *yaml.Node) error {
 	return errors.Join(errs...)
 }
 
-// Rivals reports whether an HPA scales a target, and is not one that KEDA made.
-func Rivals(hpa *autoscalingv1.HorizontalPodAutoscaler, target Target) bool {
+// IsCompetingHPA reports whether an HPA scales a target, and is not one that KEDA made.
+func IsCompetingHPA(hpa *autoscalingv1.HorizontalPodAutoscaler, target Target) bool {
 	ref := hpa.Spec.ScaleTargetRef
 	return target.Same(Target{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}) &&
 		!slices.ContainsFunc(hpa.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "ScaledObject" })

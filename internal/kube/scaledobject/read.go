@@ -14,15 +14,15 @@ import (
 // InferenceServiceLabel is where KServe puts the name that clients send.
 const InferenceServiceLabel = "serving.kserve.io/inferenceservice"
 
-// A Remark is about one field of a ScaledObject.
-type Remark struct {
+// A Finding is about one field of a ScaledObject.
+type Finding struct {
 	// Path leads from the spec to the field, by keys and list indexes.
 	Path []string
 	Text string
 	Fix  string // Empty for a setting, whose Text says what is wanted.
 }
 
-func (r Remark) String() string { return strings.TrimSuffix(r.Text+"; "+r.Fix, "; ") }
+func (r Finding) String() string { return strings.TrimSuffix(r.Text+"; "+r.Fix, "; ") }
 
 // A Reading is what an install makes of a ScaledObject.
 type Reading struct {
@@ -30,7 +30,7 @@ type Reading struct {
 	Trigger int
 	// Settings are usable even if there are Mistakes.
 	Settings           model.Settings
-	Mistakes, Warnings []Remark
+	Mistakes, Warnings []Finding
 }
 
 // Err returns the mistakes on one line, or nil.
@@ -59,10 +59,10 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 	}
 	r, trigger := &Reading{Trigger: first}, s.Triggers[first]
 	if ours := slices.DeleteFunc(slices.Clone(s.Triggers), func(t Trigger) bool { return !claims.Own(t) }); len(ours) > 1 {
-		r.Mistakes = append(r.Mistakes, Remark{[]string{"triggers"}, fmt.Sprintf("triggers: %d of them lead to Rouse", len(ours)), "keep one"})
+		r.Mistakes = append(r.Mistakes, Finding{[]string{"triggers"}, fmt.Sprintf("triggers: %d of them lead to Rouse", len(ours)), "keep one"})
 	}
 	if trigger.MetricType == "Value" {
-		r.Mistakes = append(r.Mistakes, Remark{
+		r.Mistakes = append(r.Mistakes, Finding{
 			TriggerPath(first, "metricType"), `metricType: "Value": would multiply the replicas by themselves`, "use AverageValue",
 		})
 	}
@@ -75,11 +75,11 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 	r.Settings, err = model.ParseTrigger(trigger.Metadata, target, defaults)
 	bad, _ := errors.AsType[model.SettingErrors](err)
 	for _, e := range bad {
-		r.Mistakes = append(r.Mistakes, Remark{Path: TriggerPath(first, "metadata", e.Key), Text: e.Error()})
+		r.Mistakes = append(r.Mistakes, Finding{Path: TriggerPath(first, "metadata", e.Key), Text: e.Error()})
 	}
 
 	if trigger.Type == "external" {
-		r.Warnings = append(r.Warnings, Remark{
+		r.Warnings = append(r.Warnings, Finding{
 			TriggerPath(first, "type"), "the trigger's type is external, so without --direct-scale a wake waits for KEDA's next poll", "external-push wakes sooner",
 		})
 	}
@@ -90,12 +90,12 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 }
 
 // swapDelays names the timers that keep a pool's GPUs from changing hands.
-func (s *Spec) swapDelays(maxReplicas int) []Remark {
-	var warnings []Remark
+func (s *Spec) swapDelays(maxReplicas int) []Finding {
+	var warnings []Finding
 	check := func(field string, seconds *int, fallback, want int, cost string, path ...string) {
 		if n := *cmp.Or(seconds, &fallback); n > want {
 			text := fmt.Sprintf("%s is %d, so a model waits %s %d s longer for this one's GPUs", field, n, cost, n-want)
-			warnings = append(warnings, Remark{path, text, fmt.Sprint("set it to ", want)})
+			warnings = append(warnings, Finding{path, text, fmt.Sprint("set it to ", want)})
 		}
 	}
 	check("pollingInterval", s.PollingInterval, 30, 1, "up to", "pollingInterval")

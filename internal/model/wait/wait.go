@@ -87,17 +87,17 @@ type Wait struct {
 	Note string
 	// Detail is for operators alone. It may quote the cluster.
 	Detail string
-	// Hopeless is set if no pod will come until someone mends something.
-	Hopeless bool
+	// Permanent is set if no pod will come until someone mends something.
+	Permanent bool
 	// Usual is how long the model takes to load, and Elapsed how long it has been
 	// loading. Either is zero if unknown.
 	Usual, Elapsed time.Duration
 }
 
-// Nearer reports whether w will end before other is likely to.
-func (w Wait) Nearer(other Wait) bool {
-	if w.Hopeless != other.Hopeless {
-		return other.Hopeless
+// EndsBefore reports whether w will end before other is likely to.
+func (w Wait) EndsBefore(other Wait) bool {
+	if w.Permanent != other.Permanent {
+		return other.Permanent
 	}
 	return w.Cause.rank() < other.Cause.rank()
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
@@ -64,7 +63,7 @@ type Autoscaler func(Sample) int
 // A Sample is what an autoscaler can see.
 type Sample struct {
 	Now    time.Time
-	Demand policy.Demand
+	Demand model.Demand
 	// OpenSeconds is the total time that requests have been held or in flight.
 	OpenSeconds float64
 	Ready       int
@@ -147,7 +146,7 @@ func Run(tr *trace.Trace, cfg Config) (Result, error) {
 }
 
 // find prefers the log's namespace, but settings written for another will do.
-func find(t *catalog.Table, namespace, name string) (*catalog.Object, error) {
+func find(t *catalog.Table, namespace, name string) (*catalog.Workload, error) {
 	o := cmp.Or(t.Find(namespace, name), t.Find("", name))
 	if namespace, rest, ok := strings.Cut(name, "/"); ok && o == nil {
 		o = t.Find(namespace, rest)

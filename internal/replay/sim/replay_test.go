@@ -36,7 +36,7 @@ func run(t *testing.T, yaml string, timers Timers, cfg Config, calls ...call) Re
 	require.NoError(t, err)
 	cfg.LoadTime, cfg.Timers = time.Minute, map[model.Ref]Timers{}
 	tr := &trace.Trace{}
-	for _, spec := range cfg.Content.Specs {
+	for _, spec := range cfg.Content.Entries {
 		if cfg.Timers[spec.Ref] = timers; spec.Settings.Follows == "" {
 			tr.Models = append(tr.Models, spec.Settings.Model)
 		}

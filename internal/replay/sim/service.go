@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator/meter"
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -14,18 +13,18 @@ import (
 // A service is one model at the activator: the real meter, and the gate's rules.
 type service struct {
 	*simulation
-	object   *catalog.Object
+	object   *catalog.Workload
 	meter    *meter.Meter
 	variants []*workload
 	scaled   []*workload // Those that its demand sizes: its variants and their roles.
 
 	line     []request // Held, oldest first.
 	inFlight int
-	hold     model.Hold
+	hold     model.PoolNotice
 	pausedAt time.Duration
 
 	counted     time.Duration // Up to when these two are.
-	work        policy.Work
+	work        model.Work
 	openSeconds float64
 
 	touched      bool
@@ -37,7 +36,7 @@ type service struct {
 
 type request struct{ at, duration time.Duration }
 
-func newService(s *simulation, o *catalog.Object) *service {
+func newService(s *simulation, o *catalog.Workload) *service {
 	v := &service{simulation: s, object: o, tracked: -1}
 	v.meter = meter.New(&o.Settings, epoch, v.touch)
 	v.next.ring, v.expiry.ring = v.touch, v.expire
@@ -55,7 +54,7 @@ func (v *service) touch() {
 	}
 }
 
-func (v *service) demand(now time.Time) policy.Demand {
+func (v *service) demand(now time.Time) model.Demand {
 	v.count()
 	d := v.meter.Activity()
 	// A pool asks about every model at each decision, and most have an empty window.
@@ -80,7 +79,7 @@ func (v *service) arrive(duration time.Duration) {
 		v.touch()
 	}
 	r, s := request{v.now, duration}, &v.object.Settings
-	if len(v.line) == 0 && !v.hold.Paused && v.send(r) {
+	if len(v.line) == 0 && !v.hold.Draining && v.send(r) {
 		return
 	}
 	if len(v.line) >= s.MaxHeld {
@@ -127,7 +126,7 @@ func (v *service) finish(p *pod) {
 	if p.state == stopping && p.open == 0 {
 		v.set(&p.alarm, v.now+v.StopTime)
 	}
-	if len(v.line) > 0 || v.hold.Paused || v.hold.Leaving != nil {
+	if len(v.line) > 0 || v.hold.Draining || v.hold.DrainingVariants != nil {
 		v.release()
 	}
 }
@@ -152,23 +151,23 @@ func (v *service) expire() {
 // release sends what it can of the line, first in, first out.
 func (v *service) release() {
 	v.count()
-	early := func() bool { return len(v.line) > 0 && (!v.hold.Paused || v.line[0].at < v.pausedAt) }
+	early := func() bool { return len(v.line) > 0 && (!v.hold.Draining || v.line[0].at < v.pausedAt) }
 	for early() && v.send(v.line[0]) {
 		v.line, v.held = v.line[1:], v.held-1
 	}
 	if len(v.line) > 0 {
 		v.set(&v.expiry, v.line[0].at+v.object.Settings.HoldTimeout)
 	}
-	up := slices.ContainsFunc(v.variants, func(w *workload) bool { return w.census.Ready > 0 && !w.leaving() })
-	v.meter.Queue(v.clock(), len(v.line), up && !v.hold.Paused)
-	drained := v.hold.Paused && v.inFlight == 0 && (!up || !early()) ||
-		v.hold.Leaving != nil && !slices.ContainsFunc(v.variants, func(w *workload) bool { return w.leaving() && w.busy() })
+	up := slices.ContainsFunc(v.variants, func(w *workload) bool { return w.counts.Ready > 0 && !w.leaving() })
+	v.meter.Queue(v.clock(), len(v.line), up && !v.hold.Draining)
+	drained := v.hold.Draining && v.inFlight == 0 && (!up || !early()) ||
+		v.hold.DrainingVariants != nil && !slices.ContainsFunc(v.variants, func(w *workload) bool { return w.leaving() && w.busy() })
 	v.meter.SetDrained(drained)
 	v.poolStale = v.poolStale || drained && v.seatIsDraining()
 }
 
 func (v *service) seatIsDraining() bool {
-	return slices.ContainsFunc(v.variants, func(w *workload) bool { return w.Gang != nil && v.arbiter.Seat(w.Gang).Draining })
+	return slices.ContainsFunc(v.variants, func(w *workload) bool { return w.Group != nil && v.arbiter.Allocation(w.Group).Draining })
 }
 
 // review is what the scaler, KEDA and the HPA do about the model at this moment.
@@ -189,8 +188,8 @@ func (v *service) review() {
 	if second := v.now / time.Second; second > v.tracked {
 		v.tracked, v.ticking = second, v.sizer.Track(v.object, demand, now)
 		for _, w := range v.variants {
-			if w.Gang != nil {
-				v.arbiter.Observe(w.Gang, demand, now)
+			if w.Group != nil {
+				v.arbiter.Observe(w.Group, demand, now)
 			}
 		}
 	}

@@ -32,7 +32,7 @@ type simulation struct {
 	sizer     autoscale.Sizer
 	arbiter   *autoscale.Arbiter
 	services  []*service
-	workloads map[*catalog.Object]*workload
+	workloads map[*catalog.Workload]*workload
 
 	// What has changed, and is to be looked at before the clock moves on.
 	stale     []*service
@@ -47,15 +47,15 @@ type simulation struct {
 }
 
 func newSimulation(cfg Config, end time.Duration) (*simulation, error) {
-	s := &simulation{Config: cfg, end: end, catalog: catalog.New(zap.NewNop()), workloads: map[*catalog.Object]*workload{}}
+	s := &simulation{Config: cfg, end: end, catalog: catalog.New(zap.NewNop()), workloads: map[*catalog.Workload]*workload{}}
 	s.timeline = newTimeline(cfg.Points, end)
 	content := catalog.Content{Pools: cfg.Content.Pools}
-	for _, spec := range cfg.Content.Specs {
-		content.Specs = append(content.Specs, catalog.Spec{Definition: spec.Definition})
+	for _, spec := range cfg.Content.Entries {
+		content.Entries = append(content.Entries, catalog.Entry{Spec: spec.Spec})
 	}
 	s.catalog.Replace(content)
 	table := s.catalog.Table()
-	for o := range table.Objects() {
+	for o := range table.Workloads() {
 		if err := o.Problem(); err != nil {
 			return nil, fmt.Errorf("%s: %w", o.Ref, err)
 		}
@@ -87,12 +87,12 @@ func newSimulation(cfg Config, end time.Duration) (*simulation, error) {
 func (s *simulation) clock() time.Time { return epoch.Add(s.now) }
 
 // ModelDemand implements autoscale.Source.
-func (s *simulation) ModelDemand(o *catalog.Object, now time.Time) policy.Demand {
+func (s *simulation) ModelDemand(o *catalog.Workload, now time.Time) model.Demand {
 	return s.workloads[o].service.demand(now)
 }
 
 // Observe implements autoscale.Source. A trace says nothing of pod metrics.
-func (*simulation) Observe(*catalog.Object, time.Time) policy.Observed { return policy.Observed{} }
+func (*simulation) Observe(*catalog.Workload, time.Time) policy.Observed { return policy.Observed{} }
 
 func (s *simulation) runUntil(t time.Duration) {
 	for len(s.events) > 0 && s.events[0].at <= t {
@@ -134,8 +134,8 @@ func (s *simulation) settle() {
 // poolInterval returns how soon a pool in which models wait needs another look.
 // Room that is already on its way announces itself.
 func (s *simulation) poolInterval() time.Duration {
-	for gang := range s.catalog.Table().Gangs() {
-		if seat := s.arbiter.Seat(gang); seat.Denied || seat.Draining || seat.Promised != nil || seat.RetryAt.After(s.clock()) {
+	for group := range s.catalog.Table().Groups() {
+		if allocation := s.arbiter.Allocation(group); allocation.Denied || allocation.Draining || allocation.Promised != nil || allocation.RetryAt.After(s.clock()) {
 			return time.Second
 		}
 	}

@@ -7,17 +7,18 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // A workload is one ScaledObject with its HPA and its pods.
 type workload struct {
-	*catalog.Object
+	*catalog.Workload
 	service *service
 	timers  Timers
 	rival   Autoscaler
 
 	pods   []*pod // Oldest first.
-	census catalog.Census
+	counts catalog.PodCounts
 
 	wish       wish
 	active     bool
@@ -31,8 +32,8 @@ type wish struct {
 	waking, held bool
 }
 
-func newWorkload(v *service, o *catalog.Object) *workload {
-	w := &workload{Object: o, service: v, timers: DefaultTimers}
+func newWorkload(v *service, o *catalog.Workload) *workload {
+	w := &workload{Workload: o, service: v, timers: DefaultTimers}
 	if timers, ok := v.Timers[o.Ref]; ok {
 		w.timers = timers
 	}
@@ -43,32 +44,34 @@ func newWorkload(v *service, o *catalog.Object) *workload {
 	return w
 }
 
-func (w *workload) leaving() bool { return slices.Contains(w.service.hold.Leaving, w.Ref.Name) }
+func (w *workload) leaving() bool {
+	return slices.Contains(w.service.hold.DrainingVariants, w.Ref.Name)
+}
 
 func (w *workload) busy() bool {
 	return slices.ContainsFunc(w.pods, func(p *pod) bool { return p.open > 0 })
 }
 
 // review scales the workload, and returns when it next needs a look.
-func (w *workload) review(demand policy.Demand, clock time.Time) time.Duration {
+func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 	s := w.service.simulation
 	var desired int
 	next := never
 	if w.rival != nil {
-		desired = w.rival(Sample{clock, demand, w.service.openSeconds, w.census.Ready})
+		desired = w.rival(Sample{clock, demand, w.service.openSeconds, w.counts.Ready})
 	} else {
-		decision := s.sizer.Wish(w.Object, demand, clock)
+		decision := s.sizer.Wish(w.Workload, demand, clock)
 		if decision.Replicas > 0 && decision.ActiveUntil.After(clock) {
 			next = decision.ActiveUntil.Sub(epoch)
 		}
-		if w.Gang != nil {
+		if w.Group != nil {
 			s.poolStale = s.poolStale || w.matters(wish{decision.Replicas, decision.Waking, demand.Held > 0})
-			decision = s.arbiter.Grant(w.Object, decision)
+			decision = s.arbiter.Grant(w.Workload, decision)
 		}
 		desired = decision.Replicas
 	}
 
-	if w.timers.Sync == 0 || s.DirectScale && desired > w.census.Running {
+	if w.timers.Sync == 0 || s.DirectScale && desired > w.counts.Running {
 		w.resize(min(desired, w.Settings.MaxReplicas))
 	}
 	if w.timers.Sync == 0 {
@@ -80,7 +83,7 @@ func (w *workload) review(demand policy.Demand, clock time.Time) time.Duration {
 // matters reports whether a change of wish can change the pool's decision. A
 // resident that goes in and out of use at its size does not.
 func (w *workload) matters(next wish) bool {
-	if granted := w.census.Running; w.Settings.Resident && granted > 0 && granted == w.Settings.MinReplicasOnWake {
+	if granted := w.counts.Running; w.Settings.Resident && granted > 0 && granted == w.Settings.MinReplicasOnWake {
 		next.replicas = max(next.replicas, granted)
 		next.held = false
 	}
@@ -101,7 +104,7 @@ func (w *workload) keda(active bool) time.Duration {
 		w.lastActive = now
 	}
 
-	switch running, pinned := w.census.Running, w.Settings.Pinned; {
+	switch running, pinned := w.counts.Running, w.Settings.MinReplicaCount; {
 	case running < pinned:
 		w.resize(pinned)
 	case active && running == 0 && (polling || !w.timers.Polled):
@@ -118,7 +121,7 @@ func (w *workload) keda(active bool) time.Duration {
 
 // hpa sizes a workload that is awake, and returns when it next will.
 func (w *workload) hpa(metric int) time.Duration {
-	now, current := w.service.now, w.census.Running
+	now, current := w.service.now, w.counts.Running
 	if current == 0 || w.Settings.MaxReplicas == 1 {
 		return never
 	}
@@ -137,7 +140,7 @@ func (w *workload) hpa(metric int) time.Duration {
 		default:
 			want = min(want, max(2*current, current+4))
 		}
-		w.resize(min(max(want, w.Settings.Pinned, 1), w.Settings.MaxReplicas))
+		w.resize(min(max(want, w.Settings.MinReplicaCount, 1), w.Settings.MaxReplicas))
 	}
 	return after(now, w.timers.Sync)
 }
@@ -145,18 +148,18 @@ func (w *workload) hpa(metric int) time.Duration {
 // resize does as a ReplicaSet: it stops the newest pods first.
 func (w *workload) resize(replicas int) {
 	s := w.service.simulation
-	if replicas == w.census.Running {
+	if replicas == w.counts.Running {
 		return
 	}
-	if w.census.Running == 0 && s.now >= s.From && s.now <= s.end {
+	if w.counts.Running == 0 && s.now >= s.From && s.now <= s.end {
 		w.service.tally.Wakes++
 	}
-	for range replicas - w.census.Running {
+	for range replicas - w.counts.Running {
 		p := &pod{workload: w}
 		p.alarm.ring = p.proceed
 		w.pods, s.pending = append(w.pods, p), append(s.pending, p)
 	}
-	surplus := w.census.Running - replicas
+	surplus := w.counts.Running - replicas
 	for _, p := range slices.Backward(w.pods) {
 		if surplus > 0 && p.state < stopping {
 			surplus--
@@ -175,12 +178,12 @@ func (w *workload) recount() {
 	for _, p := range w.pods {
 		states[p.state]++
 	}
-	s.ready += states[ready] - w.census.Ready
-	w.census = catalog.Census{
+	s.ready += states[ready] - w.counts.Ready
+	w.counts = catalog.PodCounts{
 		Running: len(w.pods) - states[stopping], Ready: states[ready], Unschedulable: states[pending], Terminating: states[stopping],
 	}
-	s.catalog.SetWorkload(w.Ref, catalog.Workload{Replicas: w.census.Running, Census: w.census, Unwatched: true})
-	s.poolStale = s.poolStale || w.Gang != nil
+	s.catalog.SetStatus(w.Ref, catalog.Status{Replicas: w.counts.Running, Counts: w.counts, Static: true})
+	s.poolStale = s.poolStale || w.Group != nil
 	w.service.release()
 }
 

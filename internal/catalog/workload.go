@@ -6,25 +6,24 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // Content is all that a source knows.
 type Content struct {
 	// Of two specs that claim one name, the earlier gets it.
-	Specs []Spec
-	Pools model.Pools
+	Entries []Entry
+	Pools   model.Pools
 }
 
-// A Spec is what a source knows about one ScaledObject or file entry.
+// An Entry is what a source knows about one ScaledObject or file entry.
+type Entry struct {
+	Spec
+	Status Status
+}
+
+// A Spec is the part of a Spec that seldom changes.
 type Spec struct {
-	Definition
-	Workload Workload
-}
-
-// A Definition is the part of a Spec that seldom changes.
-type Definition struct {
 	Ref      model.Ref
 	Created  time.Time
 	Settings model.Settings
@@ -35,9 +34,9 @@ type Definition struct {
 	Invalid error
 	// Missing is set when the workload does not exist.
 	Missing error
-	// Unwakeable says why no pod will come for a request that finds none. It
+	// WakeErr says why no pod will come for a request that finds none. It
 	// is shown to clients.
-	Unwakeable error
+	WakeErr error
 	// Paused is set while KEDA will not take replicas away.
 	Paused bool
 	// PollInterval is how long KEDA may take to hear of a wake; zero if it is pushed.
@@ -49,26 +48,26 @@ type Definition struct {
 // Scale names a workload's /scale, and the most replicas that it may be given.
 type Scale struct {
 	Group, Version, Resource, Name string
-	Most                           int
+	MaxReplicas                    int
 }
 
-// A Workload is the part of a Spec that follows the pods.
-type Workload struct {
+// A Status is the part of a Spec that follows the pods.
+type Status struct {
 	// Replicas is the workload's size, counting pods that have no address yet.
 	Replicas int
 	Pods     []Pod
-	// Unwatched means that no kubelet checks the pods, so Rouse must go on doing so.
-	Unwatched bool
+	// Static means that no kubelet checks the pods, so Rouse must go on doing so.
+	Static bool
 	// Service, if its Addr is set, takes the requests in place of the pods.
 	Service Pod
 
-	Census   Census
+	Counts   PodCounts
 	Startup  Startup
-	Troubles Troubles
+	Problems Problems
 }
 
-// A Census counts a workload's pods, whether or not they have an address.
-type Census struct {
+// A PodCounts counts a workload's pods, whether or not they have an address.
+type PodCounts struct {
 	// Running are those that exist or are about to, and are not terminating.
 	Running       int
 	Ready         int
@@ -77,7 +76,7 @@ type Census struct {
 }
 
 // Targets returns the addresses that requests are sent to.
-func (w *Workload) Targets() []Pod {
+func (w *Status) Targets() []Pod {
 	if w.Service.Addr == "" {
 		return w.Pods
 	}
@@ -89,9 +88,9 @@ func (w *Workload) Targets() []Pod {
 }
 
 // Ready returns the number of pods that the source finds ready.
-func (w *Workload) Ready() int {
-	if w.Unwatched {
-		return w.Census.Ready
+func (w *Status) Ready() int {
+	if w.Static {
+		return w.Counts.Ready
 	}
 	n := 0
 	for _, p := range w.Pods {
@@ -114,48 +113,48 @@ type Pod struct {
 // Size returns the number of replicas that the address stands for.
 func (p Pod) Size() int { return max(p.Behind, 1) }
 
-// An Object is a Spec in a Table. Only its workload ever changes.
-type Object struct {
-	Definition
-	Inherited policy.Inheritance
-	// Shadowed counts the names of this model that lead to another one.
-	Shadowed int
+// An Workload is a Spec in a Table. Only its workload ever changes.
+type Workload struct {
+	Spec
+	Initial model.InitialSize
+	// NameConflicts counts the names of this model that lead to another one.
+	NameConflicts int
 
 	// Variants are the objects that share this one's model, itself included. The
 	// first stands for the model, and its settings govern what they share.
-	Variants []*Object
+	Variants []*Workload
 	// Leader is the object that this one follows, if any.
-	Leader *Object
-	// Gang is set if this object, its leader or one of its roles is in a pool.
-	Gang Gang
+	Leader *Workload
+	// Group is set if this object, its leader or one of its roles is in a pool.
+	Group Group
 
-	id       string
-	rank     int // Lower for the object that gets a contested name.
-	workload atomic.Pointer[Workload]
+	id     string
+	rank   int // Lower for the object that gets a contested name.
+	status atomic.Pointer[Status]
 }
 
 // ID returns o.Ref as text.
-func (o *Object) ID() string { return o.id }
+func (o *Workload) ID() string { return o.id }
 
 // Key returns the model that o scales.
-func (o *Object) Key() model.Key {
+func (o *Workload) Key() model.Key {
 	return model.Key{Namespace: o.Ref.Namespace, Name: o.Settings.Model}
 }
 
-// Workload returns the latest state of o's pods.
-func (o *Object) Workload() *Workload { return o.workload.Load() }
+// Status returns the latest state of o's pods.
+func (o *Workload) Status() *Status { return o.status.Load() }
 
 // Problem says why KEDA cannot be given a number for o, or is nil.
-func (o *Object) Problem() error { return cmp.Or(o.Invalid, o.Missing) }
+func (o *Workload) Problem() error { return cmp.Or(o.Invalid, o.Missing) }
 
 // Live reports whether o has a workload and a model of its own, or a share of one.
-func (o *Object) Live() bool { return len(o.Variants) > 0 && o.Missing == nil }
+func (o *Workload) Live() bool { return len(o.Variants) > 0 && o.Missing == nil }
 
 // Primary returns the variant that stands for a live object's model.
-func (o *Object) Primary() *Object { return o.Variants[0] }
+func (o *Workload) Primary() *Workload { return o.Variants[0] }
 
 // Root returns the object whose requests wake o: the first of its leaders, or o.
-func (o *Object) Root() *Object {
+func (o *Workload) Root() *Workload {
 	for o.Leader != nil {
 		o = o.Leader
 	}
@@ -163,9 +162,9 @@ func (o *Object) Root() *Object {
 }
 
 // Pooled reports whether a pool has a say in any variant of a live object's model.
-func (o *Object) Pooled() bool {
-	return slices.ContainsFunc(o.Variants, func(v *Object) bool { return v.Gang != nil })
+func (o *Workload) Pooled() bool {
+	return slices.ContainsFunc(o.Variants, func(v *Workload) bool { return v.Group != nil })
 }
 
 // Precedes reports whether o has the better claim to what both want.
-func (o *Object) Precedes(other *Object) bool { return o.rank < other.rank }
+func (o *Workload) Precedes(other *Workload) bool { return o.rank < other.rank }

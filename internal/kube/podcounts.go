@@ -22,13 +22,13 @@ import (
 func (s *Source) podsOf(namespace string) informer[pod] {
 	pods, ok := s.pods[namespace]
 	if !ok {
-		pods = newInformer(s, namespace, podResource, "", optional, func(ref model.Ref, p *pod) { s.touch(groupsOf(ref, p)...) })
+		pods = newInformer(s, namespace, podResource, "", optional, func(ref model.Ref, p *pod) { s.markChanged(groupsOf(ref, p)...) })
 		pods.groupBy(groupsOf)
 		s.pods[namespace] = pods
 		s.spawn(pods.shared.RunWithContext)
 		s.spawn(func(ctx context.Context) { // Pods that come before the list is whole are passed over.
 			if cache.WaitForCacheSync(ctx.Done(), pods.synced) {
-				s.touchAll()
+				s.markAllChanged()
 			}
 		})
 	}
@@ -57,7 +57,7 @@ func narrowest(workload model.Ref, selector map[string]string) model.Ref {
 }
 
 // inspectPods adds what the workload's own pods show. d and svc may be nil.
-func (s *Source) inspectPods(e *entry, spec *catalog.Spec, d *deployment, svc *service) {
+func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *service) {
 	pods := s.podsOf(spec.Ref.Namespace)
 	if pods.absent() {
 		spec.Warnings = append(spec.Warnings, "Rouse may not list pods here, so it cannot see those that are Pending, or say why a wake is slow")
@@ -77,50 +77,50 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Spec, d *deployment, svc *s
 		return
 	}
 
-	var census catalog.Census
+	var counts catalog.PodCounts
 	var running []*pod
 	for _, c := range pods.group(e.pods) {
 		switch p := c.value; {
 		case !selector.Matches(k8slabels.Set(p.Metadata.Labels)) || p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed":
 		case p.Metadata.DeletionTimestamp != nil:
-			census.Terminating++
+			counts.Terminating++
 		default:
 			running = append(running, p)
 		}
 	}
 	slices.SortFunc(running, func(a, b *pod) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
-	w := &spec.Workload
+	w := &spec.Status
 	for i, p := range running {
-		startup := e.memory.startupOf(p)
+		startup := e.history.startupOf(p)
 		switch cause := startup.Cause; {
 		case p.ready():
-			census.Ready++
+			counts.Ready++
 		case cause == wait.NoGPU || cause == wait.Unschedulable:
-			census.Unschedulable++
+			counts.Unschedulable++
 			fallthrough
 		case !cause.Routine():
-			w.Troubles.Workload = cmp.Or(w.Troubles.Workload, startup.Message()+"; "+startup.Detail)
+			w.Problems.Workload = cmp.Or(w.Problems.Workload, startup.Message()+"; "+startup.Detail)
 		}
-		if i == 0 || startup.Nearer(w.Startup.Wait) {
+		if i == 0 || startup.EndsBefore(w.Startup.Wait) {
 			w.Startup = startup
 		}
 	}
 
-	if census.Running = len(running); d != nil {
-		census.Running = max(census.Running, d.Spec.Replicas)
+	if counts.Running = len(running); d != nil {
+		counts.Running = max(counts.Running, d.Spec.Replicas)
 	}
-	w.Census = census
+	w.Counts = counts
 }
 
-// A memory is what a workload's pods have shown, and their status no longer says.
-type memory struct {
+// A podHistory is what a workload's pods have shown, and their status no longer says.
+type podHistory struct {
 	loading  string // The pod that is being timed.
 	loadTime time.Duration
 	flapping string // The pod whose last pull failed for a cause that may pass.
 }
 
 // startupOf returns a pod's state in the light of the past, and adds to that.
-func (m *memory) startupOf(p *pod) catalog.Startup {
+func (m *podHistory) startupOf(p *pod) catalog.Startup {
 	startup, name := p.Startup, p.Metadata.Name
 	switch {
 	// Only a load that was seen under way is timed: a pod found ready may have
@@ -131,8 +131,8 @@ func (m *memory) startupOf(p *pod) catalog.Startup {
 		m.loading, m.loadTime = "", max(startup.Since.Sub(p.Started), 0)
 	case startup.Cause != wait.ImagePullFailed:
 	case p.VagueBackOff:
-		startup.Hopeless = m.flapping != name
-	case !startup.Hopeless:
+		startup.Permanent = m.flapping != name
+	case !startup.Permanent:
 		m.flapping = name
 	case m.flapping == name:
 		m.flapping = ""

@@ -13,18 +13,18 @@ import (
 
 // findPods reads a model's pods from its Service's EndpointSlices. svc is nil
 // if the Service does not exist.
-func findPods(ref model.Ref, s *model.Settings, svc *service, parts []*cached[endpointSlice]) (catalog.Workload, error) {
+func findPods(ref model.Ref, s *model.Settings, svc *service, parts []*cached[endpointSlice]) (catalog.Status, error) {
 	// A dual-stack pod is in a slice of each family. IPv4 sorts first, and wins.
 	slices.SortFunc(parts, func(a, b *cached[endpointSlice]) int {
 		return cmp.Or(cmp.Compare(a.value.AddressType, b.value.AddressType), cmp.Compare(a.Name, b.Name))
 	})
 	chosen, err := choosePort(ref, s.Port, svc, parts)
 	if err != nil {
-		return catalog.Workload{}, err
+		return catalog.Status{}, err
 	}
 	h2c := chosen.AppProtocol == "kubernetes.io/h2c"
 
-	var w catalog.Workload
+	var w catalog.Status
 	seen := map[string]bool{}
 	for _, part := range parts {
 		slice := part.value
@@ -39,14 +39,14 @@ func findPods(ref model.Ref, s *model.Settings, svc *service, parts []*cached[en
 			addr := net.JoinHostPort(e.Addresses[0], strconv.Itoa(slice.Ports[i].Port))
 			switch id := cmp.Or(e.TargetRef.Name, addr); {
 			case e.Conditions.Terminating:
-				w.Census.Terminating++
+				w.Counts.Terminating++
 			case !seen[id] && !seen[addr]:
 				seen[id], seen[addr] = true, true
 				w.Pods = append(w.Pods, catalog.Pod{Addr: addr, Ready: e.ready(), H2C: h2c})
 			}
 		}
 	}
-	w.Replicas, w.Census.Ready = len(w.Pods), w.Ready()
+	w.Replicas, w.Counts.Ready = len(w.Pods), w.Ready()
 	if s.ViaService {
 		w.Service = catalog.Pod{Addr: fmt.Sprintf("%s.%s.svc:%d", ref.Name, ref.Namespace, chosen.Port), Ready: true, H2C: h2c}
 	}

@@ -17,7 +17,7 @@ func decode[T any](t *testing.T, text string) *T {
 	return &value
 }
 
-func find(t *testing.T, s model.Settings, ports string, slices ...string) (catalog.Workload, error) {
+func find(t *testing.T, s model.Settings, ports string, slices ...string) (catalog.Status, error) {
 	var parts []*cached[endpointSlice]
 	for _, text := range slices {
 		parts = append(parts, &cached[endpointSlice]{value: decode[endpointSlice](t, text)})
@@ -87,6 +87,6 @@ func TestAdmit(t *testing.T) {
 	} {
 		assert.Equal(t, want, s.Claims.Match(address), address)
 	}
-	assert.ErrorContains(t, s.Admit(model.Ref{Namespace: "b"}, nil), `namespace "b" is not watched`)
-	assert.ErrorContains(t, s.Admit(model.Ref{Namespace: "a"}, map[string]string{model.AddressKey: "x:1"}), `"x:1": is not claimed`)
+	assert.ErrorContains(t, s.CheckTrigger(model.Ref{Namespace: "b"}, nil), `namespace "b" is not watched`)
+	assert.ErrorContains(t, s.CheckTrigger(model.Ref{Namespace: "a"}, map[string]string{model.AddressKey: "x:1"}), `"x:1": is not claimed`)
 }

@@ -1,0 +1,96 @@
+package model
+
+import "time"
+
+// Demand is what the requests for one model amount to at one moment.
+type Demand struct {
+	Arrivals int // Requests that arrived in the last window.
+	InFlight int
+	Held     int
+	// Undrained counts the activators that may still send requests to pods.
+	Undrained   int
+	LastActive  time.Time // When a request last arrived or ended; zero if none has.
+	WakeStarted time.Time // When a request found no ready pod; zero once there is one.
+	Work        Work
+	LoadTime    time.Duration // That of the last wake; zero if there has been none.
+}
+
+// Plus returns the demand of two activators together.
+func (d Demand) Plus(o Demand) Demand {
+	return Demand{
+		Arrivals:    d.Arrivals + o.Arrivals,
+		InFlight:    d.InFlight + o.InFlight,
+		Held:        d.Held + o.Held,
+		Undrained:   d.Undrained + o.Undrained,
+		LastActive:  latest(d.LastActive, o.LastActive),
+		WakeStarted: latest(d.WakeStarted, o.WakeStarted),
+		Work:        Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
+		LoadTime:    max(d.LoadTime, o.LoadTime),
+	}
+}
+
+// Waking reports whether a wake has begun, and has neither ended nor been given up.
+func (d Demand) Waking(s *Settings, now time.Time) bool {
+	return !d.WakeStarted.IsZero() && (d.Held > 0 || now.Before(d.WakeStarted.Add(s.WakeTimeout)))
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// ServiceTime returns the mean seconds that a request spends on a pod, or zero
+// if none has been on one. Before any has finished, it is their age so far.
+func (d Demand) ServiceTime() float64 {
+	if d.Work.Seconds == 0 {
+		return 0
+	}
+	return d.Work.Seconds / max(d.Work.Done, float64(min(d.InFlight, WorkSamples/2)), 1)
+}
+
+// Work is the time that requests have spent on pods, and how many finished.
+// Both forget the past at the same pace, so their ratio is a recent mean.
+type Work struct {
+	Seconds float64
+	Done    float64
+}
+
+// WorkSamples is about how many requests Work remembers. It forgets by the request
+// and not by the clock, so a model that wakes knows what it knew before.
+const WorkSamples = 300
+
+// Busy adds time during which n requests were on pods.
+func (w *Work) Busy(n int, d time.Duration) { w.Seconds += float64(n) * d.Seconds() }
+
+// Finish counts a request that has left its pod.
+func (w *Work) Finish() {
+	const keep = 1 - 1.0/WorkSamples
+	w.Seconds, w.Done = w.Seconds*keep, (w.Done+1)*keep
+}
+
+// Forget takes back the time of a request that failed, which says nothing of
+// how long the work takes.
+func (w *Work) Forget(d time.Duration) { w.Seconds = max(w.Seconds-d.Seconds(), 0) }
+
+// Usage is how much of a model's capacity some activators take or want.
+type Usage struct {
+	Open int            // Requests that are held or in flight.
+	Pods map[string]int // Requests in flight, by the pod's address.
+}
+
+// InitialSize is the size that a workload had when Rouse first saw it. What
+// traffic led to that size is unknown, and unknown is not zero.
+type InitialSize struct {
+	Replicas int
+	At       time.Time
+}
+
+// Floor returns the size that the workload keeps until a window has been measured.
+func (i InitialSize) Floor(s *Settings, now time.Time) int {
+	if now.Before(i.At.Add(s.Window)) {
+		return i.Replicas
+	}
+	return 0
+}
