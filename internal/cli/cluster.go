@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
+	"github.com/rouse-scaler/rouse/internal/cli/scaffold"
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/kube"
@@ -44,12 +44,7 @@ func (o *clusterOptions) namespaces(cmd *cobra.Command) []string {
 	if err != nil {
 		return nil
 	}
-	all, _ := kube.List[metav1.PartialObjectMetadata](cmd.Context(), client, kube.Namespaces, "", "")
-	names := make([]string, len(all))
-	for i, namespace := range all {
-		names[i] = namespace.Name
-	}
-	return names
+	return scaffold.Names(cmd.Context(), client, kube.Namespaces, "")
 }
 
 // rejectFlags fails if any of the flags was given, since it would have no effect.

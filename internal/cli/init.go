@@ -129,5 +129,5 @@ func (o *initOptions) deployments(cmd *cobra.Command) []string {
 	if err != nil {
 		return nil
 	}
-	return scaffold.Deployments(cmd.Context(), client, cmp.Or(o.Namespace, client.Namespace))
+	return scaffold.Names(cmd.Context(), client, kube.Deployments, cmp.Or(o.Namespace, client.Namespace))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 
@@ -92,7 +93,7 @@ func (o *statusOptions) fetch(ctx context.Context, name string) (*status.Status,
 
 func (o *statusOptions) fetchAll(ctx context.Context) (s *status.Status, err error) {
 	if o.url != nil {
-		return installed.StatusAt(ctx, o.url)
+		return installed.StatusAt(ctx, &http.Client{Timeout: installed.StatusTimeout}, o.url)
 	}
 	if o.client == nil {
 		if o.client, err = o.connect(); err != nil {

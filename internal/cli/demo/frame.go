@@ -2,12 +2,13 @@ package demo
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
 )
 
 // A Frame is the state of the demo at one moment.
@@ -56,12 +57,12 @@ func (o observer) rows(ctx context.Context) ([]Row, error) {
 		return nil, err
 	}
 	var rows []Row
-	for _, m := range served {
-		i := slices.IndexFunc(decided, func(d status.Model) bool { return d.Name == m.Name })
-		if i < 0 || decided[i].DesiredReplicas == nil {
+	for _, m := range served.Models {
+		i := slices.IndexFunc(decided.Models, func(d status.Model) bool { return d.Name == m.Name })
+		if i < 0 || decided.Models[i].DesiredReplicas == nil {
 			return nil, fmt.Errorf("the scaler has no decision on %s", m.Name)
 		}
-		d := decided[i]
+		d := decided.Models[i]
 		if d.State == status.Queued || d.State == status.Draining { // Only a scaler knows of pools.
 			m.State = d.State
 		}
@@ -73,19 +74,6 @@ func (o observer) rows(ctx context.Context) ([]Row, error) {
 	return rows, nil
 }
 
-func (o observer) status(ctx context.Context, addr string) ([]status.Model, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+"/api/v1/models", nil)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := o.client.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	var got status.Status
-	if err := json.NewDecoder(resp.Body).Decode(&got); err != nil {
-		return nil, fmt.Errorf("%s answered %s: %w", req.URL, resp.Status, err)
-	}
-	return got.Models, nil
+func (o observer) status(ctx context.Context, addr string) (*status.Status, error) {
+	return installed.StatusAt(ctx, o.client, &url.URL{Scheme: "http", Host: addr, Path: installed.StatusPath})
 }

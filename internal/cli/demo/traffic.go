@@ -3,13 +3,14 @@ package demo
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
@@ -110,13 +111,11 @@ func readStream(r io.Reader) (string, error) {
 		if !ok || data == "[DONE]" {
 			continue
 		}
-		var chunk struct {
-			Choices []struct{ Delta struct{ Content string } }
-		}
-		if err := json.Unmarshal([]byte(data), &chunk); err != nil || len(chunk.Choices) == 0 {
+		delta := gjson.Get(data, "choices.0.delta")
+		if !gjson.Valid(data) || !delta.Exists() {
 			return "", fmt.Errorf("unexpected event: %s", data)
 		}
-		text.WriteString(chunk.Choices[0].Delta.Content)
+		text.WriteString(delta.Get("content").Str)
 	}
 	return text.String(), lines.Err()
 }

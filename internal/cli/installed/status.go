@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	statusPath = "/api/v1/models"
-	// statusTimeout is for each pod. A scaler that has just started holds its answer for 3 s.
-	statusTimeout = 6 * time.Second
+	// StatusPath is where an admin port serves the status.
+	StatusPath = "/api/v1/models"
+	// StatusTimeout is for each pod. A scaler that has just started holds its answer for 3 s.
+	StatusTimeout = 6 * time.Second
 	maxBody       = 64 << 20
 )
 
@@ -58,11 +59,11 @@ func (in *Install) Status(ctx context.Context, c *kube.Client) (*status.Status, 
 }
 
 func (in *Install) podStatus(ctx context.Context, c *kube.Client, p Pod) (*status.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	ctx, cancel := context.WithTimeout(ctx, StatusTimeout)
 	defer cancel()
-	body, err := c.Proxy(ctx, in.Namespace, p.Name, p.AdminPort, statusPath)
+	body, err := c.Proxy(ctx, in.Namespace, p.Name, p.AdminPort, StatusPath)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("silent for %v", statusTimeout)
+		return nil, fmt.Errorf("silent for %v", StatusTimeout)
 	} else if err != nil {
 		return nil, err
 	}
@@ -78,17 +79,17 @@ func StatusURL(text string) (*url.URL, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("want the admin port's address, such as http://localhost:9090")
 	}
-	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), statusPath) + statusPath
+	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), StatusPath) + StatusPath
 	return u, nil
 }
 
 // StatusAt asks an admin port directly.
-func StatusAt(ctx context.Context, u *url.URL) (*status.Status, error) {
+func StatusAt(ctx context.Context, client *http.Client, u *url.URL) (*status.Status, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := (&http.Client{Timeout: statusTimeout}).Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, err
 	}

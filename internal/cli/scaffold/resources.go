@@ -64,9 +64,9 @@ func ReadResources(ctx context.Context, c *kube.Client, namespace, name string) 
 	return s, err
 }
 
-// Deployments returns the names of a namespace's Deployments, if they can be listed.
-func Deployments(ctx context.Context, c *kube.Client, namespace string) []string {
-	all, _ := kube.List[metav1.PartialObjectMetadata](ctx, c, kube.Deployments, namespace, "")
+// Names returns the names of a resource's objects, if they can be listed.
+func Names(ctx context.Context, c *kube.Client, resource kube.Resource, namespace string) []string {
+	all, _ := kube.List[metav1.PartialObjectMetadata](ctx, c, resource, namespace, "")
 	names := make([]string, len(all))
 	for i, d := range all {
 		names[i] = d.Name
@@ -76,7 +76,7 @@ func Deployments(ctx context.Context, c *kube.Client, namespace string) []string
 
 func notFoundError(ctx context.Context, c *kube.Client, namespace, name string) error {
 	text := fmt.Sprintf("the namespace %s has no Deployment %q", namespace, name)
-	if near := model.Closest(name, slices.Values(Deployments(ctx, c, namespace))); near != nil {
+	if near := model.Closest(name, slices.Values(Names(ctx, c, kube.Deployments, namespace))); near != nil {
 		return fmt.Errorf("%s; did you mean %s?", text, strings.Join(near, " or "))
 	}
 	return fmt.Errorf("%s; give its namespace with -n", text)
