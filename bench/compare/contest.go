@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
@@ -25,20 +26,31 @@ type contest struct {
 
 // A score is one point of the plot.
 type score struct {
-	setup    string // What was tried.
-	gpuHours float64
-	p95      float64 // Seconds.
+	setup     string // What was tried.
+	gpuHours  float64
+	p95, mean float64 // Of the wait, in seconds.
 }
 
 func (s score) String() string {
-	return fmt.Sprintf("%5.2f GPU-hours, p95 wait %4.1f s", s.gpuHours, s.p95)
+	return fmt.Sprintf("%5.2f GPU-hours, p95 wait %4.1f s, mean %5.2f s", s.gpuHours, s.p95, s.mean)
 }
+
+// A measure is one way to sum up the waits.
+type measure struct {
+	name string
+	of   func(score) float64
+}
+
+var (
+	byP95  = measure{"p95", func(s score) float64 { return s.p95 }}
+	byMean = measure{"mean", func(s score) float64 { return s.mean }}
+)
 
 // matches reports whether s waits no longer than o, give or take 5% and a
 // twentieth of a second. Without that, a hair's difference can pass for a large saving.
-func (s score) matches(o score) bool { return s.p95 <= 1.05*o.p95+0.05 }
+func (m measure) matches(s, o score) bool { return m.of(s) <= 1.05*m.of(o)+0.05 }
 
-func (s score) beats(o score) bool { return s.gpuHours < o.gpuHours && s.p95 < o.p95 }
+func (m measure) beats(s, o score) bool { return s.gpuHours < o.gpuHours && m.of(s) < m.of(o) }
 
 // An entry is Rouse with maxConcurrency and --direct-scale, in one setup.
 type entry struct {
@@ -49,12 +61,14 @@ type entry struct {
 
 var entries = []entry{
 	{"Rouse, as init sets it up", map[string]string{"idleTimeout": "5m"}, sim.Timers{
-		Poll: 10 * time.Second, Cooldown: 30 * time.Second, Sync: sim.DefaultTimers.Sync, Stabilization: 30 * time.Second, QuickScaleUp: true,
+		Timers: scaledobject.Timers{Poll: 10 * time.Second, Cooldown: 30 * time.Second, Stabilization: 30 * time.Second},
+		Sync:   sim.DefaultTimers.Sync, QuickScaleUp: true,
 	}},
 	{"Rouse, with all defaults", nil, sim.DefaultTimers},
 }
 
-func (c contest) run(setup string, cfg sim.Config, more map[string]string, timers sim.Timers) (score, error) {
+// run replays the trace under a rival or, given none, under Rouse.
+func (c contest) run(setup string, rival func(*model.Settings) sim.Autoscaler, more map[string]string, timers sim.Timers) (score, error) {
 	values := map[string]string{"maxConcurrency": strconv.Itoa(c.concurrency), "maxReplicas": "64"}
 	maps.Copy(values, more)
 	settings, err := model.Parse(values, model.Target{Name: "model"}, model.StandardDefaults)
@@ -62,15 +76,15 @@ func (c contest) run(setup string, cfg sim.Config, more map[string]string, timer
 		return score{}, err
 	}
 	ref := model.Ref{Namespace: "default", Name: "model"}
+	cfg := sim.Config{Timers: map[model.Ref]sim.Timers{ref: timers}, LoadTime: c.loadTime, DirectScale: rival == nil}
 	cfg.Content.Entries = []catalog.Entry{{Spec: catalog.Spec{Ref: ref, Settings: settings}}}
-	cfg.Timers, cfg.LoadTime, cfg.From = map[model.Ref]sim.Timers{ref: timers}, c.loadTime, c.from
 	// The trace's one model may have any name.
-	result, err := sim.Run(&trace.Trace{Models: []string{""}, Requests: c.trace.Requests}, cfg)
-	return score{setup, result.Total.GPUHours, result.Total.P95.Seconds()}, err
+	result, err := sim.Trial{From: c.from, NewAutoscaler: rival}.Run(&trace.Trace{Models: []string{""}, Requests: c.trace.Requests}, cfg)
+	return score{setup, result.Total.GPUHours, result.Total.P95.Seconds(), result.Total.Mean.Seconds()}, err
 }
 
 func (c contest) rouse(e entry) (score, error) {
-	return c.run(e.name, sim.Config{DirectScale: true}, e.settings, e.timers)
+	return c.run(e.name, nil, e.settings, e.timers)
 }
 
 // sweep tries a rival with targets from a sixteenth of maxConcurrency to 64 times it.
@@ -89,7 +103,7 @@ func (c contest) sweep(r rival) ([]score, error) {
 			if timers.Sync > 0 {
 				setup += fmt.Sprintf(", stabilisation %.0f s", timers.Stabilization.Seconds())
 			}
-			s, err := c.run(setup, sim.Config{Rival: func(s *model.Settings) sim.Autoscaler { return r.make(s, target, serviceTime) }}, nil, timers)
+			s, err := c.run(setup, func(s *model.Settings) sim.Autoscaler { return r.make(s, target, serviceTime) }, nil, timers)
 			if err != nil {
 				return nil, err
 			}
@@ -110,12 +124,12 @@ func (c contest) work() float64 {
 }
 
 // frontier returns the scores that no other matches in both cost and wait, cheapest first.
-func frontier(scores []score) []score {
+func (m measure) frontier(scores []score) []score {
 	var best []score
 	for _, s := range slices.SortedStableFunc(slices.Values(scores), func(a, b score) int {
-		return cmp.Or(cmp.Compare(a.gpuHours, b.gpuHours), cmp.Compare(a.p95, b.p95))
+		return cmp.Or(cmp.Compare(a.gpuHours, b.gpuHours), cmp.Compare(m.of(a), m.of(b)))
 	}) {
-		if len(best) == 0 || s.p95 < best[len(best)-1].p95 {
+		if len(best) == 0 || m.of(s) < m.of(best[len(best)-1]) {
 			best = append(best, s)
 		}
 	}

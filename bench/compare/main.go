@@ -115,14 +115,16 @@ func report(title string, c contest) ([]chart.Series, error) {
 		if err != nil {
 			return nil, err
 		}
-		printStanding(s, swept)
+		fmt.Printf("    %-26s %v\n", s.setup, s)
+		byP95.print(s, swept)
+		byMean.print(s, swept)
 		dearest = max(dearest, s.gpuHours)
 		ours = append(ours, chart.Series{Name: e.name, Style: chart.Dots, Points: []chart.Point{point(s)}})
 	}
 	series := make([]chart.Series, len(rivals))
 	for i, r := range rivals {
 		series[i] = chart.Series{Name: r.name, Style: chart.LineOfDots}
-		for _, s := range frontier(swept[i]) {
+		for _, s := range byP95.frontier(swept[i]) {
 			if s.gpuHours <= 3*dearest { // The rest would squeeze the plot.
 				series[i].Points = append(series[i].Points, point(s))
 			}
@@ -131,17 +133,17 @@ func report(title string, c contest) ([]chart.Series, error) {
 	return append(series, ours...), nil
 }
 
-// printStanding sets Rouse's score against each rival's cheapest that matches its wait.
-func printStanding(ours score, swept [][]score) {
-	fmt.Printf("    %-26s %v\n", ours.setup, ours)
+// print sets Rouse's score against each rival's cheapest that matches its wait.
+func (m measure) print(ours score, swept [][]score) {
+	fmt.Printf("     by %s\n", m.name)
 	for i, r := range rivals {
-		best := frontier(swept[i])
-		if j := slices.IndexFunc(best, func(s score) bool { return s.matches(ours) }); j >= 0 {
+		best := m.frontier(swept[i])
+		if j := slices.IndexFunc(best, func(s score) bool { return m.matches(s, ours) }); j >= 0 {
 			fmt.Printf("      %-24s %v (%s); Rouse costs %+.0f%%\n", r.name, best[j], best[j].setup, 100*(ours.gpuHours/best[j].gpuHours-1))
 		} else {
 			fmt.Printf("      %-24s waits longer at every target\n", r.name)
 		}
 	}
-	winners := slices.DeleteFunc(slices.Concat(swept...), func(s score) bool { return !s.beats(ours) })
+	winners := slices.DeleteFunc(slices.Concat(swept...), func(s score) bool { return !m.beats(s, ours) })
 	fmt.Printf("      points with both fewer GPU-hours and a shorter wait: %d\n", len(winners))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
@@ -42,8 +43,8 @@ func comparePool(tr *trace.Trace, gpus model.GPUs, loadTime time.Duration, commo
 		maps.Copy(settings, common)
 		o, err := shareGPUs(tr, gpus, loadTime, settings)
 		waited = 100 * float64(o.Waited) / float64(o.Requests)
-		fmt.Printf("      %-16s %4.1f%% wait, %4.1f%% fail, p95 wait %v, %.0f GPU-hours\n",
-			key+" "+value, waited, 100*float64(o.Failed)/float64(o.Requests), o.P95.Round(time.Second), o.GPUHours)
+		fmt.Printf("      %-16s %4.1f%% wait, %4.1f%% fail, p95 wait %v, mean %v, %.0f GPU-hours\n",
+			key+" "+value, waited, 100*float64(o.Failed)/float64(o.Requests), o.P95.Round(time.Second), o.Mean.Round(time.Second), o.GPUHours)
 		return waited, err
 	}
 	pooled, err := try("pool", "main")
@@ -73,9 +74,9 @@ func fewestLoads(tr *trace.Trace, gpus int) (loads int) {
 	}
 	var residents []int // Each is known by its next request.
 	for i := range next {
-		switch allocation := slices.Index(residents, i); {
-		case allocation >= 0:
-			residents[allocation] = next[i]
+		switch at := slices.Index(residents, i); {
+		case at >= 0:
+			residents[at] = next[i]
 		case len(residents) < gpus:
 			loads, residents = loads+1, append(residents, next[i])
 		default:
@@ -97,7 +98,7 @@ func shareGPUs(tr *trace.Trace, gpus model.GPUs, loadTime time.Duration, values 
 		}
 		ref := model.Ref{Namespace: "default", Name: name}
 		cfg.Content.Entries = append(cfg.Content.Entries, catalog.Entry{Spec: catalog.Spec{Ref: ref, Settings: settings}})
-		cfg.Timers[ref] = sim.Timers{Poll: time.Second, Sync: sim.DefaultTimers.Sync}
+		cfg.Timers[ref] = sim.Timers{Timers: scaledobject.PoolTimers, Sync: sim.DefaultTimers.Sync}
 	}
 	result, err := sim.Run(tr, cfg)
 	return result.Total, err

@@ -62,8 +62,7 @@ func (s *Series) Ended(status int) {
 	}
 }
 
-// Held records how long a request was held.
-func (s *Series) Held(d time.Duration) { s.get().hold.Observe(d.Seconds()) }
+func (s *Series) held(d time.Duration) { s.get().hold.Observe(d.Seconds()) }
 
 // FirstByte records how long a request waited for its answer to begin.
 func (s *Series) FirstByte(d time.Duration) { s.get().firstByte.Observe(d.Seconds()) }

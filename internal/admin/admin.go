@@ -2,7 +2,6 @@
 package admin
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"time"
@@ -13,39 +12,43 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/admin/history"
 	"github.com/rouse-scaler/rouse/internal/admin/page"
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/report"
-	"github.com/rouse-scaler/rouse/internal/scaler"
 )
 
 // Config names the parts of a process. Those that it lacks are nil.
 type Config struct {
-	Catalog *catalog.Catalog
-	// CatalogErr says why the catalog may be out of date.
-	CatalogErr func() error
-	Fleet      *activator.Activator
-	Reporter   *report.Reporter
-	Decider    *scaler.Decider
-	Raiser     *kube.DirectScaler
-	Mirror     bool
-	Version    string
-	// Ready says why the process should get no traffic.
-	Ready    func() error
+	Catalog   *catalog.Catalog
+	Activator *activator.Activator
+	Reporter  *report.Reporter
+	// Aggregator, Autoscaler and Scraper are all set in a process that answers KEDA.
+	Aggregator *report.Aggregator
+	Autoscaler *autoscale.Autoscaler
+	Scraper    *scrape.Scraper
+
+	// CatalogErr says why the catalog may be out of date, DirectScaleErr why a
+	// write to /scale failed, and Ready why the process should get no traffic.
+	CatalogErr, DirectScaleErr, Ready func() error
+
+	Version  string
 	Registry *prometheus.Registry
 }
 
-type admin struct {
+// A Handler serves the admin port.
+type Handler struct {
 	Config
-	history *history.History
+	http.Handler
+
+	history  *history.History
+	recorded *catalog.Table // The table of the last Record.
 }
 
-// New returns the admin port's handler, and a loop that keeps the page's
-// history until its context ends.
-func New(cfg Config) (_ http.Handler, record func(context.Context)) {
-	a := &admin{cfg, history.New(time.Now())}
+// New returns a handler. Its page has no history unless Record or RunHistory is called.
+func New(cfg Config) *Handler {
+	a := &Handler{Config: cfg, history: history.New(time.Now())}
 	a.Registry.MustRegister(prometheus.CollectorFunc(a.collect))
 
 	mux := http.NewServeMux()
@@ -62,60 +65,27 @@ func New(cfg Config) (_ http.Handler, record func(context.Context)) {
 	mux.Handle("GET /api/v1/models", a.settled(http.HandlerFunc(a.status)))
 	mux.HandleFunc("GET /page/history", a.past)
 	page.Register(mux)
-	return mux, a.record
+	a.Handler = mux
+	return a
 }
 
 // settled keeps a new scaler from showing too low a number, since other
 // autoscalers act on these routes as KEDA does on gRPC.
-func (a *admin) settled(next http.Handler) http.Handler {
+func (a *Handler) settled(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if a.Decider == nil || a.Decider.Settle(r.Context()) == nil {
+		if a.Aggregator == nil || a.Aggregator.Settle(r.Context()) == nil {
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-func (a *admin) modelMetrics(w http.ResponseWriter, r *http.Request) {
-	o := a.Catalog.Table().Model(model.Key{Namespace: r.PathValue("namespace"), Name: r.PathValue("model")})
-	if o == nil {
+func (a *Handler) modelMetrics(w http.ResponseWriter, r *http.Request) {
+	m := a.Catalog.Table().Model(model.Key{Namespace: r.PathValue("namespace"), Name: r.PathValue("model")})
+	if m == nil {
 		http.Error(w, "no such model", http.StatusNotFound)
 		return
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.CollectorFunc(func(ch chan<- prometheus.Metric) { a.view(o, time.Now()).collect(ch) }))
+	registry.MustRegister(prometheus.CollectorFunc(func(ch chan<- prometheus.Metric) { a.view(m, time.Now()).collect(ch) }))
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
-}
-
-// A view is all that this process knows of one live model, at one moment.
-type view struct {
-	object *catalog.Workload // The primary variant.
-	// demand is this activator's own, or in a scaler that of all activators.
-	demand model.Demand
-	// decisions has one for each variant. It is nil where only part of the
-	// demand is known.
-	decisions []policy.Decision
-	state     *activator.Model // Nil in a scaler.
-}
-
-// whole reports whether this process has every activator's count. One that
-// reports has it only if it is reported to.
-func (a *admin) whole() bool {
-	return a.Decider != nil && (a.Reporter == nil || a.Decider.Ledger.Heard())
-}
-
-func (a *admin) view(o *catalog.Workload, now time.Time) view {
-	v := view{object: o}
-	if a.whole() {
-		demand := a.Decider.Demand(o, now)
-		for _, variant := range o.Variants {
-			v.decisions = append(v.decisions, a.Decider.Decide(variant, demand, now))
-		}
-		if o.Leader == nil {
-			v.demand = demand
-		}
-	}
-	if a.Fleet != nil {
-		v.demand, v.state = a.Fleet.Demand(o, now), a.Fleet.Model(o.Key())
-	}
-	return v
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/admin/history"
+	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -16,70 +17,66 @@ import (
 // maxPlotted bounds the work of one request for history.
 const maxPlotted = 200
 
-// record keeps the history until ctx ends.
-func (a *admin) record(ctx context.Context) {
+// RunHistory keeps the history until ctx ends, in a process that has no
+// autoscaler to call Record.
+func (a *Handler) RunHistory(ctx context.Context) {
 	ticker := time.NewTicker(history.Interval)
 	defer ticker.Stop()
-	for retained := a.Catalog.Table(); ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-		}
-		table, now := a.Catalog.Table(), time.Now()
-		if table != retained {
-			a.history.Retain(func(ref model.Ref) bool { return table.Workload(ref) != nil })
-			retained = table
-		}
-		// A new scaler's low numbers would be plotted as a dip.
-		if a.Decider == nil || a.Decider.Settled() {
-			a.recordAt(table, now)
+			a.Record(autoscale.Sweep{At: time.Now(), Table: a.Catalog.Table()})
 		}
 	}
 }
 
-func (a *admin) recordAt(table *catalog.Table, now time.Time) {
+// Record adds a second to the history. Calls must not overlap.
+func (a *Handler) Record(s autoscale.Sweep) {
+	if s.Table != a.recorded {
+		a.history.Retain(func(ref model.Ref) bool { return s.Table.Workload(ref) != nil })
+		a.recorded = s.Table
+	}
+	if a.Aggregator != nil && !a.Aggregator.Settled() {
+		return // A new scaler's low numbers would be plotted as a dip.
+	}
 	whole := a.whole()
-	a.history.Record(now, func(yield func(history.Reading) bool) {
-		for o := range table.Workloads() {
-			if !yield(a.reading(o, whole, now)) {
+	a.history.Record(s.At, func(yield func(history.Reading) bool) {
+		for w := range s.Table.Workloads() {
+			if !yield(a.reading(w, s, whole)) {
 				return
 			}
 		}
 	})
 }
 
-// reading runs for every object each second, so unlike view it allocates nothing.
-func (a *admin) reading(o *catalog.Workload, whole bool, now time.Time) history.Reading {
-	r := history.Reading{Object: o.Ref, Replicas: o.Status().Replicas}
-	if !o.Live() {
+// reading runs for every workload each second, so it allocates nothing.
+func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool) history.Reading {
+	r := history.Reading{Object: w.Ref, Replicas: w.Status().Replicas}
+	if !w.Live() {
 		return r
 	}
 	var v view
 	if whole {
-		v.demand = a.Decider.Demand(o, now)
+		d := s.Decisions[w]
+		v.demand, r.Desired = d.Demand, d.Replicas
 	} else {
-		v.demand = a.Fleet.Demand(o.Root().Primary(), now)
+		v.demand = a.Activator.Demand(w.SizedBy.Key, s.At)
 	}
-	// Most models of a large catalog have no pod, no request and no other claim to one.
-	dormant := r.Replicas == 0 && v.demand.LastActive.IsZero() && o.Settings.MinReplicas == 0 && o.Group == nil
-	if whole && !dormant {
-		r.Desired = a.Decider.Decide(o, v.demand, now).Replicas
+	if a.Activator != nil && len(w.Status().Pods) > 0 {
+		v.local = a.Activator.Model(w.Model.Key)
 	}
-	if a.Fleet != nil && len(o.Status().Pods) > 0 {
-		v.state = a.Fleet.Model(o.Key())
-	}
-	settings := &o.Root().Primary().Settings
-	r.Ready, r.Rate = a.ready(o, v), float64(v.demand.Arrivals)/settings.Window.Seconds()
-	r.Secondary, r.LoadTime = o.Leader != nil || o != o.Primary(), v.demand.LoadTime
-	if v.demand.Waking(settings, now) {
+	r.Ready, r.Rate = v.ready(w), float64(v.demand.Arrivals)/w.SizedBy.Settings.Window.Seconds()
+	r.Secondary, r.LoadTime = w != w.SizedBy.Variants[0], v.demand.LoadTime
+	if v.demand.Waking(w.SizedBy.Settings, s.At) {
 		r.WakeStarted = v.demand.WakeStarted
 	}
 	return r
 }
 
 // past answers the page. Each "object" in the query is a namespace/name.
-func (a *admin) past(w http.ResponseWriter, r *http.Request) {
+func (a *Handler) past(w http.ResponseWriter, r *http.Request) {
 	ids := r.URL.Query()["object"]
 	if len(ids) > maxPlotted {
 		http.Error(w, fmt.Sprintf("ask for at most %d objects", maxPlotted), http.StatusBadRequest)

@@ -46,23 +46,22 @@ func emit[N int | uint64 | float64](ch chan<- prometheus.Metric, names []*promet
 
 // collect reads the series from the catalog at each scrape. So every model has
 // an explicit zero, a deleted one has nothing, and no client can add a label.
-func (a *admin) collect(ch chan<- prometheus.Metric) {
+func (a *Handler) collect(ch chan<- prometheus.Metric) {
 	table, now := a.Catalog.Table(), time.Now()
 	invalid, pools := 0, a.pools(table)
 	for o := range table.Workloads() {
 		if o.Problem() != nil {
 			invalid++
 		}
-		if !o.Live() || o != o.Primary() {
-			continue
-		}
-		v := a.view(o, now)
+	}
+	for m := range table.Models() {
+		v := a.view(m, now)
 		v.collect(ch)
-		if why := o.Explain(a.traffic(v, pools, now), now); why.Cause != "" {
-			emit(ch, waiting, prometheus.GaugeValue, 1, o.Ref.Namespace, o.Settings.Model, string(why.Cause))
+		if why := m.Explain(v.traffic(a.poolNote(m.Variants[0], pools, now), now), now); why.Cause != "" {
+			emit(ch, waiting, prometheus.GaugeValue, 1, m.Key.Namespace, m.Key.Name, string(why.Cause))
 		}
-		if v.state != nil {
-			v.state.Series.Collect(ch)
+		if v.local != nil {
+			v.local.Series.Collect(ch)
 		}
 	}
 	emit(ch, invalidObjects, prometheus.GaugeValue, invalid)
@@ -76,13 +75,13 @@ func (a *admin) collect(ch chan<- prometheus.Metric) {
 		emit(ch, reportsSent, prometheus.CounterValue, health.Sent)
 		emit(ch, reportFailures, prometheus.CounterValue, health.Failures)
 	}
-	if a.Decider != nil {
-		emit(ch, activatorsUp, prometheus.GaugeValue, a.Decider.Ledger.Reporting(now))
+	if a.Aggregator != nil {
+		emit(ch, activatorsUp, prometheus.GaugeValue, a.Aggregator.Reporting(now))
 	}
 }
 
 func (v view) collect(ch chan<- prometheus.Metric) {
-	key := v.object.Key()
+	key := v.model.Key
 	gauge := func(names []*prometheus.Desc, value float64) {
 		emit(ch, names, prometheus.GaugeValue, value, key.Namespace, key.Name)
 	}
@@ -96,11 +95,15 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 	}
 	gauge(inFlight, float64(v.demand.InFlight))
 	gauge(held, float64(v.demand.Held))
-	if v.state != nil {
-		gauge(readyPods, float64(v.state.Gate.Ready(nil)))
-		gauge(ejectedPods, float64(len(v.state.Gate.Ejected())))
+	if v.local != nil {
+		ready := 0
+		for _, w := range v.model.Variants {
+			ready += v.local.Ready(w)
+		}
+		gauge(readyPods, float64(ready))
+		gauge(ejectedPods, float64(len(v.local.Ejected())))
 	}
-	if v.object.NameConflicts > 0 {
-		gauge(shadowed, float64(v.object.NameConflicts))
+	if v.model.NameConflicts > 0 {
+		gauge(shadowed, float64(v.model.NameConflicts))
 	}
 }

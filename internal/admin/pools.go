@@ -1,11 +1,12 @@
 package admin
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 )
 
@@ -20,11 +21,19 @@ var (
 	poolLeader  = descs("1 on the scaler that decides for the pools.", nil, "rouse_pool_leader")
 )
 
-func (a *admin) pools(t *catalog.Table) []autoscale.PoolStatus {
-	if a.Decider == nil || a.Decider.Arbiter == nil {
+func (a *Handler) pools(t *catalog.Table) []autoscale.PoolStatus {
+	if a.Autoscaler == nil {
 		return nil
 	}
-	return a.Decider.Arbiter.Standings(t)
+	return a.Autoscaler.Pools.Status(t)
+}
+
+// poolNote says why a workload has no room in its pool, or is about to lose it.
+func (a *Handler) poolNote(w *catalog.Workload, pools []autoscale.PoolStatus, now time.Time) string {
+	if w.Group == nil || pools == nil {
+		return ""
+	}
+	return a.Autoscaler.Pools.Explain(w.Group, pools, now)
 }
 
 func poolStatus(s autoscale.PoolStatus) status.Pool {
@@ -38,17 +47,7 @@ func poolStatus(s autoscale.PoolStatus) status.Pool {
 	return p
 }
 
-// addSeat lets the pool's say in a model override what its pods suggest.
-func addSeat(s *status.Model, allocation pool.Allocation, note string) {
-	if note == "" {
-		return
-	}
-	if s.State, s.Reason = status.Queued, note; allocation.Draining {
-		s.State = status.Draining
-	}
-}
-
-func (a *admin) collectPools(ch chan<- prometheus.Metric, pools []autoscale.PoolStatus) {
+func (a *Handler) collectPools(ch chan<- prometheus.Metric, pools []autoscale.PoolStatus) {
 	for _, s := range pools {
 		emit(ch, poolGPUs, prometheus.GaugeValue, s.GPUs.Float(), s.Name)
 		emit(ch, poolGranted, prometheus.GaugeValue, s.Granted.Float(), s.Name)
@@ -60,7 +59,7 @@ func (a *admin) collectPools(ch chan<- prometheus.Metric, pools []autoscale.Pool
 		}
 	}
 	if pools != nil {
-		emit(ch, poolLeader, prometheus.GaugeValue, bit(a.Decider.Arbiter.Store.Leading()))
+		emit(ch, poolLeader, prometheus.GaugeValue, bit(a.Autoscaler.Pools.Leading()))
 	}
 }
 

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
-	"k8s.io/client-go/rest"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/probe"
@@ -25,7 +23,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy"
 	"github.com/rouse-scaler/rouse/internal/report"
-	"github.com/rouse-scaler/rouse/internal/scaler"
 )
 
 // A process is one running program. The parts that it does not need are nil.
@@ -36,16 +33,15 @@ type process struct {
 	registry *prometheus.Registry
 	draining atomic.Bool
 
-	cluster  *rest.Config // Nil with a model file.
-	catalog  *catalog.Catalog
-	source   source
-	fleet    *activator.Activator
-	reporter *report.Reporter
-	edges    scaler.Edges
-	decider  *scaler.Decider
-	raiser   *kube.DirectScaler
-	admin    http.Handler
-	pruners  []cleanup.Pruner
+	pruners []cleanup.Pruner
+
+	cluster   *kube.Client // Nil with a model file.
+	catalog   *catalog.Catalog
+	source    source
+	activator *activator.Activator
+	reporter  *report.Reporter
+	scaling
+	admin *admin.Handler
 }
 
 // Run runs a program until ctx ends, and then shuts it down in good order.
@@ -73,64 +69,72 @@ func Run(ctx context.Context, cfg Config) error {
 	return nil
 }
 
-// start starts the parts in the reverse of the order in which they must stop:
-// traffic drains first, while KEDA can still see it and pods are still tracked.
-func (p *process) start() (err error) {
+// build makes the parts that must follow the catalog from its first table.
+func (p *process) build() (err error) {
 	if p.ModelFile == "" {
-		if p.cluster, err = p.findCluster(); err != nil {
+		if p.cluster, err = p.connect(); err != nil {
 			return err
 		}
 	}
-	p.Models.PoolsElsewhere = p.GRPCListen == ""
-	prober := probe.New(p.Network.Dial)
-	observers := []catalog.Observer{&p.edges}
+	p.Models.PoolsElsewhere, p.Models.CountOnly = p.GRPCListen == "", p.Mirror
+	p.catalog = catalog.New(p.Log)
 	if p.Program == config.Activator {
-		servers := serverinfo.NewClient(p.Network.Dial)
-		p.onStop(servers.Close)
-		cfg := activator.Config{Servers: servers, MaxHeldBytes: int64(p.MaxBuffered / 2), OnEdge: p.edge}
-		if !p.Mirror {
-			cfg.Check = prober.Status
-		}
-		p.fleet = activator.New(cfg)
-		p.onStop(func() { p.fleet.Close(proxy.ErrShutdown) })
-		p.pruners = append(p.pruners, p.fleet.Prune)
-		observers = append(observers, p.fleet)
+		p.newActivator()
 	}
-	p.catalog = catalog.New(p.Log, observers...)
-	if err := p.newReporter(); err != nil {
-		return err
+	if p.GRPCListen != "" {
+		p.newScaling()
 	}
-	p.newDecider()
-	if err := errors.Join(p.newArbiter(), p.newRaiser()); err != nil {
-		return err
+	if len(p.ReportTo) > 0 {
+		return p.newReporter()
 	}
+	return nil
+}
 
-	if err := p.startSource(prober); err != nil {
+// start starts the parts in the reverse of the order in which they must stop:
+// traffic drains first, while KEDA can still see it and pods are still tracked.
+func (p *process) start() error {
+	if err := p.build(); err != nil {
+		return err
+	}
+	if err := p.startSource(); err != nil {
 		return err
 	}
 	if err := p.startAdmin(); err != nil {
 		return err
 	}
-	if p.decider != nil {
-		if err := p.startGRPC(); err != nil {
-			return err
-		}
+	if p.autoscaler == nil {
+		p.background(p.admin.RunHistory)
+	} else if err := p.startScaling(); err != nil {
+		return err
 	}
 	if p.reporter != nil {
 		p.background(p.reporter.Run)
 	}
 	p.background(func(ctx context.Context) { cleanup.Run(ctx, p.CleanupInterval, p.Log, p.pruners...) })
-	if p.fleet != nil {
+	if p.activator != nil {
 		return p.startTraffic()
 	}
 	return nil
 }
 
-// edge carries a wake to whoever tells KEDA, with no timer on the way.
-func (p *process) edge(key model.Key) {
-	p.edges.Notify(key)
+func (p *process) newActivator() {
+	servers := serverinfo.NewClient(p.Network.Dial)
+	p.onStop(servers.Close)
+	p.activator = activator.New(activator.Config{
+		Catalog: p.catalog, Probe: probe.New(p.Network.Dial).Status, Servers: servers,
+		MaxHeldBytes: int64(p.MaxBuffered / 2), OnChange: p.changed, Log: p.Log,
+	})
+	p.onStop(func() { p.activator.Close(proxy.ErrShutdown) })
+	p.pruners = append(p.pruners, p.activator.Prune)
+}
+
+// changed carries a wake to whoever tells KEDA, with no timer on the way.
+func (p *process) changed(key model.Key) {
+	if p.changes != nil {
+		p.changes.Add(key)
+	}
 	if p.reporter != nil {
-		p.reporter.Edge(key)
+		p.reporter.Changed(key)
 	}
 }
 
@@ -140,7 +144,7 @@ func (p *process) ready() error {
 		return errors.New("shutting down")
 	case !p.catalog.Table().Loaded():
 		return errors.Join(errors.New("the models are not loaded yet"), p.source.Err())
-	case p.Program == config.Scaler && !p.decider.Settled():
+	case p.Program == config.Scaler && !p.aggregator.Settled():
 		return errors.New("waiting for the activators' reports")
 	}
 	return nil
@@ -151,12 +155,14 @@ func (p *process) startAdmin() error {
 	if err != nil {
 		return err
 	}
-	handler, record := admin.New(admin.Config{
-		Catalog: p.catalog, CatalogErr: p.source.Err, Fleet: p.fleet, Reporter: p.reporter, Decider: p.decider,
-		Raiser: p.raiser, Mirror: p.Mirror, Version: config.Version(), Ready: p.ready, Registry: p.registry,
-	})
-	p.admin = handler
-	p.background(record)
+	cfg := admin.Config{
+		Catalog: p.catalog, Activator: p.activator, Reporter: p.reporter, Aggregator: p.aggregator, Autoscaler: p.autoscaler, Scraper: p.scraper,
+		CatalogErr: p.source.Err, Ready: p.ready, Version: config.Version(), Registry: p.registry,
+	}
+	if p.direct != nil {
+		cfg.DirectScaleErr = p.direct.Err
+	}
+	p.admin = admin.New(cfg)
 	server := p.httpServer(p.admin)
 	p.serve(func() error { return server.Serve(listener) }, func() { _ = server.Close() })
 	return nil

@@ -5,10 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/rouse-scaler/rouse/internal/activator/probe"
 	"github.com/rouse-scaler/rouse/internal/app/reload"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
@@ -25,21 +21,17 @@ type source interface {
 	Err() error
 }
 
-func (p *process) startSource(prober *probe.Prober) error {
+func (p *process) startSource() error {
 	if p.ModelFile != "" {
-		s := &file.Source{Path: p.ModelFile, Defaults: p.Models, Catalog: p.catalog, Prober: prober}
+		s := &file.Source{Path: p.ModelFile, Defaults: p.Models, Catalog: p.catalog, Check: probe.New(p.Network.Dial).Check}
 		p.source = s
-		if p.decider != nil {
+		if p.autoscaler != nil {
 			p.background(s.Run)
 		}
 		return p.follow(s.Load, p.ModelFile)
 	}
-	client, err := dynamic.NewForConfig(p.cluster)
-	if err != nil {
-		return err
-	}
-	s := kube.New(kube.Config{
-		Client: client, Namespaces: p.Namespaces, Claims: p.Claims, Mirror: p.Mirror, Defaults: p.Models, Catalog: p.catalog, Log: p.Log,
+	s := kube.NewSource(kube.SourceConfig{
+		Client: p.cluster, Namespaces: p.Namespaces, Claims: p.Claims, AIBrix: p.Mirror, Defaults: p.Models, Catalog: p.catalog, Log: p.Log,
 	})
 	p.source = s
 	p.background(s.Run)
@@ -55,20 +47,10 @@ func (p *process) follow(load func() error, paths ...string) error {
 	return err
 }
 
-func (p *process) findCluster() (*rest.Config, error) {
-	cfg, err := rest.InClusterConfig()
-	if p.Kubeconfig != "" || errors.Is(err, rest.ErrNotInCluster) {
-		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath = p.Kubeconfig
-		cfg, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+func (p *process) connect() (*kube.Client, error) {
+	client, err := kube.Connect(kube.Options{Kubeconfig: p.Kubeconfig, PreferPod: true, UserAgent: fmt.Sprintf("rouse-%s/%s", p.Program, config.Version())})
+	if errors.Is(err, kube.ErrNoCluster) {
+		return nil, fmt.Errorf("%w: give --kubeconfig, or --config to read the models from a file", err)
 	}
-	switch {
-	case clientcmd.IsEmptyConfig(err):
-		return nil, errors.New("no cluster found: give --kubeconfig, or --config to read the models from a file")
-	case err != nil:
-		return nil, fmt.Errorf("cannot configure the cluster's client: %w", err)
-	}
-	cfg.UserAgent = fmt.Sprintf("rouse-%s/%s", p.Program, config.Version())
-	cfg.QPS, cfg.Burst = 50, 100 // Four lists for each namespace, at once.
-	return cfg, nil
+	return client, err
 }

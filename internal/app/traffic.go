@@ -12,7 +12,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/app/certs"
-	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
@@ -26,7 +25,7 @@ const (
 	headerTimeout  = 10 * time.Second
 	bodyStall      = 30 * time.Second
 	// idleTimeout exceeds that of most load balancers, which should be the ones
-	// to close: they cannot retry a POST that crosses our goodbye.
+	// to close: they cannot retry a POST that they sent just as Rouse closed.
 	idleTimeout = 11 * time.Minute
 )
 
@@ -70,17 +69,9 @@ func (p *process) startTraffic() error {
 		listener = tls.NewListener(listener, secure)
 	}
 
-	handler := proxy.New(proxy.Config{
-		Catalog: p.catalog, Fleet: p.fleet, Dial: p.Network.Dial, Keys: keys, AccessLog: requestLog, Mirror: p.Mirror, AllowedRoutes: p.AllowedRoutes,
-		CORSOrigins: p.CORSOrigins,
-		Budget:      &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
-		Draining:    p.draining.Load, Ready: p.ready, Registry: p.registry, Tracer: p.Tracer, Log: p.Log,
-	})
+	handler := p.newProxy(keys, requestLog)
 	requests, cancelRequests := context.WithCancelCause(context.Background())
 	server := p.httpServer(handler)
-	if p.Mirror {
-		server.Handler = p.withMetrics(handler)
-	}
 	server.BaseContext = func(net.Listener) context.Context { return requests }
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
@@ -103,6 +94,18 @@ func (p *process) startTraffic() error {
 		handler.Close()
 	})
 	return nil
+}
+
+func (p *process) newProxy(keys *apikey.Ring, requestLog *accesslog.Log) *proxy.Handler {
+	cfg := proxy.Config{
+		Catalog: p.catalog, Activator: p.activator, Dial: p.Network.Dial, Keys: keys, AllowedRoutes: p.AllowedRoutes, CORSOrigins: p.CORSOrigins,
+		Budget:   &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
+		Draining: p.draining.Load, Ready: p.ready, Registry: p.registry, AccessLog: requestLog, Tracer: p.Tracer, Log: p.Log,
+	}
+	if p.Mirror {
+		return proxy.NewMirror(cfg, p.admin)
+	}
+	return proxy.New(cfg)
 }
 
 func (p *process) flushTraces() {
@@ -128,16 +131,4 @@ func (p *process) startAccessLog() (*accesslog.Log, error) {
 	log := accesslog.New()
 	p.background(func(ctx context.Context) { log.Run(ctx, out, p.Log) })
 	return log, nil
-}
-
-// withMetrics adds the metrics routes, which a mirror's consumers read from
-// the traffic port.
-func (p *process) withMetrics(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if model.Under(r.URL.Path, "/metrics") && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-			p.admin.ServeHTTP(w, r)
-		} else {
-			next.ServeHTTP(w, r)
-		}
-	})
 }

@@ -19,8 +19,6 @@ const (
 	halfLife = 15 * time.Minute
 )
 
-func id(group catalog.Group) string { return group[0].ID() }
-
 // popularity is a count of requests that fades.
 type popularity struct {
 	count float64
@@ -28,9 +26,9 @@ type popularity struct {
 	rate  float64 // As of at.
 }
 
-// Observe adds a group's present demand to its popularity, and returns that. It
+// TrackPopularity adds a group's present demand to its popularity, and returns that. It
 // must not be called while Run runs.
-func (a *Arbiter) Observe(group catalog.Group, demand model.Demand, now time.Time) float64 {
+func (a *Autoscaler) TrackPopularity(group catalog.Group, demand model.Demand, now time.Time) float64 {
 	p, window := a.popularity[group[0].Ref], group[0].Settings.Window
 	if p == nil {
 		p = &popularity{at: now}
@@ -43,11 +41,11 @@ func (a *Arbiter) Observe(group catalog.Group, demand model.Demand, now time.Tim
 }
 
 // members describes every group to the allocator.
-func (a *Arbiter) members(t *catalog.Table, now time.Time) []pool.Member {
+func (a *Autoscaler) members(t *catalog.Table, now time.Time) []pool.Member {
 	members := make([]pool.Member, 0, len(a.popularity))
 	for group := range t.Groups() {
 		if a.dormant(group, now) {
-			members = append(members, pool.Member{ID: id(group)})
+			members = append(members, pool.Member{ID: group.ID()})
 		} else {
 			members = append(members, a.member(group, now))
 		}
@@ -60,66 +58,66 @@ func (a *Arbiter) members(t *catalog.Table, now time.Time) []pool.Member {
 
 // dormant reports whether a group has nothing and wants nothing, as most in a
 // large pool do. The allocator then needs only its name.
-func (a *Arbiter) dormant(group catalog.Group, now time.Time) bool {
+func (a *Autoscaler) dormant(group catalog.Group, now time.Time) bool {
 	root := group[0]
-	if !root.Live() || root.Settings.MinReplicaCount > 0 || slices.ContainsFunc(group, func(o *catalog.Workload) bool {
-		counts := o.Status().Counts
+	if !root.Live() || root.Settings.MinReplicaCount > 0 || slices.ContainsFunc(group, func(w *catalog.Workload) bool {
+		counts := w.Status().Counts
 		return counts.Running+counts.Terminating > 0
 	}) {
 		return false
 	}
-	if p := a.popularity[root.Ref]; p == nil || p.rate > 0 || !a.Allocation(group).Empty() {
+	if p := a.popularity[root.Ref]; p == nil || p.rate > 0 || !a.Pools.Allocation(group).Empty() {
 		return false
 	}
-	demand := a.Demand(root, now)
+	demand := a.config.Demand.Demand(root.SizedBy, now)
 	return demand.Arrivals+demand.InFlight+demand.Held == 0 && demand.WakeStarted.IsZero()
 }
 
-func (a *Arbiter) member(group catalog.Group, now time.Time) pool.Member {
-	root, terms := group[0], group.PoolSettings()
+func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
+	root, inPool := group[0], group.PoolSettings()
 	m := pool.Member{
-		ID: id(group), Ready: true,
-		Priority: terms.Priority, MinStay: terms.MinStay, MaxWait: terms.MaxWait, WakeTimeout: root.Settings.WakeTimeout,
+		ID: group.ID(), Ready: true,
+		Priority: inPool.Priority, MinStay: inPool.MinStay, MaxWait: inPool.MaxWait, WakeTimeout: root.Settings.WakeTimeout,
 	}
-	for _, o := range group {
-		counts := o.Status().Counts
+	for _, w := range group {
+		counts := w.Status().Counts
 		m.Parts = append(m.Parts, pool.Part{
-			Name: o.Ref.Name, Pool: o.Settings.Pool, GPUs: o.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
+			Name: w.Ref.Name, Pool: w.Settings.Pool, GPUs: w.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
 		})
-		m.Ready = m.Ready && (counts.Ready > 0 || o.Missing != nil)
+		m.Ready = m.Ready && (counts.Ready > 0 || w.Missing != nil)
 	}
 	if !root.Live() {
 		return m // It wants nothing, but its pods still count.
 	}
 
-	demand := a.Demand(root, now)
-	wish := a.Wish(root, demand, now)
-	allocation := a.Allocation(group)
+	demand := a.config.Demand.Demand(root.SizedBy, now)
+	desired := a.Desired(root, demand, now)
+	allocation := a.Pools.Allocation(group)
 	open := demand.InFlight+demand.Held > 0
-	m.Likelihood = a.Observe(group, demand, now)
-	m.Active = wish.Replicas > 0
+	m.Likelihood = a.TrackPopularity(group, demand, now)
+	m.Active = desired.Replicas > 0
 	m.Busy = m.Active && (open || now.Sub(demand.LastActive) < linger)
-	m.Waiting = m.Active && (open || wish.Waking) && root.WakeErr == nil
+	m.Waiting = m.Active && (open || desired.Waking) && root.WakeErr == nil
 	// Clients that a fallback answers, or that retry, are waiting all the same.
-	m.Held = demand.Held > 0 || wish.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
+	m.Held = demand.Held > 0 || desired.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
 	// It has not served what waited for it until the activators, too, find it ready.
-	m.Ready = m.Ready && (!wish.Waking || !allocation.ReadySince.IsZero())
-	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Variants, a.stays))
+	m.Ready = m.Ready && (!desired.Waking || !allocation.ReadySince.IsZero())
+	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
 
 	m.Pinned = root.Settings.MinReplicaCount
 	if root.Paused || root.Invalid != nil { // KEDA will leave it as it is.
 		m.Pinned = max(m.Pinned, m.Parts[0].Running)
 	}
-	want := max(wish.Replicas, m.Pinned)
-	if terms.Resident && root.Settings.Resident {
+	want := max(desired.Replicas, m.Pinned)
+	if inPool.Resident && root.Settings.Resident {
 		want = max(want, root.Settings.MinReplicasOnWake)
 	}
 	for n := 1; n <= want; n++ {
 		m.Steps = append(m.Steps, group.Replicas(n))
 	}
-	m.Need = min(wish.Reason.Need, wish.Replicas)
-	if wish.Reason.Basis != policy.ByMinimum {
-		m.Need = wish.Replicas
+	m.Need = min(desired.Reason.Need, desired.Replicas)
+	if desired.Reason.Basis != policy.ByMinimum {
+		m.Need = desired.Replicas
 	}
 	if m.Active {
 		a.addRoleSteps(&m, group, demand, now)
@@ -128,25 +126,16 @@ func (a *Arbiter) member(group catalog.Group, now time.Time) pool.Member {
 }
 
 // addRoleSteps adds the replicas that roles want beyond their least ratio.
-func (a *Arbiter) addRoleSteps(m *pool.Member, group catalog.Group, demand model.Demand, now time.Time) {
+func (a *Autoscaler) addRoleSteps(m *pool.Member, group catalog.Group, demand model.Demand, now time.Time) {
 	for i, role := range group {
 		if i == 0 || !role.Live() {
 			continue
 		}
-		for want := a.Wish(role, demand, now).Replicas; m.Steps[len(m.Steps)-1][i] < want; {
+		for want := a.Desired(role, demand, now).Replicas; m.Steps[len(m.Steps)-1][i] < want; {
 			step := slices.Clone(m.Steps[len(m.Steps)-1])
 			step[i]++
 			m.Steps = append(m.Steps, step)
 			m.Need = len(m.Steps)
 		}
 	}
-}
-
-// stays reports whether a variant can take requests, now or once it has loaded.
-func (a *Arbiter) stays(o *catalog.Workload) bool {
-	if o.Group == nil {
-		return true
-	}
-	allocation := a.Allocation(o.Group)
-	return allocation.Replicas != nil && !allocation.Draining
 }

@@ -27,7 +27,7 @@ type Store interface {
 	Err() error
 }
 
-// Alone is the store of a process that has no cluster, and so no peers.
+// Alone is the store of a process that has no cluster or no pools, and so needs no peers.
 type Alone struct{}
 
 // Run starts from an empty record.

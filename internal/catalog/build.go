@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,153 +12,147 @@ import (
 // Preview returns the table that content would make, to check it.
 func Preview(content Content) *Table { return newTable(content, &Table{}, time.Time{}) }
 
-// newTable works out how the specs relate: which share a model, which follow
+// newTable works out how the entries relate: which share a model, which follow
 // which, and who gets a name that several want.
 func newTable(content Content, old *Table, now time.Time) *Table {
-	specs := content.Entries
+	n := len(content.Entries)
 	t := &Table{
 		pools:      content.Pools,
-		workloads:  make(map[model.Ref]*Workload, len(specs)),
-		models:     make(map[model.Key]*Workload, len(specs)),
-		names:      make(map[model.Key]*Workload, 2*len(specs)),
-		only:       map[string]*Workload{},
+		workloads:  make(map[model.Ref]*Workload, n),
+		models:     make(map[model.Key]*Model, n),
+		names:      make(map[model.Key]*Model, 2*n),
+		only:       map[string]*Model{},
 		namespaces: map[string]bool{},
 		replaced:   make(chan struct{}),
 	}
-	for rank, spec := range specs {
-		o, workload := &Workload{Spec: spec.Spec, id: spec.Ref.String(), rank: rank}, spec.Status
-		o.Warnings = slices.Clip(o.Warnings)
-		o.status.Store(&workload)
-		t.all, t.workloads[o.Ref] = append(t.all, o), o
-		if o.Settings.Follows == "" {
-			t.join(o)
+	for rank, entry := range content.Entries {
+		w, status := &Workload{Spec: entry.Spec, id: entry.Ref.String(), rank: rank}, entry.Status
+		w.Warnings = slices.Clip(w.Warnings)
+		w.status.Store(&status)
+		t.all, t.workloads[w.Ref] = append(t.all, w), w
+		if w.Settings.Follows == "" {
+			t.addVariant(w)
 		}
 	}
-	for _, o := range t.all {
-		if o.Settings.Follows != "" {
-			t.follow(o)
+	for _, w := range t.all {
+		if w.Settings.Follows != "" {
+			t.addRole(w)
 		}
 	}
 	t.formGroups()
-	for _, o := range t.all {
-		o.Initial = model.InitialSize{Replicas: o.Status().Replicas, At: now}
+	for _, w := range t.all {
+		w.Initial = model.InitialSize{Replicas: w.Status().Replicas, At: now}
 		// A window that has grown reads low until it fills, as a new one does.
-		if before := old.Workload(o.Ref); before != nil && before.Live() && before.Key() == o.Key() && before.Settings.Window >= o.Settings.Window {
-			o.Initial = before.Initial
+		if before := old.Workload(w.Ref); before != nil && before.Live() && before.Key() == w.Key() && before.Settings.Window >= w.Settings.Window {
+			w.Initial = before.Initial
 		}
-		if t.models[o.Key()] == o {
-			t.publish(o)
+		if w.Live() {
+			w.SizedBy.Scaled = append(w.SizedBy.Scaled, w)
+		}
+		if m := t.models[w.Key()]; m != nil && m.first() == w {
+			t.publish(m)
 		}
 	}
-	for _, o := range t.live {
-		if name := o.Settings.FallbackModel; name != "" && t.Find(o.Ref.Namespace, name) == nil {
-			o.warnf("fallbackModel %q is not a model in namespace %s", name, o.Ref.Namespace)
+	for _, m := range t.live {
+		if name := m.Settings.FallbackModel; name != "" && t.Find(m.Key.Namespace, name) == nil {
+			m.first().warnf("fallbackModel %q is not a model in namespace %s", name, m.Key.Namespace)
 		}
 	}
 	return t
 }
 
-// join gives o a model of its own, or a share of an earlier object's.
-func (t *Table) join(o *Workload) {
-	first := t.models[o.Key()]
-	switch {
-	case first == nil, first.Settings.Variant && o.Settings.Variant && first.Missing != nil:
-		t.models[o.Key()], o.Variants = o, []*Workload{o}
-	case !first.Settings.Variant || !o.Settings.Variant:
-		o.reject("model", o.Settings.Model, fmt.Errorf("is already served by %s; to share it, set cost on both", first.Ref))
-	case o.Missing == nil:
-		variants := append(first.Variants, o)             //nolint:gocritic // Each variant gets the new slice.
-		plain := first.Settings.Plain && o.Settings.Plain // One that states the model speaks for all.
-		for _, v := range variants {
-			v.Variants, v.Settings.Plain = variants, plain
+// addVariant gives w a new model, or a share of an earlier workload's.
+func (t *Table) addVariant(w *Workload) {
+	switch m := t.models[w.Key()]; {
+	case m == nil, m.Settings.Variant && w.Settings.Variant && !m.Live():
+		t.models[w.Key()] = newModel(w)
+	case !m.Settings.Variant || !w.Settings.Variant:
+		w.reject("model", w.Settings.Model, fmt.Errorf("is already served by %s; to share it, set cost on both", m.first().Ref))
+	case w.Missing == nil:
+		w.Model, m.Variants = m, append(m.Variants, w)
+		plain := m.Settings.Plain && w.Settings.Plain // If one variant states a model, all serve it.
+		for _, v := range m.Variants {
+			v.Settings.Plain = plain
 		}
-		if keys := first.Settings.SharedDifferences(&o.Settings); keys != nil {
-			o.warnf("%s: variants share these, and those of %s apply", strings.Join(keys, ", "), first.Ref)
+		if keys := m.Settings.SharedDifferences(&w.Settings); keys != nil {
+			w.warnf("%s: variants share these, and those of %s apply", strings.Join(keys, ", "), m.first().Ref)
 		}
 	}
+	w.SizedBy = w.Model
 }
 
-// follow ties a role to its leader, if its chain of leaders has an end.
-func (t *Table) follow(o *Workload) {
+// addRole ties a role to its leader, if its chain of leaders has an end.
+func (t *Table) addRole(w *Workload) {
 	// Roles often name one model, and each needs series of its own.
-	for name := o.Ref.Name; t.models[o.Key()] != nil; name += "-role" {
-		o.Settings.Model = name
+	for name := w.Ref.Name; t.models[w.Key()] != nil; name += "-role" {
+		w.Settings.Model = name
 	}
-	leaderOf := func(o *Workload) *Workload {
-		return t.workloads[model.Ref{Namespace: o.Ref.Namespace, Name: o.Settings.Follows}]
+	leaderOf := func(role *Workload) *Workload {
+		return t.workloads[model.Ref{Namespace: role.Ref.Namespace, Name: role.Settings.Follows}]
 	}
-	chain := []string{o.Ref.Name}
-	for role := o; role.Settings.Follows != ""; {
-		name := role.Settings.Follows
+	root, chain := w, []string{w.Ref.Name}
+	for root.Settings.Follows != "" {
+		name := root.Settings.Follows
 		var err error
-		switch role = leaderOf(role); {
+		switch root = leaderOf(root); {
 		case slices.Contains(chain, name):
 			err = fmt.Errorf("makes a cycle: %s → %s", strings.Join(chain, " → "), name)
-		case role == nil:
-			err = fmt.Errorf("no object named %q in namespace %s has a trigger for Rouse", name, o.Ref.Namespace)
-		case role.Settings.Follows == "" && !role.Live():
-			err = fmt.Errorf("%s cannot be scaled", role.Ref)
+		case root == nil:
+			err = fmt.Errorf("no object named %q in namespace %s has a trigger for Rouse", name, w.Ref.Namespace)
+		case root.Settings.Follows == "" && !root.Live():
+			err = fmt.Errorf("%s cannot be scaled", root.Ref)
 		}
 		if err != nil {
-			o.reject("follows", o.Settings.Follows, err)
+			w.reject("follows", w.Settings.Follows, err)
 			return
 		}
 		chain = append(chain, name)
 	}
-	o.Leader = leaderOf(o)
-	t.join(o)
+	w.Leader, w.SizedBy, t.models[w.Key()] = leaderOf(w), root.Model, newModel(w)
 }
 
 // publish makes a model reachable.
-func (t *Table) publish(o *Workload) {
-	if o.Live() {
-		t.live = append(t.live, o)
+func (t *Table) publish(m *Model) {
+	if m.Live() {
+		t.live = append(t.live, m)
 	}
-	if o.Leader != nil {
+	if m.IsRole() {
 		return
 	}
-	if !o.Settings.Plain {
-		t.namespaces[o.Ref.Namespace] = true
+	if !m.Settings.Plain {
+		t.namespaces[m.Key.Namespace] = true
 	}
-	for name := range o.Settings.Names() {
-		t.claim(o, name)
+	for name := range m.Settings.Names() {
+		t.claim(m, name)
 	}
-	if o.Settings.Routed {
-		t.routes.add(o)
+	if m.Settings.Routed {
+		t.routes.add(m)
 	}
-	if o.Live() && !o.Settings.Routed {
-		for _, namespace := range []string{"", o.Ref.Namespace} {
+	if m.Live() && !m.Settings.Routed {
+		for _, namespace := range []string{"", m.Key.Namespace} {
 			if _, several := t.only[namespace]; several {
 				t.only[namespace] = nil
 			} else {
-				t.only[namespace] = o
+				t.only[namespace] = m
 			}
 		}
 	}
 }
 
-func (t *Table) claim(o *Workload, name string) {
-	for _, namespace := range []string{o.Ref.Namespace, ""} {
+// claim gives m a name in its namespace and across all of them, unless an earlier model has it.
+func (t *Table) claim(m *Model, name string) {
+	for _, namespace := range []string{m.Key.Namespace, ""} {
 		key := model.Key{Namespace: namespace, Name: name}
-		owner := t.names[key]
-		switch {
-		case owner == nil || owner == o:
-			t.names[key] = o
+		switch owner := t.names[key]; {
+		case owner == nil || owner == m:
+			t.names[key] = m
 			continue
 		case namespace == "":
-			o.warnf("the name %q leads to %s; reach this model under /namespaces/%s", name, owner.Ref, o.Ref.Namespace)
+			m.first().warnf("the name %q leads to %s; reach this model under /namespaces/%s", name, owner.first().Ref, m.Key.Namespace)
 		default:
-			o.warnf("the name %q leads to %s", name, owner.Ref)
+			m.first().warnf("the name %q leads to %s", name, owner.first().Ref)
 		}
-		o.NameConflicts++
+		m.NameConflicts++
 		return
 	}
-}
-
-func (o *Workload) warnf(format string, args ...any) {
-	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
-}
-
-func (o *Workload) reject(key, value string, err error) {
-	o.Invalid = cmp.Or[error](o.Invalid, &model.SettingError{Key: key, Value: value, Err: err})
 }

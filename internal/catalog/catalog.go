@@ -17,7 +17,8 @@ import (
 type Observer interface {
 	// TableChanged is called before readers can see t.
 	TableChanged(t *Table)
-	StatusChanged(o *Workload)
+	// StatusChanged is called when the pods of a live workload have changed.
+	StatusChanged(w *Workload)
 }
 
 // A Catalog may be read from any goroutine, and written from one at a time.
@@ -28,11 +29,14 @@ type Catalog struct {
 }
 
 // New returns a catalog whose table is empty and not yet loaded.
-func New(log *zap.Logger, observers ...Observer) *Catalog {
-	c := &Catalog{log: log, observers: observers}
+func New(log *zap.Logger) *Catalog {
+	c := &Catalog{log: log}
 	c.table.Store(&Table{replaced: make(chan struct{})})
 	return c
 }
+
+// Subscribe adds an observer. It must be called before the source starts.
+func (c *Catalog) Subscribe(o Observer) { c.observers = append(c.observers, o) }
 
 // Table returns the current snapshot, without a lock.
 func (c *Catalog) Table() *Table { return c.table.Load() }
@@ -49,42 +53,42 @@ func (c *Catalog) Replace(content Content) {
 	close(old.replaced)
 }
 
-// SetStatus updates one object's pods, at a cost that does not grow with the
+// SetStatus updates one workload's pods, at a cost that does not grow with the
 // size of the catalog.
-func (c *Catalog) SetStatus(ref model.Ref, w Status) {
-	object := c.Table().Workload(ref)
-	if object == nil {
+func (c *Catalog) SetStatus(ref model.Ref, status Status) {
+	w := c.Table().Workload(ref)
+	if w == nil {
 		return
 	}
-	object.status.Store(&w)
-	if object.Live() {
+	w.status.Store(&status)
+	if w.Live() {
 		for _, o := range c.observers {
-			o.StatusChanged(object)
+			o.StatusChanged(w)
 		}
 	}
 }
 
-// logChanges logs each piece of news once, not at every rebuild of the table.
+// logChanges logs each change once, not at every rebuild of the table.
 func (c *Catalog) logChanges(old, next *Table) {
-	for _, o := range next.all {
-		name := zap.Stringer("object", o.Ref)
-		before := old.Workload(o.Ref)
+	for _, w := range next.all {
+		name := zap.Stringer("object", w.Ref)
+		before := old.Workload(w.Ref)
 		if before == nil {
-			c.log.Info("model added", name, zap.String("model", o.Settings.Model))
+			c.log.Info("model added", name, zap.String("model", w.Settings.Model))
 			before = &Workload{}
 		}
-		if err := o.Problem(); err != nil && (before.Problem() == nil || before.Problem().Error() != err.Error()) {
+		if err := w.Problem(); err != nil && (before.Problem() == nil || before.Problem().Error() != err.Error()) {
 			c.log.Error("model cannot be scaled", name, zap.Error(err))
 		}
-		for _, warning := range o.Warnings {
+		for _, warning := range w.Warnings {
 			if !slices.Contains(before.Warnings, warning) {
 				c.log.Warn(warning, name)
 			}
 		}
 	}
-	for _, o := range old.all {
-		if next.Workload(o.Ref) == nil {
-			c.log.Info("model removed", zap.Stringer("object", o.Ref))
+	for _, w := range old.all {
+		if next.Workload(w.Ref) == nil {
+			c.log.Info("model removed", zap.Stringer("object", w.Ref))
 		}
 	}
 }

@@ -8,40 +8,43 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A Group is an object with the roles that follow it, each after its leader,
-// where any of them is in a pool.
+// A Group is a workload and the roles that follow it, each after its leader. It
+// exists if any of them is in a pool, where they get room together or not at all.
 type Group []*Workload
 
-// Replicas returns the fewest replicas of each object when the first has n.
+// Replicas returns the fewest replicas of each workload when the first has n.
 func (g Group) Replicas(n int) []int {
 	sizes := make([]int, len(g))
 	sizes[0] = n
-	for i, o := range g[1:] {
-		least, most := o.Settings.Ratio(sizes[slices.Index(g, o.Leader)])
-		sizes[i+1] = max(least, min(o.Settings.MinReplicaCount, most))
+	for i, w := range g[1:] {
+		least, most := w.Settings.Ratio(sizes[slices.Index(g, w.Leader)])
+		sizes[i+1] = max(least, min(w.Settings.MinReplicaCount, most))
 	}
 	return sizes
 }
+
+// ID names the group in a stored decision.
+func (g Group) ID() string { return g[0].ID() }
 
 // PoolSettings returns the settings that govern the group's place in its pools.
 func (g Group) PoolSettings() *model.Settings {
 	return &g[slices.IndexFunc(g, inPool)].Settings
 }
 
-func inPool(o *Workload) bool { return o.Settings.Pool != "" }
+func inPool(w *Workload) bool { return w.Settings.Pool != "" }
 
 func (t *Table) formGroups() {
 	roles := map[*Workload][]*Workload{}
-	for _, o := range t.all {
-		if o.Leader != nil {
-			roles[o.Leader] = append(roles[o.Leader], o)
+	for _, w := range t.all {
+		if w.Leader != nil {
+			roles[w.Leader] = append(roles[w.Leader], w)
 		}
 	}
-	for _, o := range t.all {
-		if o.Leader != nil || !inPool(o) && roles[o] == nil {
+	for _, w := range t.all {
+		if w.Leader != nil || !inPool(w) && roles[w] == nil {
 			continue
 		}
-		group := Group{o}
+		group := Group{w}
 		for i := 0; i < len(group); i++ {
 			group = append(group, roles[group[i]]...)
 		}
@@ -64,9 +67,9 @@ func (t *Table) checkFit(group Group) {
 		taken[s.Pool] += model.GPUs(n) * s.GPUs
 		if pool, ok := t.pools.Find(s.Pool); ok && taken[s.Pool] > pool.GPUs {
 			err := fmt.Errorf("has %v GPUs, and one replica of %s with its roles needs more", pool.GPUs, group[0].Ref.Name)
-			for _, o := range group {
-				o.reject("pool", s.Pool, err)
-				o.WakeErr = fmt.Errorf("its pool %w", err)
+			for _, w := range group {
+				w.reject("pool", s.Pool, err)
+				w.WakeErr = fmt.Errorf("its pool %w", err)
 			}
 			return
 		}

@@ -10,37 +10,37 @@ import (
 // routes are the hosts and path prefixes that lead to services and models.
 type routes struct {
 	// Each list is in order of precedence. The empty host stands for any.
-	byPattern     map[pattern][]*Workload
+	byPattern     map[pattern][]*Model
 	longestPrefix int
 }
 
 type pattern struct{ host, prefix string }
 
-func (r *routes) add(o *Workload) {
+func (r *routes) add(routed *Model) {
 	if r.byPattern == nil {
-		r.byPattern = map[pattern][]*Workload{}
+		r.byPattern = map[pattern][]*Model{}
 	}
-	hosts, prefix := o.Settings.Hosts, o.Settings.PathPrefix
+	hosts, prefix := routed.Settings.Hosts, routed.Settings.PathPrefix
 	if len(hosts) == 0 {
 		hosts = []string{""}
 	}
 	r.longestPrefix = max(r.longestPrefix, len(prefix))
 	for _, host := range hosts {
 		for m := range r.matches(host, prefix) {
-			foreign := m.Ref.Namespace != o.Ref.Namespace
-			if m.Workload != o && m.host == host && (m.prefix == prefix || foreign && !m.Wildcard()) {
-				o.warnf("the route %s%s leads to %s", host, prefix, m.Ref)
-				o.NameConflicts++
+			foreign := m.Key.Namespace != routed.Key.Namespace
+			if m.Model != routed && m.host == host && (m.prefix == prefix || foreign && !m.Wildcard()) {
+				routed.first().warnf("the route %s%s leads to %s", host, prefix, m.first().Ref)
+				routed.NameConflicts++
 				break
 			}
 		}
-		r.byPattern[pattern{host, prefix}] = append(r.byPattern[pattern{host, prefix}], o)
+		r.byPattern[pattern{host, prefix}] = append(r.byPattern[pattern{host, prefix}], routed)
 	}
 }
 
 // A Match is a route that fits a request.
 type Match struct {
-	*Workload
+	*Model
 	pattern
 }
 
@@ -77,8 +77,8 @@ func (r *routes) matches(host, path string) iter.Seq[Match] {
 			}
 			for _, host := range hosts {
 				p := pattern{host, path[:end]}
-				for _, o := range r.byPattern[p] {
-					if !yield(Match{o, p}) {
+				for _, routed := range r.byPattern[p] {
+					if !yield(Match{routed, p}) {
 						return
 					}
 				}
@@ -101,19 +101,19 @@ func (t *Table) Route(host, path string, allowed func(namespace string) bool) (b
 	if len(host) > maxHost {
 		host = ""
 	}
-	var owner *Workload
+	var owner *Model
 	var fits []Match
 	for m := range t.routes.matches(host, path) {
-		if !allowed(m.Ref.Namespace) {
+		if !allowed(m.Key.Namespace) {
 			continue
 		}
 		fits = append(fits, m)
 		if !m.Wildcard() && (owner == nil || m.Precedes(owner)) {
-			owner = m.Workload
+			owner = m.Model
 		}
 	}
 	for _, m := range fits {
-		if (owner == nil || m.Ref.Namespace == owner.Ref.Namespace) && (!ok || m.beats(best)) {
+		if (owner == nil || m.Key.Namespace == owner.Key.Namespace) && (!ok || m.beats(best)) {
 			best, ok = m, true
 		}
 	}

@@ -2,7 +2,7 @@ package catalog
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -11,18 +11,18 @@ import (
 
 // Content is all that a source knows.
 type Content struct {
-	// Of two specs that claim one name, the earlier gets it.
+	// Of two entries that claim one name, the earlier gets it.
 	Entries []Entry
 	Pools   model.Pools
 }
 
-// An Entry is what a source knows about one ScaledObject or file entry.
+// An Entry is what a source knows about one ScaledObject or entry of a model file.
 type Entry struct {
 	Spec
 	Status Status
 }
 
-// A Spec is the part of a Spec that seldom changes.
+// A Spec is the part of a workload that seldom changes.
 type Spec struct {
 	Ref      model.Ref
 	Created  time.Time
@@ -51,120 +51,50 @@ type Scale struct {
 	MaxReplicas                    int
 }
 
-// A Status is the part of a Spec that follows the pods.
-type Status struct {
-	// Replicas is the workload's size, counting pods that have no address yet.
-	Replicas int
-	Pods     []Pod
-	// Static means that no kubelet checks the pods, so Rouse must go on doing so.
-	Static bool
-	// Service, if its Addr is set, takes the requests in place of the pods.
-	Service Pod
-
-	Counts   PodCounts
-	Startup  Startup
-	Problems Problems
-}
-
-// A PodCounts counts a workload's pods, whether or not they have an address.
-type PodCounts struct {
-	// Running are those that exist or are about to, and are not terminating.
-	Running       int
-	Ready         int
-	Unschedulable int
-	Terminating   int
-}
-
-// Targets returns the addresses that requests are sent to.
-func (w *Status) Targets() []Pod {
-	if w.Service.Addr == "" {
-		return w.Pods
-	}
-	service := w.Service
-	if service.Behind = w.Ready(); service.Behind == 0 {
-		return nil
-	}
-	return []Pod{service}
-}
-
-// Ready returns the number of pods that the source finds ready.
-func (w *Status) Ready() int {
-	if w.Static {
-		return w.Counts.Ready
-	}
-	n := 0
-	for _, p := range w.Pods {
-		if p.Ready {
-			n++
-		}
-	}
-	return n
-}
-
-// A Pod is an address that can take a model's requests, now or soon.
-type Pod struct {
-	Addr  string
-	Ready bool
-	H2C   bool // It speaks HTTP/2 without TLS.
-	// Behind is set when Addr is a Service: it is the number of ready pods there.
-	Behind int
-}
-
-// Size returns the number of replicas that the address stands for.
-func (p Pod) Size() int { return max(p.Behind, 1) }
-
-// An Workload is a Spec in a Table. Only its workload ever changes.
+// A Workload is an Entry in a Table: one set of pods that is scaled as a whole.
+// Only its Status ever changes.
 type Workload struct {
 	Spec
 	Initial model.InitialSize
-	// NameConflicts counts the names of this model that lead to another one.
-	NameConflicts int
 
-	// Variants are the objects that share this one's model, itself included. The
-	// first stands for the model, and its settings govern what they share.
-	Variants []*Workload
-	// Leader is the object that this one follows, if any.
+	// Model is the one that the workload is listed under, and SizedBy the one
+	// whose requests size it. They differ for a role, which is sized by its
+	// leader's. Both are nil if the workload was refused a model.
+	Model, SizedBy *Model
+	// Leader is the workload that a role follows.
 	Leader *Workload
-	// Group is set if this object, its leader or one of its roles is in a pool.
+	// Group is set if this workload, its leader or one of its roles is in a pool.
 	Group Group
 
 	id     string
-	rank   int // Lower for the object that gets a contested name.
+	rank   int
 	status atomic.Pointer[Status]
 }
 
-// ID returns o.Ref as text.
-func (o *Workload) ID() string { return o.id }
+// ID returns w.Ref as text.
+func (w *Workload) ID() string { return w.id }
 
-// Key returns the model that o scales.
-func (o *Workload) Key() model.Key {
-	return model.Key{Namespace: o.Ref.Namespace, Name: o.Settings.Model}
+// Key returns the key of the workload's model.
+func (w *Workload) Key() model.Key {
+	return model.Key{Namespace: w.Ref.Namespace, Name: w.Settings.Model}
 }
 
-// Status returns the latest state of o's pods.
-func (o *Workload) Status() *Status { return o.status.Load() }
+// Status returns the latest state of the workload's pods.
+func (w *Workload) Status() *Status { return w.status.Load() }
 
-// Problem says why KEDA cannot be given a number for o, or is nil.
-func (o *Workload) Problem() error { return cmp.Or(o.Invalid, o.Missing) }
+// Problem says why KEDA cannot be given a number for the workload, or is nil.
+func (w *Workload) Problem() error { return cmp.Or(w.Invalid, w.Missing) }
 
-// Live reports whether o has a workload and a model of its own, or a share of one.
-func (o *Workload) Live() bool { return len(o.Variants) > 0 && o.Missing == nil }
+// Live reports whether the workload exists and has a model.
+func (w *Workload) Live() bool { return w.Model != nil && w.Missing == nil }
 
-// Primary returns the variant that stands for a live object's model.
-func (o *Workload) Primary() *Workload { return o.Variants[0] }
+// CannotWake reports whether the workload will get no pod until someone mends something.
+func (w *Workload) CannotWake() bool { return w.WakeErr != nil || w.Status().Startup.Permanent }
 
-// Root returns the object whose requests wake o: the first of its leaders, or o.
-func (o *Workload) Root() *Workload {
-	for o.Leader != nil {
-		o = o.Leader
-	}
-	return o
+func (w *Workload) warnf(format string, args ...any) {
+	w.Warnings = append(w.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Pooled reports whether a pool has a say in any variant of a live object's model.
-func (o *Workload) Pooled() bool {
-	return slices.ContainsFunc(o.Variants, func(v *Workload) bool { return v.Group != nil })
+func (w *Workload) reject(key, value string, err error) {
+	w.Invalid = cmp.Or[error](w.Invalid, &model.SettingError{Key: key, Value: value, Err: err})
 }
-
-// Precedes reports whether o has the better claim to what both want.
-func (o *Workload) Precedes(other *Workload) bool { return o.rank < other.rank }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -36,7 +37,11 @@ func (o *clusterOptions) define(cmd *cobra.Command, namespaceUsage string) {
 }
 
 func (o *clusterOptions) connect() (*kube.Client, error) {
-	return kube.Connect(o.kubeconfig, o.context, "rouse/"+config.Version())
+	client, err := kube.Connect(kube.Options{Kubeconfig: o.kubeconfig, Context: o.context, UserAgent: "rouse/" + config.Version()})
+	if errors.Is(err, kube.ErrNoCluster) {
+		return nil, fmt.Errorf("%w: set KUBECONFIG, or give --kubeconfig", err)
+	}
+	return client, err
 }
 
 func (o *clusterOptions) namespaces(cmd *cobra.Command) []string {

@@ -120,17 +120,4 @@ func envName(flag string) string {
 	return "ROUSE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// addPools returns the pools so far, and those in a comma list.
-func (o *Flags) addPools(text string) (model.Pools, error) {
-	pools := o.Models.Pools
-	for _, item := range model.ParseList(text) {
-		pool, err := model.ParsePool(item)
-		if err != nil {
-			return nil, err
-		} else if _, taken := pools.Find(pool.Name); taken {
-			return nil, fmt.Errorf("the pool %s is given twice", pool.Name)
-		}
-		pools = append(pools, pool)
-	}
-	return pools, nil
-}
+func (o *Flags) addPools(text string) (model.Pools, error) { return o.Models.Pools.With(text) }

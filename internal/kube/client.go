@@ -6,63 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
+// This file has single calls, whose errors say which right is lacking.
+
 const callTimeout = 20 * time.Second
-
-// A Client talks to one cluster.
-type Client struct {
-	// Namespace is that of the kubeconfig's context.
-	Namespace string
-
-	rest *rest.RESTClient
-	host string
-}
-
-// Connect finds a cluster by kubectl's rules. Either argument may be empty.
-func Connect(kubeconfig, contextName, userAgent string) (*Client, error) {
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules(kubeconfig), &clientcmd.ConfigOverrides{CurrentContext: contextName})
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster found: set KUBECONFIG, or give --kubeconfig")
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	config = dynamic.ConfigFor(config)
-	config.UserAgent, config.Timeout, config.QPS, config.WarningHandler = userAgent, callTimeout, -1, rest.NoWarnings{}
-	c := &Client{host: config.Host}
-	if c.Namespace, _, err = loader.Namespace(); err == nil {
-		c.rest, err = rest.UnversionedRESTClientFor(config)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	return c, nil
-}
-
-// Contexts returns the names of those in a kubeconfig.
-func Contexts(kubeconfig string) []string {
-	config, err := rules(kubeconfig).Load()
-	if err != nil {
-		return nil
-	}
-	return slices.Sorted(maps.Keys(config.Contexts))
-}
-
-func rules(kubeconfig string) *clientcmd.ClientConfigLoadingRules {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = kubeconfig, nil, false
-	return rules
-}
 
 // Get returns one object.
 func Get[T any](ctx context.Context, c *Client, r Resource, namespace, name string) (*T, error) {
@@ -111,6 +64,8 @@ func (c *Client) do(ctx context.Context, req *rest.Request, needs Right) ([]byte
 	if err := req.Error(); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	result := req.Do(ctx)
 	switch err := result.Error(); {
 	case err == nil:

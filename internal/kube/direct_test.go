@@ -8,13 +8,15 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -50,13 +52,13 @@ func (s *scale) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.replicas, s.rival = max(s.replicas, s.rival), 0
 }
 
-// setUp returns a raiser, and the objects m and forbidden, of at most 8 replicas.
+// setUp returns a scaler, and the workloads m and forbidden, of at most 8 replicas.
 func setUp(t *testing.T, s *scale) (r *DirectScaler, m, forbidden *catalog.Workload) {
 	mux := http.NewServeMux()
 	mux.Handle("/apis/apps/v1/namespaces/default/deployments/{name}/scale", s)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	client, err := dynamic.NewForConfig(&rest.Config{Host: server.URL})
+	client, err := newClient(&rest.Config{Host: server.URL}, "")
 	require.NoError(t, err)
 
 	var content catalog.Content
@@ -68,9 +70,9 @@ func setUp(t *testing.T, s *scale) (r *DirectScaler, m, forbidden *catalog.Workl
 			Scale: catalog.Scale{Group: "apps", Version: "v1", Resource: "deployments", Name: name, MaxReplicas: 8},
 		}})
 	}
-	r = &DirectScaler{Client: client, Catalog: catalog.New(zap.NewNop()), Log: zap.NewNop()}
-	r.Catalog.Replace(content)
-	return r, r.Catalog.Table().Workload(content.Entries[0].Ref), r.Catalog.Table().Workload(content.Entries[1].Ref)
+	r = NewDirectScaler(client, catalog.New(zap.NewNop()), zap.NewNop())
+	r.catalog.Replace(content)
+	return r, r.catalog.Table().Workload(content.Entries[0].Ref), r.catalog.Table().Workload(content.Entries[1].Ref)
 }
 
 func TestRaiseOnlyRaises(t *testing.T) {
@@ -84,7 +86,7 @@ func TestRaiseOnlyRaises(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := &scale{replicas: tc.from, rival: tc.rival}
 			r, m, _ := setUp(t, s)
-			r.Raise(t.Context(), m, tc.desired)
+			r.Raise(t.Context(), decision(m, tc.desired))
 			require.NoError(t, r.Err())
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -95,12 +97,16 @@ func TestRaiseOnlyRaises(t *testing.T) {
 
 func TestFailureLastsAsLongAsItsObject(t *testing.T) {
 	r, m, forbidden := setUp(t, &scale{})
-	r.Raise(t.Context(), forbidden, 2)
-	r.Raise(t.Context(), m, 2)
-	r.forget()
+	r.Raise(t.Context(), decision(forbidden, 2))
+	r.Raise(t.Context(), decision(m, 2))
+	assert.Zero(t, r.Prune(time.Now()))
 	require.ErrorContains(t, r.Err(), "default/forbidden", "another's success must not hide it")
 
-	r.Catalog.Replace(catalog.Content{})
-	r.forget()
+	r.catalog.Replace(catalog.Content{})
 	assert.NoError(t, r.Err())
+	assert.Equal(t, 2, r.Prune(time.Now()))
+}
+
+func decision(w *catalog.Workload, replicas int) autoscale.Decision {
+	return autoscale.Decision{Workload: w, Decision: policy.Decision{Replicas: replicas}}
 }

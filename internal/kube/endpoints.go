@@ -42,13 +42,13 @@ func findPods(ref model.Ref, s *model.Settings, svc *service, parts []*cached[en
 				w.Counts.Terminating++
 			case !seen[id] && !seen[addr]:
 				seen[id], seen[addr] = true, true
-				w.Pods = append(w.Pods, catalog.Pod{Addr: addr, Ready: e.ready(), H2C: h2c})
+				w.Pods = append(w.Pods, catalog.Pod{Name: id, Addr: addr, State: e.state(), H2C: h2c})
 			}
 		}
 	}
 	w.Replicas, w.Counts.Ready = len(w.Pods), w.Ready()
 	if s.ViaService {
-		w.Service = catalog.Pod{Addr: fmt.Sprintf("%s.%s.svc:%d", ref.Name, ref.Namespace, chosen.Port), Ready: true, H2C: h2c}
+		w.Service = catalog.Pod{Name: ref.Name, Addr: fmt.Sprintf("%s.%s.svc:%d", ref.Name, ref.Namespace, chosen.Port), State: catalog.Ready, H2C: h2c}
 	}
 	return w, nil
 }

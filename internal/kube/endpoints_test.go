@@ -41,14 +41,16 @@ func TestEndpointsAreJoinedOnce(t *testing.T) {
 		manyEndpoints, manyEndpoints, `{"addressType":"IPv4","ports":null,"endpoints":null}`)
 	require.NoError(t, err)
 	assert.Equal(t, []catalog.Pod{
-		{Addr: "10.244.0.1:8000", Ready: true}, {Addr: "10.244.0.2:8000"}, {Addr: "[fd00::4]:8000", Ready: true},
+		{Name: "a", Addr: "10.244.0.1:8000", State: catalog.Ready},
+		{Name: "10.244.0.2:8000", Addr: "10.244.0.2:8000"},
+		{Name: "d", Addr: "[fd00::4]:8000", State: catalog.Ready},
 	}, w.Pods)
 }
 
 func TestViaServiceDialsItByName(t *testing.T) {
 	w, err := find(t, model.Settings{ViaService: true}, `{"port":80}`, manyEndpoints)
 	require.NoError(t, err)
-	assert.Equal(t, []catalog.Pod{{Addr: "svc.ns.svc:80", Ready: true, Behind: 1}}, w.Targets())
+	assert.Equal(t, []catalog.Pod{{Name: "svc", Addr: "svc.ns.svc:80", State: catalog.Ready, Behind: 1}}, w.Targets())
 
 	w, err = find(t, model.Settings{ViaService: true}, `{"port":80}`)
 	require.NoError(t, err)
@@ -80,7 +82,7 @@ func TestChoiceOfPort(t *testing.T) {
 }
 
 func TestAdmit(t *testing.T) {
-	s := &Source{Config: Config{Namespaces: []string{"a"}, Claims: []string{"rouse-scaler"}}, scopes: []*scope{{namespace: "a"}}}
+	s := &Source{SourceConfig: SourceConfig{Namespaces: []string{"a"}, Claims: []string{"rouse-scaler"}}, scopes: []*scope{{namespace: "a"}}}
 	for address, want := range map[string]bool{
 		"rouse-scaler:1": true, "rouse-scaler.rouse.svc:1": true, "dns:///rouse-scaler.rouse:1": true,
 		"rouse-scaler-2:1": false, "my.rouse-scaler:1": false, "": false,

@@ -8,14 +8,9 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
-)
-
-const (
-	// KEDA's defaults.
-	kedaMaxReplicas     = 100
-	kedaPollingInterval = 30
 )
 
 // An entry is a ScaledObject with a trigger of ours, parsed.
@@ -27,7 +22,7 @@ type entry struct {
 	trusted bool
 	kserve  bool
 	deleted time.Time // Set for an entry that outlives its object.
-	// fingerprint is that of the spec in the current table.
+	// fingerprint is that of the entry in the current table.
 	fingerprint string
 
 	pods    model.Ref // The group that has its pods.
@@ -55,7 +50,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 		e.history = before.history
 	}
 	if trigger.Type == "external" {
-		e.PollInterval = time.Duration(*cmp.Or(so.Spec.PollingInterval, new(kedaPollingInterval))) * time.Second
+		e.PollInterval = so.Spec.Timers().Poll
 	}
 
 	switch {
@@ -88,7 +83,7 @@ func (s *Source) spec(e *entry) catalog.Entry {
 	svc := e.scope.services.get(ref)
 	var err error
 	spec.Status, err = findPods(ref, &e.Settings, svc, e.scope.slices.group(ref))
-	takesTraffic := !s.Mirror && e.Settings.Follows == ""
+	takesTraffic := e.Settings.TakesRequests()
 	if err != nil && (takesTraffic || e.Settings.PodMetric != "") {
 		spec.Warnings = append(spec.Warnings, err.Error())
 		spec.Status.Problems.Service = err.Error()
@@ -105,7 +100,7 @@ func (s *Source) spec(e *entry) catalog.Entry {
 	} else {
 		spec.Status.Replicas = d.Spec.Replicas
 	}
-	if spec.Status.Counts.Running = spec.Status.Replicas; !s.Mirror || e.Settings.NeedsPodCounts() {
+	if spec.Status.Counts.Running = spec.Status.Replicas; !e.Settings.CountOnly || e.Settings.NeedsPodCounts() {
 		s.inspectPods(e, &spec, d, svc)
 	}
 	e.addConditions(&spec.Status, d)
@@ -116,7 +111,7 @@ func (s *Source) spec(e *entry) catalog.Entry {
 	if found := e.object.Status.ScaleTargetGVKR; !marks.blocksScaleOut() {
 		spec.Scale = catalog.Scale{
 			Group: found.Group, Version: found.Version, Resource: found.Resource, Name: e.target().Name,
-			MaxReplicas: cmp.Or(e.object.Spec.MaxReplicaCount, kedaMaxReplicas),
+			MaxReplicas: cmp.Or(e.object.Spec.MaxReplicaCount, scaledobject.DefaultMaxReplicaCount),
 		}
 	}
 	switch {
@@ -151,8 +146,8 @@ func (e *entry) addConditions(w *catalog.Status, d *deployment) {
 	w.Startup.Usual = e.history.loadTime
 }
 
-// fingerprintOf sums up what other objects can change in a spec's Definition, or in
-// the objects that it depends on.
+// fingerprintOf sums up the parts of a Spec that other objects can change. When
+// it changes, the catalog needs a new table.
 func (e *entry) fingerprintOf(spec catalog.Entry) string {
 	return fmt.Sprint(spec.Missing, spec.WakeErr, spec.Warnings, e.pods)
 }

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
@@ -60,9 +59,9 @@ type cached[T any] struct {
 func (c *cached[T]) ref() model.Ref { return model.Ref{Namespace: c.Namespace, Name: c.Name} }
 
 // newInformer calls changed when an object comes, goes or differs in its T.
-func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionResource, selector string, need need, changed func(model.Ref, *T)) informer[T] {
-	h := &health{resource: gvr.Resource, need: need}
-	log := s.Log.With(zap.String("resource", gvr.Resource), zap.String("namespace", namespace))
+func newInformer[T any](s *Source, namespace string, r Resource, selector string, need need, changed func(model.Ref, *T)) informer[T] {
+	h := &health{resource: r.Name, need: need}
+	log := s.Log.With(zap.String("resource", r.Name), zap.String("namespace", namespace))
 	note := func(ctx context.Context, err error) {
 		switch {
 		case ctx.Err() != nil || apierrors.IsResourceExpired(err) || apierrors.IsGone(err):
@@ -77,7 +76,7 @@ func newInformer[T any](s *Source, namespace string, gvr schema.GroupVersionReso
 			s.markAllChanged()
 		}
 	}
-	client := s.Client.Resource(gvr).Namespace(namespace)
+	client := s.Client.dynamic.Resource(r.gvr()).Namespace(namespace)
 	shared := cache.NewSharedIndexInformer(listThenWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = selector

@@ -2,8 +2,10 @@ package kube
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,44 +14,56 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 )
 
 const recordAnnotation = "rouse/pools"
 
-// LeaseStore is a store in two Lease objects: one for the election, and one whose
-// annotation is the record. A write names the revision that it replaces, so a
-// leader that has not noticed its defeat cannot undo its successor's decision.
-type LeaseStore struct {
-	Client dynamic.Interface
-	// Namespace finds where the Leases live.
-	Namespace func(context.Context) (string, error)
-	Name      string
-	Identity  string
-	Log       *zap.Logger
+// While there is no leader nothing in a pool can wake, so these are short.
+const (
+	leaseDuration = 6 * time.Second
+	renewDeadline = 4 * time.Second
+	retryPeriod   = 500 * time.Millisecond // With its jitter, a follower tries about each second.
+)
 
-	namespace  atomic.Pointer[string]
-	leadsUntil atomic.Pointer[time.Time]
-	failure    atomic.Error
+// A LeaseStore keeps the pools' decision in two Leases: one for the election,
+// and one whose annotation is the record. A write names the revision that it
+// replaces, so a leader that has not noticed its defeat cannot undo its
+// successor's decision.
+type LeaseStore struct {
+	client   *Client
+	name     string
+	identity string
+	log      *zap.Logger
+
+	namespace atomic.String
+	leading   atomic.Pointer[func() bool] // Nil until it has been elected.
+	failure   atomic.Error
 }
 
-func (l *LeaseStore) recordName() string { return l.Name + "-state" }
+// NewLeaseStore returns the store of one install, whose scalers are those that
+// have the same claims and watch the same namespaces.
+func NewLeaseStore(c *Client, claims, namespaces []string, identity string, log *zap.Logger) *LeaseStore {
+	install := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(claims)), slices.Sorted(slices.Values(namespaces))))
+	return &LeaseStore{client: c, name: fmt.Sprintf("rouse-pools-%x", install[:4]), identity: identity, log: log}
+}
 
-// Run implements Store.
+func (l *LeaseStore) recordName() string { return l.name + "-state" }
+
+// Run implements autoscale.Store.
 func (l *LeaseStore) Run(ctx context.Context, seen func(autoscale.Record), elected func()) {
 	var election sync.WaitGroup
 	defer election.Wait()
 	for ctx.Err() == nil {
 		var err error
-		if l.namespace.Load() == nil {
+		if l.namespace.Load() == "" {
 			var namespace string
-			if namespace, err = l.Namespace(ctx); err == nil {
-				l.namespace.Store(&namespace)
+			if namespace, err = l.client.ownNamespace(ctx); err == nil {
+				l.namespace.Store(namespace)
 				election.Go(func() { l.campaign(ctx, elected) })
 			}
 		}
@@ -57,13 +71,45 @@ func (l *LeaseStore) Run(ctx context.Context, seen func(autoscale.Record), elect
 			err = l.follow(ctx, seen)
 		}
 		if before := l.failure.Swap(err); err != nil && before == nil && ctx.Err() == nil {
-			l.Log.Error("cannot read the pools' Lease", zap.Error(err))
+			l.log.Error("cannot read the pools' Lease", zap.Error(err))
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryPeriod / 4):
+		case <-time.After(retryPeriod / 2):
 		}
 	}
+}
+
+// campaign stands for election until ctx ends, and then frees the Lease.
+func (l *LeaseStore) campaign(ctx context.Context, elected func()) {
+	for ctx.Err() == nil {
+		var elector *leaderelection.LeaderElector
+		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+			Lock: &resourcelock.LeaseLock{
+				LeaseMeta: metav1.ObjectMeta{Namespace: l.namespace.Load(), Name: l.name},
+				Client:    l.client.leases, LockConfig: resourcelock.ResourceLockConfig{Identity: l.identity},
+			},
+			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+			Callbacks: leaderelection.LeaderCallbacks{
+				OnStartedLeading: func(term context.Context) {
+					l.leading.Store(new(func() bool { return term.Err() == nil && elector.IsLeader() }))
+					l.log.Info("deciding for the pools")
+					elected()
+				},
+				OnStoppedLeading: func() {}, // The end of the term says so.
+			},
+		})
+		if err != nil {
+			panic(err) // Only the constants above can be wrong.
+		}
+		elector.Run(ctx)
+	}
+}
+
+// Leading implements autoscale.Store.
+func (l *LeaseStore) Leading() bool {
+	leading := l.leading.Load()
+	return leading != nil && (*leading)()
 }
 
 // follow reads the record, and then its changes for as long as one watch lasts.
@@ -72,7 +118,7 @@ func (l *LeaseStore) Run(ctx context.Context, seen func(autoscale.Record), elect
 func (l *LeaseStore) follow(ctx context.Context, seen func(autoscale.Record)) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	leases := l.client()
+	leases := l.client.leases.Leases(l.namespace.Load())
 	options := metav1.ListOptions{FieldSelector: "metadata.name=" + l.recordName()}
 	list, err := leases.List(ctx, options)
 	if err != nil {
@@ -83,7 +129,7 @@ func (l *LeaseStore) follow(ctx context.Context, seen func(autoscale.Record)) er
 	} else {
 		seen(l.decode(&list.Items[0]))
 	}
-	options.ResourceVersion = list.GetResourceVersion()
+	options.ResourceVersion = list.ResourceVersion
 	changes, err := leases.Watch(ctx, options)
 	if err != nil {
 		return err
@@ -91,7 +137,7 @@ func (l *LeaseStore) follow(ctx context.Context, seen func(autoscale.Record)) er
 	defer changes.Stop()
 	l.failure.Store(nil)
 	for event := range changes.ResultChan() {
-		if lease, ok := event.Object.(*unstructured.Unstructured); ok && (event.Type == watch.Added || event.Type == watch.Modified) {
+		if lease, ok := event.Object.(*coordinationv1.Lease); ok && (event.Type == watch.Added || event.Type == watch.Modified) {
 			seen(l.decode(lease))
 		}
 	}
@@ -100,17 +146,17 @@ func (l *LeaseStore) follow(ctx context.Context, seen func(autoscale.Record)) er
 
 // decode starts afresh from a record that cannot be read. Running models are
 // then found running, and keep their room.
-func (l *LeaseStore) decode(lease *unstructured.Unstructured) autoscale.Record {
+func (l *LeaseStore) decode(lease *coordinationv1.Lease) autoscale.Record {
 	var r autoscale.Record
-	if err := json.Unmarshal([]byte(lease.GetAnnotations()[recordAnnotation]), &r); err != nil {
-		l.Log.Warn("the pools' Lease holds no decision that can be read", zap.Error(err))
+	if err := json.Unmarshal([]byte(lease.Annotations[recordAnnotation]), &r); err != nil {
+		l.log.Warn("the pools' Lease holds no decision that can be read", zap.Error(err))
 		r = autoscale.Record{Version: time.Now().UnixNano()}
 	}
-	r.Revision = lease.GetResourceVersion()
+	r.Revision = lease.ResourceVersion
 	return r
 }
 
-// Save implements Store.
+// Save implements autoscale.Store.
 func (l *LeaseStore) Save(ctx context.Context, r autoscale.Record) (autoscale.Record, error) {
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -118,42 +164,24 @@ func (l *LeaseStore) Save(ctx context.Context, r autoscale.Record) (autoscale.Re
 	}
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
 	defer cancel()
+	leases := l.client.leases.Leases(l.namespace.Load())
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
 		Name: l.recordName(), ResourceVersion: r.Revision, Annotations: map[string]string{recordAnnotation: string(data)},
 	}}
-	revision, err := l.write(ctx, lease)
-	if apierrors.IsNotFound(err) {
+	var saved *coordinationv1.Lease
+	if r.Revision != "" {
+		saved, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	if r.Revision == "" || apierrors.IsNotFound(err) {
 		lease.ResourceVersion = ""
-		revision, err = l.write(ctx, lease)
+		saved, err = leases.Create(ctx, lease, metav1.CreateOptions{})
 	}
 	if err != nil {
 		return r, fmt.Errorf("lease %s: %w", lease.Name, err)
 	}
-	r.Revision = revision
+	r.Revision = saved.ResourceVersion
 	return r, nil
 }
 
-func (l *LeaseStore) client() dynamic.ResourceInterface {
-	return l.Client.Resource(coordinationv1.SchemeGroupVersion.WithResource("leases")).Namespace(*l.namespace.Load())
-}
-
-// write replaces the revision that lease names, or creates it if it names none.
-func (l *LeaseStore) write(ctx context.Context, lease *coordinationv1.Lease) (revision string, err error) {
-	lease.SetGroupVersionKind(coordinationv1.SchemeGroupVersion.WithKind("Lease"))
-	object := new(unstructured.Unstructured)
-	if object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(lease); err != nil {
-		return "", err
-	}
-	if lease.ResourceVersion == "" {
-		object, err = l.client().Create(ctx, object, metav1.CreateOptions{})
-	} else {
-		object, err = l.client().Update(ctx, object, metav1.UpdateOptions{})
-	}
-	if err != nil {
-		return "", err
-	}
-	return object.GetResourceVersion(), nil
-}
-
-// Err implements Store.
+// Err implements autoscale.Store.
 func (l *LeaseStore) Err() error { return l.failure.Load() }

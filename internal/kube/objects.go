@@ -5,7 +5,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -14,16 +13,7 @@ import (
 )
 
 // These types hold only the fields that Rouse reads. Caching whole objects
-// would cost memory in proportion to the cluster, and their Go packages would
-// double the binary.
-
-var (
-	scaledObjects  = schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}
-	deployments    = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
-	podResource    = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-	services       = schema.GroupVersionResource{Version: "v1", Resource: "services"}
-	endpointSlices = schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}
-)
+// would cost memory in proportion to the cluster.
 
 const serviceNameLabel = "kubernetes.io/service-name"
 
@@ -184,9 +174,11 @@ type endpoint struct {
 	} `json:"targetRef"`
 }
 
-// ready needs both conditions, since publishNotReadyAddresses forces the
+// state needs both conditions, since publishNotReadyAddresses forces the
 // first. Either is true when absent.
-func (e endpoint) ready() bool {
-	c := e.Conditions
-	return (c.Ready == nil || *c.Ready) && (c.Serving == nil || *c.Serving)
+func (e endpoint) state() catalog.PodState {
+	if c := e.Conditions; (c.Ready == nil || *c.Ready) && (c.Serving == nil || *c.Serving) {
+		return catalog.Ready
+	}
+	return catalog.NotReady
 }

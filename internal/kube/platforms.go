@@ -84,8 +84,8 @@ func (d *deployment) isAIBrixModel() bool {
 	return d.Metadata.Labels.AIBrixModel != nil || d.Metadata.Annotations.AIBrixModel != ""
 }
 
-// defineMirrored makes a model of a Deployment that has no ScaledObject.
-func (s *Source) defineMirrored(sc *scope, ref model.Ref, d *deployment) *entry {
+// defineAIBrix makes a model of a Deployment that has no ScaledObject.
+func (s *Source) defineAIBrix(sc *scope, ref model.Ref, d *deployment) *entry {
 	e := &entry{scope: sc, object: &scaledObject{}, trusted: true}
 	e.Ref, e.Created = ref, d.Metadata.CreationTimestamp.Time
 	e.object.Spec.ScaleTargetRef.Name = ref.Name

@@ -22,7 +22,7 @@ import (
 func (s *Source) podsOf(namespace string) informer[pod] {
 	pods, ok := s.pods[namespace]
 	if !ok {
-		pods = newInformer(s, namespace, podResource, "", optional, func(ref model.Ref, p *pod) { s.markChanged(groupsOf(ref, p)...) })
+		pods = newInformer(s, namespace, Pods, "", optional, func(ref model.Ref, p *pod) { s.markChanged(groupsOf(ref, p)...) })
 		pods.groupBy(groupsOf)
 		s.pods[namespace] = pods
 		s.spawn(pods.shared.RunWithContext)

@@ -39,6 +39,10 @@ func (r Resource) String() string {
 	return path.Join(schema.GroupResource{Group: r.Group, Resource: r.Name}.String(), r.Part)
 }
 
+func (r Resource) gvr() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Name}
+}
+
 func (r Resource) root() string {
 	if r.Group == "" {
 		return "/api/" + r.Version

@@ -5,8 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // A Right is one thing that RBAC can allow.
@@ -41,12 +45,29 @@ func (c *Client) Allows(ctx context.Context, namespace, account string, r Right)
 			Verb: r.Verb, Namespace: r.Namespace, Group: r.Resource.Group, Resource: r.Resource.Name, Subresource: r.Resource.Part,
 		},
 	}
+	err := c.create(ctx, Resource{Group: authorizationv1.GroupName, Version: "v1", Name: "subjectaccessreviews"}, &review)
+	return review.Status.Allowed, err
+}
+
+// ownNamespace returns that of the service account that Rouse runs as, or
+// "default" for a person who runs it from outside.
+func (c *Client) ownNamespace(ctx context.Context) (string, error) {
+	var review authenticationv1.SelfSubjectReview
+	if err := c.create(ctx, Resource{Group: authenticationv1.GroupName, Version: "v1", Name: "selfsubjectreviews"}, &review); err != nil {
+		return "", fmt.Errorf("cannot find Rouse's own namespace: %w", err)
+	}
+	if account, ok := strings.CutPrefix(review.Status.UserInfo.Username, "system:serviceaccount:"); ok {
+		namespace, _, _ := strings.Cut(account, ":")
+		return namespace, nil
+	}
+	return metav1.NamespaceDefault, nil
+}
+
+// create sends a review, and reads the answer into it.
+func (c *Client) create(ctx context.Context, r Resource, review runtime.Object) error {
 	body, err := json.Marshal(review)
 	if err != nil {
-		return false, err
+		return err
 	}
-	reviews := Resource{Group: authorizationv1.GroupName, Version: "v1", Name: "subjectaccessreviews"}
-	req := reviews.in(c.rest.Post(), "").SetHeader("Content-Type", "application/json").Body(body)
-	err = c.decode(ctx, req, Right{Verb: "create", Resource: reviews}, &review)
-	return review.Status.Allowed, err
+	return c.decode(ctx, r.in(c.rest.Post(), "").SetHeader("Content-Type", "application/json").Body(body), Right{Verb: "create", Resource: r}, review)
 }

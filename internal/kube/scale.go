@@ -102,7 +102,7 @@ func (s *Source) pollScales(ctx context.Context) {
 func (s *Source) pollScale(ctx context.Context, p *poll) {
 	ctx, cancel := context.WithTimeout(ctx, scaleInterval)
 	defer cancel()
-	scale, err := s.Client.Resource(p.resource).Namespace(p.target.Namespace).Get(ctx, p.target.Name, metav1.GetOptions{}, "scale")
+	scale, err := s.Client.dynamic.Resource(p.resource).Namespace(p.target.Namespace).Get(ctx, p.target.Name, metav1.GetOptions{}, "scale")
 	p.due = time.Now().Add(scaleInterval)
 	var state scaleState
 	switch {

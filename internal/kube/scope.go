@@ -22,18 +22,17 @@ func newScope(s *Source, namespace string) *scope {
 	serviceOf := func(ref model.Ref, slice *endpointSlice) []model.Ref {
 		return []model.Ref{{Namespace: ref.Namespace, Name: slice.Metadata.Labels.Service}}
 	}
-	// A mirror needs nothing but Deployments, not even KEDA.
-	rest := need(!s.Mirror)
+	rest := need(!s.AIBrix)
 	sc := &scope{
 		namespace:     namespace,
-		scaledObjects: newInformer(s, namespace, scaledObjects, "", rest, func(model.Ref, *scaledObject) { s.markAllChanged() }),
-		deployments: newInformer(s, namespace, deployments, "", required, func(ref model.Ref, d *deployment) {
-			if s.markChanged(ref); s.Mirror && d.isAIBrixModel() {
+		scaledObjects: newInformer(s, namespace, ScaledObjects, "", rest, func(model.Ref, *scaledObject) { s.markAllChanged() }),
+		deployments: newInformer(s, namespace, Deployments, "", required, func(ref model.Ref, d *deployment) {
+			if s.markChanged(ref); s.AIBrix && d.isAIBrixModel() {
 				s.markAllChanged()
 			}
 		}),
-		services: newInformer(s, namespace, services, "", rest, func(ref model.Ref, _ *service) { s.markChanged(ref) }),
-		slices: newInformer(s, namespace, endpointSlices, serviceNameLabel, rest, func(ref model.Ref, slice *endpointSlice) {
+		services: newInformer(s, namespace, Services, "", rest, func(ref model.Ref, _ *service) { s.markChanged(ref) }),
+		slices: newInformer(s, namespace, EndpointSlices, serviceNameLabel, rest, func(ref model.Ref, slice *endpointSlice) {
 			s.markChanged(serviceOf(ref, slice)...)
 		}),
 	}

@@ -1,5 +1,3 @@
-// Package kube fills the catalog from ScaledObjects and the Deployments,
-// Services, EndpointSlices and pods that they lead to. It only ever reads.
 package kube
 
 import (
@@ -14,30 +12,31 @@ import (
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// Config configures a Source.
-type Config struct {
-	Client dynamic.Interface
+// SourceConfig configures a Source.
+type SourceConfig struct {
+	Client *Client
 	// Namespaces are watched in order of precedence; "*" stands for all.
 	Namespaces []string
 	// Claims are the hosts in a scalerAddress that mean this install.
 	Claims scaledobject.Claims
-	// Mirror makes models of AIBrix's Deployments too.
-	Mirror   bool
+	// AIBrix makes models of AIBrix's Deployments too. Nothing else is then
+	// needed in the cluster, not even KEDA.
+	AIBrix   bool
 	Defaults model.Defaults
 	Catalog  *catalog.Catalog
 	Log      *zap.Logger
 }
 
-// A Source keeps a catalog in step with a cluster.
+// A Source fills a catalog from ScaledObjects and the Deployments, Services,
+// EndpointSlices and pods that they lead to. It only ever reads.
 type Source struct {
-	Config
+	SourceConfig
 	scopes []*scope
 	poked  chan struct{}
 	scales scales
@@ -54,9 +53,9 @@ type Source struct {
 	users   map[model.Ref][]*entry // By the objects that they depend on.
 }
 
-// New returns a source that does nothing until Run.
-func New(cfg Config) *Source {
-	s := &Source{Config: cfg, poked: make(chan struct{}, 1), changed: map[model.Ref]struct{}{}, pods: map[string]informer[pod]{}}
+// NewSource returns a source that does nothing until Run.
+func NewSource(cfg SourceConfig) *Source {
+	s := &Source{SourceConfig: cfg, poked: make(chan struct{}, 1), changed: map[model.Ref]struct{}{}, pods: map[string]informer[pod]{}}
 	if slices.Contains(cfg.Namespaces, "*") {
 		s.scopes = []*scope{newScope(s, "")}
 		return s
@@ -168,12 +167,12 @@ func (s *Source) collect(scopes []*scope) map[model.Ref]*entry {
 				entries[so.ref()], targets[e.target()] = e, true
 			}
 		}
-		if !s.Mirror {
+		if !s.AIBrix {
 			continue
 		}
 		for _, d := range sc.deployments.list() {
 			if ref := d.ref(); d.value.isAIBrixModel() && entries[ref] == nil && !targets[ref] {
-				entries[ref] = s.defineMirrored(sc, ref, d.value)
+				entries[ref] = s.defineAIBrix(sc, ref, d.value)
 			}
 		}
 	}
@@ -203,19 +202,11 @@ func (s *Source) rebuild(scopes []*scope) {
 	s.Catalog.Replace(catalog.Content{Entries: specs, Pools: s.Defaults.Pools})
 }
 
-// precedence orders the objects that may claim one name. An object whose
-// settings never parsed comes last, since its very name is a guess.
 func (s *Source) precedence(a, b *entry) int {
-	rank := func(e *entry) int {
-		if !e.trusted {
-			return len(s.Namespaces) + 1
-		}
-		if i := slices.Index(s.Namespaces, e.Ref.Namespace); i >= 0 {
-			return i
-		}
-		return len(s.Namespaces)
+	claimant := func(e *entry) catalog.Claimant {
+		return catalog.Claimant{Ref: e.Ref, Created: e.Created, Invalid: !e.trusted}
 	}
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Created.Compare(b.Created),
+	return cmp.Or(catalog.ComparePrecedence(s.Namespaces, claimant(a), claimant(b)),
 		cmp.Compare(a.Ref.Namespace, b.Ref.Namespace), cmp.Compare(a.Ref.Name, b.Ref.Name))
 }
 

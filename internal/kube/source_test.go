@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -53,10 +52,10 @@ func (s still) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s still) awaitStartup(t *testing.T, name string) (o *catalog.Workload) {
 	server := httptest.NewServer(s)
 	defer server.Close()
-	client, err := dynamic.NewForConfig(&rest.Config{Host: server.URL})
+	client, err := newClient(&rest.Config{Host: server.URL}, "")
 	require.NoError(t, err)
 	c := catalog.New(zap.NewNop())
-	source := New(Config{Client: client, Namespaces: []string{"ns"}, Claims: []string{"rouse"}, Defaults: model.StandardDefaults, Catalog: c, Log: zap.NewNop()})
+	source := NewSource(SourceConfig{Client: client, Namespaces: []string{"ns"}, Claims: []string{"rouse"}, Defaults: model.StandardDefaults, Catalog: c, Log: zap.NewNop()})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -78,7 +77,7 @@ func TestPodIsSeenEarlyInALongList(t *testing.T) {
 	for range 3000 {
 		s.addPod("other", "")
 	}
-	assert.Error(t, s.awaitStartup(t, "m").Refusal())
+	assert.Error(t, s.awaitStartup(t, "m").Model.Refusal())
 }
 
 func TestVariantThatSleepsDoesNotHideOneThatIsBroken(t *testing.T) {
@@ -87,10 +86,10 @@ func TestVariantThatSleepsDoesNotHideOneThatIsBroken(t *testing.T) {
 	s.addModel("cheap", 1, `,"model":"m","cost":"1"`)
 	s.addPod("cheap", badImage)
 	o := s.awaitStartup(t, "cheap")
-	why := o.Explain(catalog.Traffic{Held: 1, Wanted: true, Waking: time.Minute}, time.Now())
+	why := o.Model.Explain(catalog.Traffic{Held: 1, Wanted: true, Waking: time.Minute}, time.Now())
 	assert.Equal(t, wait.ImagePullFailed, why.Cause)
 	assert.False(t, why.Permanent, "the other may yet take over")
-	assert.NoError(t, o.Refusal())
+	assert.NoError(t, o.Model.Refusal())
 }
 
 func TestBackOffThatGivesNoCauseKeepsTheLastVerdict(t *testing.T) {

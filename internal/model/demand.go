@@ -57,22 +57,9 @@ type Work struct {
 	Done    float64
 }
 
-// WorkSamples is about how many requests Work remembers. It forgets by the request
-// and not by the clock, so a model that wakes knows what it knew before.
+// WorkSamples is about how many requests Work remembers. It forgets by the
+// request and not by the clock, so a model that wakes knows what it knew before.
 const WorkSamples = 300
-
-// Busy adds time during which n requests were on pods.
-func (w *Work) Busy(n int, d time.Duration) { w.Seconds += float64(n) * d.Seconds() }
-
-// Finish counts a request that has left its pod.
-func (w *Work) Finish() {
-	const keep = 1 - 1.0/WorkSamples
-	w.Seconds, w.Done = w.Seconds*keep, (w.Done+1)*keep
-}
-
-// Forget takes back the time of a request that failed, which says nothing of
-// how long the work takes.
-func (w *Work) Forget(d time.Duration) { w.Seconds = max(w.Seconds-d.Seconds(), 0) }
 
 // Usage is how much of a model's capacity some activators take or want.
 type Usage struct {
@@ -80,8 +67,8 @@ type Usage struct {
 	Pods map[string]int // Requests in flight, by the pod's address.
 }
 
-// InitialSize is the size that a workload had when Rouse first saw it. What
-// traffic led to that size is unknown, and unknown is not zero.
+// InitialSize is the size that a workload had when Rouse first saw it. The
+// traffic that led to it is unknown, so it must not be taken for none.
 type InitialSize struct {
 	Replicas int
 	At       time.Time

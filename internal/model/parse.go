@@ -197,7 +197,7 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	s.MaxReplicas = cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas)
 	s.MinReplicasOnWake = min(cmp.Or(s.MinReplicasOnWake, defaults.MinReplicasOnWake), s.MaxReplicas)
 	s.MinReplicaCount = min(target.MinReplicaCount, s.MaxReplicas)
-	s.OverTime = Last
+	s.OverTime, s.CountOnly = Last, defaults.CountOnly
 	s.MinRatio = cmp.Or(s.MinRatio, min(1, cmp.Or(s.MaxRatio, 1)))
 	s.Resident = s.IdleTimeout == 0
 	s.IdleTimeout = cmp.Or(s.IdleTimeout, s.Window)

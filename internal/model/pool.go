@@ -70,6 +70,20 @@ func ParseLabels(text string) ([]string, error) {
 // Pools are all the pools of an install.
 type Pools []Pool
 
+// With returns the pools, and those in a comma list.
+func (ps Pools) With(text string) (Pools, error) {
+	for _, item := range ParseList(text) {
+		pool, err := ParsePool(item)
+		if err != nil {
+			return nil, err
+		} else if _, taken := ps.Find(pool.Name); taken {
+			return nil, fmt.Errorf("the pool %s is given twice", pool.Name)
+		}
+		ps = append(ps, pool)
+	}
+	return ps, nil
+}
+
 func (ps Pools) String() string {
 	texts := make([]string, len(ps))
 	for i, p := range ps {
@@ -103,14 +117,20 @@ func (ps Pools) admit(namespace string, s *Settings) (key string, err error) {
 	return "", nil
 }
 
-// A PoolNotice is what an activator is told of a model that lacks room in its pool.
+// A PoolNotice tells the activators of a model that waits for room in its pool,
+// or is giving it up.
 type PoolNotice struct {
 	// Draining means that new requests are held even if a pod is ready.
 	Draining bool
-	// DrainingVariants names the variants that get no new requests, while others do.
+	// DrainingVariants get no new requests, while the other variants do.
 	DrainingVariants []string
-	// Note says who holds the pool, in words fit for the model's clients.
+	// Note says who has the pool, in words fit for the model's clients.
 	Note string
+}
+
+// Equal reports whether two notices say the same.
+func (n PoolNotice) Equal(o PoolNotice) bool {
+	return n.Draining == o.Draining && n.Note == o.Note && slices.Equal(n.DrainingVariants, o.DrainingVariants)
 }
 
 func parsePriority(text string) (int, error) {
@@ -119,9 +139,4 @@ func parsePriority(text string) (int, error) {
 		return 0, errors.New("want a whole number")
 	}
 	return int(n), nil
-}
-
-// Equal reports whether two holds say the same.
-func (h PoolNotice) Equal(o PoolNotice) bool {
-	return h.Draining == o.Draining && h.Note == o.Note && slices.Equal(h.DrainingVariants, o.DrainingVariants)
 }

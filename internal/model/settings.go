@@ -23,6 +23,9 @@ type Settings struct {
 	// Plain marks an HTTP service that is routed, and states nothing of a model.
 	Plain bool
 
+	// CountOnly is set behind a mirror, where Rouse counts requests and forwards none.
+	CountOnly bool
+
 	Service       string
 	Port          string // A port's name or number; empty picks one.
 	ViaService    bool
@@ -78,6 +81,9 @@ type Settings struct {
 // that are not ready.
 func (s *Settings) NeedsPodCounts() bool { return s.Variant || s.Pool != "" }
 
+// TakesRequests reports whether Rouse sends requests to the workload's pods.
+func (s *Settings) TakesRequests() bool { return !s.CountOnly && s.Follows == "" }
+
 // Names yields every name that is routed to the model, its own first.
 func (s *Settings) Names() iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -98,6 +104,8 @@ type Defaults struct {
 	// PoolsElsewhere is set in an activator that leaves the pools to the
 	// scalers, and was not told which there are.
 	PoolsElsewhere bool
+	// CountOnly becomes that of every model.
+	CountOnly bool
 	// Overrides replace every model's own values, to try other settings in a replay.
 	Overrides map[string]string
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
-	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
@@ -41,33 +41,9 @@ func (e *notFoundError) Error() string {
 	return message + " GET /v1/models lists the models."
 }
 
-// A waitError ends a request that no pod took.
-type waitError struct {
-	model string
-	why   wait.Wait
-	after time.Duration // The limit that it was held to; zero if it was refused.
-}
-
-// unavailable is the error for a model that has no gate to ask.
-func unavailable(o *catalog.Workload, cause error) *waitError {
-	return &waitError{model: o.Settings.Model, why: catalog.Refused(cause)}
-}
-
-func (e *waitError) Error() string {
-	switch {
-	case e.after == 0:
-		return fmt.Sprintf("The model %q cannot be woken: %s. Ask its operator, or try again later.", e.model, e.why.Message())
-	case e.why.Cause == wait.Busy:
-		return fmt.Sprintf("The model %q had no room for the request within %v. Try again, or raise its holdTimeout or its replicas.", e.model, e.after)
-	case e.why.Cause.Routine() || e.why.Cause == wait.Pool:
-		return fmt.Sprintf("The model %q was not ready within %v: %s. Try again, or raise its holdTimeout.", e.model, e.after, e.why.Message())
-	}
-	return fmt.Sprintf("The model %q was not ready within %v: %s. Try again later, or ask its operator.", e.model, e.after, e.why.Message())
-}
-
-func (e *waitError) answer() answer {
-	a := answer{status: 503, code: "wake_timeout", message: e.Error(), cause: e.why.Cause, retryAfter: e.why.RetryAfter()}
-	if e.after == 0 {
+func waitAnswer(e *activator.WaitError) answer {
+	a := answer{status: 503, code: "wake_timeout", message: e.Error(), cause: e.Why.Cause, retryAfter: e.Why.RetryAfter()}
+	if e.After == 0 {
 		a.code = codeUnavailable
 	}
 	return a
@@ -108,7 +84,7 @@ func refusal(status int, code, message string) answer {
 func answerFor(err error) answer {
 	var (
 		notFound   *notFoundError
-		waited     *waitError
+		waited     *activator.WaitError
 		unreadable *route.BodyError
 		upload     *uploadError
 		pod        *podError
@@ -141,7 +117,7 @@ func answerFor(err error) answer {
 	case errors.Is(err, dispatch.ErrTooMuchHeld), errors.Is(err, body.ErrNoRoom):
 		return refusal(429, codeQueueFull, "The memory for waiting request bodies, --max-buffered, is taken. Try again shortly.")
 	case errors.As(err, &waited):
-		return waited.answer()
+		return waitAnswer(waited)
 	case errors.Is(err, errStarting):
 		return refusal(503, codeUnavailable, "Rouse has not loaded its models yet. Try again shortly.")
 	case errors.As(err, &pod):

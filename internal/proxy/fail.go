@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -35,6 +36,17 @@ func (x *exchange) fail(err error) {
 	default:
 		x.failHTTP(a)
 	}
+}
+
+// cause prefers what ended the request over the error that this led to.
+func (x *exchange) cause(err error) error {
+	if upload := x.body.Err(); upload != nil {
+		return &uploadError{upload}
+	}
+	if cause := context.Cause(x.r.Context()); cause != nil && !errors.Is(err, cause) {
+		return cause
+	}
+	return err
 }
 
 // abort breaks the client's connection or, over HTTP/2, resets its stream.

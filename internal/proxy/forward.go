@@ -5,37 +5,68 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
-// forward has a request served at its place, and releases that.
-func (x *exchange) forward(p place) error {
-	m, sent := cmp.Or(p.fallback, x.model), time.Now()
-	if p.fallback != nil {
-		m.Meter.Arrive(sent)
-		defer func() { m.Meter.Depart(time.Now()) }()
-	}
-	outcome := dispatch.Inconclusive
-	defer func() {
-		if p.lease.Release(outcome) {
-			x.Log.Warn("a pod keeps failing, and is ejected until it succeeds", zap.Stringer("model", m.Key), zap.String("pod", p.Addr))
-		}
-	}()
+// A destination is a pod that a request is sent to.
+type destination struct {
+	dispatch.Target
+	// fallback is set if the pod is not of the model that was asked for.
+	fallback *catalog.Model
+}
 
-	err := x.send(p)
-	if outcome = x.outcome(err); outcome == dispatch.Served {
-		m.Served(p.Target)
+// forward admits a request, and tries pods until one takes it or it cannot be sent again.
+func (x *exchange) forward(s scope) (err error) {
+	if err := x.resolve(s); err != nil {
+		return err
 	}
-	if x.reached {
-		x.onPod = time.Since(sent)
+	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
+	lease, err := x.admit()
+	if err != nil {
+		x.record(err)
+		return err
 	}
-	return err
+	defer func() { // Deferred, since a write to the client may panic.
+		outcome := x.outcome(err)
+		x.record(err)
+		lease.End(outcome)
+	}()
+	for {
+		sent := time.Now()
+		if err = x.send(destination{lease.Target, lease.Fallback()}); x.reached {
+			x.onPod = time.Since(sent)
+		}
+		if !errors.Is(err, upstream.ErrUnreachable) || x.body.Spent() {
+			return err
+		}
+		if err = lease.Retry(x.r.Context()); err != nil {
+			return err
+		}
+	}
+}
+
+// record puts a request that has ended into the metrics, the trace and the access log.
+func (x *exchange) record(err error) {
+	x.beat.stop()
+	if err != nil {
+		// A client that stops reading has not made a failure of its answer.
+		if a := answerFor(x.cause(err)); a.status != statusClientLeft || !errors.Is(err, errBroken) {
+			x.status = a.status
+		}
+	}
+	x.model.Series.Ended(x.status)
+	x.span.Answered(x.status)
+	x.span.End()
+	x.AccessLog.Add(accesslog.Entry{Arrived: x.arrived, Model: x.model.Key, Status: x.status, Held: x.held, OnPod: x.onPod})
 }
 
 // outcome judges the pod by how a request on it has ended.
@@ -60,7 +91,7 @@ func (x *exchange) interrupted(err error) bool {
 
 // send passes the request to a pod and streams the answer back. Unless the
 // error is an errBroken, no part of the pod's answer has been sent.
-func (x *exchange) send(p place) error {
+func (x *exchange) send(p destination) error {
 	if err := x.rename(p); err != nil {
 		return err
 	}
@@ -83,7 +114,7 @@ func (x *exchange) send(p place) error {
 	return errors.Join(errUpstream, err)
 }
 
-func (x *exchange) roundTrip(p place) error {
+func (x *exchange) roundTrip(p destination) error {
 	span := x.span.Forward(p.Addr, x.r.Header)
 	defer span.End()
 	req := upstream.Request{
@@ -131,4 +162,16 @@ func (x *exchange) roundTrip(p place) error {
 	}
 	x.failedGRPC = route.IsGRPC(x.r) && isServerFault(cmp.Or(resp.Header.Get("Grpc-Status"), resp.Trailer.Get("Grpc-Status")))
 	return nil
+}
+
+// rename gives the request the name that the pod's server expects.
+func (x *exchange) rename(p destination) error {
+	m, name := x.spec, x.asked
+	if p.fallback != nil {
+		m, name = p.fallback, m.Settings.FallbackModel
+	}
+	if p.Settings.ServedName != "" && !slices.Contains(m.Settings.Aliases, name) {
+		name = p.Settings.ServedName
+	}
+	return x.route.Rename(name)
 }

@@ -32,7 +32,7 @@ func (x *exchange) prepareHeader() {
 	delete(h, "Expect") // Rouse has answered it.
 	delete(h, "Content-Length")
 	delete(h, "Host") // HTTP/2 can carry one beside its :authority.
-	if x.granted() && !x.object.Settings.Plain {
+	if x.granted() && !x.spec.Settings.Plain {
 		delete(h, "Origin") // Ollama would refuse it.
 	}
 	if socket {
@@ -72,12 +72,12 @@ func setForwarded(r *http.Request) {
 }
 
 // answerHeader passes on the pod's headers, and adds Rouse's.
-func (x *exchange) answerHeader(resp upstream.Response, p place) {
+func (x *exchange) answerHeader(resp upstream.Response, p destination) {
 	dropHopByHop(resp.Header)
 	x.copyHeader(resp.Header)
 	h := x.header()
 	if p.fallback != nil {
-		h.Set("X-Rouse-Served-By", x.object.Settings.FallbackModel)
+		h.Set("X-Rouse-Served-By", x.spec.Settings.FallbackModel)
 	}
 	if len(resp.Trailer) > 0 {
 		h["Trailer"] = slices.Sorted(maps.Keys(resp.Trailer))

@@ -94,7 +94,7 @@ func (e *podError) Error() string { return fmt.Sprintf("the pod answered %d", e.
 
 // resume joins the pod's answer to one that heartbeats began. Anything but a
 // stream of events would read to an SDK as an empty success, so it is an error.
-func (x *exchange) resume(resp *http.Response, p place) error {
+func (x *exchange) resume(resp *http.Response, p destination) error {
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
 		return readPodError(resp.StatusCode, text)
@@ -103,7 +103,7 @@ func (x *exchange) resume(resp *http.Response, p place) error {
 		return fmt.Errorf("asked for a stream of events, it answered with %q", kind)
 	}
 	if p.fallback != nil {
-		comment(x.w, "X-Rouse-Served-By: "+x.object.Settings.FallbackModel)
+		comment(x.w, "X-Rouse-Served-By: "+x.spec.Settings.FallbackModel)
 	}
 	return nil
 }

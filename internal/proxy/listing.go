@@ -16,22 +16,22 @@ import (
 // A listed is one name of a model, with what is known of it.
 type listed struct {
 	serverinfo.Card
-	name   string
-	object *catalog.Workload
-	model  *activator.Model
+	name  string
+	spec  *catalog.Model
+	model *activator.Model
 }
 
 // listed returns false for a model that has just been removed.
-func (x *exchange) listed(name string, o *catalog.Workload) (_ listed, ok bool) {
-	m := x.Fleet.Model(o.Key())
+func (x *exchange) listed(name string, spec *catalog.Model) (_ listed, ok bool) {
+	m := x.Activator.Model(spec.Key)
 	if m == nil {
 		return listed{}, false
 	}
-	return listed{m.Card(name), name, o, m}, true
+	return listed{m.Card(name), name, spec, m}, true
 }
 
 // created is the start of the epoch for a model from a file, which has no date.
-func (l listed) created() time.Time { return time.Unix(max(l.object.Created.Unix(), 0), 0).UTC() }
+func (l listed) created() time.Time { return time.Unix(max(l.spec.Created.Unix(), 0), 0).UTC() }
 
 // list answers for all the models in scope, since a pod would know only of its
 // own. Under one model's pathPrefix, that is all there is to know.
@@ -43,8 +43,8 @@ func (x *exchange) list(s scope) error {
 		return x.showModel(s)
 	}
 	var all []listed
-	for name, o := range s.names(x.Catalog.Table()) {
-		if l, ok := x.listed(name, o); ok && (x.routed == nil || x.routed.Ref == o.Ref) {
+	for name, m := range s.names(x.Catalog.Table()) {
+		if l, ok := x.listed(name, m); ok && (x.routed == nil || x.routed.Key == m.Key) {
 			all = append(all, l)
 		}
 	}
@@ -52,7 +52,7 @@ func (x *exchange) list(s scope) error {
 
 	switch {
 	case x.route.Kind == route.OllamaRunning:
-		all = slices.DeleteFunc(all, func(l listed) bool { return !l.model.Gate.Serving() })
+		all = slices.DeleteFunc(all, func(l listed) bool { return !l.model.Serving() })
 		return reply(x, modelList[serverinfo.OllamaEntry]{each(all, ollamaLoaded)})
 	case x.route.API == route.Ollama:
 		return reply(x, modelList[serverinfo.OllamaEntry]{each(all, ollamaStored)})
@@ -82,11 +82,11 @@ func each[T any](all []listed, card func(listed) T) []T {
 // showModel also answers KServe's readiness check, which shares OpenAI's path.
 func (x *exchange) showModel(s scope) error {
 	table, name := x.Catalog.Table(), x.route.Subject
-	o := cmp.Or(x.routed, s.find(table, name))
-	if o == nil || !o.Live() {
+	m := cmp.Or(x.routed, s.find(table, name))
+	if m == nil || !m.Live() {
 		return s.notFound(table, name)
 	}
-	l, ok := x.listed(name, o)
+	l, ok := x.listed(name, m)
 	switch {
 	case !ok:
 		return s.notFound(table, name)
@@ -126,16 +126,16 @@ type modelCard struct {
 
 func (x *exchange) cardOf(l listed) modelCard {
 	card := modelCard{
-		ID: l.name, Object: "model", Created: l.created().Unix(), OwnedBy: l.object.Ref.Namespace,
+		ID: l.name, Object: "model", Created: l.created().Unix(), OwnedBy: l.spec.Key.Namespace,
 		Type: "model", DisplayName: l.name, CreatedAt: l.created(),
 		MaxInputTokens: l.ContextLength, ContextLength: l.ContextLength, MaxModelLen: l.ContextLength,
 	}
 	card.Meta.NCtx = l.ContextLength
-	if x.Mirror {
+	if l.spec.Settings.CountOnly {
 		return card
 	}
 	why := l.model.Why(time.Now())
-	if card.State, card.Cause = status.StateOf(l.model.Gate.Serving(), why), why.Cause; why.Cause != "" {
+	if card.State, card.Cause = status.StateOf(l.model.Serving(), why), why.Cause; why.Cause != "" {
 		card.Message = why.Message()
 	}
 	return card

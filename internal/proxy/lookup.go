@@ -37,11 +37,11 @@ func (x *exchange) lookUp(s scope, denied error) error {
 
 // passOn lets a pod of the model answer, and reports whether one has.
 func (x *exchange) passOn() bool {
-	target, up := x.model.Gate.Any()
+	target, up := x.model.AnyPod()
 	if !up {
 		return false
 	}
-	err := x.send(place{Target: target})
+	err := x.send(destination{Target: target})
 	if errors.Is(err, errBroken) {
 		abort()
 	}
@@ -52,7 +52,7 @@ func (x *exchange) passOn() bool {
 // not, a call that works while the model sleeps would fail once it is up.
 func (x *exchange) standsInFor(status int) bool {
 	switch {
-	case x.route.Kind == route.Work || status != http.StatusNotFound || x.object.Settings.Plain:
+	case x.route.Kind == route.Work || status != http.StatusNotFound || x.spec.Settings.Plain:
 		return false
 	case x.route.API == route.Ollama:
 		return x.model.Server.Info().OllamaVersion == "" // Else it lacks the model, not the route.
@@ -78,7 +78,7 @@ func (x *exchange) llamaProps() error {
 			NCtx int `json:"n_ctx,omitempty"`
 		} `json:"default_generation_settings"`
 	}
-	props.Alias, props.Slots = x.object.Settings.Model, x.object.Settings.MaxConcurrency
+	props.Alias, props.Slots = x.spec.Settings.Model, x.spec.Settings.MaxConcurrency
 	props.Settings.NCtx = x.model.Card(x.asked).ContextLength
 	return reply(x, props)
 }

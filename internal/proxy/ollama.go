@@ -24,7 +24,7 @@ func ollamaEntry(l listed, said *serverinfo.OllamaEntry) serverinfo.OllamaEntry 
 	}
 	e.Name, e.Model, e.ContextLength = l.name, l.name, l.ContextLength
 	if len(e.Digest) < sha256.Size { // Ollama's command line would crash.
-		e.Digest = fmt.Sprintf("%x", sha256.Sum256([]byte(l.object.Key().String())))
+		e.Digest = fmt.Sprintf("%x", sha256.Sum256([]byte(l.spec.Key.String())))
 	}
 	if e.Details == nil {
 		e.Details = json.RawMessage(`{"format":"","family":"","families":[],"parameter_size":"","quantization_level":""}`)
@@ -34,13 +34,13 @@ func ollamaEntry(l listed, said *serverinfo.OllamaEntry) serverinfo.OllamaEntry 
 
 func ollamaStored(l listed) serverinfo.OllamaEntry {
 	e := ollamaEntry(l, l.Stored)
-	e.ModifiedAt = cmp.Or(e.ModifiedAt, l.object.Created)
+	e.ModifiedAt = cmp.Or(e.ModifiedAt, l.spec.Created)
 	return e
 }
 
 func ollamaLoaded(l listed) serverinfo.OllamaEntry {
 	e := ollamaEntry(l, cmp.Or(l.Loaded, l.Stored))
-	e.ModifiedAt, e.ExpiresAt = time.Time{}, time.Now().Add(l.object.Settings.IdleTimeout)
+	e.ModifiedAt, e.ExpiresAt = time.Time{}, time.Now().Add(l.spec.Settings.IdleTimeout)
 	if e.SizeVRAM == nil {
 		// More than the size reads as "Unknown" in "ollama ps", and none as "100% CPU".
 		e.SizeVRAM = new(e.Size + 1)
@@ -75,9 +75,9 @@ func (x *exchange) ollamaVersion(s scope) error {
 		}
 		version = cmp.Or(x.model.Server.Info().OllamaVersion, version)
 	} else {
-		for name, o := range s.names(x.Catalog.Table()) {
-			if l, ok := x.listed(name, o); ok && l.model.Server.Info().OllamaVersion != "" {
-				if version = l.model.Server.Info().OllamaVersion; l.model.Gate.Serving() {
+		for name, m := range s.names(x.Catalog.Table()) {
+			if l, ok := x.listed(name, m); ok && l.model.Server.Info().OllamaVersion != "" {
+				if version = l.model.Server.Info().OllamaVersion; l.model.Serving() {
 					break
 				}
 			}

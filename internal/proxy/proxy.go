@@ -1,10 +1,10 @@
-// Package proxy is the path of a request: it is routed to a model, counted,
-// held until a pod has room, and forwarded.
+// Package proxy is the traffic port. It finds each request's model, has the
+// activator admit it, and passes it to the pod and the answer back. Start
+// reading at Handler.handle.
 package proxy
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -27,14 +27,12 @@ import (
 // Config configures a Handler.
 type Config struct {
 	Catalog   *catalog.Catalog
-	Fleet     *activator.Activator
+	Activator *activator.Activator
 	Budget    *body.Budget
 	Dial      socket.Dialer
 	Keys      *apikey.Ring    // Nil admits everyone.
 	AccessLog *accesslog.Log  // May be nil.
 	Tracer    *tracing.Tracer // Likewise.
-	// Mirror counts requests, and forwards none.
-	Mirror bool
 	// AllowedRoutes are the management routes that are forwarded.
 	AllowedRoutes []string
 	// CORSOrigins are those whose pages may call models; "*" stands for all.
@@ -51,21 +49,28 @@ type Config struct {
 // A Handler serves the traffic port.
 type Handler struct {
 	Config
+	http.Handler
 	pods    *upstream.Client
 	cors    *cors.Cors // Nil if that is left to the pods.
 	refused *prometheus.CounterVec
 	open    atomic.Int64
+	// answer is told which models a request may reach, or else why it may reach none.
+	answer func(x *exchange, s scope, denied error) error
 }
 
 // New returns a handler, which must be closed after use.
 func New(cfg Config) *Handler {
 	h := &Handler{
 		Config: cfg,
+		answer: (*exchange).proxy,
 		pods:   upstream.New(cfg.Dial),
 		cors:   newCORS(cfg.CORSOrigins),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",
 		}, []string{"reason"}),
+	}
+	if h.Handler = http.HandlerFunc(h.handle); h.cors != nil {
+		h.Handler = h.cors.Handler(h.Handler)
 	}
 	cfg.Registry.MustRegister(h.refused, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "rouse_buffered_bytes", Help: "Memory taken by request bodies, out of --max-buffered.",
@@ -82,8 +87,8 @@ type exchange struct {
 	body    *body.Body
 	route   *route.Request
 
-	routed     *catalog.Workload // The one whose hosts or pathPrefix match, if any.
-	object     *catalog.Workload // The model that was asked for, once it is known.
+	routed     *catalog.Model // The one whose hosts or pathPrefix match, if any.
+	spec       *catalog.Model // The model that was asked for, once it is known.
 	model      *activator.Model
 	asked      string        // The name that it was asked for by.
 	held       time.Duration // In all, if it was held more than once.
@@ -94,15 +99,8 @@ type exchange struct {
 	prepared   bool          // The headers are as the pod gets them.
 	beat       *heartbeat    // Nil unless it is a held stream.
 	span       *tracing.Span // Nil unless it is traced.
-	status     int           // What the request is counted as.
-}
-
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if h.cors != nil {
-		h.cors.ServeHTTP(w, r, h.handle)
-	} else {
-		h.handle(w, r)
-	}
+	holdSpan   *tracing.Span
+	status     int // What the request is counted as.
 }
 
 func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {
@@ -128,64 +126,26 @@ func (x *exchange) serve() error {
 		x.routed = x.matchRoute(scope)
 		err = x.guard(x.routed)
 	}
-	switch {
-	case x.route.Kind != route.Work:
-		return x.lookUp(scope, err)
-	case err != nil:
-		return err
-	case x.Mirror:
-		x.serveMirror(scope)
-		return nil
-	}
-
-	if err := x.resolve(scope); err != nil {
-		return err
-	}
-	x.model.Meter.Arrive(time.Now())
-	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
-	defer x.depart()
-	if err = x.deliver(); err != nil {
-		// A client that has read enough has not made a failure of its answer.
-		if a := answerFor(x.cause(err)); a.status != statusClientLeft || !errors.Is(err, errBroken) {
-			x.status = a.status
-		}
-	}
-	return err
+	return x.answer(x, scope, err)
 }
 
-// deliver tries pods until one takes the request, or it cannot be sent again.
-func (x *exchange) deliver() error {
-	for returning := false; ; returning = true {
-		place, err := x.acquire(returning)
-		if err != nil {
-			return err
-		}
-		if err := x.forward(place); !errors.Is(err, upstream.ErrUnreachable) || x.body.Spent() {
-			return err
-		}
+func (x *exchange) proxy(s scope, denied error) error {
+	if x.route.Kind != route.Work {
+		return x.lookUp(s, denied)
+	} else if denied != nil {
+		return denied
 	}
+	return x.forward(s)
 }
 
-func (x *exchange) depart() {
-	x.beat.stop()
-	if x.held > 0 {
-		x.model.Series.Held(x.held)
-	}
-	x.model.Series.Ended(x.status)
-	x.span.Answered(x.status)
-	x.span.End()
-	x.AccessLog.Add(accesslog.Entry{Arrived: x.arrived, Model: x.model.Key, Status: x.status, Held: x.held, OnPod: x.onPod})
-	x.model.Meter.Depart(time.Now())
-}
-
-// guard refuses a request that would manage the server of o, which is nil if it
+// guard refuses a request that would manage the server of m, which is nil if it
 // is not known yet. The paths of a plain service mean whatever it likes.
-func (x *exchange) guard(o *catalog.Workload) error {
+func (x *exchange) guard(m *catalog.Model) error {
 	var prefix string
-	if o != nil {
-		prefix = o.Settings.PathPrefix
+	if m != nil {
+		prefix = m.Settings.PathPrefix
 	}
-	if x.Mirror || o != nil && o == x.routed && o.Settings.Plain || !x.route.Manages(prefix, x.AllowedRoutes) {
+	if m != nil && m == x.routed && m.Settings.Plain || !x.route.Manages(prefix, x.AllowedRoutes) {
 		return nil
 	}
 	return errManagement

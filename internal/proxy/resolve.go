@@ -60,42 +60,46 @@ func (x *exchange) awaitCatalog() error {
 
 // resolve finds the request's model.
 func (x *exchange) resolve(s scope) (err error) {
-	o := x.routed
-	if o == nil {
-		o, err = x.byName(s)
-	} else if o.Settings.ServedName != "" {
+	m := x.routed
+	if m == nil {
+		m, err = x.byName(s)
+	} else if m.Settings.ServedName != "" {
 		_ = x.route.FindName() // Only to know where to rename, if anywhere.
 	}
 	switch {
 	case err != nil:
 		return err
-	case o.Missing != nil:
-		return unavailable(o, o.Missing)
-	case o != x.routed && o.Settings.PathPrefix != "" && x.guard(o) != nil:
+	case m.Live() && m != x.routed && m.Settings.PathPrefix != "" && x.guard(m) != nil:
 		return errManagement
 	}
-	if x.object, x.model, x.asked = o, x.Fleet.Model(o.Key()), x.route.Name; x.model == nil {
-		return unavailable(o, activator.ErrRemoved)
+	return x.use(m)
+}
+
+// use makes a model the request's, unless it is gone.
+func (x *exchange) use(m *catalog.Model) error {
+	if !m.Live() {
+		return activator.Refused(m, m.Missing)
+	}
+	if x.spec, x.model, x.asked = m, x.Activator.Model(m.Key), x.route.Name; x.model == nil {
+		return activator.Refused(m, activator.ErrRemoved)
 	}
 	return nil
 }
 
-func (x *exchange) byName(s scope) (*catalog.Workload, error) {
+func (x *exchange) byName(s scope) (*catalog.Model, error) {
 	err := x.route.FindName()
-	bad, unreadable := errors.AsType[*route.BodyError](err)
-	// A mirror counts what it can: the request is not its to refuse.
-	if err != nil && (!unreadable || !bad.Foreign) && (!x.Mirror || !x.route.FindNameOutsideBody()) {
+	if bad, unreadable := errors.AsType[*route.BodyError](err); err != nil && (!unreadable || !bad.Foreign) {
 		return nil, err
 	}
 	table, name := x.Catalog.Table(), x.route.Name
-	o := x.named(table, s)
-	if name == "" && !x.Mirror && x.impliesModel() {
-		o = s.only(table)
+	m := x.named(table, s)
+	if name == "" && x.impliesModel() {
+		m = s.only(table)
 	}
 	switch {
-	case o != nil:
-		return o, nil
-	case name == "" || x.Mirror:
+	case m != nil:
+		return m, nil
+	case name == "":
 		return nil, cmp.Or(err, errNoModel)
 	}
 	return nil, s.notFound(table, name)
@@ -107,31 +111,31 @@ func (x *exchange) impliesModel() bool {
 }
 
 // named returns the model that has the name which was found, or nil.
-func (x *exchange) named(t *catalog.Table, s scope) *catalog.Workload {
-	o := s.find(t, x.route.Name)
-	if o == nil && x.route.API == route.Ollama {
+func (x *exchange) named(t *catalog.Table, s scope) *catalog.Model {
+	m := s.find(t, x.route.Name)
+	if m == nil && x.route.API == route.Ollama {
 		return s.find(t, model.ToggleLatest(x.route.Name))
 	}
-	return o
+	return m
 }
 
-func (s scope) find(t *catalog.Table, name string) *catalog.Workload {
+func (s scope) find(t *catalog.Table, name string) *catalog.Model {
 	for _, namespace := range s {
-		if o := t.Find(namespace, name); o != nil {
-			return o
+		if m := t.Find(namespace, name); m != nil {
+			return m
 		}
 	}
 	return nil
 }
 
-func (s scope) only(t *catalog.Table) *catalog.Workload {
-	var only *catalog.Workload
+func (s scope) only(t *catalog.Table) *catalog.Model {
+	var only *catalog.Model
 	for _, namespace := range s {
-		o, several := t.Only(namespace)
-		if several || o != nil && only != nil {
+		m, several := t.Only(namespace)
+		if several || m != nil && only != nil {
 			return nil
-		} else if o != nil {
-			only = o
+		} else if m != nil {
+			only = m
 		}
 	}
 	return only
@@ -139,11 +143,11 @@ func (s scope) only(t *catalog.Table) *catalog.Workload {
 
 // names yields each name that leads to a live model from this scope, once. A
 // plain service is not a model to offer.
-func (s scope) names(t *catalog.Table) iter.Seq2[string, *catalog.Workload] {
-	return func(yield func(string, *catalog.Workload) bool) {
-		for o := range t.Models() {
-			for name := range o.Settings.Names() {
-				if !o.Settings.Plain && s.find(t, name) == o && !yield(name, o) {
+func (s scope) names(t *catalog.Table) iter.Seq2[string, *catalog.Model] {
+	return func(yield func(string, *catalog.Model) bool) {
+		for m := range t.Models() {
+			for name := range m.Settings.Names() {
+				if !m.Settings.Plain && s.find(t, name) == m && !yield(name, m) {
 					return
 				}
 			}

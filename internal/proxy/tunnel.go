@@ -18,7 +18,7 @@ type duplex interface {
 
 // tunnel joins the client to a pod that has agreed to a WebSocket, until both
 // have closed or either fails.
-func (x *exchange) tunnel(resp upstream.Response, p place) error {
+func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 	pod, ok := resp.Body.(duplex)
 	if !ok || !isWebSocket(x.r.Header) || !isWebSocket(resp.Header) {
 		return errors.New("it switched to a protocol that was not asked for")

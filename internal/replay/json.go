@@ -34,10 +34,11 @@ type outcomeJSON struct {
 }
 
 type waitJSON struct {
-	P50 float64 `json:"p50"`
-	P95 float64 `json:"p95"`
-	P99 float64 `json:"p99"`
-	Max float64 `json:"max"`
+	Mean float64 `json:"mean"`
+	P50  float64 `json:"p50"`
+	P95  float64 `json:"p95"`
+	P99  float64 `json:"p99"`
+	Max  float64 `json:"max"`
 }
 
 type sweepJSON struct {
@@ -76,6 +77,6 @@ func newOutcomeJSON(o sim.Outcome) outcomeJSON {
 	return outcomeJSON{
 		Requests: o.Requests, GPUHours: o.GPUHours, ReplicaSeconds: o.ReplicaSeconds, Wakes: o.Wakes,
 		Waited: o.Waited, WaitedShare: waitedShare(o), Failed: o.Failed,
-		WaitSeconds: waitJSON{o.P50.Seconds(), o.P95.Seconds(), o.P99.Seconds(), o.Max.Seconds()},
+		WaitSeconds: waitJSON{o.Mean.Seconds(), o.P50.Seconds(), o.P95.Seconds(), o.P99.Seconds(), o.Max.Seconds()},
 	}
 }

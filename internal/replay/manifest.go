@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -64,20 +63,11 @@ func addObject(cfg *sim.Config, o *scaledobject.Object, defaults model.Defaults)
 
 	// What the object leaves out has KEDA's default even in a pool, as it would in the cluster.
 	timers, behavior := sim.DefaultTimers, spec.Advanced.HPA.Behavior
-	timers.Poll = secondsOr(spec.PollingInterval, timers.Poll)
-	timers.Cooldown = secondsOr(spec.CooldownPeriod, timers.Cooldown)
-	timers.Stabilization = secondsOr(behavior.ScaleDown.Stabilization, timers.Stabilization)
+	timers.Timers = spec.Timers()
 	timers.Polled = spec.Triggers[reading.Trigger].Type == "external"
 	timers.QuickScaleUp = reaches(behavior.ScaleUp, reading.Settings.MaxReplicas)
 	cfg.Timers[ref] = timers
 	return nil
-}
-
-func secondsOr(seconds *int, fallback time.Duration) time.Duration {
-	if seconds == nil {
-		return fallback
-	}
-	return time.Duration(*seconds) * time.Second
 }
 
 // reaches reports whether the rules let one replica become so many in one step.

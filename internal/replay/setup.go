@@ -13,6 +13,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
 )
@@ -104,17 +105,9 @@ func (s *Setup) Set(text string) error {
 }
 
 // AddPools adds the pools in a comma list.
-func (s *Setup) AddPools(text string) error {
-	for _, item := range model.ParseList(text) {
-		pool, err := model.ParsePool(item)
-		if err != nil {
-			return err
-		} else if _, taken := s.Pools.Find(pool.Name); taken {
-			return fmt.Errorf("the pool %s is given twice", pool.Name)
-		}
-		s.Pools = append(s.Pools, pool)
-	}
-	return nil
+func (s *Setup) AddPools(text string) (err error) {
+	s.Pools, err = s.Pools.With(text)
+	return err
 }
 
 // with leaves m as it is, so that copies of a Setup stay apart.
@@ -142,7 +135,7 @@ func (s Setup) build(names []string) (sim.Config, error) {
 		if !stated {
 			timers = sim.DefaultTimers
 			if spec.Settings.Pool != "" {
-				timers.Poll, timers.Cooldown, timers.Stabilization = time.Second, 0, 0
+				timers.Timers = scaledobject.PoolTimers
 			}
 		}
 		for _, t := range Timers {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
 )
@@ -55,7 +56,7 @@ func TestScaledObjects(t *testing.T) {
 
 	assert.Equal(t, map[model.Ref]sim.Timers{
 		{Namespace: "lab", Name: "tuned"}: {
-			Poll: 5 * time.Second, Polled: true, Sync: 15 * time.Second, Stabilization: 20 * time.Second, QuickScaleUp: true,
+			Timers: scaledobject.Timers{Poll: 5 * time.Second, Stabilization: 20 * time.Second}, Polled: true, Sync: 15 * time.Second, QuickScaleUp: true,
 		},
 		{Namespace: "default", Name: "plain"}: sim.DefaultTimers,
 	}, cfg.Timers)
@@ -71,8 +72,8 @@ func TestTimersOfAModelFile(t *testing.T) {
 	cfg, err := s.build(nil)
 	require.NoError(t, err)
 	assert.Equal(t, map[model.Ref]sim.Timers{
-		{Namespace: "default", Name: "a"}: {Poll: time.Second, Sync: 2 * time.Second},
-		{Namespace: "default", Name: "b"}: {Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Sync: 2 * time.Second, Stabilization: 5 * time.Minute},
+		{Namespace: "default", Name: "a"}: {Timers: scaledobject.Timers{Poll: time.Second}, Sync: 2 * time.Second},
+		{Namespace: "default", Name: "b"}: {Timers: scaledobject.Timers{Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Stabilization: 5 * time.Minute}, Sync: 2 * time.Second},
 	}, cfg.Timers)
 }
 

@@ -28,15 +28,13 @@ type link struct {
 	addr     string
 	log      *zap.Logger
 	up       atomic.Bool
-
-	edges map[model.Key]struct{} // Guarded by the reporter's mutex.
-	edged chan struct{}
+	changes  *model.Changes
 }
 
 func newLink(r *Reporter, target, addr string) *link {
 	return &link{
 		reporter: r, target: target, addr: addr, log: r.Log.With(zap.String("scaler", addr)),
-		edges: map[model.Key]struct{}{}, edged: make(chan struct{}, 1),
+		changes: model.NewChanges(),
 	}
 }
 
@@ -117,7 +115,7 @@ func (l *link) send(stream reportv1.ReportService_ReportClient, stop, broken <-c
 	for partial := false; stream.Send(l.reporter.next(l, partial)) == nil; {
 		l.reporter.sent.Add(1)
 		select {
-		case <-l.edged:
+		case <-l.changes.Ready():
 			partial = true
 		case <-ticker.C:
 			partial = false

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"net"
 	"os"
 	"slices"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
@@ -31,16 +29,16 @@ func NewID() string {
 type Config struct {
 	ID string
 	// Targets are host:port pairs. Every address of each host gets reports.
-	Targets []string
-	Fleet   *activator.Activator
-	Resolve func(ctx context.Context, host string) ([]string, error)
-	Dial    socket.Dialer
+	Targets   []string
+	Activator *activator.Activator
+	Resolve   func(ctx context.Context, host string) ([]string, error)
+	Dial      func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Credentials is called for each connection, so that certificates can change.
 	Credentials func() credentials.TransportCredentials
 	Log         *zap.Logger
 }
 
-// A Reporter sends a fleet's demand to every scaler. Each scaler has its own
+// A Reporter sends an activator's demand to every scaler. Each scaler has its own
 // goroutine, so a slow one holds up neither a request nor another scaler.
 type Reporter struct {
 	Config
@@ -53,7 +51,7 @@ type Reporter struct {
 
 	peersMu sync.Mutex
 	advice  map[*link]map[model.Key]model.Usage
-	peers   map[model.Key]model.Usage // What the gates have been told.
+	peers   map[model.Key]model.Usage // What the models have been told.
 }
 
 // NewReporter returns a reporter that does nothing until Run.
@@ -110,26 +108,18 @@ func (r *Reporter) follow(ctx context.Context, target string) {
 	}
 }
 
-// Edge has a model reported at once. It never waits for the network.
-func (r *Reporter) Edge(key model.Key) {
+// Changed has a model reported at once. It never waits for the network.
+func (r *Reporter) Changed(key model.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for l := range r.links {
-		l.edges[key] = struct{}{}
-		select {
-		case l.edged <- struct{}{}:
-		default:
-		}
+		l.changes.Add(key)
 	}
 }
 
-// next returns l's next report: on every model, or only on those with an edge.
+// next returns l's next report: on every model, or only on those that have changed.
 func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
-	r.mu.Lock()
-	edges := slices.Collect(maps.Keys(l.edges))
-	clear(l.edges)
-	r.mu.Unlock()
-
+	changed := l.changes.Take()
 	report := &reportv1.ReportRequest{Activator: r.ID, Sequence: r.sequence.Add(1), Partial: partial}
 	now := time.Now()
 	add := func(m *activator.Model) {
@@ -138,13 +128,13 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 		}
 	}
 	if !partial {
-		for m := range r.Fleet.Models() {
+		for m := range r.Activator.Models() {
 			add(m)
 		}
 		return report
 	}
-	for _, key := range edges {
-		if m := r.Fleet.Model(key); m != nil {
+	for _, key := range changed {
+		if m := r.Activator.Model(key); m != nil {
 			add(m)
 		}
 	}
@@ -154,11 +144,11 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 // advise takes in what one scaler says of the pools and the other activators; nil
 // withdraws it. Where scalers differ the larger figure wins, as a new one knows too little.
 func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
-	holds := map[model.Key]model.PoolNotice{}
+	notices := map[model.Key]model.PoolNotice{}
 	for _, h := range answer.GetHolds() {
-		holds[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.PoolNotice{Draining: h.GetPaused(), DrainingVariants: h.GetLeaving(), Note: h.GetNote()}
+		notices[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.PoolNotice{Draining: h.GetPaused(), DrainingVariants: h.GetLeaving(), Note: h.GetNote()}
 	}
-	r.Fleet.Advise(l.target+" "+l.addr, holds)
+	r.Activator.SetNotices(l.target+" "+l.addr, notices)
 
 	r.peersMu.Lock()
 	defer r.peersMu.Unlock()
@@ -182,8 +172,8 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 		}
 	}
 	for key, usage := range next {
-		if m := r.Fleet.Model(key); m != nil {
-			m.Gate.SetPeers(usage)
+		if m := r.Activator.Model(key); m != nil {
+			m.SetPeers(usage)
 		}
 		if usage.Open == 0 {
 			delete(next, key)

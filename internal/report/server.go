@@ -12,11 +12,11 @@ import (
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
 )
 
-// A Server takes activators' streams and records them in a ledger.
+// A Server takes activators' streams and passes their reports to an aggregator.
 type Server struct {
 	reportv1.UnimplementedReportServiceServer
-	Ledger *Ledger
-	Log    *zap.Logger
+	Aggregator *Aggregator
+	Log        *zap.Logger
 	// Stopping is closed when the streams should end.
 	Stopping <-chan struct{}
 }
@@ -33,18 +33,18 @@ func (s *Server) Report(stream reportv1.ReportService_ReportServer) error {
 	}
 	s.Log.Info("activator connected", zap.String("activator", id))
 	defer s.Log.Info("activator disconnected", zap.String("activator", id))
-	s.Ledger.record(first, time.Now())
+	s.Aggregator.record(first, time.Now())
 
 	due, ended := make(chan struct{}, 1), make(chan error, 1)
 	go func() { ended <- s.receive(stream, due) }() // It ends with the stream.
 	for {
-		answer, holdsChanged := s.Ledger.answer(id, time.Now())
+		answer, noticesChanged := s.Aggregator.answer(id, time.Now())
 		if err := stream.Send(answer); err != nil {
 			return err
 		}
 		select {
 		case <-due:
-		case <-holdsChanged:
+		case <-noticesChanged:
 		case <-s.Stopping:
 			return nil
 		case err := <-ended:
@@ -61,7 +61,7 @@ func (s *Server) receive(stream reportv1.ReportService_ReportServer, due chan<- 
 		} else if err != nil {
 			return err
 		}
-		s.Ledger.record(report, time.Now())
+		s.Aggregator.record(report, time.Now())
 		if !report.GetPartial() {
 			select {
 			case due <- struct{}{}:

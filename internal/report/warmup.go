@@ -6,30 +6,16 @@ import (
 	"time"
 )
 
-// A Warmup knows when a ledger may be missing reports: until every activator
-// has had time to reach a new process, and again after the process was frozen.
-type Warmup struct {
+// A warmup knows when reports may be missing: until every activator has had time
+// to reach a new process, and again after the process was frozen.
+type warmup struct {
 	mu    sync.Mutex
 	alive time.Time // When the process was last seen to run.
 	until time.Time
 }
 
-// Run keeps watch for freezes until ctx ends.
-func (w *Warmup) Run(ctx context.Context) {
-	ticker := time.NewTicker(interval / 4)
-	defer ticker.Stop()
-	for {
-		w.Remaining()
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
-}
-
-// Remaining returns how long the ledger should not yet be trusted.
-func (w *Warmup) Remaining() time.Duration {
+// remaining returns for how long the reports should not yet be trusted.
+func (w *warmup) remaining() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
@@ -38,4 +24,35 @@ func (w *Warmup) Remaining() time.Duration {
 	}
 	w.alive = now
 	return max(w.until.Sub(now), 0)
+}
+
+// Run watches for freezes of this process until ctx ends.
+func (g *Aggregator) Run(ctx context.Context) {
+	ticker := time.NewTicker(interval / 4)
+	defer ticker.Stop()
+	for g.ExpectReports {
+		g.warmup.remaining()
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// Settled reports whether every live activator has had time to report.
+func (g *Aggregator) Settled() bool { return !g.ExpectReports || g.warmup.remaining() == 0 }
+
+// Settle waits until Settled, which takes a few seconds at most. To answer
+// sooner could shrink a busy model. To fail would engage KEDA's fallback,
+// which wakes the sleeping ones.
+func (g *Aggregator) Settle(ctx context.Context) error {
+	for !g.Settled() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(g.warmup.remaining()):
+		}
+	}
+	return nil
 }

@@ -11,15 +11,15 @@ import (
 
 func TestWarmupStartsAgainAfterAFreeze(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var w Warmup
+		g := NewAggregator(AggregatorConfig{ExpectReports: true})
 		running, freeze := context.WithCancel(t.Context())
-		go w.Run(running)
-		assert.Equal(t, silence, w.Remaining())
+		go g.Run(running)
+		assert.Equal(t, silence, g.warmup.remaining())
 		time.Sleep(time.Minute)
-		assert.Zero(t, w.Remaining())
+		assert.Zero(t, g.warmup.remaining())
 
 		freeze()
 		time.Sleep(5 * time.Second)
-		assert.Equal(t, silence, w.Remaining(), "the reports that queued up have not been read yet")
+		assert.Equal(t, silence, g.warmup.remaining(), "the reports that queued up have not been read yet")
 	})
 }

@@ -1,5 +1,5 @@
 // Package report carries demand from activators to scalers. A Reporter sends
-// it, and a Ledger keeps what every activator last said.
+// it, and an Aggregator sums what every activator last said.
 package report
 
 import (
@@ -23,12 +23,12 @@ const (
 
 // encode returns nil for a model that has no demand to report.
 func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
-	s := &m.Object().Settings
+	s := m.Spec().Settings
 	d := m.Meter.Activity()
 	if d.InFlight+d.Held == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout {
 		return nil
 	}
-	work := m.Gate.Work()
+	work := m.Work()
 	msg := &reportv1.ModelDemand{
 		Namespace:   m.Key.Namespace,
 		Model:       m.Key.Name,
@@ -37,10 +37,10 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 		IdleMs:      encodeAge(d.LastActive, now),
 		WakingMs:    encodeAge(d.WakeStarted, now),
 		Drained:     d.Undrained == 0,
-		Usage:       encodeUsage(m.Gate.Usage()),
+		Usage:       encodeUsage(m.Usage()),
 		WorkSeconds: work.Seconds,
 		WorkDone:    work.Done,
-		Ejected:     m.Gate.Ejected(),
+		Ejected:     m.Ejected(),
 		LoadMs:      uint64(d.LoadTime.Milliseconds()),
 	}
 	for b := range m.Meter.Buckets(now) {
@@ -50,7 +50,7 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 	return msg
 }
 
-// An entry is one activator's last word on one model.
+// An entry is one activator's last report on one model.
 type entry struct {
 	sequence uint64
 	received time.Time

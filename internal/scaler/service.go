@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -21,20 +22,34 @@ const MetricName = "rouse-desired-replicas"
 // catalog has not. It is short, since KEDA cannot act on a push meanwhile.
 const catalogLag = 2 * time.Second
 
-// A Service answers KEDA. Its calls have no side effects on the numbers.
-type Service struct {
-	pb.UnimplementedExternalScalerServer
+// Config configures a Service.
+type Config struct {
 	Catalog *catalog.Catalog
 	// CheckTrigger says why a trigger will never be in the catalog.
 	CheckTrigger func(ref model.Ref, metadata map[string]string) error
-	Decider      *Decider
+	// Settle waits until the demand is known.
+	Settle func(context.Context) error
+	Decide func(*catalog.Workload, time.Time) autoscale.Decision
 	// BeforePush, if set, is called and waited for ahead of each push.
-	BeforePush func(ctx context.Context, o *catalog.Workload, replicas int)
+	BeforePush func(context.Context, autoscale.Decision)
 	// Stopping is closed when the streams should end.
 	Stopping <-chan struct{}
+}
+
+// A Service is the actuator that scales through KEDA. It answers KEDA's polls,
+// and pushes a wake at once. Its calls have no side effects on the numbers.
+type Service struct {
+	pb.UnimplementedExternalScalerServer
+	Config
 
 	mu      sync.Mutex
-	renewed map[model.Ref]struct{} // Objects whose last stream was renewed.
+	inboxes map[model.Ref][]chan autoscale.Decision // One for each open stream.
+	renewed map[model.Ref]struct{}                  // Workloads whose last stream was renewed.
+}
+
+// New returns a service.
+func New(cfg Config) *Service {
+	return &Service{Config: cfg, inboxes: map[model.Ref][]chan autoscale.Decision{}, renewed: map[model.Ref]struct{}{}}
 }
 
 // GetMetricSpec always succeeds: KEDA hides its errors, and without a spec it
@@ -67,18 +82,17 @@ func (s *Service) IsActive(ctx context.Context, ref *pb.ScaledObjectRef) (*pb.Is
 }
 
 func (s *Service) desired(ctx context.Context, called *pb.ScaledObjectRef) (int, error) {
-	if err := s.Decider.Settle(ctx); err != nil {
+	if err := s.Settle(ctx); err != nil {
 		return 0, status.FromContextError(err).Err()
 	}
-	o, err := s.find(ctx, called)
+	w, err := s.find(ctx, called)
 	if err != nil {
 		return 0, err
 	}
-	now := time.Now()
-	return s.Decider.Decide(o, s.Decider.Demand(o, now), now).Replicas, nil
+	return s.Decide(w, time.Now()).Replicas, nil
 }
 
-// find returns the object that KEDA calls about, if it can be served.
+// find returns the workload that KEDA calls about, if it can be served.
 func (s *Service) find(ctx context.Context, called *pb.ScaledObjectRef) (*catalog.Workload, error) {
 	ref := refOf(called)
 	if err := s.CheckTrigger(ref, called.GetScalerMetadata()); err != nil {
@@ -87,11 +101,11 @@ func (s *Service) find(ctx context.Context, called *pb.ScaledObjectRef) (*catalo
 	var expired <-chan time.Time
 	for {
 		table := s.Catalog.Table()
-		if o := table.Workload(ref); o != nil {
-			if err := o.Problem(); err != nil {
+		if w := table.Workload(ref); w != nil {
+			if err := w.Problem(); err != nil {
 				return nil, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err)
 			}
-			return o, nil
+			return w, nil
 		}
 		if expired == nil {
 			expired = time.After(catalogLag)
@@ -125,5 +139,5 @@ func (s *Service) Prune(time.Time) int {
 			delete(s.renewed, ref)
 		}
 	}
-	return before - len(s.renewed) + s.Decider.Edges.prune(table) + s.Decider.Prune(table)
+	return before - len(s.renewed)
 }

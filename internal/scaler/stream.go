@@ -1,11 +1,14 @@
 package scaler
 
 import (
+	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	pb "github.com/kedacore/keda/v2/pkg/scalers/externalscaler"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -15,9 +18,9 @@ const (
 	// repeated while requests wait. Each costs KEDA API calls, hence the back-off.
 	firstRepeat = 500 * time.Millisecond
 	lastRepeat  = 5 * time.Second
-	// sameEdge spans the two edges of one cold request: it arrives, and it
+	// sameWake spans the two changes of one cold request: it arrives, and it
 	// finds no pod.
-	sameEdge = 50 * time.Millisecond
+	sameWake = 50 * time.Millisecond
 
 	// Each broken stream doubles KEDA's wait before the next, up to a minute,
 	// and only a stream that ends with OK resets it. So a stream is ended that
@@ -36,32 +39,31 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 	if !s.takeRenewed(ref) {
 		renewal = time.After(renewAfter + rand.N(renewSpread))
 	}
+	inbox, closeInbox := s.openInbox(ref)
+	defer closeInbox()
 	var p pusher
+	var d autoscale.Decision
 	for renewDue := false; ; {
-		var demand model.Demand
-		var decision policy.Decision
-		var edge <-chan struct{}
 		table := s.Catalog.Table()
-		// An object with a bad edit still routes, so it must still wake.
-		o := table.Workload(ref)
-		if o != nil && o.Live() && o.WakeErr == nil {
-			edge = s.Decider.Edges.next(o.Root().Key())
-			demand = s.Decider.Demand(o, time.Now())
-			decision = s.Decider.Decide(o, demand, time.Now())
+		switch w := table.Workload(ref); {
+		case w == nil || !w.Live() || w.WakeErr != nil: // A workload with a bad edit still routes, so it still wakes.
+			d = autoscale.Decision{}
+		case d.Workload != w: // None has come, or it is from another table.
+			d = s.Decide(w, time.Now())
 		}
 		// A busy KEDA acts on a push seconds late, when a pool may have taken the
 		// room back. So there, none is repeated once the first has been acted on.
-		repeat := demand.Held > 0 && (o.Group == nil || o.Status().Counts.Running == 0)
-		push, again := p.step(decision, repeat, time.Now())
+		repeat := d.Demand.Held > 0 && (d.Workload.Group == nil || d.Workload.Status().Counts.Running == 0)
+		push, again := p.step(d.Decision, repeat, time.Now())
 		if push {
 			if s.BeforePush != nil {
-				s.BeforePush(stream.Context(), o, decision.Replicas)
+				s.BeforePush(stream.Context(), d)
 			}
 			if err := stream.Send(&pb.IsActiveResponse{Result: true}); err != nil {
 				return err
 			}
 		}
-		if renewDue && !decision.Waking {
+		if renewDue && !d.Waking {
 			s.markRenewed(ref)
 			return nil
 		}
@@ -70,8 +72,9 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 		if !again.IsZero() {
 			timer = time.After(time.Until(again))
 		}
+		d = autoscale.Decision{}
 		select {
-		case <-edge:
+		case d = <-inbox:
 		case <-table.Replaced():
 		case <-timer:
 		case <-renewal:
@@ -84,12 +87,37 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 	}
 }
 
+// Apply hands a decision to its workload's streams, in place of any that they have not read.
+func (s *Service) Apply(_ context.Context, d autoscale.Decision) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, inbox := range s.inboxes[d.Workload.Ref] {
+		select {
+		case <-inbox:
+		default:
+		}
+		inbox <- d
+	}
+}
+
+func (s *Service) openInbox(ref model.Ref) (_ <-chan autoscale.Decision, closeInbox func()) {
+	inbox := make(chan autoscale.Decision, 1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inboxes[ref] = append(s.inboxes[ref], inbox)
+	return inbox, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.inboxes[ref] = slices.DeleteFunc(s.inboxes[ref], func(c chan autoscale.Decision) bool { return c == inbox })
+		if len(s.inboxes[ref]) == 0 {
+			delete(s.inboxes, ref)
+		}
+	}
+}
+
 func (s *Service) markRenewed(ref model.Ref) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.renewed == nil {
-		s.renewed = map[model.Ref]struct{}{}
-	}
 	s.renewed[ref] = struct{}{}
 }
 
@@ -110,20 +138,20 @@ type pusher struct {
 }
 
 // step takes the present decision. It returns whether to push, and when to be
-// called again if no edge comes first; the zero time for never.
+// called again if no decision comes first; the zero time for never.
 func (p *pusher) step(d policy.Decision, mayRepeat bool, now time.Time) (push bool, again time.Time) {
 	switch since := now.Sub(p.pushed); {
 	case d.Replicas == 0:
 		*p = pusher{}
 		return false, time.Time{}
-	case !p.active, d.Waking && !p.waking && since >= sameEdge:
+	case !p.active, d.Waking && !p.waking && since >= sameWake:
 		push, p.pushed, p.pause = true, now, firstRepeat
 	case d.Waking && since >= p.pause:
 		push, p.pushed, p.pause = mayRepeat, now, min(2*p.pause, lastRepeat)
 	}
 	p.active, p.waking = true, d.Waking
 
-	// Falling idle makes no edge, yet it must be seen for the next request to push.
+	// Falling idle may send no decision, yet it must be seen for the next request to push.
 	again = d.ActiveUntil
 	if repeat := p.pushed.Add(p.pause); d.Waking && (again.IsZero() || repeat.Before(again)) {
 		again = repeat

@@ -45,7 +45,7 @@ func (in *Install) startMirror(ctx context.Context) error {
 
 	// The manifest has one port, for traffic, probes and metrics alike.
 	addr := cluster.FreeAddr().String()
-	p := &Process{Name: "mirror", Addr: addr, AdminAddr: addr, install: in, program: "activator", Args: []string{
+	p := &Process{Name: "mirror", Addr: addr, AdminAddr: addr, install: in, bin: in.rig.bin, program: "activator", Args: []string{
 		"--kubeconfig=" + kubeconfig,
 		"--listen=" + addr,
 		"--admin-listen=" + cluster.FreeAddr().String(),

@@ -13,8 +13,8 @@ import (
 // A Meter takes no lock. Arrive, Depart and the readers may be called from any
 // goroutine; calls to Configure must not overlap, nor may calls to Queue.
 type Meter struct {
-	onEdge func()
-	config atomic.Pointer[config]
+	onChange func()
+	config   atomic.Pointer[config]
 
 	open        atomic.Int64 // Held or in flight.
 	held        atomic.Int64
@@ -33,16 +33,16 @@ type config struct {
 	eager       bool
 }
 
-// lead is how close to its idle timeout a model may come before a request is
-// an edge. It exceeds the time between reports, so a scaler never sees a model
-// fall idle while the news of a request is still waiting to be sent.
+// lead is how close to its idle timeout a model may come before a request must be
+// reported at once. It exceeds the time between reports, so a scaler never sees
+// a model fall idle while a request is still waiting to be reported.
 const lead = 2 * time.Second
 
-// New returns a meter that calls onEdge for what a scaler must learn at once:
+// New returns a meter that calls onChange for what a scaler must learn at once:
 // the first request after a silence, and the start and the end of a wake.
-// onEdge must not block.
-func New(s *model.Settings, now time.Time, onEdge func()) *Meter {
-	m := &Meter{onEdge: onEdge}
+// onChange must not block.
+func New(s *model.Settings, now time.Time, onChange func()) *Meter {
+	m := &Meter{onChange: onChange}
 	m.lastActive.origin, m.wakeStarted.origin = now, now
 	m.config.Store(&config{})
 	m.Configure(s, false, now)
@@ -50,8 +50,8 @@ func New(s *model.Settings, now time.Time, onEdge func()) *Meter {
 }
 
 // Configure applies new settings and keeps what was counted.
-// An eager meter also makes an edge whenever its model turns busy or idle, which
-// a pool must know.
+// An eager meter also calls onChange whenever its model turns busy or idle,
+// which a pool must know.
 func (m *Meter) Configure(s *model.Settings, eager bool, now time.Time) {
 	old := m.config.Load().windows
 	next := &config{idleTimeout: s.IdleTimeout, wakeTimeout: s.WakeTimeout, eager: eager}
@@ -72,7 +72,7 @@ func (m *Meter) Arrive(now time.Time) {
 	c.windows[0].Add(now)
 	first := m.open.Add(1) == 1
 	if last := m.lastActive.swap(now); first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
-		m.onEdge()
+		m.onChange()
 	}
 }
 
@@ -82,14 +82,14 @@ func (m *Meter) Depart(now time.Time) {
 	m.lastActive.swap(now)
 	left := m.open.Add(-1)
 	if left == m.held.Load() && m.config.Load().eager {
-		m.onEdge()
+		m.onChange()
 	}
 }
 
-// SetDrained records whether the gate is paused and done with its pods.
+// SetDrained records whether a drain has ended.
 func (m *Meter) SetDrained(drained bool) {
 	if m.drained.Swap(drained) != drained {
-		m.onEdge()
+		m.onChange()
 	}
 }
 
@@ -106,13 +106,13 @@ func (m *Meter) Queue(now time.Time, held int, ready bool) (woke time.Duration, 
 		m.lastActive.swap(now)
 		m.loadTime.Store(int64(now.Sub(started)))
 		m.wakeStarted.clear()
-		m.onEdge()
+		m.onChange()
 		return now.Sub(started), true
 	case ready:
 		m.wakeStarted.clear()
 	case held > 0 && (started.IsZero() || !waking && grew):
 		m.wakeStarted.swap(now)
-		m.onEdge()
+		m.onChange()
 	}
 	return 0, false
 }

@@ -5,12 +5,12 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 )
 
 // UserAgent marks the calls that Rouse makes for itself.
@@ -23,12 +23,12 @@ const (
 
 // A Prober makes readiness checks. It keeps no connection open between them.
 type Prober struct {
-	dial socket.Dialer
+	dial func(ctx context.Context, network, addr string) (net.Conn, error)
 	h2c  *http.Transport
 }
 
 // New returns a prober that connects with dial.
-func New(dial socket.Dialer) *Prober {
+func New(dial func(ctx context.Context, network, addr string) (net.Conn, error)) *Prober {
 	var h2c http.Protocols
 	h2c.SetUnencryptedHTTP2(true)
 	return &Prober{dial, &http.Transport{DialContext: dial, DisableKeepAlives: true, Protocols: &h2c}}
@@ -63,6 +63,12 @@ func (p *Prober) Status(ctx context.Context, addr, path string) int {
 	return resp.StatusCode
 }
 
+// Check reports whether a pod answers at all, and whether it has finished loading.
+func (p *Prober) Check(ctx context.Context, addr string, s *model.Settings) (up, ready bool) {
+	status := p.Status(ctx, addr, s.ReadinessPath)
+	return status > 0, Passes(status, s)
+}
+
 // notYet are the statuses below 500 by which a server says "not now". Triton
 // answers 400 while it loads.
 var notYet = []int{
@@ -76,3 +82,6 @@ var notYet = []int{
 func Passes(status int, s *model.Settings) bool {
 	return status > 0 && status < http.StatusInternalServerError && (!s.EarlyRelease || !slices.Contains(notYet, status))
 }
+
+// Succeeds reports whether status is a plain yes, which may be trusted ahead of the kubelet.
+func Succeeds(status int) bool { return status > 0 && status < http.StatusMultipleChoices }

@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator/probe"
-	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 )
 
 const (
@@ -32,7 +32,7 @@ type Client struct {
 }
 
 // NewClient returns a client, which must be closed after use.
-func NewClient(dial socket.Dialer) *Client {
+func NewClient(dial func(ctx context.Context, network, addr string) (net.Conn, error)) *Client {
 	c := &Client{http1: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
 	c.h2c = &http.Transport{DialContext: dial, DisableKeepAlives: true, Protocols: new(http.Protocols)}
 	c.h2c.Protocols.SetUnencryptedHTTP2(true)

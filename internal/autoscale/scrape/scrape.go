@@ -20,7 +20,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 )
 
 const (
@@ -39,7 +38,7 @@ type Scraper struct {
 }
 
 // New returns a scraper that does nothing until Run.
-func New(c *catalog.Catalog, dial socket.Dialer) *Scraper {
+func New(c *catalog.Catalog, dial func(ctx context.Context, network, addr string) (net.Conn, error)) *Scraper {
 	// A kept connection would be reused just as the server's 5 s run out.
 	return &Scraper{catalog: c, transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
 }
@@ -99,7 +98,7 @@ func (s *Scraper) pods(ctx context.Context, w *catalog.Status, name string) map[
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	for _, pod := range w.Pods {
-		if !pod.Ready {
+		if pod.State != catalog.Ready {
 			continue
 		}
 		wg.Go(func() {

@@ -152,7 +152,7 @@ func parseEndpoints(text string) ([]catalog.Pod, error) {
 		if err != nil || host == "" || strings.ContainsAny(host, "/@ ") || n < 1 || n > 65535 {
 			return nil, fmt.Errorf("want host:port, such as 127.0.0.1:8000, not %q", addr)
 		}
-		if pod := (catalog.Pod{Addr: addr, Ready: true}); !slices.Contains(pods, pod) {
+		if pod := (catalog.Pod{Name: addr, Addr: addr, State: catalog.Ready}); !slices.Contains(pods, pod) {
 			pods = append(pods, pod)
 		}
 	}

@@ -35,7 +35,9 @@ pools:
 	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2500}, {Name: "own", GPUs: 1000, Namespaces: []string{"team"}}}, content.Pools)
 
 	assert.Equal(t, model.Ref{Namespace: "default", Name: "org/llama:8b"}, specs[0].Ref)
-	assert.Equal(t, []catalog.Pod{{Addr: "127.0.0.1:8001", Ready: true}, {Addr: "[::1]:8001", Ready: true}}, specs[0].Status.Pods)
+	assert.Equal(t, []catalog.Pod{
+		{Name: "127.0.0.1:8001", Addr: "127.0.0.1:8001", State: catalog.Ready}, {Name: "[::1]:8001", Addr: "[::1]:8001", State: catalog.Ready},
+	}, specs[0].Status.Pods)
 	assert.Equal(t, []string{"a", "b"}, specs[0].Settings.Aliases)
 
 	assert.Equal(t, model.Ref{Namespace: "team", Name: "second"}, specs[1].Ref)

@@ -12,7 +12,6 @@ import (
 	"go.uber.org/atomic"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rouse-scaler/rouse/internal/activator/probe"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -28,7 +27,8 @@ type Source struct {
 	Path     string
 	Defaults model.Defaults
 	Catalog  *catalog.Catalog
-	Prober   *probe.Prober
+	// Check reports whether an endpoint answers at all, and whether it is ready.
+	Check func(ctx context.Context, addr string, s *model.Settings) (up, ready bool)
 
 	writing sync.Mutex   // Held to write to the catalog.
 	failure atomic.Error // Of the last load.
@@ -83,21 +83,23 @@ func (s *Source) measure(specs []catalog.Entry) {
 
 // count takes an endpoint that answers at all for a replica that is running.
 func (s *Source) count(ctx context.Context, settings *model.Settings, pods []catalog.Pod) catalog.PodCounts {
-	statuses := make([]int, len(pods))
+	var counts catalog.PodCounts
+	var mu sync.Mutex
 	var wg sync.WaitGroup
-	for i, pod := range pods {
-		wg.Go(func() { statuses[i] = s.Prober.Status(ctx, pod.Addr, settings.ReadinessPath) })
+	for _, pod := range pods {
+		wg.Go(func() {
+			up, ready := s.Check(ctx, pod.Addr, settings)
+			mu.Lock()
+			defer mu.Unlock()
+			if up {
+				counts.Running++
+			}
+			if ready {
+				counts.Ready++
+			}
+		})
 	}
 	wg.Wait()
-	var counts catalog.PodCounts
-	for _, status := range statuses {
-		if status > 0 {
-			counts.Running++
-		}
-		if probe.Passes(status, settings) {
-			counts.Ready++
-		}
-	}
 	return counts
 }
 

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -125,17 +124,11 @@ func (r *Report) checkUnclaimed(s *subject, in *installed.Install) {
 
 // checkTogether finds what is wrong only among several objects.
 func (r *Report) checkTogether(in *installed.Install, subjects []*subject) {
-	rank := func(s *subject) int {
-		namespaces := in.Config.Namespaces
-		if s.reading.Mistakes != nil {
-			return len(namespaces) + 1
-		} else if i := slices.Index(namespaces, s.Namespace); i >= 0 {
-			return i
-		}
-		return len(namespaces)
+	claimant := func(s *subject) catalog.Claimant {
+		return catalog.Claimant{Ref: s.Ref(), Created: s.CreationTimestamp.Time, Invalid: s.reading.Mistakes != nil}
 	}
 	slices.SortStableFunc(subjects, func(a, b *subject) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+		return catalog.ComparePrecedence(in.Config.Namespaces, claimant(a), claimant(b))
 	})
 	content := catalog.Content{Pools: in.Config.Models.Pools}
 	for _, s := range subjects {

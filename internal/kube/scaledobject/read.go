@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -92,16 +93,17 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 // swapDelays names the timers that keep a pool's GPUs from changing hands.
 func (s *Spec) swapDelays(maxReplicas int) []Finding {
 	var warnings []Finding
-	check := func(field string, seconds *int, fallback, want int, cost string, path ...string) {
-		if n := *cmp.Or(seconds, &fallback); n > want {
-			text := fmt.Sprintf("%s is %d, so a model waits %s %d s longer for this one's GPUs", field, n, cost, n-want)
-			warnings = append(warnings, Finding{path, text, fmt.Sprint("set it to ", want)})
+	check := func(field string, have, want time.Duration, cost string, path ...string) {
+		if have > want {
+			text := fmt.Sprintf("%s is %.0f, so a model waits %s %.0f s longer for this one's GPUs", field, have.Seconds(), cost, (have - want).Seconds())
+			warnings = append(warnings, Finding{path, text, fmt.Sprint("set it to ", want.Seconds())})
 		}
 	}
-	check("pollingInterval", s.PollingInterval, 30, 1, "up to", "pollingInterval")
-	check("cooldownPeriod", s.CooldownPeriod, 300, 0, "about", "cooldownPeriod")
+	timers := s.Timers()
+	check("pollingInterval", timers.Poll, PoolTimers.Poll, "up to", "pollingInterval")
+	check("cooldownPeriod", timers.Cooldown, PoolTimers.Cooldown, "about", "cooldownPeriod")
 	if maxReplicas > 1 {
-		check("the HPA's scaleDown.stabilizationWindowSeconds", s.Advanced.HPA.Behavior.ScaleDown.Stabilization, 300, 0, "up to",
+		check("the HPA's scaleDown.stabilizationWindowSeconds", timers.Stabilization, PoolTimers.Stabilization, "up to",
 			"advanced", "horizontalPodAutoscalerConfig", "behavior", "scaleDown", "stabilizationWindowSeconds")
 	}
 	return warnings

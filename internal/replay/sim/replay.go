@@ -1,6 +1,6 @@
-// Package sim runs a log of requests through Rouse's own window, policy and
-// pool allocator on a virtual clock, with a model of the gate, KEDA, the HPA
-// and the pods around them.
+// Package sim runs a log of requests through Rouse's own meter, queue, picker and
+// autoscaler on a virtual clock, with a model of KEDA, the HPA and the pods
+// around them.
 package sim
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
@@ -18,7 +19,7 @@ import (
 // Config describes the cluster that a trace is sent to. Every model starts at
 // zero replicas, or at its minReplicaCount.
 type Config struct {
-	// Content has the models and the pools. Workloads are ignored.
+	// Content has the models and the pools. Their Status is ignored.
 	Content catalog.Content
 	// Timers are by object. One that is missing gets DefaultTimers.
 	Timers map[model.Ref]Timers
@@ -29,47 +30,28 @@ type Config struct {
 	GPUs        model.GPUs
 	DirectScale bool
 
-	// From leaves the time before it out of the result, as a warm-up.
-	From time.Duration
 	// Points is the length of Result.Timeline.
 	Points int
 	// Progress, if set, is now and then told how many requests have been sent.
 	Progress func(sent int)
-	// Rival, if set, makes each object an autoscaler to use in place of Rouse's.
-	Rival func(*model.Settings) Autoscaler
 }
 
 // Timers are those of one ScaledObject and its HPA.
 type Timers struct {
-	Poll     time.Duration // pollingInterval
-	Cooldown time.Duration // cooldownPeriod
+	scaledobject.Timers
 	// Polled means a trigger of type external, which cannot push.
 	Polled bool
 	// Sync is the HPA's period. Zero means that there is neither KEDA nor an HPA:
 	// the autoscaler's number is applied as it is.
-	Sync          time.Duration
-	Stabilization time.Duration // Of scaling down.
+	Sync time.Duration
 	// QuickScaleUp lifts the HPA's limit, of about doubling at each sync.
 	QuickScaleUp bool
 }
 
 // DefaultTimers are KEDA's and the HPA's defaults, with a push trigger.
-var DefaultTimers = Timers{Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Sync: 15 * time.Second, Stabilization: 5 * time.Minute}
+var DefaultTimers = Timers{Timers: scaledobject.DefaultTimers, Sync: 15 * time.Second}
 
-// An Autoscaler returns the replicas that it wants. It is asked each second,
-// and when a request finds no pod.
-type Autoscaler func(Sample) int
-
-// A Sample is what an autoscaler can see.
-type Sample struct {
-	Now    time.Time
-	Demand model.Demand
-	// OpenSeconds is the total time that requests have been held or in flight.
-	OpenSeconds float64
-	Ready       int
-}
-
-// Result is what came of a replay, from Config.From to the last arrival.
+// Result is what came of a replay, up to its last arrival.
 type Result struct {
 	Duration time.Duration
 	Total    Outcome
@@ -89,7 +71,7 @@ type Outcome struct {
 	// A pod is paid for from its scheduling until it is gone.
 	GPUHours, ReplicaSeconds float64
 	// These are of the wait of all requests. A failed one counts as holdTimeout.
-	P50, P95, P99, Max time.Duration
+	Mean, P50, P95, P99, Max time.Duration
 }
 
 // A ModelOutcome is that of one model, with all its variants.
@@ -109,11 +91,14 @@ type Point struct {
 
 // Run replays a trace. A name in it is a model's, an alias, or namespace/name;
 // the empty one is the only model.
-func Run(tr *trace.Trace, cfg Config) (Result, error) {
+func Run(tr *trace.Trace, cfg Config) (Result, error) { return Trial{}.Run(tr, cfg) }
+
+// Run is the package's Run, on the terms of the trial.
+func (t Trial) Run(tr *trace.Trace, cfg Config) (Result, error) {
 	if len(tr.Requests) == 0 {
 		return Result{}, errors.New("the trace has no requests")
 	}
-	s, err := newSimulation(cfg, tr.Requests[len(tr.Requests)-1].At)
+	s, err := newSimulation(cfg, t, tr.Requests[len(tr.Requests)-1].At)
 	if err != nil {
 		return Result{}, err
 	}
@@ -123,11 +108,11 @@ func Run(tr *trace.Trace, cfg Config) (Result, error) {
 		if tr.Namespaces != nil {
 			namespace = tr.Namespaces[i]
 		}
-		o, err := find(s.catalog.Table(), namespace, name)
+		m, err := find(s.catalog.Table(), namespace, name)
 		if err != nil {
 			return Result{}, err
 		}
-		targets[i] = s.workloads[o].service
+		targets[i] = s.services[m]
 	}
 
 	for i, r := range tr.Requests {
@@ -146,18 +131,18 @@ func Run(tr *trace.Trace, cfg Config) (Result, error) {
 }
 
 // find prefers the log's namespace, but settings written for another will do.
-func find(t *catalog.Table, namespace, name string) (*catalog.Workload, error) {
-	o := cmp.Or(t.Find(namespace, name), t.Find("", name))
-	if namespace, rest, ok := strings.Cut(name, "/"); ok && o == nil {
-		o = t.Find(namespace, rest)
+func find(t *catalog.Table, namespace, name string) (*catalog.Model, error) {
+	m := cmp.Or(t.Find(namespace, name), t.Find("", name))
+	if namespace, rest, ok := strings.Cut(name, "/"); ok && m == nil {
+		m = t.Find(namespace, rest)
 	}
 	if name == "" {
-		if o, _ = t.Only(""); o == nil {
+		if m, _ = t.Only(""); m == nil {
 			return nil, errors.New("the trace names no model, so the settings must have exactly one")
 		}
 	}
-	if o == nil {
+	if m == nil {
 		return nil, fmt.Errorf("the trace has requests for the model %q, which the settings do not define", name)
 	}
-	return o, nil
+	return m, nil
 }

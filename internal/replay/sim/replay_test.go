@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
@@ -28,9 +29,13 @@ func steady(rate, from, to, each float64) []call {
 	return calls
 }
 
-var quick = Timers{Poll: time.Second, Sync: time.Second, QuickScaleUp: true}
+var quick = Timers{Timers: scaledobject.PoolTimers, Sync: time.Second, QuickScaleUp: true}
 
 func run(t *testing.T, yaml string, timers Timers, cfg Config, calls ...call) Result {
+	return runFrom(t, 0, yaml, timers, cfg, calls...)
+}
+
+func runFrom(t *testing.T, from time.Duration, yaml string, timers Timers, cfg Config, calls ...call) Result {
 	var err error
 	cfg.Content, err = file.Parse([]byte(yaml), model.StandardDefaults)
 	require.NoError(t, err)
@@ -44,7 +49,7 @@ func run(t *testing.T, yaml string, timers Timers, cfg Config, calls ...call) Re
 	for _, c := range calls {
 		tr.Requests = append(tr.Requests, trace.Request{At: seconds(c.at), Duration: seconds(c.seconds), Model: c.model})
 	}
-	result, err := Run(tr, cfg)
+	result, err := Trial{From: from}.Run(tr, cfg)
 	require.NoError(t, err)
 	return result
 }
@@ -56,7 +61,7 @@ func TestWakeAndSleepByKEDAsClock(t *testing.T) {
 	// after the cooldown at 450.
 	assert.Equal(t, Outcome{
 		Requests: 3, Waited: 2, Wakes: 2, ReplicaSeconds: 450, GPUHours: 450.0 / 3600,
-		P50: time.Minute, P95: time.Minute, P99: time.Minute, Max: time.Minute,
+		Mean: 40 * time.Second, P50: time.Minute, P95: time.Minute, P99: time.Minute, Max: time.Minute,
 	}, got)
 
 	polled := DefaultTimers
@@ -77,7 +82,7 @@ func TestHPARisesInStepsAndDirectScaleAtOnce(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{20 * 14.0 / 15, 20, 20, 20}, replicas(Config{DirectScale: true}), 0.01)
 }
 
-func TestGateRules(t *testing.T) {
+func TestQueueRules(t *testing.T) {
 	got := run(t, "models: [{model: a, maxReplicas: 1, maxConcurrency: 2, maxHeld: 5, holdTimeout: 75}]", quick, Config{}, steady(1e9, 0, 6.5e-9, 10)...).Total
 	// Two go at 60 and two at 70. The fifth times out, and the sixth found the line full.
 	assert.Equal(t, 2, got.Failed)
@@ -85,7 +90,7 @@ func TestGateRules(t *testing.T) {
 }
 
 func TestLoadSizesAModelWithMaxConcurrency(t *testing.T) {
-	got := run(t, "models: [{model: a, maxConcurrency: 10}]", quick, Config{From: 10 * time.Minute}, steady(8, 0, 1200, 4)...).Total
+	got := runFrom(t, 10*time.Minute, "models: [{model: a, maxConcurrency: 10}]", quick, Config{}, steady(8, 0, 1200, 4)...).Total
 	assert.InDelta(t, 4*600, got.ReplicaSeconds, 1, "32 requests at a time")
 	assert.Zero(t, got.Waited)
 }

@@ -27,6 +27,11 @@ func (t *tally) outcome() Outcome {
 		}
 		return 0
 	}
+	var seconds float64
+	for _, wait := range t.waits {
+		seconds += wait.Seconds()
+	}
+	t.Mean = time.Duration(seconds / float64(max(t.Requests, 1)) * float64(time.Second))
 	t.P50, t.P95, t.P99, t.Max = rank(0.5), rank(0.95), rank(0.99), rank(1)
 	return t.Outcome
 }
@@ -34,7 +39,8 @@ func (t *tally) outcome() Outcome {
 func (s *simulation) result() Result {
 	r := Result{Duration: max(s.end-s.From, 0), Timeline: s.timeline.points}
 	var total tally
-	for _, v := range s.services {
+	for m := range s.catalog.Table().Models() {
+		v := s.services[m]
 		for _, w := range v.variants {
 			for _, p := range w.pods {
 				if p.state != pending {
@@ -43,7 +49,7 @@ func (s *simulation) result() Result {
 			}
 		}
 		o := v.tally.outcome()
-		r.Models = append(r.Models, ModelOutcome{v.object.Key(), o})
+		r.Models = append(r.Models, ModelOutcome{m.Key, o})
 		total.Requests, total.Failed, total.Wakes = total.Requests+o.Requests, total.Failed+o.Failed, total.Wakes+o.Wakes
 		total.GPUHours, total.ReplicaSeconds = total.GPUHours+o.GPUHours, total.ReplicaSeconds+o.ReplicaSeconds
 		total.waits = append(total.waits, v.tally.waits...)

@@ -1,30 +1,25 @@
 package sim
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/activator/meter"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A service is one model at the activator: the real meter, and the gate's rules.
+// A service is one model at the activator: its real meter and dispatcher.
 type service struct {
 	*simulation
-	object   *catalog.Workload
-	meter    *meter.Meter
-	variants []*workload
-	scaled   []*workload // Those that its demand sizes: its variants and their roles.
+	model      *catalog.Model
+	meter      *meter.Meter
+	dispatcher dispatch.Dispatcher[time.Duration] // With each request goes its time on a pod.
+	variants   []*workload
+	pods       map[string]*pod // The ready ones, by address.
 
-	line     []request // Held, oldest first.
-	inFlight int
-	hold     model.PoolNotice
-	pausedAt time.Duration
-
-	counted     time.Duration // Up to when these two are.
-	work        model.Work
+	counted     time.Duration // Up to when openSeconds is.
 	openSeconds float64
 
 	touched      bool
@@ -34,13 +29,18 @@ type service struct {
 	tally        tally
 }
 
-type request struct{ at, duration time.Duration }
+// An inFlight is a request on a pod.
+type inFlight struct {
+	pod  *pod
+	slot dispatch.Slot
+}
 
-func newService(s *simulation, o *catalog.Workload) *service {
-	v := &service{simulation: s, object: o, tracked: -1}
-	v.meter = meter.New(&o.Settings, epoch, v.touch)
+func newService(s *simulation, m *catalog.Model) *service {
+	v := &service{simulation: s, model: m, tracked: -1}
+	v.meter = meter.New(m.Settings, epoch, v.touch)
+	v.dispatcher.Pick, v.dispatcher.MaxHeld = dispatch.LeastLoaded, m.Settings.MaxHeld
 	v.next.ring, v.expiry.ring = v.touch, v.expire
-	for _, variant := range o.Variants {
+	for _, variant := range m.Variants {
 		w := newWorkload(v, variant)
 		v.variants, s.workloads[variant] = append(v.variants, w), w
 	}
@@ -58,138 +58,133 @@ func (v *service) demand(now time.Time) model.Demand {
 	v.count()
 	d := v.meter.Activity()
 	// A pool asks about every model at each decision, and most have an empty window.
-	if !d.LastActive.IsZero() && now.Sub(d.LastActive) < v.object.Settings.Window {
+	if !d.LastActive.IsZero() && now.Sub(d.LastActive) < v.model.Settings.Window {
 		d = v.meter.Demand(now)
 	}
-	d.Work = v.work
+	d.Work = v.dispatcher.Work(now)
 	return d
 }
 
 func (v *service) count() {
-	v.work.Busy(v.inFlight, v.now-v.counted)
-	v.openSeconds += float64(v.inFlight+len(v.line)) * (v.now - v.counted).Seconds()
+	v.openSeconds += float64(v.dispatcher.InFlight()+v.dispatcher.Len()) * (v.now - v.counted).Seconds()
 	v.counted = v.now
+}
+
+// setPods gives the dispatcher the pods that are ready, which pass their checks at once.
+func (v *service) setPods() {
+	var targets []dispatch.Target
+	v.pods = map[string]*pod{}
+	for _, w := range v.variants {
+		for _, p := range w.pods {
+			if p.state == ready {
+				v.pods[p.addr] = p
+				targets = append(targets, dispatch.Target{Pod: catalog.Pod{Addr: p.addr, State: catalog.Ready}, Variant: w.Ref.Name, Settings: &w.Settings})
+			}
+		}
+	}
+	v.dispatcher.SetPods(targets)
+	for _, p := range v.dispatcher.Pods() {
+		if p.State() == dispatch.Unchecked {
+			v.dispatcher.Checked(p, dispatch.Serving)
+		}
+	}
+	v.release()
 }
 
 func (v *service) arrive(duration time.Duration) {
 	v.count()
 	v.timeline.arrival(v.now)
-	v.meter.Arrive(v.clock())
+	r := dispatch.Request{Arrived: v.clock()}
+	v.meter.Arrive(r.Arrived)
 	if !v.ticking {
 		v.touch()
 	}
-	r, s := request{v.now, duration}, &v.object.Settings
-	if len(v.line) == 0 && !v.hold.Draining && v.send(r) {
-		return
-	}
-	if len(v.line) >= s.MaxHeld {
-		v.fail(r)
-		return
-	}
-	v.line = append(v.line, r)
-	v.held++
-	v.release()
-}
-
-// send puts a request on the pod that is least loaded for its capacity, if any has room.
-func (v *service) send(r request) bool {
-	var best *pod
-	var least float64
-	for _, w := range v.variants {
-		for _, p := range w.pods {
-			if limit := w.Settings.MaxConcurrency; p.state != ready || w.leaving() || limit > 0 && p.open >= limit {
-				continue
-			}
-			if load := float64(p.open) / cmp.Or(w.Settings.CapacityRPS, 1); best == nil || load < least {
-				best, least = p, load
-			}
-		}
-	}
-	if best == nil {
-		return false
-	}
-	best.open++
-	v.inFlight++
-	v.events.push(event{at: v.now + r.duration, pod: best})
-	if r.at >= v.From {
-		v.tally.add(v.now - r.at)
-	}
-	return true
-}
-
-func (v *service) finish(p *pod) {
-	v.count()
-	v.work.Finish()
-	v.inFlight--
-	p.open--
-	v.meter.Depart(v.clock())
-	if p.state == stopping && p.open == 0 {
-		v.set(&p.alarm, v.now+v.StopTime)
-	}
-	if len(v.line) > 0 || v.hold.Draining || v.hold.DrainingVariants != nil {
+	if slot, ok := v.dispatcher.Try(r, r.Arrived); ok {
+		v.send(v.now, duration, slot)
+	} else if _, err := v.dispatcher.Push(r, duration); err != nil {
+		v.fail(v.now)
+	} else {
+		v.held++
 		v.release()
 	}
 }
 
-func (v *service) fail(r request) {
+func (v *service) send(arrived, duration time.Duration, slot dispatch.Slot) {
+	p := v.pods[slot.Pod.Addr]
+	p.open++
+	v.events.push(event{at: v.now + duration, request: &inFlight{p, slot}})
+	if arrived >= v.From {
+		v.tally.add(v.now - arrived)
+	}
+}
+
+func (v *service) finish(r *inFlight) {
+	v.count()
+	now := v.clock()
+	v.dispatcher.Release(r.slot, dispatch.Served, now)
+	v.meter.Depart(now)
+	if r.pod.open--; r.pod.state == stopping && r.pod.open == 0 {
+		v.set(&r.pod.alarm, v.now+v.StopTime)
+	}
+	if v.dispatcher.Len() > 0 || v.dispatcher.Drained() {
+		v.release()
+	}
+}
+
+func (v *service) fail(arrived time.Duration) {
 	v.meter.Depart(v.clock())
-	if r.at >= v.From {
-		v.tally.add(v.object.Settings.HoldTimeout)
+	if arrived >= v.From {
+		v.tally.add(v.model.Settings.HoldTimeout)
 		v.tally.Failed++
 	}
 }
 
 func (v *service) expire() {
 	v.count()
-	for len(v.line) > 0 && v.now-v.line[0].at >= v.object.Settings.HoldTimeout {
-		v.fail(v.line[0])
-		v.line, v.held = v.line[1:], v.held-1
+	for t := v.dispatcher.Front(); t != nil && v.clock().Sub(t.Arrived) >= v.model.Settings.HoldTimeout; t = v.dispatcher.Front() {
+		v.dispatcher.Remove(t)
+		v.held--
+		v.fail(t.Arrived.Sub(epoch))
 	}
 	v.release()
 }
 
-// release sends what it can of the line, first in, first out.
+// release sends the held requests that pods have room for.
 func (v *service) release() {
 	v.count()
-	early := func() bool { return len(v.line) > 0 && (!v.hold.Draining || v.line[0].at < v.pausedAt) }
-	for early() && v.send(v.line[0]) {
-		v.line, v.held = v.line[1:], v.held-1
+	d, now := &v.dispatcher, v.clock()
+	for t, slot := d.Next(now); t != nil; t, slot = d.Next(now) {
+		v.held--
+		v.send(t.Arrived.Sub(epoch), t.Value, slot)
 	}
-	if len(v.line) > 0 {
-		v.set(&v.expiry, v.line[0].at+v.object.Settings.HoldTimeout)
+	if t := d.Front(); t != nil {
+		v.set(&v.expiry, t.Arrived.Sub(epoch)+v.model.Settings.HoldTimeout)
 	}
-	up := slices.ContainsFunc(v.variants, func(w *workload) bool { return w.counts.Ready > 0 && !w.leaving() })
-	v.meter.Queue(v.clock(), len(v.line), up && !v.hold.Draining)
-	drained := v.hold.Draining && v.inFlight == 0 && (!up || !early()) ||
-		v.hold.DrainingVariants != nil && !slices.ContainsFunc(v.variants, func(w *workload) bool { return w.leaving() && w.busy() })
-	v.meter.SetDrained(drained)
-	v.poolStale = v.poolStale || drained && v.seatIsDraining()
-}
-
-func (v *service) seatIsDraining() bool {
-	return slices.ContainsFunc(v.variants, func(w *workload) bool { return w.Group != nil && v.arbiter.Allocation(w.Group).Draining })
+	v.meter.Queue(now, d.Len(), d.Serving())
+	v.meter.SetDrained(d.Drained())
+	v.poolStale = v.poolStale || d.Drained() && slices.ContainsFunc(v.variants, func(w *workload) bool { return v.autoscaler.Pools.Allocation(w.Group).Draining })
 }
 
 // review is what the scaler, KEDA and the HPA do about the model at this moment.
 func (v *service) review() {
 	v.touched = false
-	if len(v.scaled) == 0 {
-		return // A role is reviewed with its leader.
+	if v.model.IsRole() {
+		return // It is reviewed with its leader.
 	}
-	if hold := v.arbiter.Hold(v.object); !hold.Equal(v.hold) {
-		v.hold, v.pausedAt = hold, v.now
+	if notice := v.autoscaler.Pools.Notice(v.model); !notice.Equal(v.dispatcher.Notice()) {
+		v.dispatcher.SetNotice(notice)
 		v.release()
 	}
 
 	now := v.clock()
 	demand := v.demand(now)
 	// Only some models need a look each second.
-	watchful := v.DirectScale || v.object.Settings.MaxConcurrency > 0 || len(v.variants) > 1
+	watchful := v.DirectScale || v.model.Settings.MaxConcurrency > 0 || len(v.variants) > 1
 	if second := v.now / time.Second; second > v.tracked {
-		v.tracked, v.ticking = second, v.sizer.Track(v.object, demand, now)
+		v.tracked, v.ticking = second, v.autoscaler.Track(v.model, demand, now)
 		for _, w := range v.variants {
 			if w.Group != nil {
-				v.arbiter.Observe(w.Group, demand, now)
+				v.autoscaler.TrackPopularity(w.Group, demand, now)
 			}
 		}
 	}
@@ -197,13 +192,13 @@ func (v *service) review() {
 
 	next := never
 	switch {
-	case v.Rival != nil || v.ticking && watchful:
+	case v.NewAutoscaler != nil || v.ticking && watchful:
 		next = after(v.now, time.Second)
 	case v.ticking:
-		next = after(v.now, max(v.object.Settings.Window/6, time.Second))
+		next = after(v.now, max(v.model.Settings.Window/6, time.Second))
 	}
-	for _, w := range v.scaled {
-		next = min(next, w.review(demand, now))
+	for _, w := range v.model.Scaled {
+		next = min(next, v.workloads[w].review(demand, now))
 	}
 	if v.now <= v.end || v.held > 0 {
 		v.set(&v.next, max(next, v.now+1))

@@ -24,15 +24,16 @@ var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 // A simulation moves from event to event, so a model that sleeps costs nothing.
 type simulation struct {
 	Config
+	Trial
 	now    time.Duration
 	end    time.Duration // Of the trace.
-	events queue
+	events eventHeap
 
-	catalog   *catalog.Catalog
-	sizer     autoscale.Sizer
-	arbiter   *autoscale.Arbiter
-	services  []*service
-	workloads map[*catalog.Workload]*workload
+	catalog    *catalog.Catalog
+	autoscaler *autoscale.Autoscaler
+	changes    *model.Changes
+	services   map[*catalog.Model]*service
+	workloads  map[*catalog.Workload]*workload
 
 	// What has changed, and is to be looked at before the clock moves on.
 	stale     []*service
@@ -46,8 +47,11 @@ type simulation struct {
 	timeline              timeline
 }
 
-func newSimulation(cfg Config, end time.Duration) (*simulation, error) {
-	s := &simulation{Config: cfg, end: end, catalog: catalog.New(zap.NewNop()), workloads: map[*catalog.Workload]*workload{}}
+func newSimulation(cfg Config, trial Trial, end time.Duration) (*simulation, error) {
+	s := &simulation{
+		Config: cfg, Trial: trial, end: end, catalog: catalog.New(zap.NewNop()), changes: model.NewChanges(),
+		services: map[*catalog.Model]*service{}, workloads: map[*catalog.Workload]*workload{},
+	}
 	s.timeline = newTimeline(cfg.Points, end)
 	content := catalog.Content{Pools: cfg.Content.Pools}
 	for _, spec := range cfg.Content.Entries {
@@ -61,23 +65,15 @@ func newSimulation(cfg Config, end time.Duration) (*simulation, error) {
 		}
 	}
 
-	s.arbiter = autoscale.New(autoscale.Config{
-		Catalog: s.catalog, Store: autoscale.Alone{}, Log: zap.NewNop(),
-		Demand: s.sizer.Demand, Wish: s.sizer.Wish, Settled: func() bool { return true },
-		OnChange: func(key model.Key) { s.workloads[table.Model(key)].service.touch() },
+	s.autoscaler = autoscale.New(autoscale.Config{
+		Catalog: s.catalog, Demand: s, Changes: s.changes, Store: autoscale.Alone{}, Log: zap.NewNop(),
+		PodMetric: func(*catalog.Workload) (policy.Reading, error) { return policy.Reading{}, nil }, // A trace has none.
 	})
-	s.arbiter.Adopt(autoscale.Record{})
-	s.sizer.Source, s.sizer.Pools = s, s.arbiter
+	s.autoscaler.Pools.Adopt(autoscale.Record{})
 	s.poolAlarm.ring = func() { s.poolStale = true }
-	for o := range table.Models() {
-		s.services = append(s.services, newService(s, o))
-	}
-	for _, svc := range s.services {
-		for _, w := range svc.variants {
-			root := s.workloads[w.Root()].service
-			root.scaled = append(root.scaled, w)
-		}
-		svc.touch()
+	for m := range table.Models() {
+		s.services[m] = newService(s, m)
+		s.services[m].touch()
 	}
 	s.poolStale = true
 	s.settle()
@@ -86,21 +82,21 @@ func newSimulation(cfg Config, end time.Duration) (*simulation, error) {
 
 func (s *simulation) clock() time.Time { return epoch.Add(s.now) }
 
-// ModelDemand implements autoscale.Source.
-func (s *simulation) ModelDemand(o *catalog.Workload, now time.Time) model.Demand {
-	return s.workloads[o].service.demand(now)
+// Demand, Known and Settled make the simulation an autoscale.DemandSource.
+func (s *simulation) Demand(m *catalog.Model, now time.Time) model.Demand {
+	return s.services[m].demand(now)
 }
 
-// Observe implements autoscale.Source. A trace says nothing of pod metrics.
-func (*simulation) Observe(*catalog.Workload, time.Time) policy.Observed { return policy.Observed{} }
+func (*simulation) Known() bool   { return true }
+func (*simulation) Settled() bool { return true }
 
 func (s *simulation) runUntil(t time.Duration) {
 	for len(s.events) > 0 && s.events[0].at <= t {
 		e := s.events.pop()
 		s.advance(e.at)
 		switch {
-		case e.pod != nil:
-			e.pod.workload.service.finish(e.pod)
+		case e.request != nil:
+			e.request.pod.workload.service.finish(e.request)
 		case e.alarm.at == e.at:
 			e.alarm.at = 0
 			e.alarm.ring()
@@ -115,7 +111,7 @@ func (s *simulation) advance(t time.Duration) {
 	s.now = t
 }
 
-// settle plays the edges, which in the real thing take milliseconds.
+// settle plays the reactions to a change, which in the real thing take milliseconds.
 func (s *simulation) settle() {
 	for len(s.stale) > 0 || s.poolStale {
 		if len(s.stale) > 0 {
@@ -125,8 +121,11 @@ func (s *simulation) settle() {
 			continue
 		}
 		s.poolStale = false
-		if len(s.Content.Pools) > 0 && s.arbiter.Decide(context.Background(), s.clock()) {
+		if len(s.Content.Pools) > 0 && s.autoscaler.Allocate(context.Background(), s.clock()) {
 			s.set(&s.poolAlarm, s.now+s.poolInterval())
+		}
+		for _, key := range s.changes.Take() {
+			s.services[s.catalog.Table().Model(key)].touch()
 		}
 	}
 }
@@ -135,7 +134,7 @@ func (s *simulation) settle() {
 // Room that is already on its way announces itself.
 func (s *simulation) poolInterval() time.Duration {
 	for group := range s.catalog.Table().Groups() {
-		if allocation := s.arbiter.Allocation(group); allocation.Denied || allocation.Draining || allocation.Promised != nil || allocation.RetryAt.After(s.clock()) {
+		if allocation := s.autoscaler.Pools.Allocation(group); allocation.Denied || allocation.Draining || allocation.Promised != nil || allocation.RetryAt.After(s.clock()) {
 			return time.Second
 		}
 	}
@@ -152,52 +151,4 @@ func (s *simulation) schedule() {
 		}
 		return p.state != pending
 	})
-}
-
-// An alarm rings once, at the earliest time that it has been set for.
-type alarm struct {
-	at   time.Duration // Zero if it is not set.
-	ring func()
-}
-
-func (s *simulation) set(a *alarm, at time.Duration) {
-	if at = max(at, s.now, 1); at != never && (a.at == 0 || at < a.at) {
-		a.at = at
-		s.events.push(event{at: at, alarm: a})
-	}
-}
-
-// An event is an alarm, or the end of a request on a pod.
-type event struct {
-	at    time.Duration
-	alarm *alarm
-	pod   *pod
-}
-
-// A queue is a heap of events. Package heap would allocate for each.
-type queue []event
-
-func (q *queue) push(e event) {
-	*q = append(*q, e)
-	for h, i := *q, len(*q)-1; i > 0 && h[(i-1)/2].at > h[i].at; i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
-	}
-}
-
-func (q *queue) pop() event {
-	h := *q
-	first := h[0]
-	h[0] = h[len(h)-1]
-	h = h[:len(h)-1]
-	for i, child := 0, 1; child < len(h); i, child = child, 2*child+1 {
-		if child+1 < len(h) && h[child+1].at < h[child].at {
-			child++
-		}
-		if h[i].at <= h[child].at {
-			break
-		}
-		h[i], h[child] = h[child], h[i]
-	}
-	*q = h
-	return first
 }

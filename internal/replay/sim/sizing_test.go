@@ -31,7 +31,7 @@ func replicasBySecond(t *testing.T, yaml string, calls ...call) []float64 {
 }
 
 func TestNoisyTrafficGetsHeadroomAndDoesNotFlap(t *testing.T) {
-	got := run(t, awake, Timers{}, Config{From: 10 * time.Minute, Points: 420}, poisson(4, 0, 4200, 8)...)
+	got := runFrom(t, 10*time.Minute, awake, Timers{}, Config{Points: 420}, poisson(4, 0, 4200, 8)...)
 	assert.Less(t, got.Total.P95, 2*time.Second, "a quarter of what a request takes")
 	assert.InDelta(t, 5.3, got.Total.ReplicaSeconds/3600, 0.5, "the requests alone fill 4")
 	var started float64
@@ -46,7 +46,7 @@ func TestBurstsThatRecurFindTheirPodsReady(t *testing.T) {
 	for at := 0.0; at < 3000; at += 150 {
 		calls = append(calls, steady(12, at, at+30, 2)...)
 	}
-	got := run(t, awake, Timers{}, Config{From: 10 * time.Minute}, calls...).Total
+	got := runFrom(t, 10*time.Minute, awake, Timers{}, Config{}, calls...).Total
 	assert.Less(t, got.P95, time.Second, "the gaps outlast the window and a load together")
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -19,15 +20,16 @@ type workload struct {
 
 	pods   []*pod // Oldest first.
 	counts catalog.PodCounts
+	made   int // Pods so far.
 
-	wish       wish
+	need       need
 	active     bool
 	lastActive time.Duration // KEDA's stamp, from which the cooldown runs.
 	advice     policy.Peak   // The HPA's recent recommendations.
 }
 
-// A wish is all of a model's wants that a pool acts on at once.
-type wish struct {
+// A need is the part of a decision that a pool acts on at once.
+type need struct {
 	replicas     int
 	waking, held bool
 }
@@ -38,18 +40,10 @@ func newWorkload(v *service, o *catalog.Workload) *workload {
 		w.timers = timers
 	}
 	w.timers.Poll = max(w.timers.Poll, time.Second)
-	if v.Rival != nil {
-		w.rival = v.Rival(&o.Settings)
+	if v.NewAutoscaler != nil {
+		w.rival = v.NewAutoscaler(&o.Settings)
 	}
 	return w
-}
-
-func (w *workload) leaving() bool {
-	return slices.Contains(w.service.hold.DrainingVariants, w.Ref.Name)
-}
-
-func (w *workload) busy() bool {
-	return slices.ContainsFunc(w.pods, func(p *pod) bool { return p.open > 0 })
 }
 
 // review scales the workload, and returns when it next needs a look.
@@ -60,13 +54,13 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 	if w.rival != nil {
 		desired = w.rival(Sample{clock, demand, w.service.openSeconds, w.counts.Ready})
 	} else {
-		decision := s.sizer.Wish(w.Workload, demand, clock)
+		decision := s.autoscaler.Desired(w.Workload, demand, clock)
 		if decision.Replicas > 0 && decision.ActiveUntil.After(clock) {
 			next = decision.ActiveUntil.Sub(epoch)
 		}
 		if w.Group != nil {
-			s.poolStale = s.poolStale || w.matters(wish{decision.Replicas, decision.Waking, demand.Held > 0})
-			decision = s.arbiter.Grant(w.Workload, decision)
+			s.poolStale = s.poolStale || w.matters(need{decision.Replicas, decision.Waking, demand.Held > 0})
+			decision = s.autoscaler.Pools.Grant(w.Workload, decision)
 		}
 		desired = decision.Replicas
 	}
@@ -80,15 +74,15 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 	return min(next, w.keda(desired > 0), w.hpa(desired))
 }
 
-// matters reports whether a change of wish can change the pool's decision. A
+// matters reports whether a change of need can change the pool's decision. A
 // resident that goes in and out of use at its size does not.
-func (w *workload) matters(next wish) bool {
+func (w *workload) matters(next need) bool {
 	if granted := w.counts.Running; w.Settings.Resident && granted > 0 && granted == w.Settings.MinReplicasOnWake {
 		next.replicas = max(next.replicas, granted)
 		next.held = false
 	}
-	changed := next != w.wish
-	w.wish = next
+	changed := next != w.need
+	w.need = next
 	return changed
 }
 
@@ -155,7 +149,8 @@ func (w *workload) resize(replicas int) {
 		w.service.tally.Wakes++
 	}
 	for range replicas - w.counts.Running {
-		p := &pod{workload: w}
+		w.made++
+		p := &pod{workload: w, addr: fmt.Sprint(w.Ref.Name, "-", w.made)}
 		p.alarm.ring = p.proceed
 		w.pods, s.pending = append(w.pods, p), append(s.pending, p)
 	}
@@ -184,63 +179,5 @@ func (w *workload) recount() {
 	}
 	s.catalog.SetStatus(w.Ref, catalog.Status{Replicas: w.counts.Running, Counts: w.counts, Static: true})
 	s.poolStale = s.poolStale || w.Group != nil
-	w.service.release()
-}
-
-type podState int
-
-const (
-	pending podState = iota
-	loading
-	ready
-	stopping
-	gone
-)
-
-type pod struct {
-	workload *workload
-	state    podState
-	open     int
-	started  time.Duration
-	alarm    alarm
-}
-
-func (p *pod) start() {
-	s := p.workload.service.simulation
-	p.state, p.started = loading, s.now
-	s.replicas++
-	s.set(&p.alarm, s.now+s.LoadTime)
-	p.workload.recount()
-}
-
-func (p *pod) stop() {
-	s := p.workload.service.simulation
-	if p.state == pending {
-		p.state = gone
-		return
-	}
-	if p.state, p.alarm.at = stopping, 0; p.open == 0 {
-		s.set(&p.alarm, s.now+s.StopTime)
-	}
-}
-
-// proceed ends a load or a stop.
-func (p *pod) proceed() {
-	w, s := p.workload, p.workload.service.simulation
-	if p.state++; p.state == gone {
-		p.bill()
-		s.replicas--
-		s.usedGPUs -= w.Settings.GPUs
-		s.schedule()
-	}
-	w.recount()
-	s.workloads[w.Root()].service.touch()
-}
-
-// bill charges the pod's time so far to its model.
-func (p *pod) bill() {
-	v := p.workload.service
-	seconds := max(min(v.now, v.end)-max(p.started, v.From), 0).Seconds()
-	v.tally.ReplicaSeconds += seconds
-	v.tally.GPUHours += seconds / 3600 * p.workload.Settings.GPUs.Float()
+	w.service.setPods()
 }

@@ -11,26 +11,22 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
-// matchRoute returns the object whose hosts or pathPrefix take the request, or
-// nil. The request is from then on read as that object's.
-func (x *exchange) matchRoute(s scope) *catalog.Workload {
-	host := model.PlainHost(x.r.Host)
-	if x.Mirror {
-		host = unshadow(host)
-	}
+// matchRoute returns the model whose hosts or pathPrefix take the request, or
+// nil. The request is from then on read as that model's.
+func (x *exchange) matchRoute(s scope) *catalog.Model {
 	table := x.Catalog.Table()
-	m, ok := table.Route(host, x.route.Path, s.allows)
+	m, ok := table.Route(model.PlainHost(x.r.Host), x.route.Path, s.allows)
 	if !ok || m.ByHost() && x.yields(m, table, s) {
 		return nil
 	}
-	x.route.Enter(&m.Settings)
-	return m.Workload
+	x.route.Enter(m.Settings)
+	return m.Model
 }
 
 // yields reports whether a route by host must leave the request to others.
 // Anyone can write the name of the shared endpoint into hosts, or a wildcard.
 func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
-	api, foreign := model.IsAPIPath(x.route.Path), table.HasModelsOutside(m.Ref.Namespace)
+	api, foreign := model.IsAPIPath(x.route.Path), table.HasModelsOutside(m.Key.Namespace)
 	switch x.route.Kind {
 	case route.ListModels, route.ShowModel, route.OllamaRunning:
 		if x.route.Universal || !m.Settings.Plain || m.Wildcard() && api && table.HasModelsOutside("") {
@@ -55,12 +51,12 @@ func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
 	}
 	name, named := x.route.Name, x.named(table, s)
 	switch {
-	case named == nil || named == m.Workload:
+	case named == nil || named == m.Model:
 		return false
 	case m.Wildcard():
 		return true
 	}
-	return named.Ref.Namespace != m.Ref.Namespace && (table.Find(m.Ref.Namespace, name) == nil || named.Precedes(m.Workload))
+	return named.Key.Namespace != m.Key.Namespace && (table.Find(m.Key.Namespace, name) == nil || named.Precedes(m.Model))
 }
 
 func (s scope) allows(namespace string) bool {

@@ -19,27 +19,27 @@ type PoolStatus struct {
 	Waiting []*catalog.Workload // The next first.
 }
 
-// A Holder is an object that has room in a pool.
+// A Holder is a workload that has room in a pool.
 type Holder struct {
 	*catalog.Workload
 	GPUs     model.GPUs
 	Draining bool
 }
 
-// Standings describes every pool as of the decision in force.
-func (a *Arbiter) Standings(t *catalog.Table) []PoolStatus {
+// Status describes every pool as of the decision in force.
+func (p *Pools) Status(t *catalog.Table) []PoolStatus {
 	var pools []PoolStatus
 	for _, pool := range t.Pools() {
 		s := PoolStatus{Pool: pool}
 		for group := range t.Groups() {
-			allocation, waits := a.Allocation(group), false
-			for _, o := range group {
-				if o.Settings.Pool != pool.Name {
+			allocation, waits := p.Allocation(group), false
+			for _, w := range group {
+				if w.Settings.Pool != pool.Name {
 					continue
 				}
 				waits = allocation.Position > 0
-				if gpus := model.GPUs(allocation.Replicas[o.Ref.Name]) * o.Settings.GPUs; gpus > 0 {
-					s.Granted, s.Holders = s.Granted+gpus, append(s.Holders, Holder{o, gpus, allocation.Draining})
+				if gpus := model.GPUs(allocation.Replicas[w.Ref.Name]) * w.Settings.GPUs; gpus > 0 {
+					s.Granted, s.Holders = s.Granted+gpus, append(s.Holders, Holder{w, gpus, allocation.Draining})
 				}
 			}
 			if waits {
@@ -47,49 +47,49 @@ func (a *Arbiter) Standings(t *catalog.Table) []PoolStatus {
 			}
 		}
 		slices.SortStableFunc(s.Waiting, func(x, y *catalog.Workload) int {
-			return cmp.Compare(a.Allocation(x.Group).Position, a.Allocation(y.Group).Position)
+			return cmp.Compare(p.Allocation(x.Group).Position, p.Allocation(y.Group).Position)
 		})
 		pools = append(pools, s)
 	}
 	return pools
 }
 
-// holds returns what activators must know of the models that wait or give way.
-func (a *Arbiter) holds(t *catalog.Table) map[model.Key]model.PoolNotice {
-	holds := map[model.Key]model.PoolNotice{}
-	pools := a.Standings(t)
+// notices returns what activators must know of the models that wait or give way.
+func (p *Pools) notices(t *catalog.Table, now time.Time) map[model.Key]model.PoolNotice {
+	notices := map[model.Key]model.PoolNotice{}
+	pools := p.Status(t)
 	for group := range t.Groups() {
-		root, allocation := group[0], a.Allocation(group)
-		note := a.Explain(group, pools)
+		root, allocation := group[0], p.Allocation(group)
+		note := p.Explain(group, pools, now)
 		if note == "" && !allocation.HoldsRequests() || !root.Live() {
 			continue
 		}
-		hold := a.Hold(root)
-		hold.Note = note
-		holds[root.Key()] = hold
+		notice := p.Notice(root.Model)
+		notice.Note = note
+		notices[root.Key()] = notice
 	}
-	return holds
+	return notices
 }
 
-// Hold returns where the new requests for o's model must not go, with no note.
-func (a *Arbiter) Hold(o *catalog.Workload) model.PoolNotice {
-	var leaving []string
-	for _, v := range o.Variants {
-		if v.Group != nil && a.Allocation(v.Group).HoldsRequests() {
-			leaving = append(leaving, v.Ref.Name)
+// Notice returns where the new requests for a model must not go, with no note.
+func (p *Pools) Notice(m *catalog.Model) model.PoolNotice {
+	var draining []string
+	for _, v := range m.Variants {
+		if p.Allocation(v.Group).HoldsRequests() {
+			draining = append(draining, v.Ref.Name)
 		}
 	}
-	if leaving != nil && !slices.ContainsFunc(o.Variants, a.stays) {
+	if draining != nil && !slices.ContainsFunc(m.Variants, p.takesRequests) {
 		return model.PoolNotice{Draining: true}
 	}
-	return model.PoolNotice{DrainingVariants: leaving}
+	return model.PoolNotice{DrainingVariants: draining}
 }
 
 // Explain says why a group has no room, or is about to lose it; else "". The
 // text is fit for its clients: it names only models of its own namespace.
-func (a *Arbiter) Explain(group catalog.Group, pools []PoolStatus) string {
-	allocation, pool := a.Allocation(group), group.PoolSettings().Pool
-	if time.Now().Before(allocation.RetryAt) {
+func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) string {
+	allocation, pool := p.Allocation(group), group.PoolSettings().Pool
+	if now.Before(allocation.RetryAt) {
 		return fmt.Sprintf("it was not ready within wakeTimeout and gave its room in pool %s back; it may try again at %s",
 			pool, allocation.RetryAt.UTC().Format(time.RFC3339))
 	}
@@ -97,11 +97,11 @@ func (a *Arbiter) Explain(group catalog.Group, pools []PoolStatus) string {
 	if i < 0 || allocation.Position == 0 && !allocation.Draining {
 		return ""
 	}
-	name := func(o *catalog.Workload) string {
-		if o.Ref.Namespace != group[0].Ref.Namespace {
+	name := func(w *catalog.Workload) string {
+		if w.Ref.Namespace != group[0].Ref.Namespace {
 			return "a model of another namespace"
 		}
-		return o.Settings.Model
+		return w.Settings.Model
 	}
 
 	const mostNamed = 5
@@ -123,4 +123,13 @@ func (a *Arbiter) Explain(group catalog.Group, pools []PoolStatus) string {
 		text += "; next is " + name(s.Waiting[0])
 	}
 	return text
+}
+
+// takesRequests reports whether a variant can take requests, now or once it has loaded.
+func (p *Pools) takesRequests(w *catalog.Workload) bool {
+	if w.Group == nil {
+		return true
+	}
+	allocation := p.Allocation(w.Group)
+	return allocation.Replicas != nil && !allocation.Draining
 }

@@ -1,0 +1,130 @@
+package activator
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+)
+
+// A Request is a request for a model, of any protocol.
+type Request struct {
+	Arrived time.Time
+	Client  Client
+}
+
+// A Client is the side of a request that only its protocol knows. It is called
+// only for a request that cannot be served at once, and on that request's goroutine.
+type Client interface {
+	// Buffer readies the request to be held, and returns the memory that it then takes.
+	Buffer() (bytes int64, err error)
+	// BeginHold reports whether the client is kept from timing out by
+	// heartbeats. If so, it may be held for longer.
+	BeginHold() (heartbeats bool)
+	// EndHold is given the time that the request has been held in all, and the
+	// reason if it was given up.
+	EndHold(held time.Duration, err error)
+	// MayUse reports whether the request may go to a fallback model.
+	MayUse(fallback *catalog.Model) bool
+}
+
+// A Lease is an admitted request's place on a pod. It must be ended once.
+type Lease struct {
+	place
+
+	asked   *Model
+	request Request
+	held    time.Duration
+}
+
+// A place is a slot on a pod of some model. The zero value is none.
+type place struct {
+	// Target is a copy, since the catalog may change the pod's own.
+	dispatch.Target
+	model *Model
+	slot  dispatch.Slot
+}
+
+func (m *Model) placeAt(slot dispatch.Slot) place { return place{slot.Pod.Target, m, slot} }
+
+// Admit counts a request as demand, and returns its lease on a pod. If no pod
+// has room it holds the request, until one has, the request is given up, or ctx
+// ends. The errors of its own are a *WaitError, and those of dispatch.Queue.Push.
+func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
+	m.Meter.Arrive(time.Now())
+	l := &Lease{asked: m, request: r}
+	if err := l.acquire(ctx, dispatch.Request{Arrived: r.Arrived}); err != nil {
+		l.End(dispatch.Inconclusive)
+		return nil, err
+	}
+	return l, nil
+}
+
+// Fallback returns the model that serves in place of the one that was asked for, or nil.
+func (l *Lease) Fallback() *catalog.Model {
+	if l.model == l.asked {
+		return nil
+	}
+	return l.model.Spec()
+}
+
+// Retry moves the lease from a pod that could not be reached to another, as
+// Admit would. After an error, End is all that may be called.
+func (l *Lease) Retry(ctx context.Context) error {
+	l.release(dispatch.Unreachable)
+	return l.acquire(ctx, dispatch.Request{Arrived: l.request.Arrived, Retry: true})
+}
+
+// End ends the request.
+func (l *Lease) End(outcome dispatch.Outcome) {
+	l.release(outcome)
+	if l.held > 0 {
+		l.asked.Series.held(l.held)
+	}
+	l.asked.Meter.Depart(time.Now())
+}
+
+func (l *Lease) acquire(ctx context.Context, r dispatch.Request) (err error) {
+	if l.place = l.asked.try(r); l.model == nil {
+		l.place, err = l.queue(ctx, r)
+	}
+	if err == nil && l.model != l.asked {
+		l.model.Meter.Arrive(time.Now())
+	}
+	return err
+}
+
+// try never waits.
+func (m *Model) try(r dispatch.Request) place {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slot, ok := m.dispatcher.Try(r, time.Now()); ok {
+		return m.placeAt(slot)
+	}
+	return place{}
+}
+
+func (l *Lease) release(outcome dispatch.Outcome) {
+	p := l.place
+	if l.place = (place{}); p.model == nil {
+		return
+	}
+	p.release(outcome)
+	if p.model != l.asked {
+		p.model.Meter.Depart(time.Now())
+	}
+}
+
+func (p place) release(outcome dispatch.Outcome) {
+	m, ejected := p.model, false
+	m.update(func() { ejected = m.dispatcher.Release(p.slot, outcome, time.Now()) })
+	if ejected {
+		m.activator.config.Log.Warn("a pod keeps failing, and is ejected until it succeeds", zap.Stringer("model", m.Key), zap.String("pod", p.Addr))
+	}
+	if outcome == dispatch.Served {
+		m.Server.Served(serverAt(p.Target))
+	}
+}

@@ -1,0 +1,113 @@
+package activator
+
+import (
+	"context"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/activator/probe"
+	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+)
+
+// How often a pod is checked while requests wait for one, and otherwise.
+const (
+	urgentInterval = 100 * time.Millisecond
+	calmInterval   = time.Second
+)
+
+// A check is the goroutine that probes one pod. The model's mutex guards it.
+type check struct {
+	interval time.Duration
+	hurry    chan struct{} // Cuts a pause short.
+	cancel   func()
+}
+
+// needsCheck reports whether p must be probed. starved means that requests are
+// held and no pod is ready.
+func needsCheck(p *dispatch.Pod, starved bool) bool {
+	switch {
+	case p.State() == dispatch.Removed:
+		return false
+	case p.Pod.State == catalog.Ready:
+		return !p.Passed() || p.Static
+	}
+	// Ahead of the kubelet, Rouse's check is the only one there is.
+	return p.Passed() || starved && p.Settings.EarlyRelease
+}
+
+// scheduleChecks starts, stops and paces the checks. The caller holds the mutex.
+func (m *Model) scheduleChecks() {
+	held := m.dispatcher.Len() > 0
+	starved := held && !m.dispatcher.HasPod()
+	for p, c := range m.checks {
+		if !needsCheck(p, starved) {
+			c.cancel()
+			delete(m.checks, p)
+		}
+	}
+	for _, p := range m.dispatcher.Pods() {
+		if !needsCheck(p, starved) {
+			continue
+		}
+		interval := calmInterval
+		if held && !p.Passed() {
+			interval = urgentInterval
+		}
+		c := m.checks[p]
+		if c == nil {
+			c = m.startCheck(p)
+		} else if interval < c.interval {
+			select {
+			case c.hurry <- struct{}{}:
+			default:
+			}
+		}
+		c.interval = interval
+	}
+}
+
+func (m *Model) startCheck(p *dispatch.Pod) *check {
+	ctx, cancel := context.WithCancel(context.Background())
+	c, target := &check{hurry: make(chan struct{}, 1), cancel: cancel}, p.Target
+	m.checks[p] = c
+	m.checking.Go(func() {
+		for ctx.Err() == nil {
+			status := m.activator.config.Probe(ctx, target.Addr, target.Settings.ReadinessPath)
+			m.update(func() {
+				if ctx.Err() == nil {
+					m.recordCheck(p, status)
+				}
+			})
+			m.mu.Lock()
+			interval := c.interval
+			m.mu.Unlock()
+			select {
+			case <-ctx.Done():
+			case <-c.hurry:
+			case <-time.After(interval):
+			}
+			m.mu.Lock()
+			target = p.Target
+			m.mu.Unlock()
+		}
+	})
+	return c
+}
+
+func (m *Model) recordCheck(p *dispatch.Pod, status int) {
+	found := dispatch.Unchecked
+	switch passes := probe.Passes(status, p.Settings); {
+	case passes && (p.Pod.State == catalog.Ready || probe.Succeeds(status)):
+		if found = dispatch.Serving; !p.Passed() {
+			m.Server.Started(serverAt(p.Target))
+		}
+	case !passes && status > 0:
+		found = dispatch.Loading
+	}
+	m.dispatcher.Checked(p, found)
+}
+
+func serverAt(t dispatch.Target) serverinfo.Server {
+	return serverinfo.Server{Addr: t.Addr, H2C: t.H2C, Settings: t.Settings}
+}

@@ -1,0 +1,220 @@
+// Package dispatch decides which of a model's requests goes to which pod, and
+// when. It takes no lock, starts no goroutine and reads no clock, so the
+// activator and the replay both run it.
+//
+// It has three parts: the queue (queue.go), the choice of a pod (picker.go), and
+// which pods may be chosen (health.go and limit.go).
+package dispatch
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A Request is what the queue and the picker know of a request.
+type Request struct {
+	Arrived time.Time
+	Bytes   int64 // The memory that it takes while it is held.
+	// Retry is set if its last pod could not be reached. It then goes back to its
+	// place in the queue, even a full one.
+	Retry bool
+}
+
+// A Dispatcher serves one model. T is what the caller keeps with a held request.
+// After any call that changes it, the caller must call Next until that returns nil.
+type Dispatcher[T any] struct {
+	Queue[T]
+	Pick Picker
+
+	pods     pods
+	eligible []*Pod // Reused by each pick.
+	inFlight int
+	turn     float64 // That of the pod that was picked last.
+	sequence uint64  // Grows with each request sent and each failure.
+	work     workMeter
+	notice   model.PoolNotice
+	peers    model.Usage
+}
+
+// A Slot is one request's place on a pod. It must be released once.
+type Slot struct {
+	Pod *Pod
+
+	sequence uint64
+	began    workMark
+}
+
+// Pods returns the pods, with those that are removed but still have requests.
+func (d *Dispatcher[T]) Pods() []*Pod { return d.pods }
+
+// SetPods replaces the pods. Those that were known keep their state, and new ones are Unchecked.
+func (d *Dispatcher[T]) SetPods(targets []Target) {
+	known := make(map[string]*Pod, len(d.pods))
+	for _, p := range d.pods {
+		known[p.Addr] = p
+	}
+	unlisted := maps.Clone(known)
+	for _, t := range targets {
+		p := known[t.Addr]
+		if p == nil {
+			p = new(Pod)
+			d.pods, known[t.Addr] = append(d.pods, p), p
+		}
+		if p.state == Removed || p.Passed() && p.Pod.State == catalog.Ready && t.Pod.State != catalog.Ready {
+			p.state = Unchecked
+		}
+		p.Target = t
+		delete(unlisted, t.Addr)
+	}
+	for _, p := range unlisted {
+		p.state = Removed
+	}
+	d.updateStates()
+}
+
+// Checked records a readiness check of p, which found it Unchecked, Loading or Serving.
+func (d *Dispatcher[T]) Checked(p *Pod, found State) {
+	if p.state != Removed {
+		p.state = found
+		d.updateStates()
+	}
+}
+
+// SetNotice starts or ends a pool's drain. Requests that were held before a
+// drain began are still served.
+func (d *Dispatcher[T]) SetNotice(notice model.PoolNotice) {
+	d.setClosed(notice.Draining)
+	d.notice = notice
+	d.updateStates()
+}
+
+// Notice returns the one in force.
+func (d *Dispatcher[T]) Notice() model.PoolNotice { return d.notice }
+
+func (d *Dispatcher[T]) updateStates() {
+	// A removed pod stays while it has requests, so that it is not taken for an
+	// idle one if it comes back.
+	d.pods = slices.DeleteFunc(d.pods, func(p *Pod) bool { return p.state == Removed && p.open == 0 })
+	kubeletAgrees := false
+	for _, p := range d.pods {
+		if p.Passed() {
+			if p.state = Serving; d.draining(p) {
+				p.state = Draining
+			}
+		}
+		kubeletAgrees = kubeletAgrees || p.state == Serving && p.Pod.State == catalog.Ready
+	}
+	// Rouse runs ahead of the kubelet only while no ready pod can take the requests.
+	for _, p := range d.pods {
+		if kubeletAgrees && p.Passed() && p.Pod.State != catalog.Ready {
+			p.state = Unchecked
+		}
+	}
+}
+
+func (d *Dispatcher[T]) draining(p *Pod) bool {
+	return slices.Contains(d.notice.DrainingVariants, p.Variant)
+}
+
+// Try gives a new request a slot, unless it must queue.
+func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
+	if d.Len() > 0 || d.notice.Draining {
+		return Slot{}, false
+	}
+	return d.take(r, now)
+}
+
+// Next takes the first request out of the queue, if a pod has room for it.
+func (d *Dispatcher[T]) Next(now time.Time) (*Ticket[T], Slot) {
+	if t := d.due(); t != nil {
+		if slot, ok := d.take(t.Request, now); ok {
+			d.Remove(t)
+			return t, slot
+		}
+	}
+	return nil, Slot{}
+}
+
+func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
+	eligible := d.eligiblePods(now)
+	if len(eligible) == 0 {
+		return Slot{}, false
+	}
+	p := d.Pick(r, eligible)
+	d.turn = max(d.turn, p.turn)
+	p.turn = d.turn + 1/p.capacity()
+	d.work.advance(d.inFlight, now)
+	d.sequence++
+	d.inFlight++
+	p.open++
+	p.tried = d.sequence
+	p.backOff(now)
+	return Slot{p, d.sequence, d.work.mark()}, true
+}
+
+// An Outcome is what a request has shown of its pod.
+type Outcome int
+
+// The outcomes.
+const (
+	Inconclusive Outcome = iota // The request was at fault, or its client left.
+	Served
+	Failed
+	Unreachable // The pod took no connection. It must pass a check again.
+)
+
+// Release frees a slot, and reports whether the outcome got its pod ejected.
+func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected bool) {
+	p := s.Pod
+	d.work.advance(d.inFlight, now)
+	d.inFlight--
+	p.open--
+	switch outcome {
+	case Served:
+		p.failures, p.backOffUntil = 0, time.Time{}
+		d.work.finish()
+	case Inconclusive:
+		d.work.finish()
+	case Failed:
+		before := d.Ejected(p)
+		d.countFailure(s, now)
+		ejected = !before && d.Ejected(p)
+		d.work.forget(s.began)
+	case Unreachable:
+		d.Checked(p, Unchecked)
+		d.work.forget(s.began)
+	}
+	if p.state == Removed {
+		d.updateStates()
+	}
+	return ejected
+}
+
+// InFlight returns the number of requests that have a slot.
+func (d *Dispatcher[T]) InFlight() int { return d.inFlight }
+
+// HasPod reports whether any pod is Serving.
+func (d *Dispatcher[T]) HasPod() bool {
+	return slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.state == Serving })
+}
+
+// Serving reports whether new requests get a pod, now or when one has room.
+func (d *Dispatcher[T]) Serving() bool { return !d.notice.Draining && d.HasPod() }
+
+// Drained reports whether a drain is under way, and its pods have nothing left to do.
+func (d *Dispatcher[T]) Drained() bool {
+	if d.notice.Draining {
+		return d.inFlight == 0 && (d.due() == nil || !d.HasPod())
+	}
+	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.open > 0 && d.draining(p) })
+}
+
+// Work returns the time that requests have spent on pods.
+func (d *Dispatcher[T]) Work(now time.Time) model.Work {
+	d.work.advance(d.inFlight, now)
+	return d.work.Work
+}

@@ -1,0 +1,18 @@
+package dispatch
+
+// A Picker chooses the pod for a request. It is given at least one pod, and only
+// those that are healthy and have room, so it need not think of either.
+type Picker func(r Request, eligible []*Pod) *Pod
+
+// LeastLoaded picks the pod with the fewest open requests for its capacity.
+// Equals take turns, in proportion to their capacity.
+func LeastLoaded(_ Request, eligible []*Pod) *Pod {
+	best := eligible[0]
+	for _, p := range eligible[1:] {
+		// Multiplied across, so that equal loads compare as equal.
+		if load, least := float64(p.open)*best.capacity(), float64(best.open)*p.capacity(); load < least || load == least && p.turn < best.turn {
+			best = p
+		}
+	}
+	return best
+}

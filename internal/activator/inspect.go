@@ -1,0 +1,106 @@
+package activator
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+)
+
+// This file has the questions about a model. None of them counts as demand.
+
+// Serving reports whether new requests get a pod, now or when one has room.
+func (m *Model) Serving() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.dispatcher.Serving()
+}
+
+// AnyPod returns a pod for a call that is no work for it, such as a listing.
+func (m *Model) AnyPod() (_ dispatch.Target, ok bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p := m.dispatcher.Healthiest(); p != nil {
+		return p.Target, true
+	}
+	return dispatch.Target{}, false
+}
+
+// Ready returns the number of a variant's replicas that take requests.
+func (m *Model) Ready(variant *catalog.Workload) (n int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.dispatcher.Pods() {
+		if p.State() == dispatch.Serving && p.Variant == variant.Ref.Name {
+			n += p.Size()
+		}
+	}
+	return n
+}
+
+// Ejected returns the addresses of the pods that are left out for failing.
+func (m *Model) Ejected() (addrs []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.dispatcher.Pods() {
+		if m.dispatcher.Ejected(p) {
+			addrs = append(addrs, p.Addr)
+		}
+	}
+	return addrs
+}
+
+// Work returns the time that requests have spent on pods.
+func (m *Model) Work() model.Work {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.dispatcher.Work(time.Now())
+}
+
+// Usage returns this activator's part of the pods, or nothing if they have no limit to share.
+func (m *Model) Usage() model.Usage {
+	if !slices.ContainsFunc(m.Spec().Variants, func(w *catalog.Workload) bool { return w.Settings.MaxConcurrency > 0 }) {
+		return model.Usage{}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.dispatcher.Usage()
+}
+
+// Traffic returns what this activator knows of why the model's requests wait.
+func (m *Model) Traffic(now time.Time) catalog.Traffic {
+	t := m.Spec().TrafficOf(m.Meter.Activity(), now)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t.Serving, t.PoolNote = m.dispatcher.Serving(), m.dispatcher.Notice().Note
+	t.Loading = slices.ContainsFunc(m.dispatcher.Pods(), func(p *dispatch.Pod) bool { return p.State() == dispatch.Loading })
+	return t
+}
+
+// Why says why the model's requests wait, or would.
+func (m *Model) Why(now time.Time) wait.Wait { return m.Spec().Explain(m.Traffic(now), now) }
+
+// Card returns what is known of one of the model's names; "" stands for its own.
+func (m *Model) Card(name string) serverinfo.Card {
+	cards := m.Server.Info().Cards
+	card, ok := cards[name]
+	if !ok {
+		if card, ok = cards[model.ToggleLatest(name)]; !ok {
+			card = cards[m.Key.Name]
+		}
+	}
+	// A request may go to any variant, so the shortest that is stated applies.
+	stated := 0
+	for _, w := range m.Spec().Variants {
+		if n := w.Settings.ContextLength; n > 0 && (stated == 0 || n < stated) {
+			stated = n
+		}
+	}
+	card.ContextLength = cmp.Or(stated, card.ContextLength)
+	return card
+}

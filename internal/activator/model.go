@@ -1,0 +1,96 @@
+package activator
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/activator/meter"
+	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A Model is the live state of one model. It outlives changes to its settings.
+type Model struct {
+	Key    model.Key
+	Meter  *meter.Meter
+	Series *Series
+	Server *serverinfo.Cache
+
+	activator *Activator
+	spec      atomic.Pointer[catalog.Model]
+	removed   bool // Guarded by the activator's mutex.
+	checking  sync.WaitGroup
+
+	mu         sync.Mutex
+	dispatcher dispatch.Dispatcher[*waiter]
+	// refusal, if set, is the answer to a request that finds no ready pod.
+	refusal      error
+	checks       map[*dispatch.Pod]*check
+	backOffTimer *time.Timer
+}
+
+func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
+	m := &Model{Key: spec.Key, Series: newSeries(spec.Key), Server: a.config.Servers.NewCache(), activator: a, checks: map[*dispatch.Pod]*check{}}
+	m.Meter = meter.New(spec.Settings, now, func() { a.config.OnChange(m.Key) })
+	m.dispatcher.Pick, m.dispatcher.MaxHeldBytes = dispatch.LeastLoaded, a.config.MaxHeldBytes
+	return m
+}
+
+// Spec returns what the catalog last said of the model.
+func (m *Model) Spec() *catalog.Model { return m.spec.Load() }
+
+// configure applies a change of settings or pods. Open leases stay valid.
+func (m *Model) configure(spec *catalog.Model) {
+	m.update(func() {
+		m.dispatcher.MaxHeld, m.refusal = spec.Settings.MaxHeld, spec.Refusal()
+		m.dispatcher.SetPods(dispatch.Targets(spec))
+	})
+}
+
+// close refuses all held and future requests with err, until the next configure.
+func (m *Model) close(err error) {
+	m.update(func() {
+		m.refusal = err
+		m.dispatcher.SetPods(nil)
+	})
+}
+
+// SetPeers sets what the other activators use of the model's pods.
+func (m *Model) SetPeers(peers model.Usage) { m.update(func() { m.dispatcher.SetPeers(peers) }) }
+
+// update makes a change under the lock, and then restores the invariants: no
+// request waits while a pod has room, the meter knows the state of the queue,
+// and each pod that needs checking is being checked.
+func (m *Model) update(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+
+	d, now := &m.dispatcher, time.Now()
+	for ticket, slot := d.Next(now); ticket != nil; ticket, slot = d.Next(now) {
+		ticket.Value.finish(m.placeAt(slot), nil)
+	}
+	for m.refusal != nil && d.Len() > 0 && !d.HasPod() {
+		ticket := d.Front()
+		d.Remove(ticket)
+		ticket.Value.finish(place{}, m.refusal)
+	}
+	if took, woke := m.Meter.Queue(now, d.Len(), d.Serving()); woke {
+		m.Series.woke(took)
+	}
+	m.Meter.SetDrained(d.Drained())
+	m.scheduleChecks()
+
+	if m.backOffTimer != nil {
+		m.backOffTimer.Stop()
+	}
+	if d.Len() == 0 {
+		return
+	}
+	if end := d.BackOffEnds(now); !end.IsZero() {
+		m.backOffTimer = time.AfterFunc(end.Sub(now), func() { m.update(func() {}) })
+	}
+}

@@ -1,0 +1,64 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/kube"
+	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/report"
+	"github.com/rouse-scaler/rouse/internal/scaler"
+)
+
+// scaling is the parts of a process that answers KEDA.
+type scaling struct {
+	changes    *model.Changes
+	aggregator *report.Aggregator
+	scraper    *scrape.Scraper
+	autoscaler *autoscale.Autoscaler
+	direct     *kube.DirectScaler // Nil without --direct-scale.
+}
+
+func (p *process) newScaling() {
+	p.changes = model.NewChanges()
+	p.aggregator = report.NewAggregator(report.AggregatorConfig{
+		Local: p.activator, LocalID: p.id, ExpectReports: p.Program == config.Scaler || len(p.ReportTo) > 0, OnChange: p.changes.Add,
+	})
+	p.scraper = scrape.New(p.catalog, p.Network.Dial)
+	var store autoscale.Store = autoscale.Alone{}
+	if p.cluster != nil && len(p.Models.Pools) > 0 {
+		store = kube.NewLeaseStore(p.cluster, p.Claims, p.Namespaces, p.id, p.Log)
+	}
+	p.autoscaler = autoscale.New(autoscale.Config{
+		Catalog: p.catalog, Demand: p.aggregator, Changes: p.changes, PodMetric: p.scraper.Reading, Store: store, Log: p.Log,
+	})
+	p.catalog.Subscribe(p.autoscaler)
+	if p.DirectScale {
+		p.direct = kube.NewDirectScaler(p.cluster, p.catalog, p.Log)
+	}
+}
+
+// startScaling gives the autoscaler its actuators, and opens the gRPC port.
+func (p *process) startScaling() error {
+	stopping := make(chan struct{})
+	keda := scaler.Config{
+		Catalog: p.catalog, CheckTrigger: p.source.CheckTrigger, Settle: p.aggregator.Settle, Decide: p.autoscaler.Decide, Stopping: stopping,
+	}
+	out := autoscale.Outputs{OnSweep: p.admin.Record, OnNotices: p.aggregator.SetNotices}
+	if p.direct != nil {
+		keda.BeforePush, out.Actuators = p.direct.Raise, append(out.Actuators, p.direct)
+		p.pruners = append(p.pruners, p.direct.Prune)
+		p.onStop(p.direct.Wait)
+	}
+	service := scaler.New(keda)
+	out.Actuators = append(out.Actuators, service)
+	p.pruners = append(p.pruners, service.Prune, p.autoscaler.Prune, func(now time.Time) int { return p.aggregator.Prune(p.catalog.Table(), now) })
+
+	p.background(p.aggregator.Run)
+	p.background(p.scraper.Run)
+	p.background(func(ctx context.Context) { p.autoscaler.Run(ctx, out) })
+	return p.startGRPC(service, stopping)
+}

@@ -1,0 +1,64 @@
+package autoscale
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// Desired returns what a live workload would get if room in its pool were no matter.
+func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
+	switch {
+	case w.Leader != nil:
+		leader := a.Desired(w.Leader, demand, now)
+		leader.Replicas = max(leader.Replicas, w.Leader.Settings.MinReplicaCount) // KEDA sees to that.
+		return policy.Follow(&w.Settings, leader, a.observe(w, now), now)
+	case len(w.Model.Variants) > 1:
+		return a.share(w.Model, demand, now)[slices.Index(w.Model.Variants, w)]
+	}
+	seen := a.observe(w, now)
+	if w.Settings.MaxConcurrency > 0 {
+		seen.Trend = readTrend(a, w.Key(), func(t *trend) policy.Trend { return t.load.Trend() })
+	}
+	return policy.Decide(&w.Settings, demand, seen, now)
+}
+
+func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed {
+	seen := policy.Observed{Initial: w.Initial, Ready: w.Status().Counts.Ready}
+	if w.Settings.PodMetric != "" {
+		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
+	}
+	if !a.config.Demand.Known() {
+		seen.Initial.At = now // The size that it was found at is still all that is known.
+	}
+	return seen
+}
+
+// share returns a decision for each of a model's variants.
+func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time) []policy.Decision {
+	var found policy.Observed // The model was found running if any variant was.
+	variants := make([]policy.Variant, len(m.Variants))
+	for i, w := range m.Variants {
+		status := w.Status()
+		v := policy.Variant{
+			Settings: &w.Settings, Observed: a.observe(w, now),
+			Stuck: status.Counts.Unschedulable > 0 || w.WakeErr != nil || w.Invalid != nil, Room: status.Counts.Running - status.Counts.Unschedulable,
+		}
+		if status.Startup.Permanent {
+			v.Stuck, v.Room = true, 0
+		}
+		if allocation := a.Pools.Allocation(w.Group); allocation.Denied {
+			v.Stuck, v.Room = true, allocation.Replicas[w.Ref.Name]
+		}
+		if initial := v.Observed.Initial; initial.Replicas > 0 && initial.At.After(found.Initial.At) {
+			found.Initial = initial
+		}
+		variants[i] = v
+	}
+	whole := policy.Decide(m.Settings, demand, found, now)
+	peakRate := readTrend(a, m.Key, func(t *trend) float64 { return t.rate.Value() })
+	return policy.Share(whole, max(whole.Reason.Rate, peakRate), variants, now)
+}

@@ -1,0 +1,92 @@
+package catalog
+
+import (
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+)
+
+// Status is the part of a workload that follows its pods.
+type Status struct {
+	// Replicas is the workload's size, counting pods that have no address yet.
+	Replicas int
+	Pods     []Pod
+	// Static means that the pods are fixed addresses from a file. No kubelet
+	// checks them, so Rouse must keep doing so.
+	Static bool
+	// Service, if its Addr is set, takes the requests in place of the pods.
+	Service Pod
+
+	Counts   PodCounts
+	Startup  Startup
+	Problems Problems
+}
+
+// A Pod is an address that can take a model's requests, now or soon.
+type Pod struct {
+	// Name is the Kubernetes name, or the address where there is none.
+	Name  string
+	Addr  string
+	State PodState
+	H2C   bool // It speaks HTTP/2 without TLS.
+	// Behind is set when Addr is a Service: it is the number of ready pods there.
+	Behind int
+}
+
+// A PodState is what the source says of a pod.
+type PodState int
+
+// The states of a pod. A terminating pod is not listed at all.
+const (
+	NotReady PodState = iota
+	Ready
+)
+
+// Size returns the number of replicas that the address stands for.
+func (p Pod) Size() int { return max(p.Behind, 1) }
+
+// PodCounts counts a workload's pods, whether or not they have an address.
+type PodCounts struct {
+	// Running pods exist or are about to, and are not terminating.
+	Running       int
+	Ready         int
+	Unschedulable int
+	Terminating   int
+}
+
+// Startup is the progress of the pod that is nearest to serving. Its Wait is
+// zero if no pod can be seen.
+type Startup struct {
+	wait.Wait
+	// Since is when that pod began to load or, if it is ready, became so.
+	Since time.Time
+}
+
+// Problems say what is wrong with the objects that a workload depends on.
+type Problems struct{ Workload, Service, Autoscaler string }
+
+// Targets returns the addresses that requests are sent to.
+func (s *Status) Targets() []Pod {
+	if s.Service.Addr == "" {
+		return s.Pods
+	}
+	service := s.Service
+	if service.Behind = s.Ready(); service.Behind == 0 {
+		return nil
+	}
+	return []Pod{service}
+}
+
+// Ready returns the number of pods that the source finds ready.
+func (s *Status) Ready() int {
+	if s.Static {
+		return s.Counts.Ready
+	}
+	n := 0
+	for _, p := range s.Pods {
+		if p.State == Ready {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,35 @@
+package scaledobject
+
+import "time"
+
+// DefaultMaxReplicaCount is KEDA's, for a ScaledObject that sets none.
+const DefaultMaxReplicaCount = 100
+
+// Timers are those of a ScaledObject and its HPA.
+type Timers struct {
+	Poll          time.Duration // pollingInterval
+	Cooldown      time.Duration // cooldownPeriod
+	Stabilization time.Duration // The HPA's window for scaling down.
+}
+
+var (
+	// DefaultTimers are what KEDA and the HPA assume.
+	DefaultTimers = Timers{Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Stabilization: 5 * time.Minute}
+	// PoolTimers let a pool's GPUs change hands without delay.
+	PoolTimers = Timers{Poll: time.Second}
+)
+
+// Timers returns the spec's timers, with the defaults for those that it leaves out.
+func (s *Spec) Timers() Timers {
+	or := func(seconds *int, fallback time.Duration) time.Duration {
+		if seconds == nil {
+			return fallback
+		}
+		return time.Duration(*seconds) * time.Second
+	}
+	return Timers{
+		Poll:          or(s.PollingInterval, DefaultTimers.Poll),
+		Cooldown:      or(s.CooldownPeriod, DefaultTimers.Cooldown),
+		Stabilization: or(s.Advanced.HPA.Behavior.ScaleDown.Stabilization, DefaultTimers.Stabilization),
+	}
+}

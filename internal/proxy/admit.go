@@ -1,0 +1,61 @@
+package proxy
+
+import (
+	"errors"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
+)
+
+// This file makes an exchange an activator.Client.
+
+// admit returns the request's lease on a pod.
+func (x *exchange) admit() (*activator.Lease, error) {
+	// A small body is read ahead, so that it can be sent again after a failed dial.
+	if x.body.Small() {
+		if _, err := x.body.All(); err != nil {
+			return nil, err
+		}
+	}
+	return x.model.Admit(x.r.Context(), activator.Request{Arrived: x.arrived, Client: x})
+}
+
+// Buffer reads the whole body, since over HTTP/1 a client's departure goes
+// unnoticed until then. A gRPC body may have no end, but is over HTTP/2.
+func (x *exchange) Buffer() (int64, error) {
+	if !route.IsGRPC(x.r) {
+		if _, err := x.body.All(); err != nil {
+			return 0, err
+		}
+		x.route.FindStream()
+	}
+	return x.body.Reserved(), nil
+}
+
+// BeginHold starts the heartbeats of a stream whose SDKs can take them.
+func (x *exchange) BeginHold() (heartbeats bool) {
+	x.holdSpan = x.span.Hold()
+	x.holdSpan.Waits(x.model.Why)
+	s := x.spec.Settings
+	heartbeats = x.route.TakesComments() && s.HeartbeatAfter > 0 && s.HeartbeatAfter < s.HoldTimeout
+	if heartbeats && !x.beat.started() {
+		x.beat = startHeartbeat(x.w, s.HeartbeatAfter, x.held)
+	}
+	return heartbeats
+}
+
+// EndHold spares a request that has had no heartbeat yet from getting any: the
+// pod's own status and headers are worth more.
+func (x *exchange) EndHold(held time.Duration, err error) {
+	x.beat.stopUnlessStarted()
+	x.held = held
+	if errors.As(err, new(*activator.WaitError)) {
+		x.holdSpan.Waits(x.model.Why)
+	}
+	x.holdSpan.End()
+}
+
+// MayUse keeps a request from reaching a fallback's management routes.
+func (x *exchange) MayUse(fallback *catalog.Model) bool { return x.guard(fallback) == nil }
