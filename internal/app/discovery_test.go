@@ -164,3 +164,30 @@ func TestLimitedKeySeesOnlyItsNamespaces(t *testing.T) {
 	assert.Equal(t, "404 model_not_found", a.get("/props?model=secret", "X-Api-Key", "sk-team").outcome())
 	assert.Equal(t, "401 invalid_api_key", a.post("/api/show", chat("secret")).outcome())
 }
+
+func TestListUnderAPrefixKeepsToTheSettings(t *testing.T) {
+	simulate(t, func(w *world) {
+		server := w.pod(nil)
+		w.models(server.entry("m", "pathPrefix: /m", "stripPrefix: true", "servedName: inner", "contextLength: 4000"))
+		a := w.activator()
+		w.pass(0)
+		assert.Contains(w, a.get("/m/v1/models").body, `"context_length":4000`)
+		assert.Equal(w, "200", a.get("/m/v1/models/m").outcome())
+		assert.Equal(w, "404 model_not_found", a.get("/m/v1/models/nonsense").outcome())
+		assert.Empty(w, server.requests())
+	})
+}
+
+func TestCatchAllOfAnotherNamespaceTakesNoDiscovery(t *testing.T) {
+	simulate(t, func(w *world) {
+		stranger := w.pod(nil)
+		w.models("model: m", stranger.service("site", "namespace: zz", `hosts: "*"`))
+		a := w.activator()
+		for _, path := range []string{"/api/tags", "/api/ps", "/api/version", "/models", "/v1beta/models", "/props?model=m"} {
+			assert.Equal(w, "200", a.get(path).outcome(), path)
+		}
+		assert.Equal(w, "200", a.onHost("llm", http.MethodHead, "/", "").outcome())
+		assert.Empty(w, stranger.requests())
+		assert.Equal(w, stranger.addr, a.get("/").body)
+	})
+}

@@ -247,3 +247,17 @@ func TestFailedDialIsNotTimeOnAPod(t *testing.T) {
 		assert.Equal(w, `[503,1]`, log().Get("0.[status,held,duration]").Raw)
 	})
 }
+
+func TestQuickRefusalsDoNotAttractTheTraffic(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusTooManyRequests} {
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			simulate(t, func(w *world) {
+				refusing := w.pod(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+				w.models(entry("m", []*pod{w.pod(working(time.Second)), w.pod(working(time.Second)), w.pod(working(time.Second)), refusing}))
+				a := w.activator()
+				w.pass(0)
+				assert.LessOrEqual(w, a.failuresIn(200, 25*time.Millisecond), 8)
+			})
+		})
+	}
+}

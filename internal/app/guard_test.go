@@ -80,3 +80,14 @@ func TestWhateverStatesAModelIsGuardedAndListed(t *testing.T) {
 	require.Equal(t, http.StatusOK, open.onHost("any", "POST", "/y/sleep#", "").status)
 	assert.Equal(t, 2, ollama.Stats().Managed+vllm.Stats().Managed, "the servers do act on those calls")
 }
+
+func TestPrefixMayStartWithAGuardedWord(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(nil).entry("m", "pathPrefix: /tools/chat"))
+		a := w.activator()
+		assert.Equal(w, "200", a.post("/tools/chat"+chatPath, chat("m")).outcome())
+		for _, path := range []string{"/tools", "/tools/chat", "/tools/chat/sleep", "/tools/chat/v1/load_lora_adapter", "/tools/chat/v1/../../../tools"} {
+			assert.Equal(w, "403 route_forbidden", a.post(path, chat("m")).outcome(), path)
+		}
+	})
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/netutil"
 
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
@@ -116,4 +117,20 @@ func TestServerThatClosesWithoutSayingSoLosesNoRequest(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestServerThatTakesOneConnectionAtATimeIsNotBlocked(t *testing.T) {
+	simulate(t, func(w *world) {
+		listener := must(w.network.Listen(anyPort))
+		server := &http.Server{Handler: working(time.Millisecond)}
+		go func() { _ = server.Serve(netutil.LimitListener(listener, 1)) }()
+		defer server.Close()
+		w.models(entry("m", []*pod{{addr: listener.Addr().String()}}, "maxConcurrency: 1"))
+		a := w.activator()
+		began := time.Now()
+		for range 3 {
+			assert.Equal(w, "200", a.ask("m").outcome())
+		}
+		assert.Less(w, time.Since(began), time.Second)
+	})
 }

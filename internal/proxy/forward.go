@@ -74,9 +74,12 @@ func (x *exchange) outcome(err error) dispatch.Outcome {
 	switch {
 	case errors.Is(err, upstream.ErrUnreachable):
 		return dispatch.Unreachable
-	case errors.Is(err, errUpstream) && !x.interrupted(err), x.failedGRPC:
+	case errors.Is(err, errUpstream) && !x.interrupted(err):
 		return dispatch.Failed
 	case x.status >= http.StatusInternalServerError && x.status != http.StatusNotImplemented:
+		return dispatch.Failed
+	// A replica that lacks its model, or sheds load, also answers at once.
+	case x.status == http.StatusNotFound && x.r.Method == http.MethodPost && !x.spec.Settings.Plain, x.status == http.StatusTooManyRequests:
 		return dispatch.Failed
 	case err == nil && x.status < http.StatusBadRequest:
 		return dispatch.Served
@@ -118,7 +121,7 @@ func (x *exchange) roundTrip(p destination) error {
 	span := x.span.Forward(p.Addr, x.r.Header)
 	defer span.End()
 	req := upstream.Request{
-		Addr: p.Addr, H2C: p.H2C && x.r.Header["Upgrade"] == nil || route.IsGRPC(x.r),
+		Addr: p.Addr, H2C: p.H2C && x.r.Header["Upgrade"] == nil || route.IsGRPC(x.r), Serial: p.Settings.MaxConcurrency == 1,
 		Method: x.r.Method, Host: x.r.Host, Target: x.route.Target(),
 		Header: x.r.Header, Body: x.body, Trailer: x.r.Trailer, Informed: x,
 	}
@@ -160,7 +163,9 @@ func (x *exchange) roundTrip(p destination) error {
 		}
 		return fmt.Errorf("%w: %w", errBroken, err)
 	}
-	x.failedGRPC = route.IsGRPC(x.r) && isServerFault(cmp.Or(resp.Header.Get("Grpc-Status"), resp.Trailer.Get("Grpc-Status")))
+	if route.IsGRPC(x.r) && isServerFault(cmp.Or(resp.Header.Get("Grpc-Status"), resp.Trailer.Get("Grpc-Status"))) {
+		x.status = http.StatusInternalServerError // gRPC's errors travel in a 200.
+	}
 	return nil
 }
 

@@ -27,6 +27,10 @@ func (x *exchange) matchRoute(s scope) *catalog.Model {
 // Anyone can write the name of the shared endpoint into hosts, or a wildcard.
 func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
 	api, foreign := model.IsAPIPath(x.route.Path), table.HasModelsOutside(m.Key.Namespace)
+	// A catch-all must not take the calls with which clients find other namespaces' models.
+	if m.Wildcard() && foreign && x.route.Discovers() {
+		return true
+	}
 	switch x.route.Kind {
 	case route.ListModels, route.ShowModel, route.OllamaRunning:
 		if x.route.Universal || !m.Settings.Plain || m.Wildcard() && api && table.HasModelsOutside("") {

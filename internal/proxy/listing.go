@@ -34,9 +34,10 @@ func (x *exchange) listed(name string, spec *catalog.Model) (_ listed, ok bool) 
 func (l listed) created() time.Time { return time.Unix(max(l.spec.Created.Unix(), 0), 0).UTC() }
 
 // list answers for all the models in scope, since a pod would know only of its
-// own. Under one model's pathPrefix, that is all there is to know.
+// own. Under one model's pathPrefix a pod that is up answers, unless the settings
+// give the model a name or a length that the pod does not know.
 func (x *exchange) list(s scope) error {
-	if x.routed != nil && x.resolve(s) == nil && x.passOn() {
+	if m := x.routed; m != nil && m.Settings.ServedName == "" && m.Settings.ContextLength == 0 && x.resolve(s) == nil && x.passOn() {
 		return nil
 	}
 	if x.route.Kind == route.ShowModel {
@@ -82,7 +83,12 @@ func each[T any](all []listed, card func(listed) T) []T {
 // showModel also answers KServe's readiness check, which shares OpenAI's path.
 func (x *exchange) showModel(s scope) error {
 	table, name := x.Catalog.Table(), x.route.Subject
-	m := cmp.Or(x.routed, s.find(table, name))
+	m := s.find(table, name)
+	if x.routed != nil {
+		if m = nil; name == x.routed.Settings.ServedName || slices.Contains(slices.Collect(x.routed.Settings.Names()), name) {
+			m = x.routed
+		}
+	}
 	if m == nil || !m.Live() {
 		return s.notFound(table, name)
 	}

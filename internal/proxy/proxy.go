@@ -87,20 +87,19 @@ type exchange struct {
 	body    *body.Body
 	route   *route.Request
 
-	routed     *catalog.Model // The one whose hosts or pathPrefix match, if any.
-	spec       *catalog.Model // The model that was asked for, once it is known.
-	model      *activator.Model
-	asked      string        // The name that it was asked for by.
-	held       time.Duration // In all, if it was held more than once.
-	onPod      time.Duration
-	reached    bool          // Its last try got as far as a pod.
-	failedGRPC bool          // The pod's gRPC status blames the pod.
-	midLine    bool          // What has been relayed ends within a line.
-	prepared   bool          // The headers are as the pod gets them.
-	beat       *heartbeat    // Nil unless it is a held stream.
-	span       *tracing.Span // Nil unless it is traced.
-	holdSpan   *tracing.Span
-	status     int // What the request is counted as.
+	routed   *catalog.Model // The one whose hosts or pathPrefix match, if any.
+	spec     *catalog.Model // The model that was asked for, once it is known.
+	model    *activator.Model
+	asked    string        // The name that it was asked for by.
+	held     time.Duration // In all, if it was held more than once.
+	onPod    time.Duration
+	reached  bool          // Its last try got as far as a pod.
+	midLine  bool          // What has been relayed ends within a line.
+	prepared bool          // The headers are as the pod gets them.
+	beat     *heartbeat    // Nil unless it is a held stream.
+	span     *tracing.Span // Nil unless it is traced.
+	holdSpan *tracing.Span
+	status   int // What the request is counted as.
 }
 
 func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // managementRoutes change or expose a model server itself. Each covers the
@@ -56,14 +58,20 @@ func covers(route, p string) bool {
 // route that is not among the allowed ones. The server may have its routes
 // under a prefix.
 func (r *Request) Manages(prefix string, allowed []string) bool {
+	prefix = strings.ToLower(prefix)
 	forbidden := func(p string) bool {
+		// A prefix such as /tools/chat does not make management of the API below it.
+		// That part of the path is judged by itself.
+		if rest, under := strings.CutPrefix(p, prefix); under && isManagement(r.http.Method, prefix) && model.IsAPIPath(rest) {
+			return false
+		}
 		return isManagement(r.http.Method, p) && !slices.ContainsFunc(allowed, func(route string) bool { return covers(route, p) })
 	}
 	p := strings.ToLower(r.Path)
 	if prefix == "" && hasOneReading(p) {
 		return forbidden(p)
 	}
-	all, complete := readings(p, strings.ToLower(prefix))
+	all, complete := readings(p, prefix)
 	return slices.ContainsFunc(all, forbidden) || !complete && !slices.Contains(allowed, "*")
 }
 

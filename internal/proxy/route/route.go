@@ -209,3 +209,6 @@ func (r *Request) Rename(name string) error {
 	r.Name = name
 	return r.rename(name)
 }
+
+// Discovers reports whether the request is one with which a client finds models.
+func (r *Request) Discovers() bool { return r.Kind != Work && r.Kind != Health && !r.wantsPage() }

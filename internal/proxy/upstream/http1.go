@@ -59,7 +59,7 @@ func (c *Client) doHTTP1(ctx context.Context, req *Request) (Response, error) {
 		return Response{Response: resp}, nil
 	}
 	answer := Response{Response: resp, Begun: resp.ContentLength < 0 && conn.hasChunk()}
-	call.body, call.reusable, call.ended = resp.Body, sent == nil && answer.keepsAlive(), resp.Body == http.NoBody
+	call.body, call.reusable, call.ended = resp.Body, sent == nil && !req.Serial && answer.keepsAlive(), resp.Body == http.NoBody
 	resp.Body = call
 	return answer, nil
 }

@@ -45,6 +45,9 @@ const (
 type Request struct {
 	Addr string
 	H2C  bool
+	// Serial means that the pod takes one request at a time. Such a server may
+	// accept no connection while another is open, so none is kept.
+	Serial bool
 
 	Method, Host string
 	// Target is the path and the query, escaped.
