@@ -1,0 +1,59 @@
+package report
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
+)
+
+var (
+	start = time.Unix(1e9, 0)
+	llama = &catalog.Model{Key: model.Key{Namespace: "ns", Name: "llama"}, Settings: &model.Settings{Window: 30 * time.Second}}
+)
+
+// arrivals is a whole report of one request in flight, and of so many that arrived 10 s ago.
+func arrivals(activator string, sequence uint64, n uint32) *reportv1.ReportRequest {
+	return &reportv1.ReportRequest{Activator: activator, Sequence: sequence, Models: []*reportv1.ModelDemand{
+		{Namespace: "ns", Model: "llama", InFlight: 1, Arrivals: []uint32{n}, ArrivalAgesMs: []uint64{10_000}},
+	}}
+}
+
+func TestLastReportOfEachActivatorIsSummed(t *testing.T) {
+	g := NewAggregator(AggregatorConfig{LocalID: "self", OnChange: func(model.Key) {}})
+	assert.False(t, g.Known())
+	for _, r := range []*reportv1.ReportRequest{
+		arrivals("a", 1, 1000), arrivals("a", 3, 1), arrivals("a", 2, 1000), arrivals("b", 1, 10), arrivals("self", 1, 1000),
+	} {
+		g.record(r, start)
+	}
+	assert.True(t, g.Known())
+	assert.Equal(t, 11, g.Demand(llama, start).Arrivals)
+	assert.Equal(t, 2, g.Demand(llama, start).InFlight)
+}
+
+func TestReportOfALostActivatorAgesOut(t *testing.T) {
+	g := NewAggregator(AggregatorConfig{OnChange: func(model.Key) {}})
+	g.record(arrivals("a", 1, 5), start)
+	for after, want := range map[time.Duration][2]int{19 * time.Second: {5, 1}, 20 * time.Second: {0, 1}, 30 * time.Second: {0, 0}} {
+		d := g.Demand(llama, start.Add(after))
+		assert.Equal(t, want, [2]int{d.Arrivals, d.InFlight}, after)
+	}
+}
+
+func TestSteadyReportsAreNoChange(t *testing.T) {
+	changes := 0
+	g := NewAggregator(AggregatorConfig{OnChange: func(model.Key) { changes++ }})
+	g.record(arrivals("a", 1, 1), start)
+	g.record(arrivals("a", 2, 9), start.Add(interval))
+	assert.Equal(t, 1, changes)
+
+	idle := arrivals("a", 3, 9)
+	idle.Models[0].InFlight = 0
+	g.record(idle, start.Add(2*interval))
+	assert.Equal(t, 2, changes)
+}
