@@ -27,7 +27,7 @@ dist: ## Make an archive for each of PLATFORMS, and their checksums, in dist/.
 		os=$${platform%/*} arch=$${platform#*/}; name=rouse_$(subst /,-,$(VERSION))_$${os}_$$arch; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/...; \
 		for link in $(LINKS); do ln -s rouse dist/$$name/$$link; done; \
-		cp -R LICENSE README.md deploy docs dist/$$name; \
+		cp -R LICENSE README.md CONTRIBUTING.md deploy docs dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
