@@ -12,8 +12,8 @@ import (
 
 // A Request is a request for a model, of any protocol.
 type Request struct {
-	Arrived time.Time
-	Client  Client
+	dispatch.Request
+	Client Client
 }
 
 // A Client is the side of a request that only its protocol knows. It is called
@@ -56,7 +56,7 @@ func (m *Model) placeAt(slot dispatch.Slot) place { return place{slot.Pod.Target
 func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
 	m.Meter.Arrive(time.Now())
 	l := &Lease{asked: m, request: r}
-	if err := l.acquire(ctx, dispatch.Request{Arrived: r.Arrived}); err != nil {
+	if err := l.acquire(ctx, r.Request); err != nil {
 		l.End(dispatch.Inconclusive)
 		return nil, err
 	}
@@ -75,7 +75,9 @@ func (l *Lease) Fallback() *catalog.Model {
 // Admit would. After an error, End is all that may be called.
 func (l *Lease) Retry(ctx context.Context) error {
 	l.release(dispatch.Unreachable)
-	return l.acquire(ctx, dispatch.Request{Arrived: l.request.Arrived, Retry: true})
+	r := l.request.Request
+	r.Retry = true
+	return l.acquire(ctx, r)
 }
 
 // End ends the request.

@@ -77,7 +77,7 @@ func (*call) MayUse(*catalog.Model) bool            { return true }
 func (f *fixture) admit() *call { return f.admitAs(new(call)) }
 
 func (f *fixture) admitAs(c *call) *call {
-	go func() { c.lease, c.err = f.Admit(f.t.Context(), Request{Arrived: time.Now(), Client: c}) }()
+	go func() { c.lease, c.err = f.Admit(f.t.Context(), Request{Client: c}) }()
 	synctest.Wait()
 	return c
 }

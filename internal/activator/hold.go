@@ -129,7 +129,7 @@ func (l *Lease) tryFallback() place {
 		return place{}
 	}
 	if m := a.Model(spec.Key); m != nil {
-		return m.try(dispatch.Request{Arrived: l.request.Arrived})
+		return m.try(l.request.Request)
 	}
 	return place{}
 }

@@ -35,7 +35,7 @@ type Model struct {
 func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
 	m := &Model{Key: spec.Key, Series: newSeries(spec.Key), Server: a.config.Servers.NewCache(), activator: a, checks: map[*dispatch.Pod]*check{}}
 	m.Meter = meter.New(spec.Settings, now, func() { a.config.OnChange(m.Key) })
-	m.dispatcher.Pick, m.dispatcher.MaxHeldBytes = dispatch.LeastLoaded, a.config.MaxHeldBytes
+	m.dispatcher.MaxHeldBytes = a.config.MaxHeldBytes
 	return m
 }
 
@@ -45,7 +45,8 @@ func (m *Model) Spec() *catalog.Model { return m.spec.Load() }
 // configure applies a change of settings or pods. Open leases stay valid.
 func (m *Model) configure(spec *catalog.Model) {
 	m.update(func() {
-		m.dispatcher.MaxHeld, m.refusal = spec.Settings.MaxHeld, spec.Refusal()
+		m.refusal = spec.Refusal()
+		m.dispatcher.Configure(spec.Settings)
 		m.dispatcher.SetPods(dispatch.Targets(spec))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
@@ -19,7 +20,7 @@ func (x *exchange) admit() (*activator.Lease, error) {
 			return nil, err
 		}
 	}
-	return x.model.Admit(x.r.Context(), activator.Request{Arrived: x.arrived, Client: x})
+	return x.model.Admit(x.r.Context(), activator.Request{Request: dispatch.Request{Arrived: x.arrived}, Client: x})
 }
 
 // Buffer reads the whole body, since over HTTP/1 a client's departure goes

@@ -21,7 +21,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, maxConcurrency int, addrs ...string) *fixture {
 	f := &fixture{t: t, settings: model.Settings{MaxConcurrency: maxConcurrency}, now: time.Unix(1e9, 0)}
-	f.Pick, f.MaxHeld, f.MaxHeldBytes = LeastLoaded, 100, 100
+	f.pick, f.maxHeld, f.MaxHeldBytes = leastLoaded, 100, 100
 	f.list(addrs...)
 	return f
 }
@@ -83,7 +83,7 @@ func TestPickerSeesOnlyHealthyPodsWithRoom(t *testing.T) {
 	f.Checked(f.Pods()[1], Loading)
 	f.SetNotice(model.PoolNotice{DrainingVariants: []string{"draining"}})
 	var offered []string
-	f.Pick = func(_ Request, eligible []*Pod) *Pod {
+	f.pick = func(_ Request, eligible []*Pod) *Pod {
 		for _, p := range eligible {
 			offered = append(offered, p.Addr)
 		}
@@ -95,7 +95,7 @@ func TestPickerSeesOnlyHealthyPodsWithRoom(t *testing.T) {
 
 func TestRetryKeepsItsPlaceInAFullQueue(t *testing.T) {
 	f := newFixture(t, 1, "a")
-	f.MaxHeld = 1
+	f.maxHeld = 1
 	slot := f.send()
 	f.hold("later", Request{Arrived: f.now.Add(time.Second)})
 	_, err := f.Push(Request{}, "")

@@ -28,8 +28,8 @@ type Request struct {
 // After any call that changes it, the caller must call Next until that returns nil.
 type Dispatcher[T any] struct {
 	Queue[T]
-	Pick Picker
 
+	pick     Picker
 	pods     pods
 	eligible []*Pod // Reused by each pick.
 	inFlight int
@@ -47,6 +47,9 @@ type Slot struct {
 	sequence uint64
 	began    workMark
 }
+
+// Configure applies a model's settings. It must be called before any request.
+func (d *Dispatcher[T]) Configure(s *model.Settings) { d.pick, d.maxHeld = pickerFor(s), s.MaxHeld }
 
 // Pods returns the pods, with those that are removed but still have requests.
 func (d *Dispatcher[T]) Pods() []*Pod { return d.pods }
@@ -144,7 +147,7 @@ func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
 	if len(eligible) == 0 {
 		return Slot{}, false
 	}
-	p := d.Pick(r, eligible)
+	p := d.pick(r, eligible)
 	d.turn = max(d.turn, p.turn)
 	p.turn = d.turn + 1/p.capacity()
 	d.work.advance(d.inFlight, now)

@@ -1,12 +1,17 @@
 package dispatch
 
+import "github.com/rouse-scaler/rouse/internal/model"
+
 // A Picker chooses the pod for a request. It is given at least one pod, and only
 // those that are healthy and have room, so it need not think of either.
 type Picker func(r Request, eligible []*Pod) *Pod
 
-// LeastLoaded picks the pod with the fewest open requests for its capacity.
+// pickerFor returns the picker that a model's settings call for.
+func pickerFor(*model.Settings) Picker { return leastLoaded }
+
+// leastLoaded picks the pod with the fewest open requests for its capacity.
 // Equals take turns, in proportion to their capacity.
-func LeastLoaded(_ Request, eligible []*Pod) *Pod {
+func leastLoaded(_ Request, eligible []*Pod) *Pod {
 	best := eligible[0]
 	for _, p := range eligible[1:] {
 		// Multiplied across, so that equal loads compare as equal.

@@ -13,10 +13,10 @@ var (
 
 // A Queue has a model's held requests, first in, first out.
 type Queue[T any] struct {
-	// These bound the requests and the sum of their Bytes.
-	MaxHeld      int
+	// MaxHeldBytes bounds the sum of the requests' Bytes.
 	MaxHeldBytes int64
 
+	maxHeld int
 	tickets list.List // Of *Ticket[T].
 	bytes   int64
 	closed  bool // Requests that join now wait until it opens.
@@ -38,7 +38,7 @@ func (q *Queue[T]) Len() int { return q.tickets.Len() }
 func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 	switch {
 	case r.Retry:
-	case q.Len() >= q.MaxHeld:
+	case q.Len() >= q.maxHeld:
 		return nil, ErrTooManyHeld
 	case q.bytes+r.Bytes > q.MaxHeldBytes:
 		return nil, ErrTooMuchHeld

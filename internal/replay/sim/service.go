@@ -38,7 +38,7 @@ type inFlight struct {
 func newService(s *simulation, m *catalog.Model) *service {
 	v := &service{simulation: s, model: m, tracked: -1}
 	v.meter = meter.New(m.Settings, epoch, v.touch)
-	v.dispatcher.Pick, v.dispatcher.MaxHeld = dispatch.LeastLoaded, m.Settings.MaxHeld
+	v.dispatcher.Configure(m.Settings)
 	v.next.ring, v.expiry.ring = v.touch, v.expire
 	for _, variant := range m.Variants {
 		w := newWorkload(v, variant)
