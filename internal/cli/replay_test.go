@@ -37,8 +37,8 @@ func replayText(t *testing.T, log string, flags ...string) string {
 func TestReplayTable(t *testing.T) {
 	assert.Equal(t, `3 requests to 1 model over 1h, with a load time of 30s.
 
-MODEL      REQUESTS  GPU-HOURS  WAKES  WAITED    P50    P95    P99    MAX  FAILED
-(unnamed)         3       0.11      2   66.7%  30.0s  30.0s  30.0s  30.0s       0
+MODEL      REQUESTS  GPU-HOURS  WAKES  WAITED   MEAN    P50    P95    P99    MAX  FAILED
+(unnamed)         3       0.11      2   66.7%  20.0s  30.0s  30.0s  30.0s  30.0s       0
 `, replayText(t, twoWakes, "--load-time", "30s"))
 }
 

@@ -16,7 +16,7 @@ import (
 type table [][]string
 
 func newTable(first string) table {
-	return table{{first, "REQUESTS", "GPU-HOURS", "WAKES", "WAITED", "P50", "P95", "P99", "MAX", "FAILED"}}
+	return table{{first, "REQUESTS", "GPU-HOURS", "WAKES", "WAITED", "MEAN", "P50", "P95", "P99", "MAX", "FAILED"}}
 }
 
 func (t *table) add(name string, o sim.Outcome) {
@@ -25,7 +25,7 @@ func (t *table) add(name string, o sim.Outcome) {
 	}
 	*t = append(*t, []string{
 		name, strconv.Itoa(o.Requests), fmt.Sprintf("%.2f", o.GPUHours), strconv.Itoa(o.Wakes), fmt.Sprintf("%.1f%%", 100*waitedShare(o)),
-		wait(o.P50), wait(o.P95), wait(o.P99), wait(o.Max), strconv.Itoa(o.Failed),
+		wait(o.Mean), wait(o.P50), wait(o.P95), wait(o.P99), wait(o.Max), strconv.Itoa(o.Failed),
 	})
 }
 
