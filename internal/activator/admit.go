@@ -31,28 +31,28 @@ type Client interface {
 	MayUse(fallback *catalog.Model) bool
 }
 
-// A Lease is an admitted request's place on a pod. It must be ended once.
+// A Lease is an admitted request's right to a pod. It must be ended once.
 type Lease struct {
-	place
+	assignment
 
 	asked   *Model
 	request Request
 	held    time.Duration
 }
 
-// A place is a slot on a pod of some model. The zero value is none.
-type place struct {
+// An assignment is a slot on a pod of some model. The zero value is none.
+type assignment struct {
 	// Target is a copy, since the catalog may change the pod's own.
 	dispatch.Target
 	model *Model
 	slot  dispatch.Slot
 }
 
-func (m *Model) placeAt(slot dispatch.Slot) place { return place{slot.Pod.Target, m, slot} }
+func (m *Model) assign(slot dispatch.Slot) assignment { return assignment{slot.Pod.Target, m, slot} }
 
 // Admit counts a request as demand, and returns its lease on a pod. If no pod
 // has room it holds the request, until one has, the request is given up, or ctx
-// ends. The errors of its own are a *WaitError, and those of dispatch.Queue.Push.
+// ends. It fails with a *WaitError, an error of Push or Buffer, or ctx's cause.
 func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
 	m.Meter.Arrive(time.Now())
 	l := &Lease{asked: m, request: r}
@@ -90,8 +90,8 @@ func (l *Lease) End(outcome dispatch.Outcome) {
 }
 
 func (l *Lease) acquire(ctx context.Context, r dispatch.Request) (err error) {
-	if l.place = l.asked.try(r); l.model == nil {
-		l.place, err = l.queue(ctx, r)
+	if l.assignment = l.asked.try(r); l.model == nil {
+		l.assignment, err = l.queue(ctx, r)
 	}
 	if err == nil && l.model != l.asked {
 		l.model.Meter.Arrive(time.Now())
@@ -100,18 +100,18 @@ func (l *Lease) acquire(ctx context.Context, r dispatch.Request) (err error) {
 }
 
 // try never waits.
-func (m *Model) try(r dispatch.Request) place {
+func (m *Model) try(r dispatch.Request) assignment {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if slot, ok := m.dispatcher.Try(r, time.Now()); ok {
-		return m.placeAt(slot)
+		return m.assign(slot)
 	}
-	return place{}
+	return assignment{}
 }
 
 func (l *Lease) release(outcome dispatch.Outcome) {
-	p := l.place
-	if l.place = (place{}); p.model == nil {
+	p := l.assignment
+	if l.assignment = (assignment{}); p.model == nil {
 		return
 	}
 	p.release(outcome)
@@ -120,11 +120,11 @@ func (l *Lease) release(outcome dispatch.Outcome) {
 	}
 }
 
-func (p place) release(outcome dispatch.Outcome) {
+func (p assignment) release(outcome dispatch.Outcome) {
 	m, ejected := p.model, false
 	m.update(func() { ejected = m.dispatcher.Release(p.slot, outcome, time.Now()) })
 	if ejected {
-		m.activator.config.Log.Warn("a pod keeps failing, and is ejected until it succeeds", zap.Stringer("model", m.Key), zap.String("pod", p.Addr))
+		m.activator.config.Log.Warn("a pod keeps failing, and is ejected until it succeeds", zap.Stringer("model", m.Key), zap.String("pod", p.Addr), zap.String("name", p.Name))
 	}
 	if outcome == dispatch.Served {
 		m.Server.Served(serverAt(p.Target))

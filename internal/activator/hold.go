@@ -41,51 +41,51 @@ func (e *WaitError) Error() string {
 
 // A waiter is a request in the queue. The model's mutex guards it until it is out.
 type waiter struct {
-	done    chan struct{}
-	place   place
-	refusal error
+	done       chan struct{}
+	assignment assignment
+	refusal    error
 }
 
-func (w *waiter) finish(p place, refusal error) {
-	w.place, w.refusal = p, refusal
+func (w *waiter) finish(p assignment, refusal error) {
+	w.assignment, w.refusal = p, refusal
 	close(w.done)
 }
 
-// queue holds a request until it has a place, with its own model or the fallback.
-func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ place, err error) {
+// queue holds a request until it has a pod, with its own model or the fallback.
+func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, err error) {
 	if r.Bytes, err = l.request.Client.Buffer(); err != nil {
-		return place{}, err
+		return assignment{}, err
 	}
 	m, w := l.asked, &waiter{done: make(chan struct{})}
 	var ticket *dispatch.Ticket[*waiter]
 	if m.update(func() { ticket, err = m.dispatcher.Push(r, w) }); err != nil {
-		return place{}, err
+		return assignment{}, err
 	}
 	fallback, err := l.hold(ctx, w.done)
 	m.update(func() { m.dispatcher.Remove(ticket) })
 
 	// Its own model may have answered in the moment that it gave up.
 	switch {
-	case w.place.model != nil:
+	case w.assignment.model != nil:
 		if fallback.model != nil {
 			fallback.release(dispatch.Inconclusive)
 		}
-		return w.place, nil
+		return w.assignment, nil
 	case w.refusal != nil && fallback.model == nil:
 		if fallback = l.tryFallback(); fallback.model == nil {
-			return place{}, Refused(m.Spec(), w.refusal)
+			return assignment{}, Refused(m.Spec(), w.refusal)
 		}
 		return fallback, nil
 	}
 	return fallback, err
 }
 
-// hold waits for done. It returns early with a place on the fallback model, or
+// hold waits for done. It returns early with a pod of the fallback model, or
 // with the reason for giving up.
-func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ place, err error) {
+func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, err error) {
 	select {
 	case <-done:
-		return place{}, nil
+		return assignment{}, nil
 	default:
 	}
 	s, since := l.asked.Spec().Settings, time.Now()
@@ -106,11 +106,11 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ place, err er
 	for {
 		select {
 		case <-done:
-			return place{}, nil
+			return assignment{}, nil
 		case <-ctx.Done():
-			return place{}, context.Cause(ctx)
+			return assignment{}, context.Cause(ctx)
 		case <-timeout.C:
-			return place{}, &WaitError{Model: s.Model, After: limit, Why: cmp.Or(l.asked.Why(time.Now()), wait.Wait{Cause: wait.Busy})}
+			return assignment{}, &WaitError{Model: s.Model, After: limit, Why: cmp.Or(l.asked.Why(time.Now()), wait.Wait{Cause: wait.Busy})}
 		case <-fallbackDue:
 			if p := l.tryFallback(); p.model != nil {
 				return p, nil
@@ -122,14 +122,14 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ place, err er
 
 // tryFallback never waits and never wakes the fallback. A model that is merely
 // busy keeps its requests.
-func (l *Lease) tryFallback() place {
+func (l *Lease) tryFallback() assignment {
 	a := l.asked.activator
 	spec := a.config.Catalog.Table().Find(l.asked.Key.Namespace, l.asked.Spec().Settings.FallbackModel)
 	if spec == nil || l.asked.Serving() || !l.request.Client.MayUse(spec) {
-		return place{}
+		return assignment{}
 	}
 	if m := a.Model(spec.Key); m != nil {
 		return m.try(l.request.Request)
 	}
-	return place{}
+	return assignment{}
 }

@@ -72,12 +72,12 @@ func (m *Model) update(change func()) {
 
 	d, now := &m.dispatcher, time.Now()
 	for ticket, slot := d.Next(now); ticket != nil; ticket, slot = d.Next(now) {
-		ticket.Value.finish(m.placeAt(slot), nil)
+		ticket.Value.finish(m.assign(slot), nil)
 	}
 	for m.refusal != nil && d.Len() > 0 && !d.HasPod() {
 		ticket := d.Front()
 		d.Remove(ticket)
-		ticket.Value.finish(place{}, m.refusal)
+		ticket.Value.finish(assignment{}, m.refusal)
 	}
 	if took, woke := m.Meter.Queue(now, d.Len(), d.Serving()); woke {
 		m.Series.woke(took)

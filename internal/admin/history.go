@@ -41,7 +41,7 @@ func (a *Handler) Record(s autoscale.Sweep) {
 	if a.Aggregator != nil && !a.Aggregator.Settled() {
 		return // A new scaler's low numbers would be plotted as a dip.
 	}
-	whole := a.whole()
+	whole := a.hasAllDemand()
 	a.history.Record(s.At, func(yield func(history.Reading) bool) {
 		for w := range s.Table.Workloads() {
 			if !yield(a.reading(w, s, whole)) {

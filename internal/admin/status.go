@@ -17,7 +17,7 @@ import (
 
 // snapshot returns the status at one moment.
 func (a *Handler) snapshot(now time.Time) status.Status {
-	all := status.Status{Version: a.Version, Partial: !a.whole(), Warnings: a.warnings(now), Models: []status.Model{}}
+	all := status.Status{Version: a.Version, Partial: !a.hasAllDemand(), Warnings: a.warnings(now), Models: []status.Model{}}
 	table := a.Catalog.Table()
 	pools := a.pools(table)
 	for _, s := range pools {

@@ -22,15 +22,15 @@ type view struct {
 	local     *activator.Model // Nil in a scaler.
 }
 
-// whole reports whether this process has every activator's count. One that
+// hasAllDemand reports whether this process has every activator's count. One that
 // reports has it only if it is reported to.
-func (a *Handler) whole() bool {
+func (a *Handler) hasAllDemand() bool {
 	return a.Aggregator != nil && (a.Reporter == nil || a.Aggregator.Heard())
 }
 
 func (a *Handler) view(m *catalog.Model, now time.Time) view {
 	v := view{model: m}
-	if a.whole() {
+	if a.hasAllDemand() {
 		demand := a.Aggregator.Demand(m.Variants[0].SizedBy, now)
 		for _, w := range m.Variants {
 			v.decisions = append(v.decisions, a.Autoscaler.DecideFor(w, demand, now))

@@ -46,7 +46,8 @@ type Decision struct {
 
 // An Actuator carries out decisions. It gets a workload's at once when that may
 // have changed, and each second while the workload has replicas or needs some.
-// Apply must not block.
+// Apply must not block. Until the DemandSource is Settled a decision may be too
+// low, so an actuator must not lower a workload before then.
 type Actuator interface {
 	Apply(ctx context.Context, d Decision)
 }
@@ -58,7 +59,7 @@ type Sweep struct {
 	Decisions map[*catalog.Workload]Decision
 }
 
-// Outputs are where a running autoscaler sends its results. None may block.
+// Outputs are where a running autoscaler sends its results. None may wait for I/O.
 type Outputs struct {
 	Actuators []Actuator
 	// OnSweep must not keep the sweep's map.

@@ -100,7 +100,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	m.Waiting = m.Active && (open || desired.Waking) && root.WakeErr == nil
 	// Clients that a fallback answers, or that retry, are waiting all the same.
 	m.Held = demand.Held > 0 || desired.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
-	// It has not served what waited for it until the activators, too, find it ready.
+	// Count it as ready only once the activators do.
 	m.Ready = m.Ready && (!desired.Waking || !allocation.ReadySince.IsZero())
 	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
 

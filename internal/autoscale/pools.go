@@ -17,7 +17,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// Changes drive the pools' decisions. These only let minStay and maxWait run out.
+// A change triggers a decision at once. These only detect that minStay or maxWait has passed.
 const (
 	calmInterval   = time.Second
 	urgentInterval = 100 * time.Millisecond

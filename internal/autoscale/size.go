@@ -32,7 +32,7 @@ func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed
 		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
 	}
 	if !a.config.Demand.Known() {
-		seen.Initial.At = now // The size that it was found at is still all that is known.
+		seen.Initial.At = now // No activator has reported, so keep the initial size.
 	}
 	return seen
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 
 	"k8s.io/client-go/dynamic"
@@ -36,6 +37,8 @@ type Client struct {
 	rest    *rest.RESTClient
 	dynamic dynamic.Interface
 	leases  coordinationv1.LeasesGetter
+	// election is leases with a timeout, which client-go's campaign lacks.
+	election coordinationv1.LeasesGetter
 }
 
 // Connect finds a cluster by kubectl's rules.
@@ -45,7 +48,9 @@ func Connect(o Options) (*Client, error) {
 	var namespace string
 	err := rest.ErrNotInCluster
 	if o.PreferPod && o.Kubeconfig == "" {
-		config, err = rest.InClusterConfig()
+		if config, err = rest.InClusterConfig(); err != nil && !errors.Is(err, rest.ErrNotInCluster) {
+			return nil, fmt.Errorf("cannot use the pod's service account: %w", err)
+		}
 	}
 	if errors.Is(err, rest.ErrNotInCluster) {
 		if config, err = loader.ClientConfig(); err == nil {
@@ -80,7 +85,10 @@ func newClient(config *rest.Config, namespace string) (*Client, error) {
 	if c.dynamic, err = dynamic.NewForConfigAndClient(config, connections); err != nil {
 		return nil, err
 	}
-	c.leases, err = coordinationv1.NewForConfigAndClient(config, connections)
+	if c.leases, err = coordinationv1.NewForConfigAndClient(config, connections); err != nil {
+		return nil, err
+	}
+	c.election, err = coordinationv1.NewForConfigAndClient(config, &http.Client{Transport: connections.Transport, Timeout: renewDeadline / 2})
 	return c, err
 }
 

@@ -87,7 +87,7 @@ func (l *LeaseStore) campaign(ctx context.Context, elected func()) {
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 			Lock: &resourcelock.LeaseLock{
 				LeaseMeta: metav1.ObjectMeta{Namespace: l.namespace.Load(), Name: l.name},
-				Client:    l.client.leases, LockConfig: resourcelock.ResourceLockConfig{Identity: l.identity},
+				Client:    l.client.election, LockConfig: resourcelock.ResourceLockConfig{Identity: l.identity},
 			},
 			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
 			Callbacks: leaderelection.LeaderCallbacks{

@@ -27,8 +27,8 @@ func NewMirror(cfg Config, metrics http.Handler) *Handler {
 	return h
 }
 
-// mirror answers 204 to all but the health checks and the list of models, since
-// the gateway throws the answer away.
+// mirror answers 204 to all but /v1/models and the health checks that any service
+// has, since the gateway throws the answer away.
 func (x *exchange) mirror(s scope, denied error) error {
 	if x.route.Universal {
 		return x.lookUp(s, denied)

@@ -54,7 +54,7 @@ type Handler struct {
 	cors    *cors.Cors // Nil if that is left to the pods.
 	refused *prometheus.CounterVec
 	open    atomic.Int64
-	// answer is told which models a request may reach, or else why it may reach none.
+	// answer is proxy or mirror. denied is the error of authorization, if any.
 	answer func(x *exchange, s scope, denied error) error
 }
 

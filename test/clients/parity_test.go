@@ -133,8 +133,8 @@ func assertSameButForHeartbeats(t *testing.T, name string, want, got *sight) {
 		assert.Contains(t, got.Err, gjson.Get(want.Body, "error").Raw, name)
 		return
 	}
-	// Gemini's and Ollama's own streams can take no heartbeat.
-	safe := !strings.Contains(t.Name(), "Gemini") && !strings.Contains(name, "own")
+	// Gemini's and Ollama's own streams can take no heartbeat, and the npm SDKs show no raw body.
+	safe := want.Body != "" && !strings.Contains(t.Name(), "Gemini") && !strings.Contains(name, "own")
 	assert.Equal(t, safe, strings.HasPrefix(got.Body, heartbeatLine), "%s: %.200s", name, got.Body)
 	if safe {
 		got.Body, got.Header = strings.ReplaceAll(got.Body, heartbeatLine, ""), want.Header

@@ -184,16 +184,27 @@ func TestLongStreamThatFailsLeavesTheOthersTime(t *testing.T) {
 	assert.InDelta(t, 0.2, work.Seconds/work.Done, 1e-6)
 }
 
-func TestFailingPodIsEjectedWhileTheOthersAreFull(t *testing.T) {
+func TestFailingPodDoesNotEmptyTheQueueWhileTheOthersAreFull(t *testing.T) {
 	f := newFixture(t, 1, "busy", "broken")
 	require.Equal(t, "busy", f.send().Pod.Addr)
-	failed := 0
-	for end := f.now.Add(time.Minute); f.now.Before(end); f.now = f.now.Add(10 * time.Millisecond) {
-		if slot, ok := f.Try(Request{}, f.now); ok {
+	for range 100 {
+		f.hold("", Request{})
+	}
+	for end := f.now.Add(30 * time.Second); f.now.Before(end); f.now = f.now.Add(10 * time.Millisecond) {
+		if ticket, slot := f.Next(f.now); ticket != nil {
 			f.Release(slot, Failed, f.now)
-			failed++
 		}
 	}
-	assert.Equal(t, 10, failed, "three, and then one after each back-off")
+	assert.Equal(t, 100-13, f.Len(), "three fail, and then one after each back-off of up to 4 s")
 	assert.True(t, f.Ejected(f.Pods()[1]))
+}
+
+func TestBadRequestsDoNotEjectTheOnlyPodThatHasRoom(t *testing.T) {
+	f := newFixture(t, 1, "busy", "healthy")
+	f.send()
+	for range 20 {
+		f.Release(f.send(), Failed, f.now)
+		f.now = f.now.Add(firstBackOff)
+	}
+	assert.False(t, f.Ejected(f.Pods()[1]))
 }

@@ -33,14 +33,14 @@ type Dispatcher[T any] struct {
 	pods     pods
 	eligible []*Pod // Reused by each pick.
 	inFlight int
-	turn     float64 // That of the pod that was picked last.
+	turn     float64 // The round-robin position of the last pod picked.
 	sequence uint64  // Grows with each request sent and each failure.
 	work     workMeter
 	notice   model.PoolNotice
 	peers    model.Usage
 }
 
-// A Slot is one request's place on a pod. It must be released once.
+// A Slot is one request's share of a pod. It must be released once.
 type Slot struct {
 	Pod *Pod
 
@@ -95,7 +95,7 @@ func (d *Dispatcher[T]) SetNotice(notice model.PoolNotice) {
 	d.updateStates()
 }
 
-// Notice returns the one in force.
+// Notice returns the current pool notice.
 func (d *Dispatcher[T]) Notice() model.PoolNotice { return d.notice }
 
 func (d *Dispatcher[T]) updateStates() {

@@ -12,6 +12,7 @@ const (
 	// A pod backs off after suspectAfter failures in a row, and twice as long
 	// after each further one. From ejectAfter on, it is reported as ejected.
 	suspectAfter, ejectAfter = 3, 5
+	mostUnproven             = 7 // Failures that count without a comparison.
 	firstBackOff             = 250 * time.Millisecond
 	longestBackOff           = 30 * time.Second
 )
@@ -67,10 +68,12 @@ func (d *Dispatcher[T]) countFailure(s Slot, now time.Time) {
 	p := s.Pod
 	since := p.began
 	if p.failures >= ejectAfter {
-		since = p.failed // It now backs off long enough for any pod to have a stray failure.
+		since = p.failed // Compare only since its last failure: over a long back-off, any pod may fail once.
 	}
-	// A pod that is full cannot be tried, but its open requests have not failed.
-	doesBetter := func(q *Pod) bool { return q.failed < since && (q.tried > p.failed || !d.hasRoom(q)) }
+	// A pod that is full cannot be tried, so the requests may be at fault. That
+	// justifies a few seconds, and only while p would otherwise empty the queue.
+	emptiesQueue := d.Len() > 0 && p.failures < mostUnproven
+	doesBetter := func(q *Pod) bool { return q.failed < since && (q.tried > p.failed || emptiesQueue && !d.hasRoom(q)) }
 	switch {
 	case p.failures > 0 && s.sequence < p.failed:
 		// Requests that were open together count as one.

@@ -3,7 +3,8 @@ package dispatch
 import "github.com/rouse-scaler/rouse/internal/model"
 
 // A Picker chooses the pod for a request. It is given at least one pod, and only
-// those that are healthy and have room, so it need not think of either.
+// those that are healthy and have room, so it need not check either. It is made
+// anew whenever the pods change, so any state belongs in the Dispatcher.
 type Picker func(r Request, eligible []*Pod) *Pod
 
 // pickerFor returns the picker that a model's settings call for.

@@ -27,8 +27,8 @@ type Ticket[T any] struct {
 	Request
 	Value T
 
-	place *list.Element // Nil once out of the queue.
-	late  bool          // It joined while the queue was closed.
+	element *list.Element // Nil once out of the queue.
+	late    bool          // It joined while the queue was closed.
 }
 
 // Len returns the number of held requests.
@@ -44,11 +44,11 @@ func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 		return nil, ErrTooMuchHeld
 	}
 	t := &Ticket[T]{Request: r, Value: value, late: q.closed && !r.Retry}
-	t.place = q.tickets.PushBack(t)
+	t.element = q.tickets.PushBack(t)
 	q.bytes += r.Bytes
-	for e := q.tickets.Front(); r.Retry && e != t.place; e = e.Next() {
+	for e := q.tickets.Front(); r.Retry && e != t.element; e = e.Next() {
 		if other := e.Value.(*Ticket[T]); !other.Retry || other.Arrived.After(r.Arrived) {
-			q.tickets.MoveBefore(t.place, e)
+			q.tickets.MoveBefore(t.element, e)
 			break
 		}
 	}
@@ -65,9 +65,9 @@ func (q *Queue[T]) Front() *Ticket[T] {
 
 // Remove takes a request out, if it is still in the queue.
 func (q *Queue[T]) Remove(t *Ticket[T]) {
-	if t.place != nil {
-		q.tickets.Remove(t.place)
-		q.bytes, t.place = q.bytes-t.Bytes, nil
+	if t.element != nil {
+		q.tickets.Remove(t.element)
+		q.bytes, t.element = q.bytes-t.Bytes, nil
 	}
 }
 

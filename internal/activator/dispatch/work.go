@@ -19,8 +19,8 @@ type workMeter struct {
 
 // A workMark is a reading of a meter, by which it can take one request's time out again.
 type workMark struct {
-	single   float64 // What Seconds would be had one request been open throughout.
-	finished int
+	busySeconds float64 // The time with any request open, decayed as Seconds is.
+	finished    int
 }
 
 func (m *workMeter) mark() workMark { return m.workMark }
@@ -29,19 +29,19 @@ func (m *workMeter) mark() workMark { return m.workMark }
 func (m *workMeter) advance(inFlight int, now time.Time) {
 	if inFlight > 0 {
 		seconds := now.Sub(m.until).Seconds()
-		m.Seconds, m.single = m.Seconds+float64(inFlight)*seconds, m.single+seconds
+		m.Seconds, m.busySeconds = m.Seconds+float64(inFlight)*seconds, m.busySeconds+seconds
 	}
 	m.until = now
 }
 
 func (m *workMeter) finish() {
-	m.Seconds, m.Done, m.single = m.Seconds*keep, (m.Done+1)*keep, m.single*keep
+	m.Seconds, m.Done, m.busySeconds = m.Seconds*keep, (m.Done+1)*keep, m.busySeconds*keep
 	m.finished++
 }
 
 // forget takes out what is left of a failed request's time, which says nothing
 // of how long the work takes.
 func (m *workMeter) forget(began workMark) {
-	left := m.single - began.single*math.Pow(keep, float64(m.finished-began.finished))
+	left := m.busySeconds - began.busySeconds*math.Pow(keep, float64(m.finished-began.finished))
 	m.Seconds = max(m.Seconds-left, 0)
 }

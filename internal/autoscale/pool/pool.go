@@ -54,7 +54,7 @@ type Part struct {
 // as JSON, so that another scaler can take over.
 type State map[string]Allocation
 
-// An Allocation is one member's standing.
+// An Allocation is one member's replicas, and its position in the queue.
 type Allocation struct {
 	// Replicas is what KEDA is told, by part.
 	Replicas map[string]int `json:"replicas,omitempty"`

@@ -186,7 +186,7 @@ func (r *Request) fromHeader() bool {
 	return false
 }
 
-// FindStream looks for a wish for events in a body that routing had no need
+// FindStream looks for "stream": true in a body that routing had no need
 // of, as with Azure's paths. The body must be complete.
 func (r *Request) FindStream() {
 	if !r.searched && model.IsAPIPath(r.Path) {
