@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
+
+// closeGrace is how long a tunnel outlasts the first side to close it.
+const closeGrace = 2 * time.Second
 
 // A duplex is one side of a tunnel.
 type duplex interface {
@@ -16,8 +20,8 @@ type duplex interface {
 	CloseWrite() error
 }
 
-// tunnel joins the client to a pod that has agreed to a WebSocket, until both
-// have closed or either fails.
+// tunnel joins the client to a pod that has agreed to a WebSocket, until either
+// side has gone.
 func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 	pod, ok := resp.Body.(duplex)
 	if !ok || !isWebSocket(x.r.Header) || !isWebSocket(resp.Header) {
@@ -27,7 +31,7 @@ func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 	if err != nil {
 		return fmt.Errorf("it switched protocols, which the client's connection cannot: %w", err)
 	}
-	ctx, cut := context.WithCancel(x.r.Context())
+	ctx, cut := context.WithCancel(x.ctx)
 	defer cut()
 	context.AfterFunc(ctx, func() { _, _ = conn.Close(), pod.Close() })
 
@@ -41,10 +45,12 @@ func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 	}
 
 	pump := func(to io.Writer, from io.Reader) {
-		_, err := io.Copy(to, from)
-		if half, ok := to.(duplex); err != nil || !ok || half.CloseWrite() != nil {
+		err := copyWithin(readStall, to, from, cut)
+		if half, ok := to.(duplex); !errors.Is(err, io.EOF) || !ok || half.CloseWrite() != nil {
 			cut()
 		}
+		// A WebSocket has no use for one direction alone. This lets the last frames through.
+		time.AfterFunc(closeGrace, cut)
 	}
 	var upward sync.WaitGroup
 	// The server's own reader would take the client's half-close for its departure.
@@ -52,4 +58,25 @@ func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 	pump(conn, pod)
 	upward.Wait()
 	return nil
+}
+
+// copyWithin copies until the reader ends. It calls stuck if a write takes longer
+// than limit, since the reader's end could not be seen behind it.
+func copyWithin(limit time.Duration, to io.Writer, from io.Reader, stuck func()) error {
+	watchdog := time.AfterFunc(limit, stuck)
+	buffer := make([]byte, 16<<10)
+	for {
+		watchdog.Stop()
+		n, err := from.Read(buffer)
+		if n > 0 {
+			watchdog.Reset(limit)
+			if _, failed := to.Write(buffer[:n]); failed != nil {
+				err = failed
+			}
+		}
+		if err != nil {
+			watchdog.Stop()
+			return err
+		}
+	}
 }
