@@ -40,7 +40,7 @@ activator:
       cpu: 250m
       memory: 512Mi
     limits:
-      memory: 1Gi
+      memory: 2Gi # The most that it can take with the default --max-buffered. See docs/limits.md.
 
 scaler:
   replicas: null # 2, or none if all in one

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -118,19 +119,26 @@ func TestClientsThatStall(t *testing.T) {
 	})
 }
 
-func TestSlowButSteadyUploadIsAccepted(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.models(w.pod(working(time.Minute)).entry("m"))
-		upload, feed := io.Pipe()
-		go func() {
-			defer feed.Close()
-			for _, c := range chat("m") {
-				fmt.Fprintf(feed, "%c", c)
-				time.Sleep(bodyStall / 2)
-			}
-		}()
-		assert.Equal(w, "done", w.activator().do(w.Context(), http.MethodPost, chatPath, upload).body)
-	})
+func TestUploadMustKeepUpTheLeastRate(t *testing.T) {
+	for rate, want := range map[int]string{leastBodyRate: "200", leastBodyRate / 2: "408 request_timeout"} {
+		t.Run(want, func(t *testing.T) {
+			simulate(t, func(w *world) {
+				w.models(w.pod(working(time.Minute)).entry("m"))
+				const pause = bodyStall / 2
+				upload, feed := io.Pipe()
+				go func() {
+					defer feed.Close()
+					for piece := range slices.Chunk([]byte(chatOfSize("m", 100_000)), rate*int(pause.Seconds())) {
+						if _, err := feed.Write(piece); err != nil {
+							return
+						}
+						time.Sleep(pause)
+					}
+				}()
+				assert.Equal(w, want, w.activator().do(w.Context(), http.MethodPost, chatPath, upload).outcome())
+			})
+		})
+	}
 }
 
 func TestAPIKeys(t *testing.T) {

@@ -43,6 +43,9 @@ func Main(program config.Program) int {
 		// collector would otherwise match with as much garbage.
 		debug.SetGCPercent(50)
 	}
+	if program == config.Activator && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(o.MaxMemory()) * 9 / 10) // Or garbage alone could take it past that.
+	}
 	o.Log = newLogger(o.LogLevel)
 	zap.RedirectStdLog(o.Log)
 	klog.SetLogger(zapr.NewLogger(o.Log.Named("client-go")))

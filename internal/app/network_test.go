@@ -9,22 +9,22 @@ import (
 	"syscall"
 )
 
-// memory is a network that lives in a synctest bubble, where a real socket
+// memoryNetwork is a network that lives in a synctest bubble, where a real socket
 // would keep the clock from moving.
-type memory struct {
+type memoryNetwork struct {
 	mu        sync.Mutex
 	listeners map[string]*memoryListener
 	ports     int
 }
 
-func newMemory() Network {
-	m := &memory{listeners: map[string]*memoryListener{}}
+func newMemoryNetwork() Network {
+	m := &memoryNetwork{listeners: map[string]*memoryListener{}}
 	return Network{Listen: m.listen, Dial: m.dial, Resolve: func(_ context.Context, host string) ([]string, error) {
 		return []string{host}, nil
 	}}
 }
 
-func (m *memory) listen(addr string) (net.Listener, error) {
+func (m *memoryNetwork) listen(addr string) (net.Listener, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if addr == anyPort {
@@ -36,7 +36,7 @@ func (m *memory) listen(addr string) (net.Listener, error) {
 	return l, nil
 }
 
-func (m *memory) dial(ctx context.Context, _, addr string) (net.Conn, error) {
+func (m *memoryNetwork) dial(ctx context.Context, _, addr string) (net.Conn, error) {
 	m.mu.Lock()
 	l := m.listeners[addr]
 	m.mu.Unlock()

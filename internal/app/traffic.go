@@ -16,6 +16,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 )
 
@@ -24,6 +25,7 @@ const (
 	maxHeaderBytes = 64 << 10
 	headerTimeout  = 10 * time.Second
 	bodyStall      = 30 * time.Second
+	leastBodyRate  = 500 // Bytes a second, which is less than the poorest live audio.
 	// idleTimeout exceeds that of most load balancers, which should be the ones
 	// to close: they cannot retry a POST that they sent just as Rouse closed.
 	idleTimeout = 11 * time.Minute
@@ -73,10 +75,7 @@ func (p *process) startTraffic() error {
 	requests, cancelRequests := context.WithCancelCause(context.Background())
 	server := p.httpServer(handler)
 	server.BaseContext = func(net.Listener) context.Context { return requests }
-	server.Protocols = new(http.Protocols)
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
+	handler.Attach(server)
 
 	drain := func(limit time.Duration) bool {
 		ctx, cancel := context.WithTimeout(context.Background(), limit)
@@ -99,7 +98,8 @@ func (p *process) startTraffic() error {
 func (p *process) newProxy(keys *apikey.Ring, requestLog *accesslog.Log) *proxy.Handler {
 	cfg := proxy.Config{
 		Catalog: p.catalog, Activator: p.activator, Dial: p.Network.Dial, Keys: keys, AllowedRoutes: p.AllowedRoutes, CORSOrigins: p.CORSOrigins,
-		Budget:   &body.Budget{MaxBody: int64(p.MaxBody), Total: int64(p.MaxBuffered), Stall: bodyStall},
+		Budget: memory.NewBudget(int64(p.MaxBuffered)), MaxConnections: p.MaxConnections(),
+		Bodies:   body.Limits{MaxBody: int64(p.MaxBody), Stall: bodyStall, LeastRate: leastBodyRate},
 		Draining: p.draining.Load, Ready: p.ready, Registry: p.registry, AccessLog: requestLog, Tracer: p.Tracer, Log: p.Log,
 	}
 	if p.Mirror {

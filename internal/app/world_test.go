@@ -43,7 +43,7 @@ func simulate(t *testing.T, test func(w *world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(time.Minute) }) // For closing connections to time out.
-		test(newWorld(t, newMemory()))
+		test(newWorld(t, newMemoryNetwork()))
 	})
 }
 

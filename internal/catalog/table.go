@@ -66,3 +66,6 @@ func (t *Table) Workloads() iter.Seq[*Workload] { return slices.Values(t.all) }
 
 // Models yields the live models.
 func (t *Table) Models() iter.Seq[*Model] { return slices.Values(t.live) }
+
+// Len returns the number of live models.
+func (t *Table) Len() int { return len(t.live) }

@@ -44,7 +44,7 @@ func (o *Flags) flagSet() *pflag.FlagSet {
 
 	if o.Program == Activator {
 		define(fs, &o.MaxBody, model.ParseSize, "max-body", "largest `size` of a body that is searched or held")
-		define(fs, &o.MaxBuffered, model.ParseSize, "max-buffered", "`size` of all bodies in memory together")
+		define(fs, &o.MaxBuffered, model.ParseSize, "max-buffered", "`size` of all bodies and buffers of requests together")
 		define(fs, &o.APIKeysFile, parseText, "api-keys-file", "require one of the keys in this `file`")
 		define(fs, &o.AllowedRoutes, listOf(parseRoute), "allow-routes", "comma `list` of management routes to forward, or * for all")
 		define(fs, &o.CORSOrigins, listOf(parseOrigin), "cors-origins", "comma `list` of the origins whose pages may call models, or * for all")

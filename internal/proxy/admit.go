@@ -20,11 +20,22 @@ func (x *exchange) admit() (*activator.Lease, error) {
 			return nil, err
 		}
 	}
-	return x.model.Admit(x.r.Context(), activator.Request{Request: dispatch.Request{Arrived: x.arrived}, Client: x})
+	if route.IsGRPC(x.r) {
+		x.body.AllowPauses()
+	}
+	if err := x.body.WillStream(); err != nil {
+		return nil, err
+	}
+	lease, err := x.model.Admit(x.ctx, activator.Request{Request: dispatch.Request{Arrived: x.arrived}, Client: x})
+	// An upload that is still arriving stays with the others, where the slowest gives way.
+	if err == nil && (x.body.Complete() || route.IsGRPC(x.r)) {
+		x.account.Assign(x.model.Key)
+	}
+	return lease, err
 }
 
 // Buffer reads the whole body, since over HTTP/1 a client's departure goes
-// unnoticed until then. A gRPC body may have no end, but is over HTTP/2.
+// unnoticed until then. A gRPC body may have no end, so it waits in its stream's window.
 func (x *exchange) Buffer() (int64, error) {
 	if !route.IsGRPC(x.r) {
 		if _, err := x.body.All(); err != nil {
@@ -32,7 +43,8 @@ func (x *exchange) Buffer() (int64, error) {
 		}
 		x.route.FindStream()
 	}
-	return x.body.Reserved(), nil
+	x.account.Assign(x.model.Key)
+	return x.account.Used(), nil
 }
 
 // BeginHold starts the heartbeats of a stream whose SDKs can take them.

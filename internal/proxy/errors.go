@@ -12,6 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -95,7 +96,11 @@ func answerFor(err error) answer {
 	case errors.Is(err, context.Canceled), errors.Is(err, errClientGone):
 		return refusal(statusClientLeft, "", "")
 	case errors.Is(err, body.ErrStalled):
-		return refusal(408, "request_timeout", "The request body stopped arriving. Send it again without pausing.")
+		return refusal(408, "request_timeout", "The request body stopped arriving, or arrived too slowly. Send it again without pausing.")
+	case errors.Is(err, dispatch.ErrTooMuchHeld), errors.Is(err, memory.ErrNoRoom):
+		return refusal(429, codeQueueFull, "The memory for requests, --max-buffered, is taken. Try again shortly.")
+	case errors.Is(err, errTooManyConnections):
+		return refusal(503, "too_many_connections", "This activator has as many connections as it allows. Try again shortly.")
 	case errors.As(err, &upload):
 		return refusal(400, codeInvalidBody, "The request body was cut short, or is wrongly chunked. Send it again.")
 	case errors.As(err, &unreadable):
@@ -114,8 +119,6 @@ func answerFor(err error) answer {
 		return refusal(413, "body_too_large", "The request body, once decompressed, is larger than --max-body. Send a smaller one, or ask the operator to raise the limit.")
 	case errors.Is(err, dispatch.ErrTooManyHeld):
 		return refusal(429, codeQueueFull, "As many requests wait for this model as its maxHeld allows. Try again shortly.")
-	case errors.Is(err, dispatch.ErrTooMuchHeld), errors.Is(err, body.ErrNoRoom):
-		return refusal(429, codeQueueFull, "The memory for waiting request bodies, --max-buffered, is taken. Try again shortly.")
 	case errors.As(err, &waited):
 		return waitAnswer(waited)
 	case errors.Is(err, errStarting):

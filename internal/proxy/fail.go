@@ -43,7 +43,7 @@ func (x *exchange) cause(err error) error {
 	if upload := x.body.Err(); upload != nil {
 		return &uploadError{upload}
 	}
-	if cause := context.Cause(x.r.Context()); cause != nil && !errors.Is(err, cause) {
+	if cause := context.Cause(x.ctx); cause != nil && !errors.Is(err, cause) {
 		return cause
 	}
 	return err
@@ -86,6 +86,7 @@ func (x *exchange) writeJSON(status int, data []byte) {
 	h.Set("Content-Type", "application/json")
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Content-Length", strconv.Itoa(len(data)+1))
+	_ = x.control().SetWriteDeadline(time.Now().Add(readStall))
 	x.w.WriteHeader(status)
 	_, _ = x.w.Write(append(slices.Clip(data), '\n'))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
@@ -48,7 +49,7 @@ func (x *exchange) forward(s scope) (err error) {
 		if !errors.Is(err, upstream.ErrUnreachable) || x.body.Spent() {
 			return err
 		}
-		if err = lease.Retry(x.r.Context()); err != nil {
+		if err = lease.Retry(x.ctx); err != nil {
 			return err
 		}
 	}
@@ -87,9 +88,9 @@ func (x *exchange) outcome(err error) dispatch.Outcome {
 	return dispatch.Inconclusive
 }
 
-// interrupted reports whether err came of the client's leaving, or of a shutdown.
+// interrupted reports whether err came of the client's leaving, an eviction or a shutdown.
 func (x *exchange) interrupted(err error) bool {
-	return x.r.Context().Err() != nil || x.body.Err() != nil || errors.Is(err, errClientGone)
+	return x.ctx.Err() != nil || x.body.Err() != nil || errors.Is(err, errClientGone)
 }
 
 // send passes the request to a pod and streams the answer back. Unless the
@@ -108,7 +109,7 @@ func (x *exchange) send(p destination) error {
 	for errors.Is(err, upstream.ErrStale) && !x.body.Spent() {
 		err = x.roundTrip(p)
 	}
-	if _, refused := errors.AsType[*podError](err); err == nil || refused || errors.Is(err, errUnknownRoute) {
+	if _, refused := errors.AsType[*podError](err); err == nil || refused || errors.Is(err, errUnknownRoute) || errors.Is(err, memory.ErrNoRoom) && !x.reached {
 		return err
 	}
 	if !x.interrupted(err) {
@@ -128,7 +129,13 @@ func (x *exchange) roundTrip(p destination) error {
 	if p.Behind > 0 {
 		req.Host = p.Addr // A mesh finds the Service by it.
 	}
-	resp, err := x.pods.Do(x.r.Context(), &req)
+	if req.H2C && !x.hasWindow {
+		if err := x.account.Take(upstream.H2CWindow); err != nil {
+			return err
+		}
+		x.hasWindow = true
+	}
+	resp, err := x.pods.Do(x.ctx, &req)
 	x.reached = upstream.Reached(err)
 	if err != nil {
 		span.Answered(0)
@@ -141,6 +148,10 @@ func (x *exchange) roundTrip(p destination) error {
 
 	span.Answered(resp.StatusCode)
 	x.body.Drop()
+	x.answering.Store(true)
+	if !x.body.Complete() {
+		x.account.Assign(x.model.Key)
+	}
 	x.beat.stop()
 	x.status = resp.StatusCode
 	if x.route.Kind == route.Work {

@@ -8,6 +8,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -47,7 +48,7 @@ func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
 		// What is too large to search may be another namespace's secret. Any other
 		// body that names no model is the service's business.
 		err := x.route.FindName()
-		if api && foreign && (errors.Is(err, body.ErrTooLarge) || errors.Is(err, body.ErrNoRoom)) {
+		if api && foreign && (errors.Is(err, body.ErrTooLarge) || errors.Is(err, memory.ErrNoRoom)) {
 			return true
 		}
 	} else {

@@ -90,12 +90,12 @@ func (x *exchange) showModel(s scope) error {
 		}
 	}
 	if m == nil || !m.Live() {
-		return s.notFound(table, name)
+		return x.notFound(s, table, name)
 	}
 	l, ok := x.listed(name, m)
 	switch {
 	case !ok:
-		return s.notFound(table, name)
+		return x.notFound(s, table, name)
 	case x.route.API == route.Gemini:
 		return reply(x, geminiCardOf(l))
 	}

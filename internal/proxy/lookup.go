@@ -137,7 +137,11 @@ func (x *exchange) replyGRPC(well bool) {
 
 func reply[T any](x *exchange, value T) error {
 	data, err := json.Marshal(value)
+	if err == nil && len(data) > freeHeaderBytes {
+		err = x.account.Take(int64(2 * len(data))) // A list of many models, which the client may leave unread.
+	}
 	if err == nil {
+		x.answering.Store(true)
 		x.writeJSON(http.StatusOK, data)
 	}
 	return err

@@ -12,12 +12,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/cors"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 	"github.com/rouse-scaler/rouse/internal/proxy/tracing"
@@ -28,11 +30,14 @@ import (
 type Config struct {
 	Catalog   *catalog.Catalog
 	Activator *activator.Activator
-	Budget    *body.Budget
-	Dial      socket.Dialer
-	Keys      *apikey.Ring    // Nil admits everyone.
-	AccessLog *accesslog.Log  // May be nil.
-	Tracer    *tracing.Tracer // Likewise.
+	Budget    *memory.Budget
+	Bodies    body.Limits
+	// MaxConnections also counts each HTTP/2 request and each WebSocket.
+	MaxConnections int
+	Dial           socket.Dialer
+	Keys           *apikey.Ring    // Nil admits everyone.
+	AccessLog      *accesslog.Log  // May be nil.
+	Tracer         *tracing.Tracer // Likewise.
 	// AllowedRoutes are the management routes that are forwarded.
 	AllowedRoutes []string
 	// CORSOrigins are those whose pages may call models; "*" stands for all.
@@ -50,10 +55,12 @@ type Config struct {
 type Handler struct {
 	Config
 	http.Handler
-	pods    *upstream.Client
-	cors    *cors.Cors // Nil if that is left to the pods.
-	refused *prometheus.CounterVec
-	open    atomic.Int64
+	pods        *upstream.Client
+	connections *connections
+	suggestions *rate.Limiter // Of the names that may be compared with an unknown one.
+	cors        *cors.Cors    // Nil if that is left to the pods.
+	refused     *prometheus.CounterVec
+	open        atomic.Int64
 	// answer is proxy or mirror. denied is the error of authorization, if any.
 	answer func(x *exchange, s scope, denied error) error
 }
@@ -61,10 +68,12 @@ type Handler struct {
 // New returns a handler, which must be closed after use.
 func New(cfg Config) *Handler {
 	h := &Handler{
-		Config: cfg,
-		answer: (*exchange).proxy,
-		pods:   upstream.New(cfg.Dial),
-		cors:   newCORS(cfg.CORSOrigins),
+		Config:      cfg,
+		answer:      (*exchange).proxy,
+		connections: newConnections(cfg.MaxConnections),
+		suggestions: rate.NewLimiter(comparedPerSecond, 5*comparedPerSecond),
+		pods:        upstream.New(cfg.Dial),
+		cors:        newCORS(cfg.CORSOrigins),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",
 		}, []string{"reason"}),
@@ -73,7 +82,7 @@ func New(cfg Config) *Handler {
 		h.Handler = h.cors.Handler(h.Handler)
 	}
 	cfg.Registry.MustRegister(h.refused, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "rouse_buffered_bytes", Help: "Memory taken by request bodies, out of --max-buffered.",
+		Name: "rouse_buffered_bytes", Help: "Memory taken by requests' bodies and buffers, out of --max-buffered.",
 	}, func() float64 { return float64(cfg.Budget.Used()) }))
 	return h
 }
@@ -83,40 +92,59 @@ type exchange struct {
 	*Handler
 	w       http.ResponseWriter
 	r       *http.Request
+	ctx     context.Context // Unlike that of r, it also ends on eviction.
+	cancel  context.CancelCauseFunc
 	arrived time.Time
+	account *memory.Account
 	body    *body.Body
 	route   *route.Request
 
-	routed   *catalog.Model // The one whose hosts or pathPrefix match, if any.
-	spec     *catalog.Model // The model that was asked for, once it is known.
-	model    *activator.Model
-	asked    string        // The name that it was asked for by.
-	held     time.Duration // In all, if it was held more than once.
-	onPod    time.Duration
-	reached  bool          // Its last try got as far as a pod.
-	midLine  bool          // What has been relayed ends within a line.
-	prepared bool          // The headers are as the pod gets them.
-	beat     *heartbeat    // Nil unless it is a held stream.
-	span     *tracing.Span // Nil unless it is traced.
-	holdSpan *tracing.Span
-	status   int // What the request is counted as.
+	routed    *catalog.Model // The one whose hosts or pathPrefix match, if any.
+	spec      *catalog.Model // The model that was asked for, once it is known.
+	model     *activator.Model
+	asked     string        // The name that it was asked for by.
+	held      time.Duration // In all, if it was held more than once.
+	onPod     time.Duration
+	reached   bool          // Its last try got as far as a pod.
+	midLine   bool          // What has been relayed ends within a line.
+	hasWindow bool          // The window of a pod's HTTP/2 stream is on the account.
+	prepared  bool          // The headers are as the pod gets them.
+	beat      *heartbeat    // Nil unless it is a held stream.
+	span      *tracing.Span // Nil unless it is traced.
+	holdSpan  *tracing.Span
+	answering atomic.Bool // It may be blocked in a write to the client.
+	status    int         // What the request is counted as.
 }
 
 func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {
 	h.open.Add(1)
 	defer h.open.Add(-1)
-	x := &exchange{Handler: h, w: w, r: r, arrived: time.Now(), body: h.Budget.New(w, r)}
+	x := &exchange{Handler: h, w: w, r: r, arrived: time.Now()}
+	x.ctx, x.cancel = context.WithCancelCause(r.Context())
+	defer x.cancel(nil)
+	x.account = h.Budget.Open(x.ctx, x, x.arrived)
+	defer x.account.Close()
+	x.body = body.New(w, r, x.account, h.Bodies)
 	defer x.body.Close()
-	if route.IsGRPC(r) {
-		x.body.AllowPauses()
-	}
 	x.route = route.Parse(r, x.body)
+
+	stream := isStream(r)
+	if err := h.connections.enter(r, stream); err != nil {
+		w.Header().Set("Connection", "close")
+		x.fail(err)
+		return
+	} else if stream {
+		defer h.connections.leaveStream()
+	}
 	if err := x.serve(); err != nil {
 		x.fail(err)
 	}
 }
 
 func (x *exchange) serve() error {
+	if err := x.chargeHead(); err != nil {
+		return err
+	}
 	scope, err := x.authorize()
 	if err == nil && x.route.Kind != route.Health {
 		err = x.awaitCatalog()

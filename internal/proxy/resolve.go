@@ -49,8 +49,8 @@ func (x *exchange) awaitCatalog() error {
 	for t := x.Catalog.Table(); !t.Loaded(); t = x.Catalog.Table() {
 		select {
 		case <-t.Replaced():
-		case <-x.r.Context().Done():
-			return context.Cause(x.r.Context())
+		case <-x.ctx.Done():
+			return context.Cause(x.ctx)
 		case <-time.After(catalogWait):
 			return errStarting
 		}
@@ -102,7 +102,7 @@ func (x *exchange) byName(s scope) (*catalog.Model, error) {
 	case name == "":
 		return nil, cmp.Or(err, errNoModel)
 	}
-	return nil, s.notFound(table, name)
+	return nil, x.notFound(s, table, name)
 }
 
 // impliesModel reports whether a request that names no model is for the only one.
@@ -155,9 +155,13 @@ func (s scope) names(t *catalog.Table) iter.Seq2[string, *catalog.Model] {
 	}
 }
 
-func (s scope) notFound(t *catalog.Table, name string) error {
+// comparedPerSecond bounds the work of suggesting names. Beyond it an unknown
+// name gets no suggestion, and so costs less than a request that is served.
+const comparedPerSecond = 10_000
+
+func (x *exchange) notFound(s scope, t *catalog.Table, name string) error {
 	err := &notFoundError{name: name}
-	if len(name) <= model.MaxNameLength {
+	if len(name) <= model.MaxNameLength && x.suggestions.AllowN(time.Now(), min(t.Len(), x.suggestions.Burst())) {
 		err.near = model.Closest(name, func(yield func(string) bool) {
 			for known := range s.names(t) {
 				if !yield(known) {

@@ -11,7 +11,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 const (
@@ -91,4 +96,12 @@ func TestAlertsUseRealNames(t *testing.T) {
 	covered := strings.Split(strings.Join(matches(`cause=~"([^"]+)"`, rules), "|"), "|")
 	intended := []string{"busy", "paused"}
 	assert.ElementsMatch(t, matches(`Cause = "(\w+)"`, read(t, root+"internal/model/wait/wait.go")), append(covered, intended...))
+}
+
+func TestChartsLimitCoversTheMostMemoryThatAnActivatorCanTake(t *testing.T) {
+	flags := config.Defaults(config.Activator)
+	limit, err := model.ParseSize(matches(`(?s)\nactivator:.*?limits:\s+memory: (\w+)`, read(t, root+"deploy/chart/values.yaml"))[0])
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, limit, flags.MaxMemory())
+	assert.Contains(t, read(t, root+"docs/limits.md"), message.NewPrinter(language.English).Sprintf("that is %d MiB", flags.MaxMemory()>>20))
 }

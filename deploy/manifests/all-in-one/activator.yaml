@@ -45,7 +45,7 @@ spec:
             - --drain-timeout=600s
           env:
             - name: GOMEMLIMIT
-              value: 819MiB
+              value: 1638MiB
           ports:
             - name: http
               containerPort: 8080
@@ -69,7 +69,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 1Gi
+              memory: 2Gi
             requests:
               cpu: 250m
               memory: 512Mi

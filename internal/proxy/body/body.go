@@ -1,5 +1,5 @@
-// Package body buffers as much of a request's body as is needed, within a memory
-// budget, so that the body can be searched and then sent more than once.
+// Package body buffers as much of a request's body as is needed, on the request's
+// memory account, so that the body can be searched and then sent more than once.
 package body
 
 import (
@@ -9,17 +9,43 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 )
 
-// maxRetained is the largest body that stays in memory after Open's reader has read
-// it, for a retry if the connection was dead. With a larger body, a dead connection
-// fails the write before the end.
-const maxRetained = 256 << 10
+// The ways in which reading a body fails, besides the connection's own and memory.ErrNoRoom.
+var (
+	ErrTooLarge = errors.New("the request body is too large")
+	ErrStalled  = errors.New("the request body stopped arriving")
+)
+
+const (
+	// StreamBuffer is the most that Rouse holds of a body that it passes on as it
+	// arrives: the window of an HTTP/2 stream, or the buffers of a copy.
+	StreamBuffer = 64 << 10
+	// smallBody is the size up to which a body is read before it is sent, or kept
+	// while it is streamed, so that it can be sent again.
+	smallBody = 64 << 10
+	// maxRetained is the largest body that stays in memory after Open's reader has
+	// read it, for a retry if the connection was dead. With a larger body, a dead
+	// connection fails the write before the end.
+	maxRetained = 256 << 10
+)
+
+// Limits apply to each body.
+type Limits struct {
+	MaxBody int64 // In memory.
+	// A body may pause for Stall, and must otherwise keep up LeastRate bytes a second.
+	Stall     time.Duration
+	LeastRate int
+}
 
 // A Body is a request body. The readers that Open returns may be used on
 // another goroutine, but its methods must be called from one.
 type Body struct {
-	budget   *Budget
+	account  *memory.Account
+	limit    int64 // The most that can be kept in memory.
 	src      io.Reader
 	client   *client // Nil if src is not a connection.
 	declared int64   // Negative if unknown.
@@ -27,24 +53,54 @@ type Body struct {
 	size     int64
 	spent    atomic.Bool // Part of it is no longer in memory, so Open cannot replay it.
 
-	mu       sync.Mutex // Guards the fields below, since a reader may call Drop.
-	buf      []byte
-	backing  *buffer // Holds buf. Nil if a reader may still use buf, so that it is not recycled.
-	streamed []byte  // The bytes after buf that were streamed to a pod.
-	reserved int64
+	mu        sync.Mutex // Guards the fields below, since a reader may call Drop.
+	buf       []byte
+	backing   *buffer // Holds buf. Nil if a reader may still use buf, so that it is not recycled.
+	streamed  []byte  // The bytes after buf that were streamed to a pod.
+	reserved  int64   // For buf.
+	streaming bool    // StreamBuffer is on the account.
 }
 
 // New takes over r's body. The caller must call Close before its handler returns.
-func (b *Budget) New(w http.ResponseWriter, r *http.Request) *Body {
-	c := &client{body: r.Body, control: http.NewResponseController(w), stall: b.Stall, multiplexed: r.ProtoMajor > 1}
-	return &Body{budget: b, src: c, client: c, declared: r.ContentLength, complete: r.ContentLength == 0}
+func New(w http.ResponseWriter, r *http.Request, account *memory.Account, limits Limits) *Body {
+	c := &client{body: r.Body, control: http.NewResponseController(w), limits: limits, credit: limits.Stall, multiplexed: r.ProtoMajor > 1}
+	return &Body{
+		account: account, limit: min(limits.MaxBody, account.Total()),
+		src: c, client: c, declared: r.ContentLength, complete: r.ContentLength == 0,
+	}
 }
 
-// Derive returns a body within the same budget, for a decoded form of b.
-func (b *Body) Derive(src io.Reader) *Body { return &Body{budget: b.budget, src: src, declared: -1} }
+// Derive returns a body on the same account, for a decoded form of b.
+func (b *Body) Derive(src io.Reader) *Body {
+	return &Body{account: b.account, limit: b.limit, src: src, declared: -1}
+}
 
-// AllowPauses lifts the limit on stalls, for a bidirectional stream.
-func (b *Body) AllowPauses() { b.client.stall = 0 }
+// Account returns the request's.
+func (b *Body) Account() *memory.Account { return b.account }
+
+// AllowPauses lifts the limits on time, for a call that may be a bidirectional stream.
+func (b *Body) AllowPauses() { b.client.allowPauses() }
+
+// Interrupt makes every read fail with err. It may be called from any goroutine.
+func (b *Body) Interrupt(err error) { b.client.interrupt(err) }
+
+// WillStream counts the buffers of a body that is not read ahead, until it has all arrived.
+func (b *Body) WillStream() error {
+	if b.complete {
+		return nil
+	}
+	err := b.account.Take(StreamBuffer)
+	b.streaming = err == nil
+	return err
+}
+
+// endStreaming needs the mutex, unless no reader is open.
+func (b *Body) endStreaming() {
+	if b.streaming {
+		b.streaming = false
+		b.account.Release(StreamBuffer)
+	}
+}
 
 // Complete reports whether the whole body has been read into memory.
 func (b *Body) Complete() bool { return b.complete }
@@ -53,17 +109,10 @@ func (b *Body) Complete() bool { return b.complete }
 func (b *Body) Arrived() bool { return b.complete || b.client.ended() }
 
 // Small reports whether the body is known to be cheap to keep in memory.
-func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(smallBody, b.budget.Limit()) }
+func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(smallBody, b.limit) }
 
 // Oversized reports whether the body is declared too large to keep in memory.
-func (b *Body) Oversized() bool { return b.declared > b.budget.Limit() }
-
-// Reserved returns the memory that the body takes.
-func (b *Body) Reserved() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.reserved
-}
+func (b *Body) Oversized() bool { return b.declared > b.limit }
 
 // Peek returns the start of the body: n bytes or more, unless it is shorter.
 func (b *Body) Peek(n int) ([]byte, error) {
@@ -78,21 +127,18 @@ func (b *Body) Peek(n int) ([]byte, error) {
 // All reads the rest of the body, and returns the whole.
 func (b *Body) All() ([]byte, error) {
 	if b.streamed != nil { // An earlier attempt streamed these bytes, so read them again.
+		b.account.Release(int64(len(b.streamed)))
 		b.src, b.streamed = io.MultiReader(bytes.NewReader(b.streamed), b.src), nil
 	}
-	// A body that is bound to fail should do so before it is uploaded.
-	switch own := b.reserved; {
-	case b.complete:
-	case b.Oversized():
-		return nil, ErrTooLarge
-	case b.declared > own && !b.budget.fits(b.budget.Used(), own, b.declared-own, b.declared):
-		return nil, ErrNoRoom
+	if !b.complete && b.Oversized() {
+		return nil, ErrTooLarge // Before it is uploaded.
 	}
 	for !b.complete {
 		if err := b.fill(); err != nil {
 			return nil, err
 		}
 	}
+	b.endStreaming()
 	if spare := cap(b.buf) - len(b.buf); spare > max(len(b.buf)/8, 4<<10) {
 		return b.buf, b.Replace(bytes.Clone(b.buf))
 	}
@@ -102,7 +148,7 @@ func (b *Body) All() ([]byte, error) {
 // fill reads once.
 func (b *Body) fill() error {
 	dst := b.buf[len(b.buf):cap(b.buf)]
-	if len(dst) == 0 && int64(len(b.buf)) < b.budget.Limit() {
+	if len(dst) == 0 && int64(len(b.buf)) < b.limit {
 		if err := b.grow(); err != nil {
 			return err
 		}
@@ -125,15 +171,16 @@ func (b *Body) fill() error {
 	return err
 }
 
-// grow enlarges the buffer in proportion to the bytes received. Reserving the
-// declared length would let a client exhaust the budget without sending anything.
+// grow doubles the buffer, so that a client takes only as much as it has sent.
+// While memory is plentiful, an ordinary prompt is spared the copies.
 func (b *Body) grow() error {
-	size := max(2*b.reserved, 4<<10)
+	size := min(max(2*b.reserved, 2<<10), b.limit)
 	if b.declared >= 0 {
-		size = min(max(8*b.reserved, smallBody), b.declared)
+		size = min(size, b.declared)
 	}
-	size = min(size, b.budget.Limit())
-	if err := b.resize(size); err != nil {
+	if size < b.declared && b.declared <= min(1<<20, b.limit) && b.account.TakeWithin(b.declared-b.reserved, b.account.Total()/16) {
+		size, b.reserved = b.declared, b.declared
+	} else if err := b.resize(size); err != nil {
 		return err
 	}
 	next := newBuffer(int(size))
@@ -145,9 +192,9 @@ func (b *Body) grow() error {
 
 func (b *Body) resize(size int64) error {
 	if more := size - b.reserved; more <= 0 {
-		b.budget.used.Add(more)
-	} else if !b.budget.reserve(b.reserved, more, max(size, b.declared)) {
-		return ErrNoRoom
+		b.account.Release(-more)
+	} else if err := b.account.Take(more); err != nil {
+		return err
 	}
 	b.reserved = size
 	return nil
@@ -169,81 +216,18 @@ func (b *Body) Whole() (data []byte, ok bool) {
 	return b.buf, b.complete
 }
 
-// Open returns a reader of the whole body, and its length; -1 if that is unknown.
-func (b *Body) Open() (io.ReadCloser, int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.backing = nil
-	switch start := bytes.NewReader(b.buf); {
-	case !b.complete:
-		return upload{io.MultiReader(start, bytes.NewReader(b.streamed), readerFunc(b.stream)), b}, b.declared
-	case b.size > maxRetained:
-		// MultiReader lets go of start when it has been read.
-		return io.NopCloser(io.MultiReader(start, readerFunc(b.dropAtEOF))), b.size
-	default:
-		return io.NopCloser(start), b.size
-	}
-}
-
-// An upload is a body that is passed on as it arrives.
-type upload struct {
-	io.Reader
-	body *Body
-}
-
-// Close interrupts a read that waits for the client, as when a pod ends a gRPC call
-// first. It does nothing over HTTP/1, where that would also break the connection
-// that carries the response.
-func (u upload) Close() error {
-	// If the pod refused the call without starting it, the call can be retried as long
-	// as the body is intact. So wait briefly for a read to finish.
-	if c := u.body.client; c.multiplexed && (u.body.Spent() || !c.awaitIdle()) {
-		u.body.spent.Store(true)
-		c.close()
-	}
-	return nil
-}
-
-// stream reads the rest of the body from the client. Over HTTP/2 it keeps the first
-// bytes for a retry, since a pod that is shutting down may refuse the request.
-func (b *Body) stream(p []byte) (int, error) {
-	n, err := b.src.Read(p)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.client.multiplexed && !b.Spent() && len(b.streamed)+n <= smallBody {
-		b.streamed = append(b.streamed, p[:n]...)
-	} else {
-		b.spent.Store(true)
-	}
-	return n, err
-}
-
-func (b *Body) dropAtEOF([]byte) (int, error) {
-	b.Drop()
-	return 0, io.EOF
-}
-
-// Reopen is Open for a request that is to be sent again.
-func (b *Body) Reopen() (io.ReadCloser, error) {
-	if b.Spent() {
-		return nil, errors.New("the body has been sent, and is no longer at hand")
-	}
-	r, _ := b.Open()
-	return r, nil
-}
-
 // Spent reports whether Open can no longer give the whole body.
 func (b *Body) Spent() bool { return b.spent.Load() }
 
 // Err returns the error with which the client's upload broke off, if it did.
 func (b *Body) Err() error { return b.client.failure() }
 
-// Drop gives the body's memory back to the budget.
+// Drop gives the body's memory back to the account.
 func (b *Body) Drop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.spent.Store(true)
-	b.budget.used.Add(-b.reserved)
+	b.account.Release(b.reserved + int64(len(b.streamed)))
 	b.backing.recycle()
 	b.buf, b.backing, b.streamed, b.reserved = nil, nil, nil, 0
 }
@@ -265,7 +249,3 @@ func (b *Body) Close() {
 		b.client.setDiscardDeadline() // The server goes on to read some of the rest.
 	}
 }
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -12,18 +12,23 @@ import (
 // discardTimeout is how long the rest of a refused upload is waited for.
 const discardTimeout = 5 * time.Second
 
-// A client reads a body from its connection, with a limit on each pause.
+// A client reads a body from its connection, at no less than the least rate.
 type client struct {
 	body        io.Reader
 	control     *http.ResponseController
-	stall       time.Duration
+	limits      Limits
 	multiplexed bool
 	reads       sync.WaitGroup
 
-	mu      sync.Mutex
-	reading bool
-	closed  bool // The connection may since be serving another request.
-	err     error
+	mu sync.Mutex
+	// credit is how long the next read may take. Waiting uses it up, and each
+	// byte restores some, up to the longest pause.
+	credit      time.Duration
+	began       time.Time // Of the read that is under way.
+	reading     bool
+	closed      bool // The connection may since be serving another request.
+	err         error
+	interrupted bool // The error is not the connection's.
 }
 
 func (c *client) Read(p []byte) (int, error) {
@@ -31,11 +36,7 @@ func (c *client) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := c.body.Read(p)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = ErrStalled
-	}
-	c.end(err)
-	return n, err
+	return n, c.end(n, err)
 }
 
 func (c *client) begin() error {
@@ -46,25 +47,48 @@ func (c *client) begin() error {
 		return http.ErrBodyReadAfterClose
 	case c.err != nil:
 		return c.err
-	case c.stall > 0:
-		_ = c.control.SetReadDeadline(time.Now().Add(c.stall))
+	case c.limits.Stall > 0:
+		c.began = time.Now()
+		_ = c.control.SetReadDeadline(c.began.Add(c.credit))
 	}
 	c.reading = true
 	c.reads.Add(1)
 	return nil
 }
 
-func (c *client) end(err error) {
+func (c *client) end(n int, err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.reads.Done()
-	if c.reading = false; c.closed {
-		return // close interrupted the read, so the error is not the client's.
+	switch c.reading = false; {
+	case c.closed: // close interrupted the read, so the error is not the client's.
+		return err
+	case c.err != nil: // So did interrupt.
+		return c.err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = ErrStalled // The deadline stays, or the server would wait for the rest.
+	case c.limits.Stall > 0:
+		c.credit = min(c.credit-time.Since(c.began)+time.Duration(n)*time.Second/time.Duration(c.limits.LeastRate), c.limits.Stall)
+		_ = c.control.SetReadDeadline(time.Time{})
 	}
 	c.err = err
-	// After a stall the deadline stays, or the server would wait for the rest.
-	if c.stall > 0 && !errors.Is(err, ErrStalled) {
-		_ = c.control.SetReadDeadline(time.Time{})
+	return err
+}
+
+func (c *client) allowPauses() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limits.Stall = 0
+}
+
+func (c *client) interrupt(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || c.err != nil {
+		return
+	}
+	if c.err, c.interrupted = err, true; c.reading {
+		_ = c.control.SetReadDeadline(time.Now())
 	}
 }
 
@@ -102,7 +126,7 @@ func (c *client) failure() error {
 // close stops all reading. It reports whether more of the body could be read.
 func (c *client) close() (more bool) {
 	c.mu.Lock()
-	more = !c.closed && !c.reading && c.err == nil
+	more = !c.closed && !c.reading && (c.err == nil || c.interrupted)
 	if !c.closed && c.reading {
 		_ = c.control.SetReadDeadline(time.Now())
 	}

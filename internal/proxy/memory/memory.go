@@ -1,55 +1,56 @@
-package body
+// Package memory is the one account of what requests make an activator hold:
+// bodies, decoders, and the buffers of HTTP/2. When it runs short, whoever holds
+// the most gives way.
+package memory
 
 import (
+	"container/list"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// The ways in which reading a body fails, besides the connection's own.
-var (
-	ErrTooLarge = errors.New("the request body is too large")
-	ErrNoRoom   = errors.New("no memory is left for request bodies")
-	ErrStalled  = errors.New("the request body stopped arriving")
+// ErrNoRoom is the error of a request that must give way.
+var ErrNoRoom = errors.New("no memory is left for requests")
+
+// An evicted request ends within moments. After each evictionWait, those that
+// have not are given up on, and others are evicted in their place.
+const (
+	evictionWait  = 500 * time.Millisecond
+	evictionTries = 4
 )
 
-// smallBody is the size up to which a body may use the whole budget. Larger ones
-// leave an eighth free, so that a flood of uploads cannot shut out chat.
-const smallBody = 64 << 10
-
-// A Budget bounds the memory of all request bodies together.
+// A Budget bounds the memory of all requests together.
 type Budget struct {
-	MaxBody int64         // For one body.
-	Total   int64         // For all.
-	Stall   time.Duration // The longest pause in a body.
+	total int64
+	turn  chan struct{}
 
-	used atomic.Int64
+	mu      sync.Mutex
+	used    int64
+	leaving int64 // The part of used that evicted requests have yet to free.
+	owners  map[model.Key]*owner
+	freed   chan struct{} // Closed by the next release; nil while no one waits.
 }
 
-// Used returns the bytes that bodies take at present.
-func (b *Budget) Used() int64 { return b.used.Load() }
-
-// Limit returns the size of the largest body that can be kept in memory.
-func (b *Budget) Limit() int64 { return min(b.MaxBody, b.Total) }
-
-// fits reports whether a body may reserve more bytes. It already holds own of the
-// used bytes, and will grow to size.
-func (b *Budget) fits(used, own, more, size int64) bool {
-	limit := b.Total
-	if size > smallBody && used > own {
-		limit -= b.Total / 8
-	}
-	return used+more <= limit
+// An owner is a model, or under the zero key all the requests that are still arriving.
+type owner struct {
+	used     int64
+	accounts list.List // Of *Account, oldest first. Only those that hold memory and are not evicted.
 }
 
-func (b *Budget) reserve(own, more, size int64) bool {
-	for {
-		used := b.used.Load()
-		if !b.fits(used, own, more, size) {
-			return false
-		}
-		if b.used.CompareAndSwap(used, used+more) {
-			return true
-		}
-	}
+// NewBudget returns a budget of so many bytes.
+func NewBudget(total int64) *Budget {
+	return &Budget{total: total, turn: make(chan struct{}, 1), owners: map[model.Key]*owner{}}
+}
+
+// Total returns the size of the budget.
+func (b *Budget) Total() int64 { return b.total }
+
+// Used returns the bytes that requests take at present.
+func (b *Budget) Used() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
 }

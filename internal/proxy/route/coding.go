@@ -25,12 +25,18 @@ import (
 type coding struct {
 	decode func(data []byte) (io.ReadCloser, error)
 	encode func(w io.Writer) io.WriteCloser
+	// state is the most memory that the decoder takes, beside its output.
+	state int64
 }
+
+// A few bytes of brotli can ask for a window of 16 MiB, and of zstd for two of 8.
+const smallState, largeState = 64 << 10, 20 << 20
 
 var compressions = map[string]coding{
 	"gzip": {
 		func(data []byte) (io.ReadCloser, error) { return gzip.NewReader(bytes.NewReader(data)) },
 		func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) },
+		smallState,
 	},
 	"deflate": {
 		func(data []byte) (io.ReadCloser, error) {
@@ -40,12 +46,14 @@ var compressions = map[string]coding{
 			return flate.NewReader(bytes.NewReader(data)), nil // Some clients leave zlib's frame out.
 		},
 		func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
+		smallState,
 	},
 	"br": {
 		func(data []byte) (io.ReadCloser, error) {
 			return io.NopCloser(brotli.NewReader(bytes.NewReader(data))), nil
 		},
 		func(w io.Writer) io.WriteCloser { return brotli.NewWriterLevel(w, brotli.BestSpeed) },
+		largeState,
 	},
 	"zstd": {
 		func(data []byte) (io.ReadCloser, error) {
@@ -60,6 +68,7 @@ var compressions = map[string]coding{
 			z, _ := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1)) // Only a bad option fails.
 			return z
 		},
+		largeState,
 	},
 }
 
@@ -107,6 +116,7 @@ func wideCharset(data []byte) (coding, bool) {
 			return io.NopCloser(charset.NewDecoder().Reader(bytes.NewReader(data))), nil
 		},
 		func(w io.Writer) io.WriteCloser { return transform.NewWriter(w, charset.NewEncoder()) },
+		smallState,
 	}, true
 }
 

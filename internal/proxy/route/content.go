@@ -13,6 +13,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 )
 
 // A BodyError says why a body cannot be searched for a model.
@@ -123,17 +124,18 @@ func (c *content) scanJSON(ollama bool) (err error) {
 	return err
 }
 
-// decode removes one coding. The result counts against the same budget as the sent body.
+// decode removes one coding. The decoder and its result go on the request's account.
 func (c *content) decode(coding coding, sent *body.Body) error {
-	reader, err := coding.decode(c.data)
+	d := &decoder{account: sent.Account()}
+	defer d.close()
+	err := d.open(coding, c.data)
 	if err == nil {
-		decoded := sent.Derive(reader)
+		decoded := sent.Derive(d)
 		c.data, err = decoded.All()
-		_ = reader.Close()
 		c.close()
 		c.decoded, c.codings = decoded, append(c.codings, coding)
 	}
-	if err != nil && !errors.Is(err, body.ErrTooLarge) && !errors.Is(err, body.ErrNoRoom) {
+	if err != nil && !errors.Is(err, body.ErrTooLarge) && !errors.Is(err, memory.ErrNoRoom) && d.account.Err() == nil {
 		return &BodyError{Err: fmt.Errorf("it does not decode as its Content-Encoding says: %w", err)}
 	}
 	return err

@@ -13,6 +13,9 @@ import (
 	"sync/atomic"
 )
 
+// H2CWindow is how much of an answer a pod may send over HTTP/2 before Rouse has read it.
+const H2CWindow = 64 << 10
+
 func (c *Client) newH2C() *http.Transport {
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
@@ -25,6 +28,7 @@ func (c *Client) newH2C() *http.Transport {
 			return &sharedConn{Conn: conn}, nil
 		},
 		Protocols:              &protocols,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: H2CWindow},
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    maxIdlePerPod,
 		IdleConnTimeout:        idleTimeout,

@@ -29,7 +29,7 @@ const (
 	// can need it. The pod may have closed the connection while the request was on its
 	// way. closeRaceWindow is how long to wait for such a close, and is far more than
 	// a round trip within a cluster.
-	largeBody       = 64 << 10
+	largeBody       = 4 << 10
 	closeRaceWindow = 100 * time.Millisecond
 )
 

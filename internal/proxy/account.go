@@ -1,0 +1,39 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
+)
+
+// freeHeaderBytes is the part of a request's head that the limit on connections allows for.
+const freeHeaderBytes = 8 << 10
+
+// chargeHead counts an unusually large request line or set of headers.
+func (x *exchange) chargeHead() error {
+	const perValue = 96 // For its place in the map.
+	size := 2 * len(x.r.RequestURI)
+	for name, values := range x.r.Header {
+		for _, value := range values {
+			size += perValue + len(name) + len(value)
+		}
+	}
+	if size <= freeHeaderBytes {
+		return nil
+	}
+	return x.account.Take(int64(size))
+}
+
+// Evict ends the request, wherever it is waiting, so that another can have its memory.
+func (x *exchange) Evict() {
+	x.cancel(memory.ErrNoRoom)
+	x.body.Interrupt(memory.ErrNoRoom)
+	if x.answering.Load() {
+		_ = x.control().SetWriteDeadline(time.Now())
+	}
+}
+
+// isStream reports whether a request counts towards the limit on connections
+// by itself, as it shares its connection or takes it over.
+func isStream(r *http.Request) bool { return r.ProtoMajor > 1 || r.Header["Upgrade"] != nil }

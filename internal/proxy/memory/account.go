@@ -1,0 +1,185 @@
+package memory
+
+import (
+	"container/list"
+	"context"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A Holder is a request that can be told to give its memory up.
+type Holder interface {
+	// Evict must end the request soon, without waiting for it, and must not use
+	// the budget. It is never called once the account is closed.
+	Evict()
+}
+
+// An Account is the memory of one request. It may be used from any goroutine.
+type Account struct {
+	budget *Budget
+	ctx    context.Context
+	holder Holder
+
+	// The budget's mutex guards these.
+	opened  time.Time
+	key     model.Key
+	used    int64
+	place   *list.Element
+	evicted bool
+	closed  bool
+}
+
+// Open returns the account of a request that ends with ctx. It must be closed.
+func (b *Budget) Open(ctx context.Context, holder Holder, now time.Time) *Account {
+	return &Account{budget: b, ctx: ctx, holder: holder, opened: now}
+}
+
+// Err says why the request has ended, or is nil.
+func (a *Account) Err() error { return context.Cause(a.ctx) }
+
+// Total returns the size of the whole budget.
+func (a *Account) Total() int64 { return a.budget.total }
+
+// Used returns the bytes that the request takes.
+func (a *Account) Used() int64 {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	return a.used
+}
+
+// Take adds n bytes to the account. If they do not fit, it evicts other requests
+// and waits for them to end, or fails because this one is the one to give way.
+func (a *Account) Take(n int64) error {
+	b := a.budget
+	var timeout <-chan time.Time
+	var stuck int64
+	for tries := 0; tries < evictionTries; {
+		freed, err := a.try(n, stuck)
+		if freed == nil {
+			return err
+		} else if timeout == nil {
+			timeout = time.After(evictionWait)
+		}
+		select {
+		case <-freed:
+		case <-a.ctx.Done():
+			return context.Cause(a.ctx)
+		case <-timeout:
+			b.mu.Lock()
+			stuck, timeout, tries = b.leaving, nil, tries+1
+			b.mu.Unlock()
+		}
+	}
+	return ErrNoRoom
+}
+
+// try takes n bytes, or fails, or returns a channel to wait on before the next try.
+func (a *Account) try(n, stuck int64) (freed <-chan struct{}, err error) {
+	b := a.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case a.evicted || a.closed:
+		return nil, ErrNoRoom
+	case b.used+n <= b.total:
+		a.add(n)
+		return nil, nil
+	case !b.makeRoom(a, n, min(stuck, b.leaving)):
+		return nil, ErrNoRoom
+	case b.freed == nil:
+		b.freed = make(chan struct{})
+	}
+	return b.freed, nil
+}
+
+// TakeWithin is Take for memory that the request can do without. It succeeds only
+// if all requests together then take no more than limit.
+func (a *Account) TakeWithin(n, limit int64) bool {
+	b := a.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fits := b.used+n <= min(limit, b.total) && !a.evicted && !a.closed
+	if fits {
+		a.add(n)
+	}
+	return fits
+}
+
+// TakeTurn waits until no other request has the turn, which is for work that is
+// too costly to run for many at once. The caller must then call endTurn.
+func (a *Account) TakeTurn() (endTurn func(), err error) {
+	select {
+	case a.budget.turn <- struct{}{}:
+		a.budget.mu.Lock()
+		defer a.budget.mu.Unlock()
+		a.opened = time.Now() // The wait does not make it a slow upload.
+		return func() { <-a.budget.turn }, nil
+	case <-a.ctx.Done():
+		return nil, context.Cause(a.ctx)
+	}
+}
+
+// Release gives n bytes back.
+func (a *Account) Release(n int64) {
+	if n == 0 {
+		return
+	}
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.add(-min(n, a.used))
+}
+
+// Close gives back all that is left.
+func (a *Account) Close() {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.add(-a.used)
+	a.closed = true
+}
+
+// Assign makes the memory that of a model, once the request has arrived.
+func (a *Account) Assign(key model.Key) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	if a.key != key && !a.evicted {
+		a.file(-a.used, 0)
+		a.key = key
+		a.file(a.used, a.used)
+	}
+}
+
+func (a *Account) add(n int64) {
+	b := a.budget
+	b.used, a.used = b.used+n, a.used+n
+	if a.evicted {
+		b.leaving += n
+	} else {
+		a.file(n, a.used)
+	}
+	if n < 0 && b.freed != nil {
+		close(b.freed)
+		b.freed = nil
+	}
+}
+
+// file adds n to the account's owner, and lists the account there if held is above zero.
+func (a *Account) file(n, held int64) {
+	if n == 0 {
+		return
+	}
+	o := a.budget.owners[a.key]
+	if o == nil {
+		o = new(owner)
+		a.budget.owners[a.key] = o
+	}
+	switch o.used += n; {
+	case held > 0 && a.place == nil:
+		a.place = o.accounts.PushBack(a)
+	case held == 0:
+		o.accounts.Remove(a.place)
+		if a.place = nil; o.used == 0 {
+			delete(a.budget.owners, a.key)
+		}
+	}
+}

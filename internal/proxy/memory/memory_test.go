@@ -1,0 +1,107 @@
+package memory
+
+import (
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A request ends when it is evicted, unless it is stuck.
+type request struct {
+	*Account
+	stuck, wasEvicted bool
+}
+
+func (r *request) Evict() {
+	if r.wasEvicted = true; !r.stuck {
+		go r.Close()
+	}
+}
+
+// hold returns a request that has so many bytes, for a model or, given "", as an upload.
+func hold(t *testing.T, b *Budget, name string, n int64) *request {
+	r := new(request)
+	r.Account = b.Open(t.Context(), r, time.Now())
+	require.NoError(t, r.Take(n))
+	r.Assign(model.Key{Name: name})
+	return r
+}
+
+func evicted(requests ...*request) (which []bool) {
+	for _, r := range requests {
+		which = append(which, r.wasEvicted)
+	}
+	return which
+}
+
+func TestNewestOfTheModelThatHoldsTheMostGivesWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(100)
+		first, second, third, large := hold(t, b, "many", 20), hold(t, b, "many", 20), hold(t, b, "many", 20), hold(t, b, "one", 40)
+		hold(t, b, "", 15)
+		assert.Equal(t, []bool{false, false, true, false}, evicted(first, second, third, large))
+		assert.EqualValues(t, 95, b.Used())
+	})
+}
+
+func TestRequestThatWouldHoldTheMostIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(100)
+		other, upload := hold(t, b, "m", 40), hold(t, b, "", 50)
+		assert.ErrorIs(t, upload.Take(11), ErrNoRoom)
+		assert.ErrorIs(t, hold(t, b, "", 0).Take(101), ErrNoRoom)
+		assert.Equal(t, []bool{false, false}, evicted(other, upload))
+	})
+}
+
+func TestSmallUploadsThatStallGiveWayToALargerOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(100)
+		for range 50 {
+			hold(t, b, "", 2)
+		}
+		time.Sleep(time.Second)
+		hold(t, b, "", 30)
+		assert.EqualValues(t, 100, b.Used(), "no more are evicted than it needs")
+	})
+}
+
+func TestRequestThatDoesNotEndIsPassedOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(100)
+		old, stuck := hold(t, b, "m", 50), hold(t, b, "m", 50)
+		stuck.stuck = true
+		hold(t, b, "", 10)
+		assert.Equal(t, []bool{true, true}, evicted(old, stuck))
+	})
+}
+
+func TestBudgetIsNeverExceededAndAllComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(1000)
+		var wg sync.WaitGroup
+		for seed := range uint64(300) {
+			wg.Go(func() {
+				random, r := rand.New(rand.NewPCG(seed, 0)), new(request)
+				r.Account = b.Open(t.Context(), r, time.Now())
+				defer r.Close()
+				for r.Take(random.Int64N(60)) == nil && random.IntN(10) > 0 {
+					assert.LessOrEqual(t, b.Used(), b.Total())
+					r.Assign(model.Key{Name: []string{"", "a", "b"}[random.IntN(3)]})
+					r.Release(random.Int64N(20))
+					time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond)
+				}
+			})
+		}
+		wg.Wait()
+		assert.Equal(t, []int64{0, 0}, []int64{b.used, b.leaving})
+		assert.Empty(t, b.owners)
+	})
+}
