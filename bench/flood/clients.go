@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/andybalholm/brotli"
+	"github.com/tidwall/gjson"
 
 	"github.com/rouse-scaler/rouse/bench/internal/proc"
 )
@@ -60,10 +61,10 @@ func (f *flood) start() {
 	mistyped := chat("sleper-0001", 100)
 	f.repeat("mistypes a name", 64, 0, func() string { return f.post(http1, chatPath, mistyped) })
 
-	f.behave(http1, compress(chat(warmModel, 1000)), "Content-Encoding", "br")
+	f.behave(http1, "/echo/", compress(chat(warmModel, 1000)), "Content-Encoding", "br") // The simulated chat route reads no brotli.
 	for _, size := range []int{1000, 200_000} {
-		f.behave(&http.Transport{DisableKeepAlives: true}, chat(warmModel, size))
-		f.behave(shared, chat(warmModel, size))
+		f.behave(&http.Transport{DisableKeepAlives: true}, chatPath, chat(warmModel, size))
+		f.behave(shared, chatPath, chat(warmModel, size))
 	}
 }
 
@@ -88,11 +89,11 @@ func (f *flood) repeat(kind string, n int, pause time.Duration, request func() s
 }
 
 // behave starts a client of the warm model.
-func (f *flood) behave(transport *http.Transport, body []byte, headers ...string) {
+func (f *flood) behave(transport *http.Transport, path string, body []byte, headers ...string) {
 	f.clients.Go(func() {
 		for proc.Sleep(f.ctx, 50*time.Millisecond) == nil {
 			began := time.Now()
-			outcome := f.post(transport, chatPath, body, headers...)
+			outcome := f.post(transport, path, body, headers...)
 			f.mu.Lock()
 			if outcome == "200" {
 				f.good = append(f.good, time.Since(began).Round(time.Millisecond))
@@ -124,9 +125,10 @@ func (f *flood) post(transport *http.Transport, path string, body []byte, header
 }
 
 func outcomeOf(resp *http.Response, err error) string {
+	var body []byte
 	if err == nil {
 		defer resp.Body.Close()
-		_, err = io.Copy(io.Discard, resp.Body)
+		body, err = io.ReadAll(resp.Body)
 	}
 	switch {
 	case err != nil:
@@ -134,7 +136,7 @@ func outcomeOf(resp *http.Response, err error) string {
 	case resp.Header.Get("Grpc-Status") != "":
 		return "gRPC status " + resp.Header.Get("Grpc-Status")
 	}
-	return fmt.Sprint(resp.StatusCode)
+	return strings.TrimSpace(fmt.Sprint(resp.StatusCode, " ", gjson.GetBytes(body, "error.code").Str))
 }
 
 // upload declares a length, sends the first bytes, and then one more after each pause.

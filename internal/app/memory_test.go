@@ -72,12 +72,12 @@ func TestSleepingModelsGiveWayToAWarmOne(t *testing.T) {
 			answers = append(answers, answer)
 			w.pass(time.Millisecond)
 		}
-		assert.Greater(w, a.metric("rouse_buffered_bytes"), float64(2<<20-100_000))
+		assert.Greater(w, a.metric("rouse_buffered_bytes"), float64(2<<20*15/16-50_000))
 		assert.Equal(w, "200", a.post(chatPath, chatOfSize("warm", 200_000)).outcome())
 		w.pass(0)
 		for i := range 5 {
 			assert.Empty(w, answers[i], "the oldest keep their place")
-			assert.InDelta(w, 19, a.gauge("rouse_requests_held", fmt.Sprint("s", i)), 2)
+			assert.InDelta(w, 18, a.gauge("rouse_requests_held", fmt.Sprint("s", i)), 2)
 		}
 		assert.Equal(w, "429 queue_full", (<-answers[150]).outcome())
 	})

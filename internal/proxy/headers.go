@@ -93,7 +93,7 @@ func (x *exchange) answerHeader(resp upstream.Response, p destination) {
 func (x *exchange) header() http.Header {
 	h := x.w.Header()
 	// The rest of an HTTP/1 upload would be taken for the next request.
-	if x.Draining() || x.r.ProtoMajor == 1 && !x.body.Arrived() {
+	if x.Draining() || x.r.ProtoMajor == 1 && (!x.body.Arrived() || x.body.Err() != nil) {
 		h.Set("Connection", "close")
 	}
 	if x.held > 0 {

@@ -22,7 +22,7 @@ type Account struct {
 	holder Holder
 
 	// The budget's mutex guards these.
-	opened  time.Time
+	since   time.Time // When it began to arrive; zero while it waits for the turn.
 	key     model.Key
 	used    int64
 	place   *list.Element
@@ -32,7 +32,7 @@ type Account struct {
 
 // Open returns the account of a request that ends with ctx. It must be closed.
 func (b *Budget) Open(ctx context.Context, holder Holder, now time.Time) *Account {
-	return &Account{budget: b, ctx: ctx, holder: holder, opened: now}
+	return &Account{budget: b, ctx: ctx, holder: holder, since: now}
 }
 
 // Err says why the request has ended, or is nil.
@@ -79,14 +79,21 @@ func (a *Account) try(n, stuck int64) (freed <-chan struct{}, err error) {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case a.evicted || a.closed:
+	if a.evicted || a.closed {
 		return nil, ErrNoRoom
-	case b.used+n <= b.total:
+	}
+	// Room is made before the budget is full, and the rest is kept for ordinary
+	// requests. So these need not wait for an eviction.
+	alone, limit := a.used == b.used, b.crowded()
+	if alone || b.ordinary(a.used+n) {
+		limit = b.total
+	}
+	switch {
+	case (!alone || a.used+n > b.total) && !b.makeRoom(a, n, min(stuck, b.leaving)):
+		return nil, ErrNoRoom
+	case b.used+n <= limit:
 		a.add(n)
 		return nil, nil
-	case !b.makeRoom(a, n, min(stuck, b.leaving)):
-		return nil, ErrNoRoom
 	case b.freed == nil:
 		b.freed = make(chan struct{})
 	}
@@ -109,15 +116,21 @@ func (a *Account) TakeWithin(n, limit int64) bool {
 // TakeTurn waits until no other request has the turn, which is for work that is
 // too costly to run for many at once. The caller must then call endTurn.
 func (a *Account) TakeTurn() (endTurn func(), err error) {
+	// The wait does not make it a slow upload.
+	a.setSince(time.Time{})
+	defer func() { a.setSince(time.Now()) }()
 	select {
 	case a.budget.turn <- struct{}{}:
-		a.budget.mu.Lock()
-		defer a.budget.mu.Unlock()
-		a.opened = time.Now() // The wait does not make it a slow upload.
 		return func() { <-a.budget.turn }, nil
 	case <-a.ctx.Done():
 		return nil, context.Cause(a.ctx)
 	}
+}
+
+func (a *Account) setSince(t time.Time) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.since = t
 }
 
 // Release gives n bytes back.

@@ -1,20 +1,30 @@
 package memory
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// makeRoom evicts requests until n more bytes will fit, and reports whether they
-// will. It stops when a is the next that would have to go. It does not count on
-// the stuck bytes of requests that were evicted before.
+// brisk is the time within which an ordinary upload is not thought slow.
+const brisk = 5 * time.Second
+
+// crowded returns the use above which requests must give way.
+func (b *Budget) crowded() int64 { return b.total - b.total/16 }
+
+// ordinary reports whether a request's memory is small beside the budget.
+func (b *Budget) ordinary(bytes int64) bool { return bytes <= b.total/256 }
+
+// makeRoom evicts requests until n more bytes will not crowd the budget, and
+// reports whether it could. It stops when a is the next that would have to go.
+// It does not count on the stuck bytes of requests that were evicted before.
 func (b *Budget) makeRoom(a *Account, n, stuck int64) bool {
 	if a.used+n > b.total {
 		return false
 	}
-	for now := time.Now(); b.used-b.leaving+stuck+n > b.total; {
-		victim := b.victim(a, n, now)
+	for b.used-b.leaving+stuck+n > max(b.crowded(), a.used+n) {
+		victim := b.victim(a, n, time.Now())
 		if victim == a {
 			return false
 		}
@@ -53,7 +63,12 @@ func (b *Budget) victim(a *Account, n int64, now time.Time) *Account {
 // would let many small uploads that stall shut out a larger one that does not.
 func (o *owner) slowest(a *Account, n int64, now time.Time) (worst *Account) {
 	cost := func(c *Account, bytes int64) float64 {
-		return float64(bytes) * (now.Sub(c.opened) + time.Millisecond).Seconds()
+		age := now.Sub(cmp.Or(c.since, now))
+		byteSeconds := float64(bytes) * (age + time.Millisecond).Seconds()
+		if a.budget.ordinary(bytes) && age < brisk {
+			return byteSeconds * 1e-9 // These go last.
+		}
+		return byteSeconds
 	}
 	most := -1.0
 	if a.key == (model.Key{}) {

@@ -25,6 +25,8 @@ func (r *request) Evict() {
 	}
 }
 
+// A budget of 106 is crowded above 100.
+
 // hold returns a request that has so many bytes, for a model or, given "", as an upload.
 func hold(t *testing.T, b *Budget, name string, n int64) *request {
 	r := new(request)
@@ -43,7 +45,7 @@ func evicted(requests ...*request) (which []bool) {
 
 func TestNewestOfTheModelThatHoldsTheMostGivesWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBudget(100)
+		b := NewBudget(106)
 		first, second, third, large := hold(t, b, "many", 20), hold(t, b, "many", 20), hold(t, b, "many", 20), hold(t, b, "one", 40)
 		hold(t, b, "", 15)
 		assert.Equal(t, []bool{false, false, true, false}, evicted(first, second, third, large))
@@ -53,17 +55,17 @@ func TestNewestOfTheModelThatHoldsTheMostGivesWay(t *testing.T) {
 
 func TestRequestThatWouldHoldTheMostIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBudget(100)
+		b := NewBudget(106)
 		other, upload := hold(t, b, "m", 40), hold(t, b, "", 50)
 		assert.ErrorIs(t, upload.Take(11), ErrNoRoom)
-		assert.ErrorIs(t, hold(t, b, "", 0).Take(101), ErrNoRoom)
+		assert.ErrorIs(t, hold(t, b, "", 0).Take(107), ErrNoRoom)
 		assert.Equal(t, []bool{false, false}, evicted(other, upload))
 	})
 }
 
 func TestSmallUploadsThatStallGiveWayToALargerOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBudget(100)
+		b := NewBudget(106)
 		for range 50 {
 			hold(t, b, "", 2)
 		}
@@ -75,7 +77,7 @@ func TestSmallUploadsThatStallGiveWayToALargerOne(t *testing.T) {
 
 func TestRequestThatDoesNotEndIsPassedOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBudget(100)
+		b := NewBudget(106)
 		old, stuck := hold(t, b, "m", 50), hold(t, b, "m", 50)
 		stuck.stuck = true
 		hold(t, b, "", 10)
@@ -103,5 +105,40 @@ func TestBudgetIsNeverExceededAndAllComesBack(t *testing.T) {
 		wg.Wait()
 		assert.Equal(t, []int64{0, 0}, []int64{b.used, b.leaving})
 		assert.Empty(t, b.owners)
+	})
+}
+
+func TestOrdinaryRequestNeitherWaitsNorGivesWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(256 << 20)
+		ordinary := hold(t, b, "", 200_000)
+		time.Sleep(time.Second)
+		large := hold(t, b, "", b.crowded()-200_000)
+		large.stuck = true
+		began := time.Now()
+		assert.NoError(t, ordinary.Take(200_000))
+		assert.Zero(t, time.Since(began))
+		assert.Equal(t, []bool{false, true}, evicted(ordinary, large))
+	})
+}
+
+func TestLoneRequestMayHaveTheWholeBudget(t *testing.T) {
+	assert.EqualValues(t, 106, hold(t, NewBudget(106), "", 106).Used())
+}
+
+func TestWaitForTheTurnIsNotHeldAgainstARequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(1 << 20)
+		endTurn, err := hold(t, b, "", 0).TakeTurn()
+		require.NoError(t, err)
+		waiting := hold(t, b, "", 60)
+		go func() { _, _ = waiting.TakeTurn() }()
+		time.Sleep(time.Minute)
+		for range 300 {
+			hold(t, b, "", 4000)
+			time.Sleep(time.Millisecond)
+		}
+		assert.False(t, waiting.wasEvicted)
+		endTurn()
 	})
 }

@@ -25,38 +25,33 @@ import (
 type coding struct {
 	decode func(data []byte) (io.ReadCloser, error)
 	encode func(w io.Writer) io.WriteCloser
-	// state is the most memory that the decoder takes, beside its output.
-	state int64
+	// largeWindow is set if a few bytes can make the decoder take many MiB.
+	largeWindow bool
 }
-
-// A few bytes of brotli can ask for a window of 16 MiB, and of zstd for two of 8.
-const smallState, largeState = 64 << 10, 20 << 20
 
 var compressions = map[string]coding{
 	"gzip": {
-		func(data []byte) (io.ReadCloser, error) { return gzip.NewReader(bytes.NewReader(data)) },
-		func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) },
-		smallState,
+		decode: func(data []byte) (io.ReadCloser, error) { return gzip.NewReader(bytes.NewReader(data)) },
+		encode: func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) },
 	},
 	"deflate": {
-		func(data []byte) (io.ReadCloser, error) {
+		decode: func(data []byte) (io.ReadCloser, error) {
 			if r, err := zlib.NewReader(bytes.NewReader(data)); err == nil {
 				return r, nil
 			}
 			return flate.NewReader(bytes.NewReader(data)), nil // Some clients leave zlib's frame out.
 		},
-		func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
-		smallState,
+		encode: func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
 	},
 	"br": {
-		func(data []byte) (io.ReadCloser, error) {
+		decode: func(data []byte) (io.ReadCloser, error) {
 			return io.NopCloser(brotli.NewReader(bytes.NewReader(data))), nil
 		},
-		func(w io.Writer) io.WriteCloser { return brotli.NewWriterLevel(w, brotli.BestSpeed) },
-		largeState,
+		encode:      func(w io.Writer) io.WriteCloser { return brotli.NewWriterLevel(w, brotli.BestSpeed) },
+		largeWindow: true,
 	},
 	"zstd": {
-		func(data []byte) (io.ReadCloser, error) {
+		decode: func(data []byte) (io.ReadCloser, error) {
 			// RFC 9659 bounds the window of the content coding.
 			r, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8<<20))
 			if err != nil {
@@ -64,11 +59,11 @@ var compressions = map[string]coding{
 			}
 			return r.IOReadCloser(), nil
 		},
-		func(w io.Writer) io.WriteCloser {
+		encode: func(w io.Writer) io.WriteCloser {
 			z, _ := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1)) // Only a bad option fails.
 			return z
 		},
-		largeState,
+		largeWindow: true,
 	},
 }
 
@@ -112,11 +107,10 @@ func wideCharset(data []byte) (coding, bool) {
 		return coding{}, false
 	}
 	return coding{
-		func(data []byte) (io.ReadCloser, error) {
+		decode: func(data []byte) (io.ReadCloser, error) {
 			return io.NopCloser(charset.NewDecoder().Reader(bytes.NewReader(data))), nil
 		},
-		func(w io.Writer) io.WriteCloser { return transform.NewWriter(w, charset.NewEncoder()) },
-		smallState,
+		encode: func(w io.Writer) io.WriteCloser { return transform.NewWriter(w, charset.NewEncoder()) },
 	}, true
 }
 

@@ -6,7 +6,12 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 )
 
-const cheapOutput = 1 << 20
+const (
+	cheapOutput = 1 << 20
+	// decoderState is what gzip takes. A large window is not on the account: there
+	// is only one at a time, and it would make a small request look like the largest.
+	decoderState = 64 << 10
+)
 
 // A decoder reads a body with one coding undone. A tiny body can ask for a large
 // window or a huge output, so decoders with either take turns.
@@ -19,17 +24,15 @@ type decoder struct {
 }
 
 func (d *decoder) open(c coding, data []byte) (err error) {
-	if c.state > smallState {
+	if c.largeWindow {
 		if d.endTurn, err = d.account.TakeTurn(); err != nil {
 			return err
 		}
 	}
-	// A small budget must not refuse every such body. Only one of them runs at a time.
-	state := min(c.state, d.account.Total()/8)
-	if err := d.account.Take(state); err != nil {
+	if err := d.account.Take(decoderState); err != nil {
 		return err
 	}
-	d.state = state
+	d.state = decoderState
 	reader, err := c.decode(data)
 	if err == nil {
 		d.reader = reader
