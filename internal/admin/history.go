@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/rouse-scaler/rouse/internal/admin/history"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -20,16 +22,7 @@ const maxPlotted = 200
 // RunHistory keeps the history until ctx ends, in a process that has no
 // autoscaler to call Record.
 func (a *Handler) RunHistory(ctx context.Context) {
-	ticker := time.NewTicker(history.Interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			a.Record(autoscale.Sweep{At: time.Now(), Table: a.Catalog.Table()})
-		}
-	}
+	wait.NonSlidingUntil(func() { a.Record(autoscale.Sweep{At: time.Now(), Table: a.Catalog.Table()}) }, history.Interval, ctx.Done())
 }
 
 // Record adds a second to the history. Calls must not overlap.

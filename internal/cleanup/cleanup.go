@@ -17,13 +17,12 @@ type Pruner func(now time.Time) int
 
 // Run calls every pruner once an interval, until ctx ends.
 func Run(ctx context.Context, interval time.Duration, log *zap.Logger, pruners ...Pruner) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+	ticks := time.Tick(interval)
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case now := <-ticker.C:
+		case now := <-ticks:
 			dropped := 0
 			for _, prune := range pruners {
 				dropped += prune(now)

@@ -110,14 +110,13 @@ func (l *link) connect(stop context.Context) error {
 
 // send leaves its errors to receive, which gets the stream's true status.
 func (l *link) send(stream reportv1.ReportService_ReportClient, stop, broken <-chan struct{}) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+	ticks := time.Tick(interval)
 	for partial := false; stream.Send(l.reporter.next(l, partial)) == nil; {
 		l.reporter.sent.Add(1)
 		select {
 		case <-l.changes.Ready():
 			partial = true
-		case <-ticker.C:
+		case <-ticks:
 			partial = false
 		case <-broken:
 			return

@@ -74,8 +74,7 @@ func (r *Reporter) follow(ctx context.Context, target string) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	running := map[string]context.CancelFunc{}
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+	ticks := time.Tick(interval)
 	for failing := false; ; {
 		lookup, cancel := context.WithTimeout(ctx, silence)
 		addrs, err := r.Resolve(lookup, host)
@@ -103,7 +102,7 @@ func (r *Reporter) follow(ctx context.Context, target string) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 	}
 }

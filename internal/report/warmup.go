@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // A warmup knows when reports may be missing: until every activator has had time
@@ -28,15 +30,8 @@ func (w *warmup) remaining() time.Duration {
 
 // Run watches for freezes of this process until ctx ends.
 func (g *Aggregator) Run(ctx context.Context) {
-	ticker := time.NewTicker(interval / 4)
-	defer ticker.Stop()
-	for g.ExpectReports {
-		g.warmup.remaining()
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	if g.ExpectReports {
+		wait.NonSlidingUntil(func() { g.warmup.remaining() }, interval/4, ctx.Done())
 	}
 }
 

@@ -35,13 +35,12 @@ func Load(load func() error, paths ...string) (*Watcher, error) {
 // Run watches until ctx ends.
 func (w *Watcher) Run(ctx context.Context, log *zap.Logger) {
 	log = log.With(zap.Strings("files", w.paths))
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+	ticks := time.Tick(interval)
 	for previous, unsettled := w.loaded, 0; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 		current := w.stat()
 		// A file that changed since the last look may be half written. One that

@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -44,18 +45,7 @@ func New(c *catalog.Catalog, dial func(ctx context.Context, network, addr string
 }
 
 // Run scrapes until ctx ends.
-func (s *Scraper) Run(ctx context.Context) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		s.round(ctx)
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
-}
+func (s *Scraper) Run(ctx context.Context) { wait.NonSlidingUntilWithContext(ctx, s.round, interval) }
 
 func (s *Scraper) round(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)

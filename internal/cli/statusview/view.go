@@ -62,8 +62,7 @@ func (v *View) Watch(ctx context.Context) (err error) {
 			return screen.Draw(paragraphs(staleWarning(at, failure), v.lines(s)))
 		}
 	}
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+	ticks := time.Tick(interval)
 	var failure error
 	for at := time.Now(); ctx.Err() == nil; {
 		if err := show(s, at, failure); err != nil {
@@ -71,7 +70,7 @@ func (v *View) Watch(ctx context.Context) (err error) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-ticker.C:
+		case <-ticks:
 			var next *status.Status
 			if next, failure = v.Fetch(ctx); failure == nil {
 				s, at = next, time.Now()
