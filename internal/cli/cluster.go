@@ -26,8 +26,8 @@ var clusterFlags = []string{"rouse-namespace", "context", "kubeconfig"}
 
 func (o *clusterOptions) define(cmd *cobra.Command, namespaceUsage string) {
 	fs := cmd.Flags()
-	fs.FuncP("namespace", "n", namespaceUsage, into(&o.Namespace, model.ParseLabel))
-	fs.Func("rouse-namespace", "the `namespace` that Rouse runs in (default: search for it)", into(&o.RouseNamespace, model.ParseLabel))
+	fs.FuncP("namespace", "n", namespaceUsage, model.Into(&o.Namespace, model.ParseLabel))
+	fs.Func("rouse-namespace", "the `namespace` that Rouse runs in (default: search for it)", model.Into(&o.RouseNamespace, model.ParseLabel))
 	fs.StringVar(&o.context, "context", "", "the `name` of the kubeconfig's context to use")
 	fs.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl finds it)")
 

@@ -63,30 +63,23 @@ func (o *replayOptions) define(fs *pflag.FlagSet) {
 	fs.StringVar(&setup.Config.Name, "config", "", "a model `file`, or ScaledObjects in YAML (default: a model for each name in the trace)")
 	fs.Func("set", "a setting for all models, as `key=value`; repeatable", setup.Set)
 	fs.Func("pool", "a GPU pool, as `name=gpus`; repeatable", setup.AddPools)
-	fs.Func("gpus", "the `number` of GPUs in the cluster, beyond which pods stay Pending (default: no limit)", into(&setup.GPUs, model.ParseGPUs))
-	fs.Func("load-time", "the `duration` from a pod's start until it is ready (default 60s)", into(&setup.LoadTime, model.ParseDuration))
+	fs.Func("gpus", "the `number` of GPUs in the cluster, beyond which pods stay Pending (default: no limit)", model.Into(&setup.GPUs, model.ParseGPUs))
+	fs.Func("load-time", "the `duration` from a pod's start until it is ready (default 60s)", model.Into(&setup.LoadTime, model.ParseDuration))
 	fs.BoolVar(&setup.DirectScale, "direct-scale", false, "as the scaler's flag: raise replicas without waiting for the HPA")
 	for _, t := range replay.Timers {
 		fs.Func(t.Name, "the `duration` of "+t.Usage, func(text string) error { return setup.SetTimer(t, text) })
 	}
 	fs.Func("column", "a column of the trace, as `role=name[:unit]`, for time, date, model, namespace, duration, end, input or output; repeatable", o.input.Columns.Set)
-	fs.Func("token-time", "a pod's time for each token, as `input,output` (default 0.2ms,30ms)", into(&o.input.TokenTime, trace.ParseTokenTime))
+	fs.Func("token-time", "a pod's time for each token, as `input,output` (default 0.2ms,30ms)", model.Into(&o.input.TokenTime, trace.ParseTokenTime))
 	fs.Func("sweep", "values to try for a setting or pool.NAME, as `key=a,b,c` or key=from..to[:step]", func(text string) error {
 		if q.Sweep.Key != "" {
 			return errors.New("a replay sweeps one key; fix the other with --set")
 		}
-		return into(&q.Sweep, replay.ParseSweep)(text)
+		return model.Into(&q.Sweep, replay.ParseSweep)(text)
 	})
-	fs.Func("accept-wait", "the p95 wait, as a `duration`, within which a sweep names the cheapest value (default 5s)", into(&q.AcceptWait, model.ParseDuration))
+	fs.Func("accept-wait", "the p95 wait, as a `duration`, within which a sweep names the cheapest value (default 5s)", model.Into(&q.AcceptWait, model.ParseDuration))
 	fs.BoolVar(&o.json, "json", false, "print JSON instead of a table")
 	fs.StringVar(&o.html, "html", "", "also write a page with charts to this `file`")
-}
-
-func into[T any](target *T, parse func(string) (T, error)) func(string) error {
-	return func(text string) (err error) {
-		*target, err = parse(text)
-		return err
-	}
 }
 
 func (o *replayOptions) run(cmd *cobra.Command, path string) (err error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/cli/statusview"
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 	"github.com/rouse-scaler/rouse/internal/kube"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 type statusOptions struct {
@@ -70,7 +71,7 @@ It finds Rouse through the kubeconfig, and asks one of its pods through the API 
 		}
 		return nil
 	})
-	fs.Func("url", "the `address` of an admin port, to ask with no cluster", into(&o.url, installed.StatusURL))
+	fs.Func("url", "the `address` of an admin port, to ask with no cluster", model.Into(&o.url, installed.StatusURL))
 	fs.BoolVarP(&o.all, "all-namespaces", "A", false, "show all models, whatever -n says")
 	o.define(cmd, "the `namespace` of the models to show, or Rouse's own (default: all models)")
 	completeFlag(cmd, "output", func(*cobra.Command) []string { return []string{"table", "json"} })

@@ -30,68 +30,69 @@ func (errs SettingErrors) Error() string {
 	return strings.Join(lines, "; ")
 }
 
-// A setter stores one key's value, or leaves the settings as they were.
-type setter func(*Settings, string) error
-
-func field[T any](at func(*Settings) *T, parse func(string) (T, error)) setter {
-	return func(s *Settings, text string) error {
+// Into returns a function that stores what parse reads, or on an error leaves target as it was.
+func Into[T any](target *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
 		value, err := parse(text)
 		if err == nil {
-			*at(s) = value
+			*target = value
 		}
 		return err
 	}
 }
 
-var setters = map[string]setter{
-	"model":             field(func(s *Settings) *string { return &s.Model }, ParseName),
-	"aliases":           field(func(s *Settings) *[]string { return &s.Aliases }, parseNames),
-	"servedName":        field(func(s *Settings) *string { return &s.ServedName }, ParseName),
-	"via":               field(func(s *Settings) *bool { return &s.ViaService }, parseVia),
-	"service":           field(func(s *Settings) *string { return &s.Service }, ParseLabel),
-	"port":              field(func(s *Settings) *string { return &s.Port }, ParseLabel),
-	"readinessPath":     field(func(s *Settings) *string { return &s.ReadinessPath }, parsePath),
-	"contextLength":     field(func(s *Settings) *int { return &s.ContextLength }, ParseCount),
-	"window":            field(func(s *Settings) *time.Duration { return &s.Window }, ParseWindow),
-	"capacityRPS":       field(func(s *Settings) *float64 { return &s.CapacityRPS }, ParsePositive),
-	"minReplicasOnWake": field(func(s *Settings) *int { return &s.MinReplicasOnWake }, ParseCount),
-	"maxReplicas":       field(func(s *Settings) *int { return &s.MaxReplicas }, ParseCount),
-	"idleTimeout":       field(func(s *Settings) *time.Duration { return &s.IdleTimeout }, ParseTimeout),
-	"wakeTimeout":       field(func(s *Settings) *time.Duration { return &s.WakeTimeout }, ParseTimeout),
-	"holdTimeout":       field(func(s *Settings) *time.Duration { return &s.HoldTimeout }, ParseTimeout),
-	"maxHeld":           field(func(s *Settings) *int { return &s.MaxHeld }, ParseCount),
-	"heartbeatAfter":    field(func(s *Settings) *time.Duration { return &s.HeartbeatAfter }, ParseDuration),
-	"maxConcurrency":    field(func(s *Settings) *int { return &s.MaxConcurrency }, ParseCount),
-	"fallbackModel":     field(func(s *Settings) *string { return &s.FallbackModel }, ParseName),
-	"hosts":             field(func(s *Settings) *[]string { return &s.Hosts }, parseHosts),
-	"stripPrefix":       field(func(s *Settings) *bool { return &s.StripPrefix }, ParseBool),
-	"podMetric":         field(func(s *Settings) *string { return &s.PodMetric }, parseMetricName),
-	"podMetricTarget":   field(func(s *Settings) *float64 { return &s.PodMetricTarget }, parseQuantity),
-	"pool":              field(func(s *Settings) *string { return &s.Pool }, ParseLabel),
-	"gpus":              field(func(s *Settings) *GPUs { return &s.GPUs }, ParseGPUs),
-	"priority":          field(func(s *Settings) *int { return &s.Priority }, parsePriority),
-	"minStay":           field(func(s *Settings) *time.Duration { return &s.MinStay }, ParseDuration),
-	"maxWait":           field(func(s *Settings) *time.Duration { return &s.MaxWait }, ParseDuration),
-	"follows":           field(func(s *Settings) *string { return &s.Follows }, ParseName),
-	"minRatio":          field(func(s *Settings) *float64 { return &s.MinRatio }, ParsePositive),
-	"maxRatio":          field(func(s *Settings) *float64 { return &s.MaxRatio }, ParsePositive),
-	"fallbackAfter":     field(func(s *Settings) *time.Duration { return &s.FallbackAfter }, ParseDuration),
+// setters returns, for each key, the function that stores its value in s.
+func (s *Settings) setters() map[string]func(string) error {
+	return map[string]func(string) error{
+		"model":             Into(&s.Model, ParseName),
+		"aliases":           Into(&s.Aliases, parseNames),
+		"servedName":        Into(&s.ServedName, ParseName),
+		"via":               Into(&s.ViaService, parseVia),
+		"service":           Into(&s.Service, ParseLabel),
+		"port":              Into(&s.Port, ParseLabel),
+		"readinessPath":     Into(&s.ReadinessPath, parsePath),
+		"contextLength":     Into(&s.ContextLength, ParseCount),
+		"window":            Into(&s.Window, ParseWindow),
+		"capacityRPS":       Into(&s.CapacityRPS, ParsePositive),
+		"minReplicasOnWake": Into(&s.MinReplicasOnWake, ParseCount),
+		"maxReplicas":       Into(&s.MaxReplicas, ParseCount),
+		"idleTimeout":       Into(&s.IdleTimeout, ParseTimeout),
+		"wakeTimeout":       Into(&s.WakeTimeout, ParseTimeout),
+		"holdTimeout":       Into(&s.HoldTimeout, ParseTimeout),
+		"maxHeld":           Into(&s.MaxHeld, ParseCount),
+		"heartbeatAfter":    Into(&s.HeartbeatAfter, ParseDuration),
+		"maxConcurrency":    Into(&s.MaxConcurrency, ParseCount),
+		"fallbackModel":     Into(&s.FallbackModel, ParseName),
+		"hosts":             Into(&s.Hosts, parseHosts),
+		"stripPrefix":       Into(&s.StripPrefix, ParseBool),
+		"podMetric":         Into(&s.PodMetric, parseMetricName),
+		"podMetricTarget":   Into(&s.PodMetricTarget, parseQuantity),
+		"pool":              Into(&s.Pool, ParseLabel),
+		"gpus":              Into(&s.GPUs, ParseGPUs),
+		"priority":          Into(&s.Priority, parsePriority),
+		"minStay":           Into(&s.MinStay, ParseDuration),
+		"maxWait":           Into(&s.MaxWait, ParseDuration),
+		"follows":           Into(&s.Follows, ParseName),
+		"minRatio":          Into(&s.MinRatio, ParsePositive),
+		"maxRatio":          Into(&s.MaxRatio, ParsePositive),
+		"fallbackAfter":     Into(&s.FallbackAfter, ParseDuration),
 
-	// These two may be zero, so each has a flag that says it is set.
-	"pathPrefix": func(s *Settings, text string) (err error) {
-		s.PathPrefix, err = parsePrefix(text)
-		s.Routed = err == nil
-		return err
-	},
-	"cost": func(s *Settings, text string) (err error) {
-		s.Cost, err = parseCost(text)
-		s.Variant = err == nil
-		return err
-	},
+		// These two may be zero, so each has a flag that says it is set.
+		"pathPrefix": func(text string) (err error) {
+			s.PathPrefix, err = parsePrefix(text)
+			s.Routed = err == nil
+			return err
+		},
+		"cost": func(text string) (err error) {
+			s.Cost, err = parseCost(text)
+			s.Variant = err == nil
+			return err
+		},
+	}
 }
 
 // Keys returns the name of every setting, sorted.
-func Keys() []string { return slices.Sorted(maps.Keys(setters)) }
+func Keys() []string { return slices.Sorted(maps.Keys(new(Settings).setters())) }
 
 // Parse reads a model's settings. Any error is a SettingErrors. Even then the
 // settings are usable: a bad key keeps its default.
@@ -105,6 +106,7 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 	var errs SettingErrors
 	reject := func(key string, err error) { errs = append(errs, &SettingError{key, values[key], err}) }
 
+	setters := s.setters()
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		set, known := setters[key]
 		var err error
@@ -116,7 +118,7 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 		case values["follows"] != "" && slices.Contains(trafficKeys, key):
 			err = errors.New("has no effect with follows, as such a role takes no traffic")
 		default:
-			err = set(&s, strings.TrimSpace(values[key]))
+			err = set(strings.TrimSpace(values[key]))
 		}
 		if err != nil {
 			reject(key, err)

@@ -95,7 +95,7 @@ func parseMetadata(values map[string]string, target Target, defaults Defaults) (
 	for _, e := range errs {
 		if home := homes[e.Key]; home != "" {
 			e.Err = fmt.Errorf("is not a key of the metadata; it belongs %s", home)
-		} else if _, known := setters[e.Key]; !known {
+		} else if !slices.Contains(Keys(), e.Key) {
 			e.Err = UnknownKey(e.Key, append(Keys(), kedaKeys...))
 		}
 	}
