@@ -26,9 +26,9 @@ type Config struct {
 // A demo is one run of a script.
 type demo struct {
 	Config
-	cluster  *cluster
-	observer observer
-	traffic  *traffic
+	cluster           *cluster
+	activator, scaler *server
+	traffic           *traffic
 }
 
 // Run plays a script until ctx ends. With Once it plays one cycle, and fails
@@ -55,12 +55,8 @@ func Run(ctx context.Context, cfg Config) error {
 
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	defer client.CloseIdleConnections()
-	d := &demo{
-		Config:   cfg,
-		cluster:  cluster,
-		observer: observer{client: client, activator: activator.adminAddr, scaler: scaler.adminAddr},
-		traffic:  &traffic{client: client, url: "http://" + activator.addr + "/v1/chat/completions"},
-	}
+	traffic := &traffic{client: client, url: "http://" + activator.addr + "/v1/chat/completions"}
+	d := &demo{Config: cfg, cluster: cluster, activator: activator, scaler: scaler, traffic: traffic}
 	d.View.Open(intro(d.traffic.url, scaler.adminAddr, cfg.Script.SuggestedModel))
 	defer d.View.Close()
 
@@ -129,12 +125,9 @@ func (d *demo) play(ctx context.Context, caption string, step Step) error {
 }
 
 func (d *demo) show(ctx context.Context, caption string) (Frame, error) {
-	rows, err := d.observer.rows(ctx)
+	rows, err := d.rows(ctx)
 	if err != nil {
 		return Frame{}, err
-	}
-	for i, row := range rows {
-		rows[i].Loading = max(d.cluster.replicas(row.Model)-row.Ready, 0)
 	}
 	frame := Frame{Caption: caption, Rows: rows, Requests: d.traffic.counts()}
 	d.View.Show(frame)

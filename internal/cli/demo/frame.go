@@ -3,12 +3,9 @@ package demo
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/rouse-scaler/rouse/internal/admin/status"
-	"github.com/rouse-scaler/rouse/internal/cli/installed"
 )
 
 // A Frame is the state of the demo at one moment.
@@ -40,40 +37,32 @@ func (f Frame) meets(goal map[string]int) bool {
 	return true
 }
 
-// An observer reads the status API of both programs. Only the activator knows
-// which pods answer, and only the scaler decides.
-type observer struct {
-	client            *http.Client
-	activator, scaler string // Admin addresses.
-}
-
-func (o observer) rows(ctx context.Context) ([]Row, error) {
-	decided, err := o.status(ctx, o.scaler)
+// rows reads the status API of both programs. Only the activator knows which
+// pods answer, and only the scaler decides.
+func (d *demo) rows(ctx context.Context) ([]Row, error) {
+	decided, err := d.scaler.status(ctx, d.traffic.client)
 	if err != nil {
 		return nil, err
 	}
-	served, err := o.status(ctx, o.activator)
+	served, err := d.activator.status(ctx, d.traffic.client)
 	if err != nil {
 		return nil, err
 	}
 	var rows []Row
 	for _, m := range served.Models {
-		i := slices.IndexFunc(decided.Models, func(d status.Model) bool { return d.Name == m.Name })
+		i := slices.IndexFunc(decided.Models, func(other status.Model) bool { return other.Name == m.Name })
 		if i < 0 || decided.Models[i].DesiredReplicas == nil {
 			return nil, fmt.Errorf("the scaler has no decision on %s", m.Name)
 		}
-		d := decided.Models[i]
-		if d.State == status.Queued || d.State == status.Draining { // Only a scaler knows of pools.
-			m.State = d.State
+		decision := decided.Models[i]
+		if decision.State == status.Queued || decision.State == status.Draining { // Only a scaler knows of pools.
+			m.State = decision.State
 		}
 		rows = append(rows, Row{
-			Model: m.Model, State: m.State, Ready: m.ReadyReplicas, Held: m.Held, InFlight: m.InFlight,
-			Wanted: *d.DesiredReplicas, Rate: *d.RequestRate, Reason: d.Reason,
+			Model: m.Model, State: m.State, Held: m.Held, InFlight: m.InFlight,
+			Ready: m.ReadyReplicas, Loading: max(d.cluster.replicas(m.Model)-m.ReadyReplicas, 0),
+			Wanted: *decision.DesiredReplicas, Rate: *decision.RequestRate, Reason: decision.Reason,
 		})
 	}
 	return rows, nil
-}
-
-func (o observer) status(ctx context.Context, addr string) (*status.Status, error) {
-	return installed.StatusAt(ctx, o.client, &url.URL{Scheme: "http", Host: addr, Path: installed.StatusPath})
 }

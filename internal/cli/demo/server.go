@@ -4,8 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
+	"net/url"
 
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/app"
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/config"
 )
 
@@ -58,4 +62,8 @@ func startServer(program config.Program, modelFile string, reportTo []string, fa
 		<-done
 	}
 	return s, nil
+}
+
+func (s *server) status(ctx context.Context, client *http.Client) (*status.Status, error) {
+	return installed.StatusAt(ctx, client, &url.URL{Scheme: "http", Host: s.adminAddr, Path: installed.StatusPath})
 }

@@ -23,6 +23,10 @@ type RequestCounts struct {
 	LastFailure      error
 }
 
+func (t RequestCounts) String() string {
+	return fmt.Sprintf("Requests: %d answered, %d failed", t.Answered, t.Failed)
+}
+
 func (t RequestCounts) err() error {
 	if t.Failed == 0 {
 		return nil

@@ -2,6 +2,8 @@ package demo
 
 import (
 	"fmt"
+	"io"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 )
@@ -34,6 +36,41 @@ Ask for %s yourself, from another terminal:
 `, scalerAdminAddr, spare, chatURL)
 }
 
-func (t RequestCounts) String() string {
-	return fmt.Sprintf("Requests: %d answered, %d failed", t.Answered, t.Failed)
+// A logView is the view for a pipe: one line for each change.
+type logView struct {
+	out    io.Writer
+	opened time.Time
+	last   Frame
+	sizes  map[string]string // The last line printed for each model.
+}
+
+func newLogView(out io.Writer) *logView { return &logView{out: out, sizes: map[string]string{}} }
+
+func (v *logView) Open(intro string) {
+	v.opened = time.Now()
+	_, _ = fmt.Fprintln(v.out, intro)
+}
+
+func (v *logView) Show(f Frame) {
+	if f.Caption != v.last.Caption {
+		v.printf("%s", f.Caption)
+	}
+	for _, r := range f.Rows {
+		// The rate and the reason change all the time, so they do not cause a new line.
+		size := fmt.Sprintf("%-6s  wanted %d, ready %d, loading %d", r.State, r.Wanted, r.Ready, r.Loading)
+		if size != v.sizes[r.Model] {
+			v.sizes[r.Model] = size
+			v.printf("     %-8s %s: %s", r.Model, size, r.Reason)
+		}
+	}
+	if f.Requests.Failed > v.last.Requests.Failed {
+		v.printf("A request failed: %v", f.Requests.LastFailure)
+	}
+	v.last = f
+}
+
+func (v *logView) Close() { v.printf("%v", v.last.Requests) }
+
+func (v *logView) printf(format string, args ...any) {
+	_, _ = fmt.Fprintf(v.out, "%5.1fs  %s\n", time.Since(v.opened).Seconds(), fmt.Sprintf(format, args...))
 }
