@@ -5,6 +5,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap/zapcore"
@@ -100,4 +101,18 @@ func (c *Flags) Validate() error {
 	reject(c.Mirror && len(c.Models.Pools) > 0, "--pool has no effect with --mirror, which cannot hold a request while it waits for room")
 	reject(c.DirectScale && c.ModelFile != "", "--direct-scale has no effect with --config, as there is no cluster")
 	return errors.Join(errs...)
+}
+
+// version is set by the linker.
+var version string
+
+// Version returns the release that this binary was built from.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "dev"
 }
