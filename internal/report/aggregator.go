@@ -3,6 +3,7 @@ package report
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
@@ -17,10 +18,10 @@ import (
 type Aggregator struct {
 	AggregatorConfig
 	warmup warmup
+	heard  atomic.Bool
 
 	mu             sync.RWMutex
 	activators     map[string]*account
-	heard          bool
 	notices        map[model.Key]model.PoolNotice
 	noticesChanged chan struct{}
 }
@@ -61,7 +62,7 @@ func (g *Aggregator) record(report *reportv1.ReportRequest, now time.Time) {
 func (g *Aggregator) merge(report *reportv1.ReportRequest, entries map[model.Key]*entry, now time.Time) (changed []model.Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.heard = true
+	g.heard.Store(true)
 	a := g.activators[report.GetActivator()]
 	if a == nil {
 		a = &account{entries: map[model.Key]*entry{}}
@@ -185,11 +186,7 @@ func (g *Aggregator) peersOf(id string, now time.Time) map[model.Key]model.Usage
 }
 
 // Heard reports whether any activator has ever reported.
-func (g *Aggregator) Heard() bool {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.heard
-}
+func (g *Aggregator) Heard() bool { return g.heard.Load() }
 
 // Reporting returns the number of activators that have reported lately.
 func (g *Aggregator) Reporting(now time.Time) int {

@@ -42,14 +42,16 @@ type Service struct {
 	pb.UnimplementedExternalScalerServer
 	Config
 
+	// renewed has the model.Ref of each workload whose last stream ended with OK.
+	renewed sync.Map
+
 	mu      sync.Mutex
 	inboxes map[model.Ref][]chan autoscale.Decision // One for each open stream.
-	renewed map[model.Ref]struct{}                  // Workloads whose last stream was renewed.
 }
 
 // New returns a service.
 func New(cfg Config) *Service {
-	return &Service{Config: cfg, inboxes: map[model.Ref][]chan autoscale.Decision{}, renewed: map[model.Ref]struct{}{}}
+	return &Service{Config: cfg, inboxes: map[model.Ref][]chan autoscale.Decision{}}
 }
 
 // GetMetricSpec always succeeds: KEDA hides its errors, and without a spec it
@@ -129,15 +131,13 @@ func refOf(called *pb.ScaledObjectRef) model.Ref {
 
 // Prune drops what is kept for objects that are gone, and returns how many
 // items that was.
-func (s *Service) Prune(time.Time) int {
+func (s *Service) Prune(time.Time) (dropped int) {
 	table := s.Catalog.Table()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	before := len(s.renewed)
-	for ref := range s.renewed {
-		if table.Workload(ref) == nil {
-			delete(s.renewed, ref)
+	for ref := range s.renewed.Range {
+		if table.Workload(ref.(model.Ref)) == nil {
+			s.renewed.Delete(ref)
+			dropped++
 		}
 	}
-	return before - len(s.renewed)
+	return dropped
 }

@@ -36,7 +36,7 @@ const (
 func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalScaler_StreamIsActiveServer) error {
 	ref := refOf(called)
 	var renewal <-chan time.Time
-	if !s.takeRenewed(ref) {
+	if _, renewed := s.renewed.LoadAndDelete(ref); !renewed {
 		renewal = time.After(renewAfter + rand.N(renewSpread))
 	}
 	inbox, closeInbox := s.openInbox(ref)
@@ -64,7 +64,7 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 			}
 		}
 		if renewDue && !d.Waking {
-			s.markRenewed(ref)
+			s.renewed.Store(ref, nil)
 			return nil
 		}
 
@@ -113,21 +113,6 @@ func (s *Service) openInbox(ref model.Ref) (_ <-chan autoscale.Decision, closeIn
 			delete(s.inboxes, ref)
 		}
 	}
-}
-
-func (s *Service) markRenewed(ref model.Ref) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.renewed[ref] = struct{}{}
-}
-
-// takeRenewed reports whether a new stream follows one that ended with OK.
-func (s *Service) takeRenewed(ref model.Ref) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, ok := s.renewed[ref]
-	delete(s.renewed, ref)
-	return ok
 }
 
 // A pusher decides when one stream pushes.
