@@ -65,15 +65,7 @@ func (v *tableView) render() (text string, lines int) {
 	width, height := v.out.Size()
 	layout := v.layout()
 	layout = layout[:min(len(layout), max(height-1, 1))]
-
-	var b strings.Builder
-	b.WriteString("\r\x1b[K")
-	for _, l := range layout {
-		// In the last column, erasing the rest of the line would take a character.
-		b.WriteString("\n" + v.out.Render(l, max(width-1, 1)) + "\x1b[K")
-	}
-	b.WriteString("\x1b[J")
-	return b.String(), len(layout)
+	return "\r\x1b[K\n" + v.out.Overwrite(layout, width) + "\x1b[J", len(layout)
 }
 
 func (v *tableView) layout() []terminal.Line {

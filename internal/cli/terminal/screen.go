@@ -24,12 +24,7 @@ func (s *Screen) Draw(lines []Line) error {
 	if fit := max(height-2, 1); len(lines) > fit+1 {
 		lines = append(slices.Clip(lines[:fit]), Text(Faint, fmt.Sprintf("and %d more lines", len(lines)-fit)))
 	}
-	b.WriteString("\x1b[H")
-	for _, line := range lines {
-		// In the last column, erasing the rest of the line would take a character.
-		b.WriteString(s.Render(line, max(width-1, 1)) + "\x1b[K\n")
-	}
-	b.WriteString("\x1b[J")
+	b.WriteString("\x1b[H" + s.Overwrite(lines, width) + "\n\x1b[J")
 	_, err := io.WriteString(s, b.String())
 	return err
 }
@@ -43,4 +38,15 @@ func (s *Screen) Close() error {
 		return err
 	}
 	return s.Print(s.last...)
+}
+
+// Overwrite returns the text that draws lines over what a terminal shows, from
+// the cursor down. Each is clipped to the width, and the last has no newline.
+func (o Output) Overwrite(lines []Line, width int) string {
+	texts := make([]string, len(lines))
+	for i, line := range lines {
+		// In the last column, erasing the rest of the line would take a character.
+		texts[i] = o.render(line, max(width-1, 1)) + "\x1b[K"
+	}
+	return strings.Join(texts, "\n")
 }

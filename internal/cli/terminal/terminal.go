@@ -98,15 +98,15 @@ func New(w io.Writer) Output {
 func (o Output) Print(lines ...Line) error {
 	var b strings.Builder
 	for _, line := range lines {
-		b.WriteString(o.Render(line, 0) + "\n")
+		b.WriteString(o.render(line, 0) + "\n")
 	}
 	_, err := io.WriteString(o, b.String())
 	return err
 }
 
-// Render returns a line escaped and coloured. If room is above zero, the line
+// render returns a line escaped and coloured. If room is above zero, the line
 // is clipped to that many cells.
-func (o Output) Render(line Line, room int) string {
+func (o Output) render(line Line, room int) string {
 	var b strings.Builder
 	clipped := room > 0
 	for _, span := range line {
