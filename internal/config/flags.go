@@ -76,21 +76,16 @@ func Usage(program Program) string {
 // Parse reads a program's arguments, and the environment for the flags that
 // they leave out. Even with an error, it returns what it could read.
 func Parse(program Program, args []string, getenv func(string) string) (Flags, error) {
-	flags := Defaults(program)
-	err := flags.parse(args, getenv)
-	return flags, err
-}
-
-func (o *Flags) parse(args []string, getenv func(string) string) error {
+	o := Defaults(program)
 	fs := o.flagSet()
 	if err := fs.Parse(args); err != nil {
-		return err
+		return o, err
 	}
 	if fs.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q", fs.Arg(0))
+		return o, fmt.Errorf("unexpected argument %q", fs.Arg(0))
 	}
 	if o.Help || o.Version {
-		return nil
+		return o, nil
 	}
 	var errs []error
 	fromEnv := func(f *pflag.Flag, name string) {
@@ -113,7 +108,7 @@ func (o *Flags) parse(args []string, getenv func(string) string) error {
 	if len(o.ReportTo) > 0 && !fs.Changed("grpc-listen") {
 		o.GRPCListen = ""
 	}
-	return errors.Join(errs...)
+	return o, errors.Join(errs...)
 }
 
 func envName(flag string) string {

@@ -26,17 +26,11 @@ type link struct {
 	reporter *Reporter
 	target   string // The name that the scaler's certificate must have.
 	addr     string
-	log      *zap.Logger
 	up       atomic.Bool
 	changes  *model.Changes
 }
 
-func newLink(r *Reporter, target, addr string) *link {
-	return &link{
-		reporter: r, target: target, addr: addr, log: r.Log.With(zap.String("scaler", addr)),
-		changes: model.NewChanges(),
-	}
-}
+func (l *link) log() *zap.Logger { return l.reporter.Log.With(zap.String("scaler", l.addr)) }
 
 func (l *link) run(ctx context.Context) {
 	r := l.reporter
@@ -62,9 +56,9 @@ func (l *link) run(ctx context.Context) {
 		switch {
 		case !wasUp && !first:
 		case r.Health().Connected == 0:
-			l.log.Error("no scaler takes reports; running models are served, but this activator's requests wake and scale nothing", zap.Error(err))
+			l.log().Error("no scaler takes reports; running models are served, but this activator's requests wake and scale nothing", zap.Error(err))
 		default:
-			l.log.Warn("cannot report to one scaler", zap.Error(err))
+			l.log().Warn("cannot report to one scaler", zap.Error(err))
 		}
 		select {
 		case <-ctx.Done():
@@ -137,7 +131,7 @@ func (l *link) receive(stream reportv1.ReportService_ReportClient, watchdog *tim
 		watchdog.Reset(silence)
 		l.reporter.advise(l, answer)
 		if !l.up.Swap(true) {
-			l.log.Info("reporting to a scaler")
+			l.log().Info("reporting to a scaler")
 		}
 	}
 }

@@ -96,7 +96,8 @@ func (r *Reporter) follow(ctx context.Context, target string) {
 			if running[addr] == nil {
 				ctx, stop := context.WithCancel(ctx)
 				running[addr] = stop
-				wg.Go(func() { newLink(r, target, net.JoinHostPort(addr, port)).run(ctx) })
+				l := &link{reporter: r, target: target, addr: net.JoinHostPort(addr, port), changes: model.NewChanges()}
+				wg.Go(func() { l.run(ctx) })
 			}
 		}
 		select {

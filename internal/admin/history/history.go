@@ -4,6 +4,7 @@ package history
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -103,10 +104,6 @@ func (h *History) Record(now time.Time, readings iter.Seq[Reading]) {
 func (h *History) Retain(exists func(model.Ref) bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for ref := range h.tracks {
-		if !exists(ref) {
-			delete(h.tracks, ref)
-		}
-	}
+	maps.DeleteFunc(h.tracks, func(ref model.Ref, _ *track) bool { return !exists(ref) })
 	h.wakes = slices.DeleteFunc(h.wakes, func(w *wake) bool { return h.tracks[w.object] == nil })
 }

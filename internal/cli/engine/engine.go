@@ -40,7 +40,7 @@ func Detect(image string, invocation container.Invocation) *Server {
 			return readVLLM(c)
 		case c.runs("llama-server"):
 			return readLlama(c)
-		case c.runs("ollama") || path.Base(imageName(image)) == "ollama":
+		case c.runs("ollama") || imageName(image) == "ollama":
 			return readOllama(c, slices.Concat(commands, command{words: invocation.PostStart, env: invocation.Env}.commands()))
 		}
 	}
@@ -174,13 +174,11 @@ func readOllama(server command, all []command) *Server {
 	return s
 }
 
-// imageName returns an image without its tag and its digest.
+// imageName returns the last part of an image's path, without its tag and its digest.
 func imageName(image string) string {
 	image, _, _ = strings.Cut(image, "@")
-	if i := strings.LastIndexByte(image, ':'); i > strings.LastIndexByte(image, '/') {
-		return image[:i]
-	}
-	return image
+	name, _, _ := strings.Cut(path.Base(image), ":")
+	return name
 }
 
 func (s *Server) names(what string, texts []string) []string {
