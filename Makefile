@@ -5,7 +5,8 @@ BUILDER ?= docker
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
 LDFLAGS = -s -w -X github.com/rouse-scaler/rouse/internal/config.version=$(VERSION)
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
+# Without gRPC's debug pages, and so without templates, the linker can drop a fifth of each server.
+BUILD = CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS)'
 # Under these names, rouse is a plugin of kubectl and that plugin's completion.
 LINKS = kubectl-rouse kubectl_complete-rouse
 # The race detector needs a C compiler, which a machine with only Go may lack.

@@ -62,7 +62,7 @@ func (b *Bench) Path(name string) string { return filepath.Join(b.dir, name) }
 // Build compiles the command in a directory of this module, and returns its path.
 func (b *Bench) Build(ctx context.Context, dir string) (string, error) {
 	binary := b.Path(path.Base(dir))
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", binary, "github.com/rouse-scaler/rouse/"+dir)
+	build := exec.CommandContext(ctx, "go", "build", "-tags=grpcnotrace", "-trimpath", "-o", binary, "github.com/rouse-scaler/rouse/"+dir)
 	build.Env = append(build.Environ(), "CGO_ENABLED=0") // As a release is built.
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
