@@ -76,7 +76,7 @@ func (x *exchange) failHTTP(a answer) {
 		_ = control.EnableFullDuplex()
 	}
 	x.writeJSON(a.status, a.body(x.route.API))
-	if unread && control.Flush() == nil {
+	if unread {
 		x.body.Discard()
 	}
 }
@@ -86,9 +86,9 @@ func (x *exchange) writeJSON(status int, data []byte) {
 	h.Set("Content-Type", "application/json")
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Content-Length", strconv.Itoa(len(data)+1))
-	_ = x.control().SetWriteDeadline(time.Now().Add(readStall))
 	x.w.WriteHeader(status)
-	_, _ = x.w.Write(append(slices.Clip(data), '\n'))
+	out := outlet{w: x.w, multiplexed: x.r.ProtoMajor > 1}
+	out.send(append(slices.Clip(data), '\n'), true)
 }
 
 var grpcCodes = map[int]codes.Code{
