@@ -30,7 +30,7 @@ var (
 	shadowed    = descs("Names of the model that lead to another model.", modelLabels, "rouse_name_conflicts")
 
 	catalogCurrent = descs("1 while changes to models and pods are being seen.", nil, "rouse_catalog_up")
-	invalidObjects = descs("ScaledObjects that KEDA gets an error for.", nil, "rouse_invalid_objects")
+	invalidObjects = descs("ScaledObjects that have a mistake, or no workload.", nil, "rouse_invalid_objects")
 	scalersKnown   = descs("Addresses that --report-to resolves to.", nil, "rouse_scalers_known")
 	scalersUp      = descs("Scalers that answer this activator's reports.", nil, "rouse_scalers_connected")
 	reportsSent    = descs("Reports sent to scalers.", nil, "rouse_reports_sent_total")

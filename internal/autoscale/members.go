@@ -105,7 +105,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
 
 	m.Pinned = root.Settings.MinReplicaCount
-	if root.Paused || root.Invalid != nil { // KEDA will leave it as it is.
+	if root.Paused || !root.Scalable() { // KEDA will leave it as it is.
 		m.Pinned = max(m.Pinned, m.Parts[0].Running)
 	}
 	want := max(desired.Replicas, m.Pinned)

@@ -45,7 +45,7 @@ func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time)
 		status := w.Status()
 		v := policy.Variant{
 			Settings: &w.Settings, Observed: a.observe(w, now),
-			Stuck: status.Counts.Unschedulable > 0 || w.WakeErr != nil || w.Invalid != nil, Room: status.Counts.Running - status.Counts.Unschedulable,
+			Stuck: status.Counts.Unschedulable > 0 || w.WakeErr != nil || !w.Scalable(), Room: status.Counts.Running - status.Counts.Unschedulable,
 		}
 		if status.Startup.Permanent {
 			v.Stuck, v.Room = true, 0

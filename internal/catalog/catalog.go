@@ -78,7 +78,11 @@ func (c *Catalog) logChanges(old, next *Table) {
 			before = &Workload{}
 		}
 		if err := w.Problem(); err != nil && (before.Problem() == nil || before.Problem().Error() != err.Error()) {
-			c.log.Error("model cannot be scaled", name, zap.Error(err))
+			if w.Scalable() {
+				c.log.Error("model runs on its last good settings", name, zap.Error(err))
+			} else {
+				c.log.Error("model cannot be scaled", name, zap.Error(err))
+			}
 		}
 		for _, warning := range w.Warnings {
 			if !slices.Contains(before.Warnings, warning) {

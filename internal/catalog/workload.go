@@ -32,6 +32,11 @@ type Spec struct {
 	// Invalid says what is wrong with the object as written. Settings are then
 	// the last good ones, or failing that the keys that could be read.
 	Invalid error
+	// LastGood is set if Settings are whole and checked, despite Invalid.
+	LastGood bool
+	// Multiplied is set if the HPA takes Rouse's number for a factor on the
+	// present replicas, as it does for a metricType of Value.
+	Multiplied bool
 	// Missing is set when the workload does not exist.
 	Missing error
 	// WakeErr says why no pod will come for a request that finds none. It
@@ -82,8 +87,11 @@ func (w *Workload) Key() model.Key {
 // Status returns the latest state of the workload's pods.
 func (w *Workload) Status() *Status { return w.status.Load() }
 
-// Problem says why KEDA cannot be given a number for the workload, or is nil.
+// Problem says what the workload's owner must mend, or is nil.
 func (w *Workload) Problem() error { return cmp.Or(w.Invalid, w.Missing) }
+
+// Scalable reports whether the workload is live, and has settings to be sized by.
+func (w *Workload) Scalable() bool { return w.Live() && (w.Invalid == nil || w.LastGood) }
 
 // Live reports whether the workload exists and has a model.
 func (w *Workload) Live() bool { return w.Model != nil && w.Missing == nil }
@@ -96,5 +104,6 @@ func (w *Workload) warnf(format string, args ...any) {
 }
 
 func (w *Workload) reject(key, value string, err error) {
+	w.LastGood = false
 	w.Invalid = cmp.Or[error](w.Invalid, &model.SettingError{Key: key, Value: value, Err: err})
 }

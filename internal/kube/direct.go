@@ -64,7 +64,7 @@ func (s *DirectScaler) Wait() { s.writes.Wait() }
 // not or would not scale up either.
 func raiseTo(d autoscale.Decision) int {
 	w := d.Workload
-	if n := min(d.Replicas, w.Scale.MaxReplicas); w.Scale.Resource != "" && w.Problem() == nil && w.WakeErr == nil && n > w.Status().Replicas {
+	if n := min(d.Replicas, w.Scale.MaxReplicas); w.Scale.Resource != "" && w.Scalable() && w.WakeErr == nil && n > w.Status().Replicas {
 		return n
 	}
 	return 0

@@ -49,6 +49,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 	if before != nil {
 		e.history = before.history
 	}
+	e.Multiplied = trigger.MetricType == "Value"
 	if trigger.Type == "external" {
 		e.PollInterval = so.Spec.Timers().Poll
 	}
@@ -57,7 +58,9 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 	case e.Invalid == nil:
 		e.trusted = true
 	case before != nil && before.trusted && before.object.Metadata.UID == so.Metadata.UID:
-		e.Settings, e.trusted = before.Settings, true
+		e.Settings, e.trusted, e.LastGood = before.Settings, true, true
+		// KEDA goes by the object as it is now.
+		e.Settings.MinReplicaCount = min(read.Settings.MinReplicaCount, e.Settings.MaxReplicas)
 	default:
 		e.WakeErr = errors.New("its settings are invalid; the events of its ScaledObject say why")
 	}

@@ -25,7 +25,7 @@ const catalogLag = 2 * time.Second
 // Config configures a Service.
 type Config struct {
 	Catalog *catalog.Catalog
-	// CheckTrigger says why a trigger will never be in the catalog.
+	// CheckTrigger says what is wrong with a trigger as KEDA has it.
 	CheckTrigger func(ref model.Ref, metadata map[string]string) error
 	// Settle waits until the demand is known.
 	Settle func(context.Context) error
@@ -81,30 +81,48 @@ func (s *Service) IsActive(ctx context.Context, ref *pb.ScaledObjectRef) (*pb.Is
 	return &pb.IsActiveResponse{Result: n > 0}, nil
 }
 
+// desired gives a number wherever an error could stop a model that is in use.
+// After any error KEDA drops its scalers, and a poll that then finds none counts
+// as inactive.
 func (s *Service) desired(ctx context.Context, called *pb.ScaledObjectRef) (int, error) {
 	if err := s.Settle(ctx); err != nil {
 		return 0, status.FromContextError(err).Err()
 	}
-	w, err := s.find(ctx, called)
+	ref := refOf(called)
+	refuse := func(err error) (int, error) { return 0, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err) }
+	badTrigger := s.CheckTrigger(ref, called.GetScalerMetadata())
+	if badTrigger != nil && s.Catalog.Table().Workload(ref) == nil {
+		return refuse(badTrigger)
+	}
+	w, err := s.find(ctx, ref)
 	if err != nil {
 		return 0, err
+	} else if !w.Live() {
+		return refuse(w.Problem())
 	}
-	return s.Decide(w, time.Now()).Replicas, nil
+
+	d := s.Decide(w, time.Now())
+	n, running := d.Replicas, w.Status().Replicas
+	switch inUse := d.Demand.Arrivals+d.Demand.InFlight+d.Demand.Held > 0; {
+	case !w.Scalable() && inUse && running > 0:
+		n = running // As for a scaler that started after a bad edit, and never saw good settings.
+	case !w.Scalable():
+		return refuse(w.Problem())
+	case badTrigger != nil && n+running == 0:
+		return refuse(badTrigger)
+	}
+	if w.Multiplied {
+		n = min(n, 1) // A factor of 1 keeps its size.
+	}
+	return n, nil
 }
 
-// find returns the workload that KEDA calls about, if it can be served.
-func (s *Service) find(ctx context.Context, called *pb.ScaledObjectRef) (*catalog.Workload, error) {
-	ref := refOf(called)
-	if err := s.CheckTrigger(ref, called.GetScalerMetadata()); err != nil {
-		return nil, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err)
-	}
+// find returns the workload that KEDA calls about.
+func (s *Service) find(ctx context.Context, ref model.Ref) (*catalog.Workload, error) {
 	var expired <-chan time.Time
 	for {
 		table := s.Catalog.Table()
 		if w := table.Workload(ref); w != nil {
-			if err := w.Problem(); err != nil {
-				return nil, status.Errorf(codes.FailedPrecondition, "%s: %v", ref, err)
-			}
 			return w, nil
 		}
 		if expired == nil {

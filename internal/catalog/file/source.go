@@ -30,8 +30,11 @@ type Source struct {
 	// Check reports whether an endpoint answers at all, and whether it is ready.
 	Check func(ctx context.Context, addr string, s *model.Settings) (up, ready bool)
 
-	writing sync.Mutex   // Held to write to the catalog.
 	failure atomic.Error // Of the last load.
+
+	writing  sync.Mutex // Held to write to the catalog, and for the fields below.
+	content  catalog.Content
+	mistakes map[model.Ref]error // In the trigger that KEDA last sent for an entry.
 }
 
 // Load reads the file into the catalog. On an error the catalog stays as it was.
@@ -56,8 +59,23 @@ func (s *Source) load() error {
 	s.measure(content.Entries)
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.Catalog.Replace(content)
+	s.content = content
+	s.publish()
 	return nil
+}
+
+// publish gives the catalog the file's content, and the triggers' mistakes.
+func (s *Source) publish() {
+	mistakes := map[model.Ref]error{}
+	for i := range s.content.Entries {
+		entry := &s.content.Entries[i]
+		entry.Invalid = s.mistakes[entry.Ref]
+		if entry.LastGood = entry.Invalid != nil; entry.LastGood {
+			mistakes[entry.Ref] = entry.Invalid
+		}
+	}
+	s.mistakes = mistakes
+	s.Catalog.Replace(s.content)
 }
 
 // measure finds the size of each model that the catalog is about to see for
@@ -146,11 +164,22 @@ func (s *Source) recount(ctx context.Context, o *catalog.Workload) {
 }
 
 // CheckTrigger checks the trigger that KEDA calls about. The file's settings are the
-// ones in force, but a mistake in the trigger should not pass in silence.
+// ones in force, but a mistake in the trigger should not pass in silence, so the
+// catalog is told of it.
 func (s *Source) CheckTrigger(ref model.Ref, metadata map[string]string) error {
 	target := model.Target{Namespace: ref.Namespace, Name: ref.Name, MaxReplicaCount: math.MaxInt32}
 	defaults := s.Defaults
 	defaults.Pools = s.Catalog.Table().Pools()
 	_, err := model.ParseTrigger(metadata, target, defaults)
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if table := s.Catalog.Table(); table.Workload(ref) != nil && fmt.Sprint(err) != fmt.Sprint(s.mistakes[ref]) {
+		s.mistakes[ref] = err
+		for i, entry := range s.content.Entries {
+			s.content.Entries[i].Status = *table.Workload(entry.Ref).Status()
+		}
+		s.publish()
+	}
 	return err
 }
