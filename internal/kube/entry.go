@@ -25,7 +25,7 @@ type entry struct {
 	// fingerprint is that of the entry in the current table.
 	fingerprint string
 
-	pods    model.Ref // The group that has its pods.
+	pods    model.Ref // Its podGroup, if it has one.
 	history podHistory
 }
 
@@ -76,7 +76,7 @@ func (e *entry) target() model.Ref { return e.sibling(e.object.Spec.ScaleTargetR
 // spec joins an entry with the present state of its workload.
 func (s *Source) spec(e *entry) catalog.Entry {
 	spec := catalog.Entry{Spec: e.Spec}
-	spec.Warnings = slices.Clip(spec.Warnings)
+	spec.Warnings, e.pods = slices.Clip(spec.Warnings), model.Ref{}
 	if !e.deleted.IsZero() {
 		spec.Missing = errStopped
 		return spec

@@ -52,9 +52,13 @@ func (h *health) err() error { return h.failure.Load() }
 
 // A cached is an object cut down to its identity and a T.
 type cached[T any] struct {
+	metav1.TypeMeta
 	metav1.ObjectMeta
 	value *T
 }
+
+// DeepCopyObject is for runtime.Object. The value never changes, so it is shared.
+func (c *cached[T]) DeepCopyObject() runtime.Object { return new(*c) }
 
 func (c *cached[T]) ref() model.Ref { return model.Ref{Namespace: c.Namespace, Name: c.Name} }
 
@@ -80,7 +84,7 @@ func newInformer[T any](s *Source, namespace string, r Resource, selector string
 	shared := cache.NewSharedIndexInformer(listThenWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = selector
-			return persist(ctx, note, func() (runtime.Object, error) { return client.List(ctx, options) })
+			return persist(ctx, note, func() (runtime.Object, error) { return streamList[T](ctx, s.Client, r, namespace, options, log) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector = selector
@@ -101,7 +105,12 @@ func newInformer[T any](s *Source, namespace string, r Resource, selector string
 		}
 	}
 	// These calls fail only on an informer that has been started.
-	_ = shared.SetTransform(func(obj any) (any, error) { return shrink[T](obj, log), nil })
+	_ = shared.SetTransform(func(obj any) (any, error) {
+		if u, ok := obj.(*unstructured.Unstructured); ok { // From the watch.
+			return shrink[T](func(into any) error { return runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, into) }, log), nil
+		}
+		return obj, nil
+	})
 	_ = shared.SetWatchErrorHandler(func(*cache.Reflector, error) {}) // note has logged it.
 	_, _ = shared.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    notify,
@@ -143,16 +152,17 @@ type listThenWatch struct{ *cache.ListWatch }
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // shrink cannot fail, since one odd object would then stall all the others.
-func shrink[T any](obj any, log *zap.Logger) any {
-	u, ok := obj.(*unstructured.Unstructured)
-	if !ok {
-		return obj
+func shrink[T any](decode func(into any) error, log *zap.Logger) *cached[T] {
+	var identity struct {
+		Metadata struct {
+			Namespace       string `json:"namespace"`
+			Name            string `json:"name"`
+			ResourceVersion string `json:"resourceVersion"`
+		} `json:"metadata"`
 	}
-	c := &cached[T]{
-		ObjectMeta: metav1.ObjectMeta{Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion()},
-		value:      new(T),
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, c.value); err != nil {
+	c, id := &cached[T]{value: new(T)}, &identity.Metadata
+	err := errors.Join(decode(&identity), decode(c.value))
+	if c.Namespace, c.Name, c.ResourceVersion = id.Namespace, id.Name, id.ResourceVersion; err != nil {
 		log.Error("cannot read all of an object", zap.Stringer("object", c.ref()), zap.Error(err))
 	}
 	if value, ok := any(c.value).(trimmer); ok {

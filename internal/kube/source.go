@@ -41,13 +41,14 @@ type Source struct {
 	poked  chan struct{}
 	scales scales
 
-	mu       sync.Mutex
-	changed  map[model.Ref]struct{} // Deployments, Services and groups of pods that changed.
-	outdated bool                   // A ScaledObject changed.
+	mu          sync.Mutex
+	changed     map[model.Ref]struct{} // Deployments and Services.
+	changedPods map[model.Ref]struct{}
+	outdated    bool // A ScaledObject changed.
 
 	// These belong to Run.
 	spawn   func(func(context.Context))
-	pods    map[string]informer[pod] // By namespace.
+	pods    map[string]*podWatch // By namespace.
 	synced  int
 	entries map[model.Ref]*entry
 	users   map[model.Ref][]*entry // By the objects that they depend on.
@@ -55,7 +56,10 @@ type Source struct {
 
 // NewSource returns a source that does nothing until Run.
 func NewSource(cfg SourceConfig) *Source {
-	s := &Source{SourceConfig: cfg, poked: make(chan struct{}, 1), changed: map[model.Ref]struct{}{}, pods: map[string]informer[pod]{}}
+	s := &Source{
+		SourceConfig: cfg, poked: make(chan struct{}, 1), pods: map[string]*podWatch{},
+		changed: map[model.Ref]struct{}{}, changedPods: map[model.Ref]struct{}{},
+	}
 	if slices.Contains(cfg.Namespaces, "*") {
 		s.scopes = []*scope{newScope(s, "")}
 		return s
@@ -109,6 +113,13 @@ func (s *Source) markChanged(refs ...model.Ref) {
 	s.poke()
 }
 
+func (s *Source) markPodChanged(ref model.Ref) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.changedPods[ref] = struct{}{}
+	s.poke()
+}
+
 func (s *Source) markAllChanged() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -119,9 +130,10 @@ func (s *Source) markAllChanged() {
 // reconcile carries whatever has changed since its last call to the catalog.
 func (s *Source) reconcile() {
 	s.mu.Lock()
-	touched, outdated := s.changed, s.outdated
-	s.changed, s.outdated = map[model.Ref]struct{}{}, false
+	touched, pods, outdated := s.changed, s.changedPods, s.outdated
+	s.changed, s.changedPods, s.outdated = map[model.Ref]struct{}{}, map[model.Ref]struct{}{}, false
 	s.mu.Unlock()
+	s.fileChangedPods(pods, touched)
 
 	var usable []*scope
 	for _, sc := range s.scopes {
@@ -189,6 +201,7 @@ func (s *Source) collect(scopes []*scope) map[model.Ref]*entry {
 func (s *Source) rebuild(scopes []*scope) {
 	entries := s.collect(scopes)
 	s.scales.track(entries)
+	s.fileListedPods()
 	s.entries, s.users = entries, make(map[model.Ref][]*entry, len(entries))
 	specs := make([]catalog.Entry, 0, len(entries))
 	for _, e := range slices.SortedFunc(maps.Values(entries), s.precedence) {
@@ -199,6 +212,7 @@ func (s *Source) rebuild(scopes []*scope) {
 			s.users[ref] = append(s.users[ref], e)
 		}
 	}
+	s.dropUnusedPods()
 	s.Catalog.Replace(catalog.Content{Entries: specs, Pools: s.Defaults.Pools})
 }
 

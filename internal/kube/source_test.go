@@ -3,12 +3,13 @@ package kube
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
-	"net/http/httptest"
 	"path"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -21,50 +22,102 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
-// A still is a cluster in which nothing changes: its objects, by resource. It
-// stands in where a test needs more pods than a real one could make in time.
+// A still is a cluster that changes only when a test says so: its objects, by
+// resource. It stands in where a test needs more than a real one could make in time.
 type still map[string][]string
 
 func (s still) addModel(name string, replicas int, settings string) {
+	s.addSelecting(name, replicas, settings, fmt.Sprintf(`"app":%q`, name))
+}
+
+func (s still) addSelecting(name string, replicas int, settings, labels string) {
 	add := func(resource, spec string) {
-		s[resource] = append(s[resource], fmt.Sprintf(`{"metadata":{"name":%q,"namespace":"ns"},"spec":%s}`, name, spec))
+		s[resource] = append(s[resource], fmt.Sprintf(`{"kind":"Thing","apiVersion":"v1","metadata":{"name":%q,"namespace":"ns"},"spec":%s}`, name, spec))
 	}
 	add("scaledobjects", fmt.Sprintf(`{"scaleTargetRef":{"name":%q},"triggers":[{"type":"external-push","metadata":{"scalerAddress":"rouse:1"%s}}]}`, name, settings))
-	add("deployments", fmt.Sprintf(`{"replicas":%d,"selector":{"matchLabels":{"app":%q}}}`, replicas, name))
+	add("deployments", fmt.Sprintf(`{"replicas":%d,"selector":{"matchLabels":{%s}}}`, replicas, labels))
 	add("services", `{"ports":[{"port":80}]}`)
 }
 
-func (s still) addPod(app, status string) {
-	s["pods"] = append(s["pods"], fmt.Sprintf(`{"metadata":{"name":"p%05d","namespace":"ns","labels":{"app":%q}},"status":{%s}}`, len(s["pods"]), app, status))
+func (s still) addPod(app, status string) { s.addLabelled(fmt.Sprintf(`"app":%q`, app), status) }
+
+func (s still) addLabelled(labels, status string) {
+	s["pods"] = append(s["pods"], podJSON(fmt.Sprintf("p%05d", len(s["pods"])), labels, status))
 }
 
-func (s still) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	if r.URL.Query().Has("watch") {
-		w.(http.Flusher).Flush()
-		<-r.Context().Done()
-		return
-	}
-	fmt.Fprintf(w, `{"apiVersion":"v1","kind":"ThingList","metadata":{"resourceVersion":"1"},"items":[%s]}`, strings.Join(s[path.Base(r.URL.Path)], ","))
+func podJSON(name, labels, status string) string {
+	return fmt.Sprintf(`{"kind":"Pod","apiVersion":"v1","metadata":{"name":%q,"namespace":"ns","labels":{%s}},"status":{%s}}`, name, labels, status)
+}
+
+// An answerer is an API server that needs no network.
+type answerer func(*http.Request) io.ReadCloser
+
+func (a answerer) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: a(r), Request: r}, nil
+}
+
+func clientOf(t *testing.T, a answerer) *Client {
+	client, err := newClient(&rest.Config{Host: "http://127.0.0.1", Transport: a}, "")
+	require.NoError(t, err)
+	return client
+}
+
+// running is a source that follows a still.
+type running struct {
+	catalog *catalog.Catalog
+	watches sync.Map // Of *io.PipeWriter, by resource.
+}
+
+// run calls test once the source has read everything.
+func (s still) run(t *testing.T, test func(*running)) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &running{catalog: catalog.New(zap.NewNop())}
+		client := clientOf(t, func(r *http.Request) io.ReadCloser {
+			resource := path.Base(r.URL.Path)
+			if !r.URL.Query().Has("watch") {
+				return io.NopCloser(strings.NewReader(`{"metadata":{"resourceVersion":"1"},"items":[` + strings.Join(s[resource], ",") + "]}"))
+			}
+			body, events := io.Pipe()
+			c.watches.Store(resource, events)
+			context.AfterFunc(r.Context(), func() {
+				c.watches.CompareAndDelete(resource, events)
+				_ = events.Close()
+			})
+			return body
+		})
+		go NewSource(SourceConfig{
+			Client: client, Namespaces: []string{"ns"}, Claims: []string{"rouse"}, Defaults: model.StandardDefaults, Catalog: c.catalog, Log: zap.NewNop(),
+		}).Run(t.Context())
+		c.settle()
+		test(c)
+	})
+}
+
+// settle lets the source notice the lists that have ended.
+func (*running) settle() {
+	time.Sleep(time.Second)
+	synctest.Wait()
+}
+
+func (c *running) watching(resource string) bool {
+	_, ok := c.watches.Load(resource)
+	return ok
+}
+
+// send returns once the source has dealt with an event.
+func (c *running) send(resource, kind, object string) {
+	events, _ := c.watches.Load(resource)
+	fmt.Fprintf(events.(*io.PipeWriter), `{"type":%q,"object":%s}`, kind, object)
+	synctest.Wait()
+}
+
+func (c *running) workload(name string) *catalog.Workload {
+	return c.catalog.Table().Workload(model.Ref{Namespace: "ns", Name: name})
 }
 
 // awaitStartup returns an object once the state of its pods has been read.
 func (s still) awaitStartup(t *testing.T, name string) (o *catalog.Workload) {
-	server := httptest.NewServer(s)
-	defer server.Close()
-	client, err := newClient(&rest.Config{Host: server.URL}, "")
-	require.NoError(t, err)
-	c := catalog.New(zap.NewNop())
-	source := NewSource(SourceConfig{Client: client, Namespaces: []string{"ns"}, Claims: []string{"rouse"}, Defaults: model.StandardDefaults, Catalog: c, Log: zap.NewNop()})
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-	running.Go(func() { source.Run(ctx) })
-	require.Eventually(t, func() bool {
-		o = c.Table().Workload(model.Ref{Namespace: "ns", Name: name})
-		return o != nil && o.Status().Startup.Cause != ""
-	}, time.Minute, 10*time.Millisecond)
+	s.run(t, func(c *running) { o = c.workload(name) })
 	return o
 }
 
