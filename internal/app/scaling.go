@@ -30,7 +30,9 @@ func (p *process) newScaling() {
 	p.scraper = scrape.New(p.catalog, p.Network.Dial)
 	var store autoscale.Store = autoscale.Alone{}
 	if p.cluster != nil && len(p.Models.Pools) > 0 {
-		store = kube.NewLeaseStore(p.cluster, p.Claims, p.Namespaces, p.id, p.Log)
+		store = kube.NewLeaseStore(kube.LeaseConfig{
+			Client: p.cluster, Claims: p.Claims, Namespaces: p.Namespaces, Catalog: p.catalog, Identity: p.id, Log: p.Log,
+		})
 	}
 	p.autoscaler = autoscale.New(autoscale.Config{
 		Catalog: p.catalog, Demand: p.aggregator, Changes: p.changes, PodMetric: p.scraper.Reading, Store: store, Log: p.Log,

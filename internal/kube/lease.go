@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,10 +14,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 const recordAnnotation = "rouse/pools"
@@ -35,35 +37,50 @@ const (
 // replaces, so a leader that has not noticed its defeat cannot undo its
 // successor's decision.
 type LeaseStore struct {
-	client   *Client
-	name     string
-	identity string
-	log      *zap.Logger
+	LeaseConfig
 
-	namespace atomic.String
-	leading   atomic.Pointer[func() bool] // Nil until it has been elected.
-	failure   atomic.Error
+	// These are set once, before the first record is seen.
+	leases          coordinationclient.LeaseInterface
+	namespace, name string
+
+	leading atomic.Pointer[func() bool] // Nil until it has been elected.
+	failure atomic.Error
 }
 
-// NewLeaseStore returns the store of one install, whose scalers are those that
-// have the same claims and watch the same namespaces.
-func NewLeaseStore(c *Client, claims, namespaces []string, identity string, log *zap.Logger) *LeaseStore {
-	install := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(claims)), slices.Sorted(slices.Values(namespaces))))
-	return &LeaseStore{client: c, name: fmt.Sprintf("rouse-pools-%x", install[:4]), identity: identity, log: log}
+// LeaseConfig configures a LeaseStore.
+type LeaseConfig struct {
+	Client *Client
+	// Claims, Namespaces and Catalog tell the install's Leases from those of others.
+	Claims, Namespaces []string
+	Catalog            *catalog.Catalog
+	// Identity is this scaler's name in the election.
+	Identity string
+	Log      *zap.Logger
 }
 
-func (l *LeaseStore) recordName() string { return l.name + "-state" }
+// NewLeaseStore returns the store of one install, which does nothing until Run.
+func NewLeaseStore(cfg LeaseConfig) *LeaseStore { return &LeaseStore{LeaseConfig: cfg} }
+
+// recordOf returns the name of the Lease that goes with an election's.
+func recordOf(election string) string { return election + "-state" }
 
 // Run implements autoscale.Store.
 func (l *LeaseStore) Run(ctx context.Context, seen func(autoscale.Record), elected func()) {
+	for table := l.Catalog.Table(); !table.Loaded(); table = l.Catalog.Table() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-table.Replaced():
+		}
+	}
 	var election sync.WaitGroup
 	defer election.Wait()
 	for ctx.Err() == nil {
 		var err error
-		if l.namespace.Load() == "" {
-			var namespace string
-			if namespace, err = l.client.ownNamespace(ctx); err == nil {
-				l.namespace.Store(namespace)
+		if l.name == "" {
+			if err = l.locate(ctx); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+				continue
+			} else if err == nil {
 				election.Go(func() { l.campaign(ctx, elected) })
 			}
 		}
@@ -71,7 +88,7 @@ func (l *LeaseStore) Run(ctx context.Context, seen func(autoscale.Record), elect
 			err = l.follow(ctx, seen)
 		}
 		if before := l.failure.Swap(err); err != nil && before == nil && ctx.Err() == nil {
-			l.log.Error("cannot read the pools' Lease", zap.Error(err))
+			l.Log.Error("cannot read the pools' Lease", zap.Error(err))
 		}
 		select {
 		case <-ctx.Done():
@@ -80,20 +97,35 @@ func (l *LeaseStore) Run(ctx context.Context, seen func(autoscale.Record), elect
 	}
 }
 
+func (l *LeaseStore) locate(ctx context.Context) error {
+	me, err := l.Client.whoAmI(ctx)
+	if err != nil {
+		return err
+	}
+	in := install{me.account, me.deployment, slices.Sorted(slices.Values(l.Claims)), slices.Sorted(slices.Values(l.Namespaces))}
+	name, err := in.join(ctx, l.Client, me.namespace, func(ref model.Ref) bool { return l.Catalog.Table().Workload(ref) != nil })
+	if err != nil {
+		return err
+	}
+	l.leases, l.namespace, l.name = l.Client.leases.Leases(me.namespace), me.namespace, name
+	l.Log.Info("found the pools' Lease", zap.String("namespace", l.namespace), zap.String("name", name))
+	return nil
+}
+
 // campaign stands for election until ctx ends, and then frees the Lease.
 func (l *LeaseStore) campaign(ctx context.Context, elected func()) {
 	for ctx.Err() == nil {
 		var elector *leaderelection.LeaderElector
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 			Lock: &resourcelock.LeaseLock{
-				LeaseMeta: metav1.ObjectMeta{Namespace: l.namespace.Load(), Name: l.name},
-				Client:    l.client.leases, LockConfig: resourcelock.ResourceLockConfig{Identity: l.identity},
+				LeaseMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: l.name},
+				Client:    l.Client.leases, LockConfig: resourcelock.ResourceLockConfig{Identity: l.Identity},
 			},
 			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
 			Callbacks: leaderelection.LeaderCallbacks{
 				OnStartedLeading: func(term context.Context) {
 					l.leading.Store(new(func() bool { return term.Err() == nil && elector.IsLeader() }))
-					l.log.Info("deciding for the pools")
+					l.Log.Info("deciding for the pools")
 					elected()
 				},
 				OnStoppedLeading: func() {}, // The end of the term says so.
@@ -118,9 +150,8 @@ func (l *LeaseStore) Leading() bool {
 func (l *LeaseStore) follow(ctx context.Context, seen func(autoscale.Record)) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	leases := l.client.leases.Leases(l.namespace.Load())
-	options := metav1.ListOptions{FieldSelector: "metadata.name=" + l.recordName()}
-	list, err := leases.List(ctx, options)
+	options := metav1.ListOptions{FieldSelector: "metadata.name=" + recordOf(l.name)}
+	list, err := l.leases.List(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -130,7 +161,7 @@ func (l *LeaseStore) follow(ctx context.Context, seen func(autoscale.Record)) er
 		seen(l.decode(&list.Items[0]))
 	}
 	options.ResourceVersion = list.ResourceVersion
-	changes, err := leases.Watch(ctx, options)
+	changes, err := l.leases.Watch(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -149,7 +180,7 @@ func (l *LeaseStore) follow(ctx context.Context, seen func(autoscale.Record)) er
 func (l *LeaseStore) decode(lease *coordinationv1.Lease) autoscale.Record {
 	var r autoscale.Record
 	if err := json.Unmarshal([]byte(lease.Annotations[recordAnnotation]), &r); err != nil {
-		l.log.Warn("the pools' Lease holds no decision that can be read", zap.Error(err))
+		l.Log.Warn("the pools' Lease holds no decision that can be read", zap.Error(err))
 		r = autoscale.Record{Version: time.Now().UnixNano()}
 	}
 	r.Revision = lease.ResourceVersion
@@ -164,17 +195,16 @@ func (l *LeaseStore) Save(ctx context.Context, r autoscale.Record) (autoscale.Re
 	}
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
 	defer cancel()
-	leases := l.client.leases.Leases(l.namespace.Load())
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
-		Name: l.recordName(), ResourceVersion: r.Revision, Annotations: map[string]string{recordAnnotation: string(data)},
+		Name: recordOf(l.name), ResourceVersion: r.Revision, Annotations: map[string]string{recordAnnotation: string(data)},
 	}}
 	var saved *coordinationv1.Lease
 	if r.Revision != "" {
-		saved, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+		saved, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	}
 	if r.Revision == "" || apierrors.IsNotFound(err) {
 		lease.ResourceVersion = ""
-		saved, err = leases.Create(ctx, lease, metav1.CreateOptions{})
+		saved, err = l.leases.Create(ctx, lease, metav1.CreateOptions{})
 	}
 	if err != nil {
 		return r, fmt.Errorf("lease %s: %w", lease.Name, err)

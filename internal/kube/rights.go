@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -49,18 +50,35 @@ func (c *Client) Allows(ctx context.Context, namespace, account string, r Right)
 	return review.Status.Allowed, err
 }
 
-// ownNamespace returns that of the service account that Rouse runs as, or
-// "default" for a person who runs it from outside.
-func (c *Client) ownNamespace(ctx context.Context) (string, error) {
+// A self is who Rouse runs as.
+type self struct {
+	account string
+	// namespace is that of the service account, or "default" for a person who runs
+	// Rouse from outside.
+	namespace string
+	// deployment is empty unless the account's token belongs to a pod of one.
+	deployment string
+}
+
+// podOfDeployment matches the two suffixes that Kubernetes generates, which have no vowels.
+var podOfDeployment = regexp.MustCompile(`^(.+)-[^-aeiou]{1,10}-[^-aeiou]{5}$`)
+
+func (c *Client) whoAmI(ctx context.Context) (self, error) {
 	var review authenticationv1.SelfSubjectReview
 	if err := c.create(ctx, Resource{Group: authenticationv1.GroupName, Version: "v1", Name: "selfsubjectreviews"}, &review); err != nil {
-		return "", fmt.Errorf("cannot find Rouse's own namespace: %w", err)
+		return self{}, fmt.Errorf("cannot find Rouse's own namespace: %w", err)
 	}
-	if account, ok := strings.CutPrefix(review.Status.UserInfo.Username, "system:serviceaccount:"); ok {
-		namespace, _, _ := strings.Cut(account, ":")
-		return namespace, nil
+	user := review.Status.UserInfo
+	me := self{account: user.Username, namespace: metav1.NamespaceDefault}
+	if account, ok := strings.CutPrefix(user.Username, "system:serviceaccount:"); ok {
+		me.namespace, _, _ = strings.Cut(account, ":")
 	}
-	return metav1.NamespaceDefault, nil
+	for _, pod := range user.Extra["authentication.kubernetes.io/pod-name"] {
+		if parts := podOfDeployment.FindStringSubmatch(pod); parts != nil {
+			me.deployment = parts[1]
+		}
+	}
+	return me, nil
 }
 
 // create sends a review, and reads the answer into it.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"sync"
 	"testing"
 	"time"
@@ -172,4 +173,23 @@ func TestPoolKeepsResidentAcrossRestart(t *testing.T) {
 	t.Log("it still gives way")
 	p.chat("b")
 	assert.Equal(t, []string{"a", "b"}, p.loads())
+}
+
+func TestPoolKeepsItsLeaderWhenFlagsChange(t *testing.T) {
+	t.Parallel()
+	p := installPool(t, "a")
+	history := p.watch("a")
+	p.chat("a")
+	p.awaitMetric(p.Scalers, "a", "rouse_request_rate", 0)
+	lease := regexp.MustCompile(`rouse-pools-\w+`)
+	first := lease.FindString(p.leader().Log())
+
+	for _, scaler := range p.Scalers {
+		scaler.Args = append(scaler.Args, "--namespace="+p.Namespace+","+newNamespace(t), "--claim=127.0.0.1,another")
+		require.NoError(t, scaler.Restart(t.Context()))
+		p.awaitMetric(p.Scalers, "a", "rouse_desired_replicas", 1)
+		p.leader()
+		assert.Equal(t, []string{first, first}, lease.FindAllString(scaler.Log(), -1))
+	}
+	assert.Equal(t, []int{0, 1}, history.Sizes())
 }
