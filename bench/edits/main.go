@@ -21,9 +21,10 @@ import (
 )
 
 var (
-	edits   = flag.Int("edits", 200, "edits of each model")
-	copies  = flag.Int("models", 2, "models for each cooldownPeriod")
-	longest = flag.Int("longest", 3, "the longest cooldownPeriod to try, in seconds")
+	edits    = flag.Int("edits", 200, "edits of each model")
+	copies   = flag.Int("models", 2, "models for each cooldownPeriod")
+	shortest = flag.Int("shortest", 0, "the shortest cooldownPeriod to try, in seconds")
+	longest  = flag.Int("longest", 3, "the longest")
 )
 
 func main() {
@@ -34,9 +35,9 @@ func main() {
 
 func run(ctx context.Context, r *rig.Rig) (err error) {
 	var models []rig.Model
-	for i := range (*longest + 1) * *copies {
+	for i := range (*longest - *shortest + 1) * *copies {
 		models = append(models, rig.Model{
-			Name: fmt.Sprint("model-", i), Settings: rig.Fields{"pool": "main", "maxReplicas": 1}, Spec: rig.Fields{"cooldownPeriod": i / *copies},
+			Name: fmt.Sprint("model-", i), Settings: rig.Fields{"pool": "main", "maxReplicas": 1}, Spec: rig.Fields{"cooldownPeriod": *shortest + i / *copies},
 		})
 	}
 	in, err := r.Install(ctx, rig.Config{Namespace: "edits", Args: []string{fmt.Sprint("--pool=main=", len(models))}})
@@ -60,8 +61,8 @@ func run(ctx context.Context, r *rig.Rig) (err error) {
 		return err
 	}
 	fmt.Printf("Times that each busy model went to 0 in %d edits, with pollingInterval: 1\n", *edits)
-	for cooldown := range *longest + 1 {
-		fmt.Printf("cooldownPeriod: %d  %v\n", cooldown, stops[cooldown**copies:][:*copies])
+	for i := 0; i < len(models); i += *copies {
+		fmt.Printf("cooldownPeriod: %d  %v\n", models[i].Spec["cooldownPeriod"], stops[i:i+*copies])
 	}
 	return nil
 }
