@@ -23,16 +23,20 @@ type labels struct {
 type annotations struct {
 	Stop           string  `json:"serving.kserve.io/stop"`
 	AIBrixModel    string  `json:"model.aibrix.ai/name"` // For a name that a label cannot hold.
-	Paused         string  `json:"autoscaling.keda.sh/paused"`
+	Paused         *string `json:"autoscaling.keda.sh/paused"`
 	PausedReplicas *string `json:"autoscaling.keda.sh/paused-replicas"`
-	PausedScaleIn  string  `json:"autoscaling.keda.sh/paused-scale-in"`
-	PausedScaleOut string  `json:"autoscaling.keda.sh/paused-scale-out"`
+	PausedScaleIn  *string `json:"autoscaling.keda.sh/paused-scale-in"`
+	PausedScaleOut *string `json:"autoscaling.keda.sh/paused-scale-out"`
 }
 
-// isOn reads a pause annotation as KEDA does: what is not false is true.
-func isOn(text string) bool {
-	on, err := strconv.ParseBool(text)
-	return text != "" && (on || err != nil)
+// isOn reads a pause annotation as KEDA does: one that is there and not false
+// is true, even if it is empty.
+func isOn(text *string) bool {
+	if text == nil {
+		return false
+	}
+	on, err := strconv.ParseBool(*text)
+	return on || err != nil
 }
 
 // paused reports whether KEDA will not take the workload's replicas away.

@@ -159,3 +159,24 @@ func TestBackOffThatGivesNoCauseKeepsTheLastVerdict(t *testing.T) {
 	assert.True(t, m.startupOf(state("ErrImagePull", "not found")).Permanent)
 	assert.True(t, m.startupOf(backOff).Permanent)
 }
+
+func TestGatedPodWaitsToBeScheduled(t *testing.T) {
+	s := still{}
+	s.addModel("m", 1, "")
+	s.addPod("m", `"conditions":[{"type":"PodScheduled","status":"False","reason":"SchedulingGated"}]`)
+	status := s.awaitStartup(t, "m").Status()
+	assert.Equal(t, wait.Unschedulable, status.Startup.Cause)
+	assert.Equal(t, "its pod is waiting to be scheduled", status.Startup.Message())
+	assert.Equal(t, 1, status.Counts.Unschedulable, "which has the next variant cover for it")
+}
+
+func TestPauseAnnotationsAreReadAsKEDADoes(t *testing.T) {
+	for value, on := range map[string]bool{"": true, "true": true, "yes": true, "false": false, "0": false} {
+		read := func(name string) *annotations {
+			return decode[annotations](t, fmt.Sprintf(`{"autoscaling.keda.sh/%s":%q}`, name, value))
+		}
+		got := []bool{read("paused").paused(), read("paused").staysAtZero(), read("paused-scale-in").paused(), read("paused-scale-out").staysAtZero()}
+		assert.Equal(t, []bool{on, on, on, on}, got, value)
+	}
+	assert.False(t, annotations{}.paused())
+}

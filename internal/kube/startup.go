@@ -58,6 +58,10 @@ func (p *pod) startup() catalog.Startup {
 		return catalog.Startup{Wait: wait.Wait{Cause: wait.NoGPU, Detail: scheduled.Message}}
 	case scheduled.Status == "False" && scheduled.Reason == "Unschedulable":
 		return catalog.Startup{Wait: wait.Wait{Cause: wait.Unschedulable, Detail: scheduled.Message}}
+	case scheduled.Status == "False" && scheduled.Reason == "SchedulingGated": // As while Kueue has no quota for it.
+		return catalog.Startup{Wait: wait.Wait{
+			Cause: wait.Unschedulable, Note: "its pod is waiting to be scheduled", Detail: "SchedulingGated: " + cmp.Or(scheduled.Message, "it has a scheduling gate"),
+		}}
 	}
 
 	// A pod is as far as the last of its containers.
