@@ -102,8 +102,16 @@ func (m *Model) recordCheck(p *dispatch.Pod, status int) {
 		if found = dispatch.Serving; !p.Passed() {
 			m.Server.Started(serverAt(p.Target))
 		}
+		if !p.Loaded && !m.waitsForPool() {
+			m.Meter.Loaded(time.Now())
+		}
+		p.Loaded = true
 	case !passes && status > 0:
 		found = dispatch.Loading
+	case status == 0 && p.Static && (m.dispatcher.Len() == 0 || m.waitsForPool()):
+		// A fixed address outlives its server, which is taken to have stopped if it
+		// is silent before a wake. After a refused dial, it may only have stumbled.
+		p.Loaded = false
 	}
 	m.dispatcher.Checked(p, found)
 }

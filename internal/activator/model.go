@@ -62,12 +62,21 @@ func (m *Model) close(err error) {
 // SetPeers sets what the other activators use of the model's pods.
 func (m *Model) SetPeers(peers model.Usage) { m.update(func() { m.dispatcher.SetPeers(peers) }) }
 
+// waitsForPool reports whether the model lacks room, or is giving it up. The caller holds the mutex.
+func (m *Model) waitsForPool() bool {
+	notice := m.dispatcher.Notice()
+	return notice.Draining || notice.Note != ""
+}
+
 // update makes a change under the lock, and then restores the invariants: no
 // request waits while a pod has room, the meter knows the state of the queue,
 // and each pod that needs checking is being checked.
 func (m *Model) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.waitsForPool() {
+		m.Meter.Postpone(time.Now())
+	}
 	change()
 
 	d, now := &m.dispatcher, time.Now()

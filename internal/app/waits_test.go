@@ -1,6 +1,7 @@
 package app
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -51,5 +52,46 @@ func TestBusyModelIsNotSaidToBeLoading(t *testing.T) {
 		assert.Equal(w, status.Ready, m.State)
 		assert.Equal(w, wait.Busy, m.Wait.Cause)
 		assert.Contains(w, (<-second).body, `"cause":"busy"`)
+	})
+}
+
+func TestBlipIsNotALoad(t *testing.T) {
+	simulate(t, func(w *world) {
+		pod := w.sleepingPod(nil)
+		w.models(pod.entry("m"))
+		a := w.activator()
+		usualAfter := func(outage time.Duration, mend func()) float64 {
+			answer, _ := a.begin(chat("m"))
+			w.pass(outage)
+			mend()
+			require.Equal(w, "200", (<-answer).outcome())
+			return a.status().Models[0].UsualLoadSeconds
+		}
+		assert.InDelta(w, 40, usualAfter(40*time.Second, pod.up), 0.2)
+
+		pod.kill()
+		w.pass(0)
+		assert.InDelta(w, 40, usualAfter(300*time.Millisecond, pod.up), 0.2, "a refused dial")
+
+		pod.health.Store(http.StatusServiceUnavailable)
+		w.pass(2 * time.Second)
+		assert.InDelta(w, 40, usualAfter(time.Second, func() { pod.health.Store(0) }), 0.2, "a lapse in readiness")
+
+		pod.kill()
+		w.pass(time.Minute)
+		assert.InDelta(w, 20, usualAfter(20*time.Second, pod.up), 0.2, "a server that had stopped")
+	})
+}
+
+func TestWaitForAPoolIsNotALoad(t *testing.T) {
+	inBothShapes(t, func(w *world, start func() (*program, *program)) {
+		pods := map[string]*pod{"a": w.sleepingPod(nil), "b": w.sleepingPod(nil)}
+		w.pooled("1", pods["a"].entry("a", "minStay: 100"), pods["b"].entry("b"))
+		a, s := start()
+		s.runNode(pods)
+		require.Equal(w, "200", a.ask("a").outcome())
+		require.Equal(w, "200", a.ask("b").outcome())
+		w.pass(time.Second)
+		assert.InDelta(w, loadTime.Seconds(), s.status().Models[1].UsualLoadSeconds, 1.5)
 	})
 }

@@ -32,7 +32,7 @@ type Traffic struct {
 	// it has lacked one.
 	Wanted   bool
 	Waking   time.Duration
-	LoadTime time.Duration // That of the last wake.
+	LoadTime time.Duration // As in model.Demand.
 	PoolNote string
 }
 

@@ -62,6 +62,7 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 			w.Startup = startup
 		}
 	}
+	e.history.remember(running)
 
 	if counts.Running = len(running); d != nil {
 		counts.Running = max(counts.Running, d.Spec.Replicas)

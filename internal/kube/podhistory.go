@@ -11,6 +11,8 @@ import (
 type podHistory struct {
 	loading  string // The pod that is being timed.
 	loadTime time.Duration
+	// loaded has the start of each pod that has been seen ready since then.
+	loaded   map[string]time.Time
 	flapping string // The pod whose last pull failed for a cause that may pass.
 }
 
@@ -20,7 +22,7 @@ func (m *podHistory) startupOf(p *pod) catalog.Startup {
 	switch {
 	// Only a load that was seen under way is timed: a pod found ready may have
 	// lost and regained its readiness long after it loaded.
-	case startup.Cause == wait.Loading && time.Since(p.Started) < justStarted:
+	case startup.Cause == wait.Loading && time.Since(p.Started) < justStarted && !m.loaded[name].Equal(p.Started):
 		m.loading = name
 	case p.ready() && m.loading == name:
 		m.loading, m.loadTime = "", max(startup.Since.Sub(p.Started), 0)
@@ -33,6 +35,18 @@ func (m *podHistory) startupOf(p *pod) catalog.Startup {
 		m.flapping = ""
 	}
 	return startup
+}
+
+// remember notes which of the workload's present pods have loaded, so that a
+// lapse in their readiness is not timed as a load.
+func (m *podHistory) remember(pods []*pod) {
+	loaded := map[string]time.Time{}
+	for _, p := range pods {
+		if name := p.Metadata.Name; p.ready() || m.loaded[name].Equal(p.Started) {
+			loaded[name] = p.Started
+		}
+	}
+	m.loaded = loaded
 }
 
 const justStarted = time.Minute

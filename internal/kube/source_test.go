@@ -180,3 +180,24 @@ func TestPauseAnnotationsAreReadAsKEDADoes(t *testing.T) {
 	}
 	assert.False(t, annotations{}.paused())
 }
+
+func TestLapseInReadinessIsNotALoad(t *testing.T) {
+	s := still{}
+	s.addModel("m", 1, "")
+	s.run(t, func(c *running) {
+		now := func() string { return time.Now().UTC().Format(time.RFC3339) }
+		started := now()
+		becomeReadyAfter := func(d time.Duration) time.Duration {
+			for _, ready := range []string{"False", "True"} {
+				c.send("pods", "MODIFIED", podJSON("p", `"app":"m"`, fmt.Sprintf(
+					`"conditions":[{"type":"Ready","status":%q,"lastTransitionTime":%q}],"containerStatuses":[{"state":{"running":{"startedAt":%q}}}]`, ready, now(), started)))
+				time.Sleep(d)
+			}
+			return c.workload("m").Status().Startup.Usual
+		}
+		assert.Equal(t, 10*time.Second, becomeReadyAfter(10*time.Second))
+		assert.Equal(t, 10*time.Second, becomeReadyAfter(time.Second))
+		started = now()
+		assert.Equal(t, 7*time.Second, becomeReadyAfter(7*time.Second), "a container that has restarted loads again")
+	})
+}

@@ -12,7 +12,7 @@ type Demand struct {
 	LastActive  time.Time // When a request last arrived or ended; zero if none has.
 	WakeStarted time.Time // When a request found no ready pod; zero once there is one.
 	Work        Work
-	LoadTime    time.Duration // That of the last wake; zero if there has been none.
+	LoadTime    time.Duration // How long a pod took to load in the last wake; zero if there has been none.
 }
 
 // Plus returns the demand of two activators together.

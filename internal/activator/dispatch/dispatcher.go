@@ -67,6 +67,7 @@ func (d *Dispatcher[T]) SetPods(targets []Target) {
 			p = new(Pod)
 			d.pods, known[t.Addr] = append(d.pods, p), p
 		}
+		p.Loaded = p.Loaded && p.state != Removed && p.Name == t.Name
 		if p.state == Removed || p.Passed() && p.Pod.State == catalog.Ready && t.Pod.State != catalog.Ready {
 			p.state = Unchecked
 		}

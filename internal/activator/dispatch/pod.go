@@ -46,6 +46,10 @@ type Pod struct {
 	Target
 	health
 
+	// Loaded is for the caller, to note that the pod's server has passed a check
+	// since it started. It is cleared when another pod takes the address.
+	Loaded bool
+
 	state State
 	open  int
 	turn  float64 // Grows with each request, and less so the more capacity the pod has.

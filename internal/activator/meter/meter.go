@@ -11,7 +11,8 @@ import (
 )
 
 // A Meter takes no lock. Arrive, Depart and the readers may be called from any
-// goroutine; calls to Configure must not overlap, nor may calls to Queue.
+// goroutine; calls to Configure must not overlap, nor may calls to Queue,
+// Postpone and Loaded.
 type Meter struct {
 	onChange func()
 	config   atomic.Pointer[config]
@@ -22,6 +23,7 @@ type Meter struct {
 	loadTime    atomic.Int64
 	lastActive  stamp
 	wakeStarted stamp
+	postponed   time.Time
 }
 
 type config struct {
@@ -104,7 +106,6 @@ func (m *Meter) Queue(now time.Time, held int, ready bool) (woke time.Duration, 
 		// A model that loaded after its client left gets a full idleTimeout,
 		// or it would be stopped before the retry arrives.
 		m.lastActive.swap(now)
-		m.loadTime.Store(int64(now.Sub(started)))
 		m.wakeStarted.clear()
 		m.onChange()
 		return now.Sub(started), true
@@ -115,6 +116,20 @@ func (m *Meter) Queue(now time.Time, held int, ready bool) (woke time.Duration, 
 		m.onChange()
 	}
 	return 0, false
+}
+
+// Postpone records that until now the model has waited for room in its pool,
+// which is no part of its load time.
+func (m *Meter) Postpone(now time.Time) { m.postponed = now }
+
+// Loaded records that a pod is ready for the first time since it started. If a
+// wake waits for it, that gives the load time. It must come before Queue's call.
+func (m *Meter) Loaded(now time.Time) {
+	started := m.wakeStarted.load()
+	took := min(now.Sub(started), now.Sub(m.postponed))
+	if now.Sub(started) < m.config.Load().wakeTimeout && took > 0 {
+		m.loadTime.Store(int64(took))
+	}
 }
 
 // Open returns the number of requests that are held or in flight.

@@ -40,6 +40,7 @@ func TestWakeOutlivesItsClientAndEndsAtAReadyPod(t *testing.T) {
 	assert.Equal(t, model.Demand{Undrained: 1, WakeStarted: at(1)}, m.Demand(at(50)))
 	assert.Equal(t, 1, edges)
 
+	m.Loaded(at(61))
 	took, ok := m.Queue(at(61), 0, true)
 	assert.True(t, ok)
 	assert.Equal(t, time.Minute, took)

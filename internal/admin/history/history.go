@@ -42,7 +42,7 @@ type Reading struct {
 	Secondary bool
 	// WakeStarted is zero unless a wake is under way.
 	WakeStarted time.Time
-	// LoadTime is how long the last wake took, if that is known.
+	// LoadTime is how long the last wake took to load, if that is known.
 	LoadTime time.Duration
 }
 

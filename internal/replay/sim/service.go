@@ -24,6 +24,7 @@ type service struct {
 
 	touched      bool
 	ticking      bool
+	queued       bool // It waited for its pool at the last review.
 	tracked      time.Duration
 	next, expiry alarm
 	tally        tally
@@ -86,6 +87,7 @@ func (v *service) setPods() {
 	for _, p := range v.dispatcher.Pods() {
 		if p.State() == dispatch.Unchecked {
 			v.dispatcher.Checked(p, dispatch.Serving)
+			v.meter.Loaded(v.clock())
 		}
 	}
 	v.release()
@@ -177,6 +179,13 @@ func (v *service) review() {
 	}
 
 	now := v.clock()
+	if v.queued {
+		v.meter.Postpone(now)
+	}
+	v.queued = slices.ContainsFunc(v.variants, func(w *workload) bool {
+		allocation := v.autoscaler.Pools.Allocation(w.Group)
+		return allocation.Position > 0 || allocation.HoldsRequests()
+	})
 	demand := v.demand(now)
 	// Only some models need a look each second.
 	watchful := v.DirectScale || v.model.Settings.MaxConcurrency > 0 || len(v.variants) > 1
