@@ -46,3 +46,20 @@ func TestHistoryHasAWakeThatFellBetweenTwoReadings(t *testing.T) {
 		}
 	})
 }
+
+func TestReplicasFollowTheEndpoints(t *testing.T) {
+	inBothShapes(t, func(w *world, start func() (*program, *program)) {
+		pod := w.sleepingPod(nil)
+		w.models(pod.entry("m"))
+		a, s := start()
+		for _, step := range []struct {
+			change func()
+			want   int
+		}{{pod.up, 1}, {pod.kill, 0}} {
+			step.change()
+			w.pass(2 * time.Second)
+			assert.Equal(w, []int{step.want, step.want}, []int{a.status().Models[0].Replicas, s.status().Models[0].Replicas})
+			w.pass(time.Minute)
+		}
+	})
+}

@@ -25,9 +25,7 @@ func (p *process) startSource() error {
 	if p.ModelFile != "" {
 		s := &file.Source{Path: p.ModelFile, Defaults: p.Models, Catalog: p.catalog, Check: probe.New(p.Network.Dial).Check}
 		p.source = s
-		if p.autoscaler != nil {
-			p.background(s.Run)
-		}
+		p.background(s.Run)
 		return p.follow(s.Load, p.ModelFile)
 	}
 	s := kube.NewSource(kube.SourceConfig{

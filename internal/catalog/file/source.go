@@ -86,8 +86,7 @@ func (s *Source) measure(specs []catalog.Entry) {
 	for i := range specs {
 		spec := &specs[i]
 		if known := s.Catalog.Table().Workload(spec.Ref); known != nil && known.Settings.Model == spec.Settings.Model {
-			spec.Status.Counts = known.Status().Counts
-			spec.Status.Replicas = spec.Status.Counts.Ready
+			spec.Status.Counts, spec.Status.Replicas = known.Status().Counts, known.Status().Replicas
 			continue
 		}
 		checks.Go(func() error {
@@ -157,8 +156,8 @@ func (s *Source) recount(ctx context.Context, o *catalog.Workload) {
 	counts := s.count(ctx, &o.Settings, w.Pods)
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if counts != w.Counts && ctx.Err() == nil && s.Catalog.Table().Workload(o.Ref) == o {
-		w.Counts = counts
+	if (counts != w.Counts || counts.Running != w.Replicas) && ctx.Err() == nil && s.Catalog.Table().Workload(o.Ref) == o {
+		w.Counts, w.Replicas = counts, counts.Running
 		s.Catalog.SetStatus(o.Ref, w)
 	}
 }
