@@ -104,20 +104,23 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	m.Ready = m.Ready && (!desired.Waking || !allocation.ReadySince.IsZero())
 	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
 
-	m.Pinned = root.Settings.MinReplicaCount
+	pinned := root.Settings.MinReplicaCount
 	if root.Paused || !root.Scalable() { // KEDA will leave it as it is.
-		m.Pinned = max(m.Pinned, m.Parts[0].Running)
+		pinned = max(pinned, m.Parts[0].Running)
 	}
-	want := max(desired.Replicas, m.Pinned)
+	want := max(desired.Replicas, pinned)
 	if inPool.Resident && root.Settings.Resident {
 		want = max(want, root.Settings.MinReplicasOnWake)
 	}
-	for n := 1; n <= want; n++ {
-		m.Steps = append(m.Steps, group.Replicas(n))
+	// KEDA wakes it straight to its first replicas, so those are one step.
+	first := root.Settings.FirstReplicas()
+	level := func(replicas int) int { return max(replicas-first+1, min(replicas, 1)) }
+	for step := range level(want) {
+		m.Steps = append(m.Steps, group.Replicas(first+step))
 	}
-	m.Need = min(desired.Reason.Need, desired.Replicas)
+	m.Pinned, m.Need = level(pinned), level(min(desired.Reason.Need, desired.Replicas))
 	if desired.Reason.Basis != policy.ByMinimum {
-		m.Need = desired.Replicas
+		m.Need = level(desired.Replicas)
 	}
 	if m.Active {
 		a.addRoleSteps(&m, group, demand, now)

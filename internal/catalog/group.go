@@ -18,7 +18,7 @@ func (g Group) Replicas(n int) []int {
 	sizes[0] = n
 	for i, w := range g[1:] {
 		least, most := w.Settings.Ratio(sizes[slices.Index(g, w.Leader)])
-		sizes[i+1] = max(least, min(w.Settings.MinReplicaCount, most))
+		sizes[i+1] = max(least, min(w.Settings.MinActiveCount, most))
 	}
 	return sizes
 }
@@ -59,14 +59,17 @@ func (t *Table) formGroups() {
 	}
 }
 
-// checkFit rejects a group whose roles fit their pool only one by one.
+// checkFit rejects a group whose first replicas and roles fit their pool only one by one.
 func (t *Table) checkFit(group Group) {
 	taken := map[string]model.GPUs{}
-	for i, n := range group.Replicas(1) {
+	for i, n := range group.Replicas(group[0].Settings.FirstReplicas()) {
 		s := &group[i].Settings
 		taken[s.Pool] += model.GPUs(n) * s.GPUs
 		if pool, ok := t.pools.Find(s.Pool); ok && taken[s.Pool] > pool.GPUs {
 			err := fmt.Errorf("has %v GPUs, and one replica of %s with its roles needs more", pool.GPUs, group[0].Ref.Name)
+			if first := group[0].Settings.FirstReplicas(); first > 1 {
+				err = fmt.Errorf("has %v GPUs, too few for the minReplicaCount of %d at which %s wakes", pool.GPUs, first, group[0].Ref.Name)
+			}
 			for _, w := range group {
 				w.reject("pool", s.Pool, err)
 				w.WakeErr = fmt.Errorf("its pool %w", err)

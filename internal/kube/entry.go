@@ -61,6 +61,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 		e.Settings, e.trusted, e.LastGood = before.Settings, true, true
 		// KEDA goes by the object as it is now.
 		e.Settings.MinReplicaCount = min(read.Settings.MinReplicaCount, e.Settings.MaxReplicas)
+		e.Settings.MinActiveCount = min(read.Settings.MinActiveCount, e.Settings.MaxReplicas)
 	default:
 		e.WakeErr = errors.New("its settings are invalid; the events of its ScaledObject say why")
 	}

@@ -196,7 +196,12 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	}
 	s.MaxReplicas = cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas)
 	s.MinReplicasOnWake = min(cmp.Or(s.MinReplicasOnWake, defaults.MinReplicasOnWake), s.MaxReplicas)
-	s.MinReplicaCount = min(target.MinReplicaCount, s.MaxReplicas)
+	s.MinActiveCount = min(target.MinReplicaCount, s.MaxReplicas)
+	// Only 0 has an effect: from any other count, the HPA goes back to the minimum.
+	if idle := target.IdleReplicaCount; idle == nil || *idle > 0 {
+		s.MinReplicaCount = s.MinActiveCount
+	}
+	s.MinReplicasOnWake = max(s.MinReplicasOnWake, s.FirstReplicas())
 	s.OverTime, s.CountOnly = Last, defaults.CountOnly
 	s.MinRatio = cmp.Or(s.MinRatio, min(1, cmp.Or(s.MaxRatio, 1)))
 	s.Resident = s.IdleTimeout == 0

@@ -45,6 +45,9 @@ type Settings struct {
 	MinReplicas int
 	// MinReplicaCount is the floor that KEDA keeps, whatever Rouse's number.
 	MinReplicaCount int
+	// MinActiveCount is KEDA's floor while the model is active. It is above
+	// MinReplicaCount where an idleReplicaCount of 0 lets the model sleep.
+	MinActiveCount int
 
 	PodMetric       string
 	PodMetricTarget float64
@@ -80,6 +83,15 @@ type Settings struct {
 // NeedsPodCounts reports whether the model's size depends on the state of pods
 // that are not ready.
 func (s *Settings) NeedsPodCounts() bool { return s.Variant || s.Pool != "" }
+
+// FirstReplicas returns the size at which the workload wakes, which a pool must
+// grant whole. A minimum that is always kept does not count, since it never wakes.
+func (s *Settings) FirstReplicas() int {
+	if s.MinReplicaCount > 0 {
+		return 1
+	}
+	return max(s.MinActiveCount, 1)
+}
 
 // TakesRequests reports whether Rouse sends requests to the workload's pods.
 func (s *Settings) TakesRequests() bool { return !s.CountOnly && s.Follows == "" }
@@ -117,9 +129,10 @@ var StandardDefaults = Defaults{Window: 30 * time.Second, CapacityRPS: 1, MinRep
 type Target struct {
 	Namespace, Name string
 	// Model is the name that a platform gives the model, if not Name.
-	Model           string
-	MinReplicaCount int
-	MaxReplicaCount int // Zero if not set.
+	Model            string
+	MinReplicaCount  int
+	MaxReplicaCount  int // Zero if not set.
+	IdleReplicaCount *int
 }
 
 // SharedDifferences returns the keys that variants of one model share, and on

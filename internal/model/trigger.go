@@ -41,6 +41,7 @@ var homes = map[string]string{
 	"authenticationRef":     "beside the trigger's type",
 	"minReplicaCount":       "in the ScaledObject's spec",
 	"maxReplicaCount":       "in the ScaledObject's spec",
+	"idleReplicaCount":      "in the ScaledObject's spec",
 	"pollingInterval":       "in the ScaledObject's spec",
 	"cooldownPeriod":        "in the ScaledObject's spec",
 	"initialCooldownPeriod": "in the ScaledObject's spec",

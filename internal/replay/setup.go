@@ -86,6 +86,7 @@ var elsewhere = map[string]string{
 	"stabilizationWindowSeconds": "--hpa-stabilization",
 	"maxReplicaCount":            "--set maxReplicas",
 	"minReplicaCount":            "a ScaledObject in --config",
+	"idleReplicaCount":           "a ScaledObject in --config",
 }
 
 // Set overrides a setting for all models, from "key=value". The value is

@@ -34,6 +34,8 @@ type Plan struct {
 	Namespace, Name          string
 	Target                   scaledobject.Target
 	MinReplicas, MaxReplicas int
+	// IdleReplicas is set only to keep that of an existing ScaledObject.
+	IdleReplicas *int
 	// The timers are in seconds.
 	Polling, Cooldown, Stabilization int
 	Address                          string
@@ -152,6 +154,11 @@ func (p *Plan) setReplicaBounds(res *Resources, existing *scaledobject.Object, o
 	if p.MaxReplicas = cmp.Or(opts.MaxReplicas, max(p.MaxReplicas, p.MinReplicas)); p.MinReplicas > p.MaxReplicas {
 		return fmt.Errorf("--max-replicas is below the minimum of %d; lower that with --min-replicas", p.MinReplicas)
 	}
+	// KEDA refuses one that is not below the minimum.
+	if existing != nil && existing.Spec.IdleReplicaCount != nil && *existing.Spec.IdleReplicaCount < p.MinReplicas {
+		p.IdleReplicas = existing.Spec.IdleReplicaCount
+		p.notef("it keeps its idleReplicaCount of %d, so the minimum of %d holds only while it is in use", *p.IdleReplicas, p.MinReplicas)
+	}
 	return nil
 }
 
@@ -244,7 +251,9 @@ func (p *Plan) noteChangedSettings(present map[string]string) {
 func (p *Plan) validate(rouse *installed.Install) error {
 	metadata := maps.Clone(p.Settings)
 	metadata[model.AddressKey] = p.Address
-	target := model.Target{Namespace: p.Namespace, Name: p.Target.Name, MinReplicaCount: p.MinReplicas, MaxReplicaCount: p.MaxReplicas}
+	target := model.Target{
+		Namespace: p.Namespace, Name: p.Target.Name, MinReplicaCount: p.MinReplicas, MaxReplicaCount: p.MaxReplicas, IdleReplicaCount: p.IdleReplicas,
+	}
 	if _, err := model.ParseTrigger(metadata, target, rouse.Config.Models); err != nil {
 		return err
 	}

@@ -152,3 +152,15 @@ func TestRefusals(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestIdleReplicaCountIsKept(t *testing.T) {
+	s := res(t, `{image: own}`, ownService+`scaledObjects:
+  - metadata: {name: chat}
+    spec: {scaleTargetRef: {name: chat}, idleReplicaCount: 0, minReplicaCount: 2, triggers: [{type: external, metadata: {scalerAddress: "rouse-scaler:1"}}]}`)
+	_, out := plan(t, s, nil)
+	assert.Contains(t, out, "\n  idleReplicaCount: 0\n  minReplicaCount: 2\n")
+
+	p, err := NewPlan(s, installed.Default(nil), Options{MinReplicas: new(0)})
+	require.NoError(t, err)
+	assert.Nil(t, p.IdleReplicas)
+}

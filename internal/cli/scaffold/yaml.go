@@ -40,6 +40,9 @@ spec:
     kind: {{text .Target.Kind}}
     {{- end}}
     name: {{text .Target.Name}}
+  {{- with .IdleReplicas}}
+  idleReplicaCount: {{.}}
+  {{- end}}
   minReplicaCount: {{.MinReplicas}}
   maxReplicaCount: {{.MaxReplicas}}
   pollingInterval: {{.Polling}}

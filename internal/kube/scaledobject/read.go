@@ -68,7 +68,10 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 		})
 	}
 
-	target := model.Target{Namespace: namespace, Name: s.ScaleTargetRef.Name, MinReplicaCount: s.MinReplicaCount, MaxReplicaCount: s.MaxReplicaCount}
+	target := model.Target{
+		Namespace: namespace, Name: s.ScaleTargetRef.Name,
+		MinReplicaCount: s.MinReplicaCount, MaxReplicaCount: s.MaxReplicaCount, IdleReplicaCount: s.IdleReplicaCount,
+	}
 	if model.IsKServe(trigger.Metadata) {
 		target.Model = cmp.Or(inferenceService, strings.TrimSuffix(target.Name, "-predictor"))
 	}

@@ -102,7 +102,7 @@ func (w *workload) keda(active bool) time.Duration {
 	case running < pinned:
 		w.resize(pinned)
 	case active && running == 0 && (polling || !w.timers.Polled):
-		w.resize(1)
+		w.resize(w.Settings.FirstReplicas())
 	case !active && running > 0 && pinned == 0 && polling && now > w.lastActive+w.timers.Cooldown:
 		w.resize(0)
 	case active && running == 0:
@@ -134,7 +134,7 @@ func (w *workload) hpa(metric int) time.Duration {
 		default:
 			want = min(want, max(2*current, current+4))
 		}
-		w.resize(min(max(want, w.Settings.MinReplicaCount, 1), w.Settings.MaxReplicas))
+		w.resize(min(max(want, w.Settings.MinActiveCount, 1), w.Settings.MaxReplicas))
 	}
 	return after(now, w.timers.Sync)
 }
