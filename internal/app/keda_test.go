@@ -77,6 +77,24 @@ func TestTriggerMistakeNamesKeyAndValue(t *testing.T) {
 	})
 }
 
+func TestTriggerMistakeDoesNotStopAModelOfAFile(t *testing.T) {
+	inBothShapes(t, func(w *world, start func() (*program, *program)) {
+		w.models(w.sleepingPod(nil).entry("m"))
+		a, s := start()
+		a.begin(chat("m"))
+		w.pass(5 * time.Second)
+		keda := s.keda("m")
+		keda.ref.ScalerMetadata = map[string]string{"capacityRPS": "lots"}
+		assert.Equal(w, 1, keda.desired())
+		assert.Contains(w, s.status().Models[0].Error, `capacityRPS: "lots"`)
+		assert.Equal(w, 1.0, s.metric("rouse_invalid_objects"))
+
+		keda.ref.ScalerMetadata = nil
+		assert.Equal(w, 1, keda.desired())
+		assert.Zero(w, s.metric("rouse_invalid_objects"))
+	})
+}
+
 func TestKEDACannotReachAcrossNamespaces(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(`model: busy, namespace: other`, `model: m`)
