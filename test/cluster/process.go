@@ -84,6 +84,9 @@ func spawn(cmd *exec.Cmd, env []string) (exited <-chan error, err error) {
 	return result, <-started
 }
 
+// Pid returns the process's ID.
+func (p *Process) Pid() int { return p.process.Pid }
+
 // Signal sends a signal and does not wait.
 func (p *Process) Signal(sig os.Signal) error { return p.process.Signal(sig) }
 

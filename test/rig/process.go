@@ -31,6 +31,9 @@ type Process struct {
 
 func (p *Process) current() *cluster.Process { return p.runs[len(p.runs)-1] }
 
+// Pid returns the ID of the last run.
+func (p *Process) Pid() int { return p.current().Pid() }
+
 // Start runs a process that has ended, and waits until it is ready.
 func (p *Process) Start(ctx context.Context) error {
 	run, err := p.install.rig.RunWithEnv(p.install.Namespace+"."+p.Name, filepath.Join(p.bin, p.program), p.env, p.Args)

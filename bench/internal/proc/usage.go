@@ -32,8 +32,11 @@ type Usage struct {
 }
 
 // Usage asks the kernel, since a scrape would add to what it measures.
-func (p *Process) Usage() (Usage, error) {
-	dir := fmt.Sprintf("/proc/%d/", p.cmd.Process.Pid)
+func (p *Process) Usage() (Usage, error) { return UsageOf(p.cmd.Process.Pid) }
+
+// UsageOf is Usage for a process that something else has started.
+func UsageOf(pid int) (Usage, error) {
+	dir := fmt.Sprintf("/proc/%d/", pid)
 	status, err := os.ReadFile(dir + "status")
 	if err != nil {
 		return Usage{}, err
@@ -51,8 +54,8 @@ func (p *Process) Usage() (Usage, error) {
 	// where /proc counts in ticks of 10 ms.
 	const schedulerClock = 2
 	var cpu unix.Timespec
-	if err := unix.ClockGettime(^int32(p.cmd.Process.Pid)<<3|schedulerClock, &cpu); err != nil {
-		return Usage{}, fmt.Errorf("CPU time of process %d: %w", p.cmd.Process.Pid, err)
+	if err := unix.ClockGettime(^int32(pid)<<3|schedulerClock, &cpu); err != nil {
+		return Usage{}, fmt.Errorf("CPU time of process %d: %w", pid, err)
 	}
 	u.CPU = time.Duration(cpu.Nano())
 	return u, nil
