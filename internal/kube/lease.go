@@ -119,7 +119,7 @@ func (l *LeaseStore) campaign(ctx context.Context, elected func()) {
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 			Lock: &resourcelock.LeaseLock{
 				LeaseMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: l.name},
-				Client:    l.Client.leases, LockConfig: resourcelock.ResourceLockConfig{Identity: l.Identity},
+				Client:    l.Client.election, LockConfig: resourcelock.ResourceLockConfig{Identity: l.Identity},
 			},
 			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
 			Callbacks: leaderelection.LeaderCallbacks{
