@@ -29,13 +29,16 @@ import (
 // The test cluster starts no pod of this namespace.
 const namespace = "rouse"
 
+// restricted is what that namespace requires of a container.
+const restricted = `{"runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}`
+
 const gatedPod = `
 apiVersion: v1
 kind: Pod
 metadata: {name: llama, labels: {app: llama}}
 spec:
   schedulingGates: [{name: example.com/never}]
-  containers: [{name: server, image: fake}]
+  containers: [{name: server, image: fake, securityContext: ` + restricted + `}]
 `
 
 var (
@@ -105,10 +108,14 @@ func crowd(ctx context.Context, r *rig.Rig) error {
 	}
 	core := corev1.SchemeGroupVersion.WithResource
 
+	var security rig.Fields
+	if err := json.Unmarshal([]byte(restricted), &security); err != nil {
+		return err
+	}
 	// Many small fields, as in a real pod, cost more to decode than one long one.
 	var env []rig.Fields
 	spec := func() rig.Fields {
-		return rig.Fields{"containers": []rig.Fields{{"name": "app", "image": "app", "env": env}}}
+		return rig.Fields{"containers": []rig.Fields{{"name": "app", "image": "app", "env": env, "securityContext": security}}}
 	}
 	pod := func(i int) rig.Fields {
 		name := fmt.Sprintf("other-%05d", i)
