@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/test/cluster"
 	"github.com/rouse-scaler/rouse/test/rig"
 )
@@ -33,7 +34,7 @@ func (p *pool) fill(ctx context.Context, models, resident int) error {
 		all = append(all, rig.Model{
 			Name: name, GPUs: 1, StopTime: stopTime, LoadTime: loadTime,
 			Settings: rig.Fields{"pool": "main", "minStay": 0, "maxReplicas": 1},
-			Spec:     rig.Fields{"cooldownPeriod": 0}, // As rouse init sets a pooled model up.
+			Spec:     rig.Fields{"cooldownPeriod": scaledobject.PoolTimers.Cooldown.Seconds()}, // As rouse init sets a pooled model up.
 		})
 		p.asleep = append(p.asleep, name)
 	}

@@ -45,7 +45,8 @@ spec:
   maxReplicaCount: 1
   # KEDA does the scaling down, so its timers are what a swap waits for.
   pollingInterval: 1
-  cooldownPeriod: 0
+  # With less, KEDA can stop a busy model when this object is edited.
+  cooldownPeriod: 3
   triggers:
     - type: external-push
       metadata:
@@ -100,7 +101,7 @@ spec:
   maxReplicaCount: 1
   # KEDA does the scaling down, so its timers are what a swap waits for.
   pollingInterval: 1
-  cooldownPeriod: 0
+  cooldownPeriod: 3
   triggers:
     - type: external-push
       metadata:

@@ -54,7 +54,7 @@ type Timer struct {
 var Timers = []Timer{
 	{"polling-interval", "KEDA's pollingInterval (default 30s, or 1s in a pool)",
 		parsePeriod, func(t *sim.Timers) *time.Duration { return &t.Poll }},
-	{"cooldown-period", "KEDA's cooldownPeriod (default 5m, or 0 in a pool)",
+	{"cooldown-period", "KEDA's cooldownPeriod (default 5m, or 3s in a pool)",
 		model.ParseDuration, func(t *sim.Timers) *time.Duration { return &t.Cooldown }},
 	{"hpa-stabilization", "the HPA's window for scaling down (default 5m, or 0 in a pool)",
 		model.ParseDuration, func(t *sim.Timers) *time.Duration { return &t.Stabilization }},

@@ -72,7 +72,7 @@ func TestTimersOfAModelFile(t *testing.T) {
 	cfg, err := s.build(nil)
 	require.NoError(t, err)
 	assert.Equal(t, map[model.Ref]sim.Timers{
-		{Namespace: "default", Name: "a"}: {Timers: scaledobject.Timers{Poll: time.Second}, Sync: 2 * time.Second},
+		{Namespace: "default", Name: "a"}: {Timers: scaledobject.Timers{Poll: time.Second, Cooldown: 3 * time.Second}, Sync: 2 * time.Second},
 		{Namespace: "default", Name: "b"}: {Timers: scaledobject.Timers{Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Stabilization: 5 * time.Minute}, Sync: 2 * time.Second},
 	}, cfg.Timers)
 }

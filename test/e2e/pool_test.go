@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"regexp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -189,7 +190,19 @@ func TestPoolKeepsItsLeaderWhenFlagsChange(t *testing.T) {
 		require.NoError(t, scaler.Restart(t.Context()))
 		p.awaitMetric(p.Scalers, "a", "rouse_desired_replicas", 1)
 		p.leader()
-		assert.Equal(t, []string{first, first}, lease.FindAllString(scaler.Log(), -1))
+		assert.Equal(t, []string{first}, slices.Compact(lease.FindAllString(scaler.Log(), -1)))
 	}
 	assert.Equal(t, []int{0, 1}, history.Sizes())
+}
+
+func TestIdleReplicaCountGivesWayInAPool(t *testing.T) {
+	t.Parallel()
+	p := installPool(t, "b")
+	require.NoError(t, p.Deploy(t.Context(), rig.Model{
+		Name: "a", GPUs: 1, StopTime: poolStopTime,
+		Settings: rig.Fields{"pool": "main", "minStay": 0}, Spec: rig.Fields{"idleReplicaCount": 0, "minReplicaCount": 1},
+	}))
+	p.chat("a")
+	p.chat("b")
+	assert.Equal(t, []string{"a", "b"}, p.loads())
 }

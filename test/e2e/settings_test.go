@@ -33,20 +33,21 @@ func TestBadEdit(t *testing.T) {
 	t.Parallel()
 	// Only the good settings know the name that clients use.
 	llama := rig.Model{Name: "llama", Settings: rig.Fields{"model": "meta/Llama:8b", "servedName": "llama", "window": "1s"}}
-	// An error makes KEDA drop its scalers, and a poll that meets that counts as
-	// inactive without asking. Only a cooldown keeps it from acting on that.
-	llama.Spec = rig.Fields{"cooldownPeriod": 300}
 	f := install(t, rig.Config{}, llama)
 	history := f.watch("llama")
 
 	llama.Settings = rig.Fields{"idleTimout": "5m"}
 	require.NoError(t, f.ApplyScaledObject(t.Context(), llama))
-	f.awaitEvent("llama", `idleTimout: "5m".*did you mean idleTimeout`)
 	f.awaitMetric(f.Processes(), "", "rouse_invalid_objects", 1)
+	got, err := f.Scalers[0].Model(t.Context(), "llama")
+	require.NoError(t, err)
+	assert.Regexp(t, `idleTimout: "5m".*did you mean idleTimeout`, got.Error)
 
 	f.chat("meta/Llama:8b")
 	f.reach(history, 1)
-	assert.Equal(t, []int{0, 1}, history.Sizes(), "the last good settings still wake it")
+	f.reach(history, 0)
+	assert.Equal(t, []int{0, 1, 0}, history.Sizes(), "the last good settings still wake it, and put it to sleep")
+	assert.NotContains(t, f.kubectl("get", "events"), "idleTimout", "KEDA got no error")
 }
 
 func TestEditKeepsWindow(t *testing.T) {

@@ -229,7 +229,8 @@ func (p *Plan) joinPool(res *Resources) {
 func (p *Plan) setTimers() {
 	switch {
 	case p.Settings["pool"] != "":
-		p.Polling, p.Cooldown, p.Stabilization = 1, 0, 0
+		t := scaledobject.PoolTimers
+		p.Polling, p.Cooldown, p.Stabilization = int(t.Poll.Seconds()), int(t.Cooldown.Seconds()), int(t.Stabilization.Seconds())
 	case p.Settings["maxConcurrency"] != "": // Rouse then delays a scale-down itself.
 		p.Polling, p.Cooldown, p.Stabilization = 10, 30, 30
 	default:

@@ -28,7 +28,11 @@ func decode(f Field, v reflect.Value) error {
 	switch v.Kind() {
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		return decode(f, v.Elem())
+		err := decode(f, v.Elem())
+		if err != nil && v.Elem().Kind() == reflect.Int {
+			v.SetZero() // Or it would pass for a 0 that was asked for.
+		}
+		return err
 	case reflect.Struct, reflect.Map:
 		return decodeMapping(f, v)
 	case reflect.Slice:

@@ -29,7 +29,7 @@ func steady(rate, from, to, each float64) []call {
 	return calls
 }
 
-var quick = Timers{Timers: scaledobject.PoolTimers, Sync: time.Second, QuickScaleUp: true}
+var quick = Timers{Timers: scaledobject.Timers{Poll: time.Second}, Sync: time.Second, QuickScaleUp: true}
 
 func run(t *testing.T, yaml string, timers Timers, cfg Config, calls ...call) Result {
 	return runFrom(t, 0, yaml, timers, cfg, calls...)
