@@ -74,8 +74,7 @@ func (r *Reporter) follow(ctx context.Context, target string) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	running := map[string]context.CancelFunc{}
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+	ticks := time.Tick(interval)
 	for failing := false; ; {
 		lookup, cancel := context.WithTimeout(ctx, silence)
 		addrs, err := r.Resolve(lookup, host)
@@ -97,13 +96,14 @@ func (r *Reporter) follow(ctx context.Context, target string) {
 			if running[addr] == nil {
 				ctx, stop := context.WithCancel(ctx)
 				running[addr] = stop
-				wg.Go(func() { newLink(r, target, net.JoinHostPort(addr, port)).run(ctx) })
+				l := &link{reporter: r, target: target, addr: net.JoinHostPort(addr, port), changes: model.NewChanges()}
+				wg.Go(func() { l.run(ctx) })
 			}
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 	}
 }
