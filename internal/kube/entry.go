@@ -25,7 +25,7 @@ type entry struct {
 	// fingerprint is that of the entry in the current table.
 	fingerprint string
 
-	pods    model.Ref // The group that has its pods.
+	pods    model.Ref // Its podGroup, if it has one.
 	history podHistory
 }
 
@@ -49,6 +49,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 	if before != nil {
 		e.history = before.history
 	}
+	e.Multiplied = trigger.MetricType == "Value"
 	if trigger.Type == "external" {
 		e.PollInterval = so.Spec.Timers().Poll
 	}
@@ -57,7 +58,10 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 	case e.Invalid == nil:
 		e.trusted = true
 	case before != nil && before.trusted && before.object.Metadata.UID == so.Metadata.UID:
-		e.Settings, e.trusted = before.Settings, true
+		e.Settings, e.trusted, e.LastGood = before.Settings, true, true
+		// KEDA goes by the object as it is now.
+		e.Settings.MinReplicaCount = min(read.Settings.MinReplicaCount, e.Settings.MaxReplicas)
+		e.Settings.MinActiveCount = min(read.Settings.MinActiveCount, e.Settings.MaxReplicas)
 	default:
 		e.WakeErr = errors.New("its settings are invalid; the events of its ScaledObject say why")
 	}
@@ -73,7 +77,7 @@ func (e *entry) target() model.Ref { return e.sibling(e.object.Spec.ScaleTargetR
 // spec joins an entry with the present state of its workload.
 func (s *Source) spec(e *entry) catalog.Entry {
 	spec := catalog.Entry{Spec: e.Spec}
-	spec.Warnings = slices.Clip(spec.Warnings)
+	spec.Warnings, e.pods = slices.Clip(spec.Warnings), model.Ref{}
 	if !e.deleted.IsZero() {
 		spec.Missing = errStopped
 		return spec

@@ -30,8 +30,11 @@ type Source struct {
 	// Check reports whether an endpoint answers at all, and whether it is ready.
 	Check func(ctx context.Context, addr string, s *model.Settings) (up, ready bool)
 
-	writing sync.Mutex   // Held to write to the catalog.
 	failure atomic.Error // Of the last load.
+
+	writing  sync.Mutex // Held to write to the catalog, and for the fields below.
+	content  catalog.Content
+	mistakes map[model.Ref]error // In the trigger that KEDA last sent for an entry.
 }
 
 // Load reads the file into the catalog. On an error the catalog stays as it was.
@@ -56,8 +59,23 @@ func (s *Source) load() error {
 	s.measure(content.Entries)
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.Catalog.Replace(content)
+	s.content = content
+	s.publish()
 	return nil
+}
+
+// publish gives the catalog the file's content, and the triggers' mistakes.
+func (s *Source) publish() {
+	mistakes := map[model.Ref]error{}
+	for i := range s.content.Entries {
+		entry := &s.content.Entries[i]
+		entry.Invalid = s.mistakes[entry.Ref]
+		if entry.LastGood = entry.Invalid != nil; entry.LastGood {
+			mistakes[entry.Ref] = entry.Invalid
+		}
+	}
+	s.mistakes = mistakes
+	s.Catalog.Replace(s.content)
 }
 
 // measure finds the size of each model that the catalog is about to see for
@@ -68,8 +86,7 @@ func (s *Source) measure(specs []catalog.Entry) {
 	for i := range specs {
 		spec := &specs[i]
 		if known := s.Catalog.Table().Workload(spec.Ref); known != nil && known.Settings.Model == spec.Settings.Model {
-			spec.Status.Counts = known.Status().Counts
-			spec.Status.Replicas = spec.Status.Counts.Ready
+			spec.Status.Counts, spec.Status.Replicas = known.Status().Counts, known.Status().Replicas
 			continue
 		}
 		checks.Go(func() error {
@@ -139,18 +156,29 @@ func (s *Source) recount(ctx context.Context, o *catalog.Workload) {
 	counts := s.count(ctx, &o.Settings, w.Pods)
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if counts != w.Counts && ctx.Err() == nil && s.Catalog.Table().Workload(o.Ref) == o {
-		w.Counts = counts
+	if (counts != w.Counts || counts.Running != w.Replicas) && ctx.Err() == nil && s.Catalog.Table().Workload(o.Ref) == o {
+		w.Counts, w.Replicas = counts, counts.Running
 		s.Catalog.SetStatus(o.Ref, w)
 	}
 }
 
 // CheckTrigger checks the trigger that KEDA calls about. The file's settings are the
-// ones in force, but a mistake in the trigger should not pass in silence.
+// ones in force, but a mistake in the trigger should not pass in silence, so the
+// catalog is told of it.
 func (s *Source) CheckTrigger(ref model.Ref, metadata map[string]string) error {
 	target := model.Target{Namespace: ref.Namespace, Name: ref.Name, MaxReplicaCount: math.MaxInt32}
 	defaults := s.Defaults
 	defaults.Pools = s.Catalog.Table().Pools()
 	_, err := model.ParseTrigger(metadata, target, defaults)
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if table := s.Catalog.Table(); table.Workload(ref) != nil && fmt.Sprint(err) != fmt.Sprint(s.mistakes[ref]) {
+		s.mistakes[ref] = err
+		for i, entry := range s.content.Entries {
+			s.content.Entries[i].Status = *table.Workload(entry.Ref).Status()
+		}
+		s.publish()
+	}
 	return err
 }

@@ -89,7 +89,7 @@ services:
 }
 
 func TestTimers(t *testing.T) {
-	for key, want := range map[string][3]int{"capacityRPS": {10, 30, 120}, "maxConcurrency": {10, 30, 30}, "pool": {1, 0, 0}} {
+	for key, want := range map[string][3]int{"capacityRPS": {10, 30, 120}, "maxConcurrency": {10, 30, 30}, "pool": {1, 3, 0}} {
 		p, _ := plan(t, res(t, `{image: own}`, ownService), map[string]string{key: "2"})
 		assert.Equal(t, want, [3]int{p.Polling, p.Cooldown, p.Stabilization}, key)
 	}
@@ -151,4 +151,16 @@ func TestRefusals(t *testing.T) {
 		_, err := NewPlan(s, rouse, Options{Settings: map[string]string{"pool": "main"}})
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestIdleReplicaCountIsKept(t *testing.T) {
+	s := res(t, `{image: own}`, ownService+`scaledObjects:
+  - metadata: {name: chat}
+    spec: {scaleTargetRef: {name: chat}, idleReplicaCount: 0, minReplicaCount: 2, triggers: [{type: external, metadata: {scalerAddress: "rouse-scaler:1"}}]}`)
+	_, out := plan(t, s, nil)
+	assert.Contains(t, out, "\n  idleReplicaCount: 0\n  minReplicaCount: 2\n")
+
+	p, err := NewPlan(s, installed.Default(nil), Options{MinReplicas: new(0)})
+	require.NoError(t, err)
+	assert.Nil(t, p.IdleReplicas)
 }

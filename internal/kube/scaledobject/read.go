@@ -68,7 +68,10 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 		})
 	}
 
-	target := model.Target{Namespace: namespace, Name: s.ScaleTargetRef.Name, MinReplicaCount: s.MinReplicaCount, MaxReplicaCount: s.MaxReplicaCount}
+	target := model.Target{
+		Namespace: namespace, Name: s.ScaleTargetRef.Name,
+		MinReplicaCount: s.MinReplicaCount, MaxReplicaCount: s.MaxReplicaCount, IdleReplicaCount: s.IdleReplicaCount,
+	}
 	if model.IsKServe(trigger.Metadata) {
 		target.Model = cmp.Or(inferenceService, strings.TrimSuffix(target.Name, "-predictor"))
 	}
@@ -82,6 +85,13 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 	if trigger.Type == "external" {
 		r.Warnings = append(r.Warnings, Finding{
 			TriggerPath(first, "type"), "the trigger's type is external, so without --direct-scale a wake waits for KEDA's next poll", "external-push wakes sooner",
+		})
+	}
+	// A minimum keeps it up whatever KEDA takes it for.
+	if cooldown := s.Timers().Cooldown; cooldown < leastCooldown && r.Settings.MinReplicaCount == 0 {
+		r.Warnings = append(r.Warnings, Finding{
+			[]string{"cooldownPeriod"}, fmt.Sprintf("cooldownPeriod is %.0f, so KEDA can stop the model while it is busy, as when this object is edited", cooldown.Seconds()),
+			fmt.Sprint("set it to at least ", leastCooldown.Seconds()),
 		})
 	}
 	if r.Settings.Pool != "" {
