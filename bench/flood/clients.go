@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -56,6 +57,14 @@ func (f *flood) start() {
 	bomb := compress(chat("unknown", 17<<20))
 	f.repeat(fmt.Sprintf("sends %d bytes of brotli that make 17 MiB", len(bomb)), 100, time.Second, func() string {
 		return f.post(http1, chatPath, bomb, "Content-Encoding", "br")
+	})
+
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	_, _ = zipper.Write(chat("unknown", 17<<20))
+	_ = zipper.Close()
+	f.repeat("sends gzip that makes 17 MiB", 100, time.Second, func() string {
+		return f.post(http1, chatPath, zipped.Bytes(), "Content-Encoding", "gzip")
 	})
 
 	mistyped := chat("sleper-0001", 100)

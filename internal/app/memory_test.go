@@ -83,6 +83,49 @@ func TestSleepingModelsGiveWayToAWarmOne(t *testing.T) {
 	})
 }
 
+func TestSleepingModelsDoNotCutAWarmOnesRequests(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(working(20*time.Second)).entry("warm"), "model: s0", "model: s1", "model: s2", "model: s3")
+		a := w.activator(buffering(2 << 20))
+		var running []<-chan reply
+		for range 20 {
+			answer, _ := a.begin(chatOfSize("warm", 50_000))
+			running = append(running, answer)
+		}
+		for i := range 40 {
+			w.pass(time.Millisecond)
+			a.begin(chatOfSize(fmt.Sprint("s", i%4), 50_000))
+		}
+		for _, answer := range running {
+			assert.Equal(w, "200", (<-answer).outcome())
+		}
+	})
+}
+
+func TestRefusedUploadsHoldNoRoom(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models("model: m")
+		a := w.activator()
+		a.stall("/v2/models/unknown/infer?"+strings.Repeat("x", 20_000), 100, 1)
+		w.pass(time.Second)
+		assert.Zero(w, a.metric("rouse_buffered_bytes"))
+	})
+}
+
+func TestConnectionBeyondTheLimitIsRefused(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(nil).entry("m"))
+		a := w.activator()
+		for range 12_288 {
+			w.dial(a.traffic)
+		}
+		w.pass(0)
+		assert.Equal(w, "503 too_many_connections", a.ask("m").outcome())
+		w.pass(time.Second)
+		assert.Equal(w, "200", a.ask("m").outcome(), "an idle one gives way")
+	})
+}
+
 func TestHeldCallsAreCountedAndBlockNoOther(t *testing.T) {
 	simulate(t, func(w *world) {
 		warm, sleeping := w.sleepingPod(nil), w.sleepingPod(nil)
@@ -98,11 +141,11 @@ func TestHeldCallsAreCountedAndBlockNoOther(t *testing.T) {
 		}
 
 		var held sync.WaitGroup
-		for i := range 41 {
+		for i := range 300 { // Go's usual limit for one connection is 250.
 			held.Go(func() { assert.NoError(w, call(w.Context(), "sleeping", max(30_000, 1_100_000-i*1_100_000))) })
 		}
 		w.pass(2 * time.Second)
-		assert.EqualValues(w, 41*64<<10, a.metric("rouse_buffered_bytes"))
+		assert.EqualValues(w, 300*64<<10, a.metric("rouse_buffered_bytes"))
 		soon, cancel := context.WithTimeout(w.Context(), time.Second)
 		defer cancel()
 		assert.NoError(w, call(soon, "warm", 500_000))

@@ -7,7 +7,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 )
 
-// freeHeaderBytes is the part of a request's head that the limit on connections allows for.
+// freeHeaderBytes is the size up to which a request's head is not counted. The
+// memory that is allowed for each connection covers that much.
 const freeHeaderBytes = 8 << 10
 
 // chargeHead counts an unusually large request line or set of headers.

@@ -26,12 +26,7 @@ func (x *exchange) admit() (*activator.Lease, error) {
 	if err := x.body.WillStream(); err != nil {
 		return nil, err
 	}
-	lease, err := x.model.Admit(x.ctx, activator.Request{Request: dispatch.Request{Arrived: x.arrived}, Client: x})
-	// An upload that is still arriving stays with the others, where the slowest gives way.
-	if err == nil && (x.body.Complete() || route.IsGRPC(x.r)) {
-		x.account.Assign(x.model.Key)
-	}
-	return lease, err
+	return x.model.Admit(x.ctx, activator.Request{Request: dispatch.Request{Arrived: x.arrived}, Client: x})
 }
 
 // Buffer reads the whole body, since over HTTP/1 a client's departure goes
@@ -43,7 +38,7 @@ func (x *exchange) Buffer() (int64, error) {
 		}
 		x.route.FindStream()
 	}
-	x.account.Assign(x.model.Key)
+	x.account.Hold(x.model.Key)
 	return x.account.Used(), nil
 }
 

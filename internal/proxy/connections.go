@@ -13,9 +13,10 @@ import (
 var errTooManyConnections = errors.New("too many connections")
 
 const (
-	// maxRefusing is how many connections beyond the limit are kept long enough
-	// to be told so. Any further one is just closed.
+	// Up to maxRefusing connections beyond the limit are kept for refusalTime, so
+	// that they can be told. Any further one is just closed.
 	maxRefusing = 256
+	refusalTime = 5 * time.Second
 	// leastIdle keeps a connection that is between two requests from being closed for another.
 	leastIdle = time.Second
 )
@@ -28,13 +29,13 @@ type connections struct {
 	mu       sync.Mutex
 	open     map[net.Conn]time.Time // Since when it has been idle; zero while it has a request.
 	streams  int
-	refusing map[net.Conn]struct{}
+	refusing map[net.Conn]*time.Timer
 }
 
 type refusedKey struct{}
 
 func newConnections(limit int) *connections {
-	return &connections{limit: limit, open: map[net.Conn]time.Time{}, refusing: map[net.Conn]struct{}{}}
+	return &connections{limit: limit, open: map[net.Conn]time.Time{}, refusing: map[net.Conn]*time.Timer{}}
 }
 
 // accept is the server's ConnContext.
@@ -46,7 +47,7 @@ func (c *connections) accept(ctx context.Context, conn net.Conn) context.Context
 		c.open[conn] = time.Now()
 		return ctx
 	case len(c.refusing) < maxRefusing:
-		c.refusing[conn] = struct{}{}
+		c.refusing[conn] = time.AfterFunc(refusalTime, func() { closeAtOnce(conn) })
 	default:
 		closeAtOnce(conn)
 	}
@@ -60,7 +61,10 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	switch _, admitted := c.open[conn]; {
 	case state == http.StateClosed || state == http.StateHijacked:
 		delete(c.open, conn)
-		delete(c.refusing, conn)
+		if timer := c.refusing[conn]; timer != nil {
+			timer.Stop()
+			delete(c.refusing, conn)
+		}
 	case admitted && state == http.StateActive:
 		c.open[conn] = time.Time{}
 	case admitted:

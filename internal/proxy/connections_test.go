@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,11 +14,11 @@ import (
 
 type fakeConn struct {
 	net.Conn
-	closed bool
+	closed atomic.Bool
 }
 
 func (c *fakeConn) Close() error {
-	c.closed = true
+	c.closed.Store(true)
 	return nil
 }
 
@@ -31,17 +32,23 @@ func connect(t *testing.T, c *connections) (*fakeConn, error) {
 }
 
 func TestConnectionBeyondTheLimitIsToldSoOrElseClosed(t *testing.T) {
-	c := newConnections(1)
-	first, err := connect(t, c)
-	assert.NoError(t, err)
-	for i := range maxRefusing + 1 {
-		conn, err := connect(t, c)
-		assert.ErrorIs(t, err, errTooManyConnections)
-		assert.Equal(t, i == maxRefusing, conn.closed)
-	}
-	c.track(first, http.StateClosed)
-	_, err = connect(t, c)
-	assert.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnections(1)
+		first, err := connect(t, c)
+		assert.NoError(t, err)
+		refused, _ := connect(t, c)
+		for i := range maxRefusing {
+			conn, err := connect(t, c)
+			assert.ErrorIs(t, err, errTooManyConnections)
+			assert.Equal(t, i == maxRefusing-1, conn.closed.Load())
+		}
+		c.track(first, http.StateClosed)
+		_, err = connect(t, c)
+		assert.NoError(t, err)
+
+		time.Sleep(refusalTime + 1)
+		assert.True(t, refused.closed.Load(), "a refused client must connect again")
+	})
 }
 
 func TestIdleConnectionGivesWay(t *testing.T) {
@@ -56,7 +63,7 @@ func TestIdleConnectionGivesWay(t *testing.T) {
 		time.Sleep(leastIdle)
 		_, err = connect(t, c)
 		assert.NoError(t, err)
-		assert.Equal(t, []bool{false, true}, []bool{busy.closed, idle.closed})
+		assert.Equal(t, []bool{false, true}, []bool{busy.closed.Load(), idle.closed.Load()})
 	})
 }
 

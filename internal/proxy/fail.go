@@ -77,6 +77,7 @@ func (x *exchange) failHTTP(a answer) {
 	}
 	x.writeJSON(a.status, a.body(x.route.API))
 	if unread {
+		x.account.Close() // Nothing can cut the next step short, so it must hold no room.
 		x.body.Discard()
 	}
 }

@@ -96,6 +96,12 @@ func (x *exchange) interrupted(err error) bool {
 // send passes the request to a pod and streams the answer back. Unless the
 // error is an errBroken, no part of the pod's answer has been sent.
 func (x *exchange) send(p destination) error {
+	// An upload that is still arriving stays with the others, where the slowest gives way.
+	if x.body.Complete() || route.IsGRPC(x.r) {
+		if err := x.account.Run(x.model.Key); err != nil {
+			return err
+		}
+	}
 	if err := x.rename(p); err != nil {
 		return err
 	}
@@ -150,7 +156,7 @@ func (x *exchange) roundTrip(p destination) error {
 	x.body.Drop()
 	x.answering.Store(true)
 	if !x.body.Complete() {
-		x.account.Assign(x.model.Key)
+		_ = x.account.Run(x.model.Key) // If refused, it stays among the uploads.
 	}
 	x.beat.stop()
 	x.status = resp.StatusCode

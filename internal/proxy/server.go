@@ -6,9 +6,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
 )
 
-// maxStreams is Go's default for the requests on one HTTP/2 connection.
-const maxStreams = 250
-
 // Attach makes h the handler of a server, and gives that the protocols and the
 // limits on which the memory account relies.
 func (h *Handler) Attach(server *http.Server) {
@@ -17,6 +14,9 @@ func (h *Handler) Attach(server *http.Server) {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
+	// One connection may carry more calls than the memory account can hold, so that
+	// held calls cannot take all its streams. Its window must stay under 2 GiB.
+	maxStreams := min(h.MaxConnections/2, 30_000)
 	server.HTTP2 = &http.HTTP2Config{
 		MaxConcurrentStreams:      maxStreams,
 		MaxReadFrameSize:          16 << 10,

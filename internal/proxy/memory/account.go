@@ -8,10 +8,10 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A Holder is a request that can be told to give its memory up.
+// A Holder is the request that an account belongs to.
 type Holder interface {
-	// Evict must end the request soon, without waiting for it, and must not use
-	// the budget. It is never called once the account is closed.
+	// Evict tells the request to end. It runs under the budget's lock, so it must
+	// neither block nor use an account. It is not called after Close.
 	Evict()
 }
 
@@ -23,7 +23,7 @@ type Account struct {
 
 	// The budget's mutex guards these.
 	since   time.Time // When it began to arrive; zero while it waits for the turn.
-	key     model.Key
+	owner   ownerID
 	used    int64
 	place   *list.Element
 	evicted bool
@@ -83,7 +83,8 @@ func (a *Account) try(n, stuck int64) (freed <-chan struct{}, err error) {
 		return nil, ErrNoRoom
 	}
 	// Room is made before the budget is full, and the rest is kept for ordinary
-	// requests. So these need not wait for an eviction.
+	// requests, so that these need not wait for an eviction. A request that is the
+	// only one to hold memory may have all of it.
 	alone, limit := a.used == b.used, b.crowded()
 	if alone || b.ordinary(a.used+n) {
 		limit = b.total
@@ -106,7 +107,7 @@ func (a *Account) TakeWithin(n, limit int64) bool {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	fits := b.used+n <= min(limit, b.total) && !a.evicted && !a.closed
+	fits := b.used+n <= min(limit, b.crowded()) && !a.evicted && !a.closed
 	if fits {
 		a.add(n)
 	}
@@ -116,9 +117,11 @@ func (a *Account) TakeWithin(n, limit int64) bool {
 // TakeTurn waits until no other request has the turn, which is for work that is
 // too costly to run for many at once. The caller must then call endTurn.
 func (a *Account) TakeTurn() (endTurn func(), err error) {
-	// The wait does not make it a slow upload.
-	a.setSince(time.Time{})
-	defer func() { a.setSince(time.Now()) }()
+	// A small request must not be taken for a slow upload because it waited here.
+	if a.Used() <= smallWaiter {
+		a.setSince(time.Time{})
+		defer func() { a.setSince(time.Now()) }()
+	}
 	select {
 	case a.budget.turn <- struct{}{}:
 		return func() { <-a.budget.turn }, nil
@@ -151,13 +154,31 @@ func (a *Account) Close() {
 	a.closed = true
 }
 
-// Assign makes the memory that of a model, once the request has arrived.
-func (a *Account) Assign(key model.Key) {
+// Hold makes the memory that of a model, for whose pods the request waits.
+func (a *Account) Hold(key model.Key) {
 	a.budget.mu.Lock()
 	defer a.budget.mu.Unlock()
-	if a.key != key && !a.evicted {
+	a.move(ownerID{held, key})
+}
+
+// Run makes the memory that of a model, on whose pod the request runs. It fails if
+// running requests fill most of the budget and this model's take the most, so
+// that a newcomer is refused before any that has begun must be evicted.
+func (a *Account) Run(key model.Key) error {
+	b, id := a.budget, ownerID{running, key}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if a.owner.stage == arriving && b.staged[running] > b.total-b.total/4 && b.largest(running, id, a.used) == id {
+		return ErrNoRoom
+	}
+	a.move(id)
+	return nil
+}
+
+func (a *Account) move(to ownerID) {
+	if a.owner != to && !a.evicted {
 		a.file(-a.used, 0)
-		a.key = key
+		a.owner = to
 		a.file(a.used, a.used)
 	}
 }
@@ -176,23 +197,25 @@ func (a *Account) add(n int64) {
 	}
 }
 
-// file adds n to the account's owner, and lists the account there if held is above zero.
-func (a *Account) file(n, held int64) {
+// file adds n to the sums of the account's stage and owner. The owner lists the
+// account for as long as it has bytes left there.
+func (a *Account) file(n, left int64) {
 	if n == 0 {
 		return
 	}
-	o := a.budget.owners[a.key]
+	a.budget.staged[a.owner.stage] += n
+	o := a.budget.owners[a.owner]
 	if o == nil {
 		o = new(owner)
-		a.budget.owners[a.key] = o
+		a.budget.owners[a.owner] = o
 	}
 	switch o.used += n; {
-	case held > 0 && a.place == nil:
+	case left > 0 && a.place == nil:
 		a.place = o.accounts.PushBack(a)
-	case held == 0:
+	case left == 0:
 		o.accounts.Remove(a.place)
 		if a.place = nil; o.used == 0 {
-			delete(a.budget.owners, a.key)
+			delete(a.budget.owners, a.owner)
 		}
 	}
 }

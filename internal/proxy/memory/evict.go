@@ -3,12 +3,14 @@ package memory
 import (
 	"cmp"
 	"time"
-
-	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// brisk is the time within which an ordinary upload is not thought slow.
-const brisk = 5 * time.Second
+const (
+	// brisk is the time within which an ordinary upload is not thought slow.
+	brisk = 5 * time.Second
+	// smallWaiter is the most that a request can hold and not age while it waits for the turn.
+	smallWaiter = 256 << 10
+)
 
 // crowded returns the use above which requests must give way.
 func (b *Budget) crowded() int64 { return b.total - b.total/16 }
@@ -37,26 +39,40 @@ func (b *Budget) makeRoom(a *Account, n, stuck int64) bool {
 
 // victim returns the request that gives way, as if a had the n bytes that it wants.
 func (b *Budget) victim(a *Account, n int64, now time.Time) *Account {
-	key, most := a.key, n
-	if own := b.owners[a.key]; own != nil {
-		most += own.used
+	staged := b.staged
+	staged[a.owner.stage] += n
+	// A request on a pod goes last, since its work would be lost.
+	from := arriving
+	if staged[running] > b.total-b.total/8 || staged[arriving]+staged[held] == 0 {
+		from = running
+	} else if staged[held] > staged[arriving] {
+		from = held
 	}
-	for k, o := range b.owners {
-		if o.used > most {
-			key, most = k, o.used
+	id := b.largest(from, a.owner, n)
+	switch o := b.owners[id]; {
+	case o == nil || id == a.owner && from != arriving:
+		return a
+	case from == arriving:
+		return o.slowest(a, n, now)
+	default:
+		return o.accounts.Back().Value.(*Account) // The newest has the least to lose.
+	}
+}
+
+// largest returns the owner that holds the most at a stage, as if asker had n bytes more.
+func (b *Budget) largest(at stage, asker ownerID, n int64) ownerID {
+	largest, most := asker, int64(0)
+	if asker.stage == at {
+		if most = n; b.owners[asker] != nil {
+			most += b.owners[asker].used
 		}
 	}
-	switch o := b.owners[key]; {
-	case o == nil:
-		return a
-	case key == model.Key{}:
-		return o.slowest(a, n, now)
-	case key == a.key && a.place == nil:
-		return a
-	default:
-		// The newest has waited least, and is the least likely to be on a pod.
-		return o.accounts.Back().Value.(*Account)
+	for id, o := range b.owners {
+		if id.stage == at && o.used > most {
+			largest, most = id, o.used
+		}
 	}
+	return largest
 }
 
 // slowest returns the upload that has held the most for the longest. Size alone
@@ -71,7 +87,7 @@ func (o *owner) slowest(a *Account, n int64, now time.Time) (worst *Account) {
 		return byteSeconds
 	}
 	most := -1.0
-	if a.key == (model.Key{}) {
+	if a.owner.stage == arriving {
 		worst, most = a, cost(a, a.used+n)
 	}
 	for e := o.accounts.Front(); e != nil; e = e.Next() {

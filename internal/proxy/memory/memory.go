@@ -29,12 +29,29 @@ type Budget struct {
 
 	mu      sync.Mutex
 	used    int64
-	leaving int64 // The part of used that evicted requests have yet to free.
-	owners  map[model.Key]*owner
+	leaving int64         // The part of used that evicted requests have yet to free.
+	staged  [stages]int64 // The rest of used, by stage.
+	owners  map[ownerID]*owner
 	freed   chan struct{} // Closed by the next release; nil while no one waits.
 }
 
-// An owner is a model, or under the zero key all the requests that are still arriving.
+// A stage is how far a request has come.
+type stage int
+
+const (
+	arriving stage = iota
+	held
+	running
+	stages
+)
+
+// An ownerID names the held or the running requests of one model. The zero value
+// stands for all the requests that are still arriving.
+type ownerID struct {
+	stage stage
+	model model.Key
+}
+
 type owner struct {
 	used     int64
 	accounts list.List // Of *Account, oldest first. Only those that hold memory and are not evicted.
@@ -42,7 +59,7 @@ type owner struct {
 
 // NewBudget returns a budget of so many bytes.
 func NewBudget(total int64) *Budget {
-	return &Budget{total: total, turn: make(chan struct{}, 1), owners: map[model.Key]*owner{}}
+	return &Budget{total: total, turn: make(chan struct{}, 1), owners: map[ownerID]*owner{}}
 }
 
 // Total returns the size of the budget.

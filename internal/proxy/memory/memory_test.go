@@ -2,6 +2,7 @@ package memory
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -32,7 +33,9 @@ func hold(t *testing.T, b *Budget, name string, n int64) *request {
 	r := new(request)
 	r.Account = b.Open(t.Context(), r, time.Now())
 	require.NoError(t, r.Take(n))
-	r.Assign(model.Key{Name: name})
+	if name != "" {
+		r.Hold(model.Key{Name: name})
+	}
 	return r
 }
 
@@ -96,7 +99,12 @@ func TestBudgetIsNeverExceededAndAllComesBack(t *testing.T) {
 				defer r.Close()
 				for r.Take(random.Int64N(60)) == nil && random.IntN(10) > 0 {
 					assert.LessOrEqual(t, b.Used(), b.Total())
-					r.Assign(model.Key{Name: []string{"", "a", "b"}[random.IntN(3)]})
+					switch key := (model.Key{Name: []string{"a", "b"}[random.IntN(2)]}); random.IntN(4) {
+					case 0:
+						r.Hold(key)
+					case 1:
+						_ = r.Run(key)
+					}
 					r.Release(random.Int64N(20))
 					time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond)
 				}
@@ -105,6 +113,7 @@ func TestBudgetIsNeverExceededAndAllComesBack(t *testing.T) {
 		wg.Wait()
 		assert.Equal(t, []int64{0, 0}, []int64{b.used, b.leaving})
 		assert.Empty(t, b.owners)
+		assert.Zero(t, b.staged)
 	})
 }
 
@@ -140,5 +149,60 @@ func TestWaitForTheTurnIsNotHeldAgainstARequest(t *testing.T) {
 		}
 		assert.False(t, waiting.wasEvicted)
 		endTurn()
+	})
+}
+
+func TestLargeRequestAgesWhileItWaitsForTheTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(8 << 20)
+		endTurn, err := hold(t, b, "", 0).TakeTurn()
+		require.NoError(t, err)
+		waiting := hold(t, b, "", 2<<20)
+		go func() { _, _ = waiting.TakeTurn() }()
+		time.Sleep(time.Second)
+		hold(t, b, "", 6<<20)
+		assert.True(t, waiting.wasEvicted)
+		endTurn()
+	})
+}
+
+// run returns a request that has so many bytes, and runs on a model's pod.
+func run(t *testing.T, b *Budget, name string, n int64) *request {
+	r := hold(t, b, "", n)
+	require.NoError(t, r.Run(model.Key{Name: name}))
+	return r
+}
+
+func TestHeldRequestsGiveWayBeforeRunningOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(106)
+		running, a, c, d := run(t, b, "warm", 60), hold(t, b, "a", 13), hold(t, b, "c", 14), hold(t, b, "d", 13)
+		hold(t, b, "", 14)
+		assert.Equal(t, []bool{false, false, true, false}, evicted(running, a, c, d))
+	})
+}
+
+func TestManySmallHoldersGiveWayToALargerUpload(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(106)
+		for i := range 50 {
+			hold(t, b, strconv.Itoa(i), 2)
+		}
+		hold(t, b, "", 10)
+		assert.EqualValues(t, 100, b.Used())
+	})
+}
+
+func TestModelThatRunsTheMostIsRefusedMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBudget(106)
+		first, waited := run(t, b, "m", 81), hold(t, b, "m", 2)
+		newcomer := hold(t, b, "", 1)
+		assert.ErrorIs(t, newcomer.Run(model.Key{Name: "m"}), ErrNoRoom)
+		newcomer.Close()
+		assert.NoError(t, waited.Run(model.Key{Name: "m"}))
+		other := run(t, b, "other", 12)
+		hold(t, b, "", 6) // Running requests now leave no room for the others.
+		assert.Equal(t, []bool{false, true, false}, evicted(first, waited, other))
 	})
 }

@@ -1,13 +1,17 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -98,9 +102,20 @@ func (req *Request) standard() *http.Request {
 type sharedConn struct {
 	net.Conn
 	broken atomic.Bool
+	in     io.Reader // Nil until the pod's settings have been read.
 }
 
-func (c *sharedConn) Read(p []byte) (int, error)  { return c.record(c.Conn.Read(p)) }
+func (c *sharedConn) Read(p []byte) (int, error) {
+	if c.in == nil {
+		settings, err := readSettings(c.Conn)
+		if err != nil {
+			return c.record(0, err)
+		}
+		c.in = io.MultiReader(bytes.NewReader(settings), c.Conn)
+	}
+	return c.record(c.in.Read(p))
+}
+
 func (c *sharedConn) Write(p []byte) (int, error) { return c.record(c.Conn.Write(p)) }
 
 func (c *sharedConn) record(n int, err error) (int, error) {
@@ -108,4 +123,23 @@ func (c *sharedConn) record(n int, err error) (int, error) {
 		c.broken.Store(true)
 	}
 	return n, err
+}
+
+// readSettings reads a server's first frame, and lowers the frame size that it
+// offers. net/http gives each upload a buffer of that size, up to 512 KiB, and has
+// no option to limit it.
+func readSettings(conn io.Reader) ([]byte, error) {
+	const header, setting, settingsType, maxFrameSizeID, frameSize = 9, 6, 4, 5, 16 << 10
+	frame := make([]byte, header)
+	if _, err := io.ReadFull(conn, frame); err != nil || frame[0] != 0 || frame[3] != settingsType {
+		return frame, err // It is not HTTP/2, as the transport will find.
+	}
+	frame = append(frame, make([]byte, binary.BigEndian.Uint16(frame[1:]))...)
+	_, err := io.ReadFull(conn, frame[header:])
+	for s := range slices.Chunk(frame[header:], setting) {
+		if len(s) == setting && binary.BigEndian.Uint16(s) == maxFrameSizeID {
+			binary.BigEndian.PutUint32(s[2:], frameSize)
+		}
+	}
+	return frame, err
 }
