@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,12 +52,17 @@ func (in install) String() string {
 	return string(text)
 }
 
-// continues reports whether in is other, perhaps with changed flags.
-func (in install) continues(other install) bool {
-	sameOwner := in.Account == other.Account && in.Deployment == other.Deployment
-	if sameOwner && in.Deployment != "" {
-		return true
+// is reports whether other is certainly the same install, whatever its flags.
+func (in install) is(other install) bool {
+	if in.Deployment == "" {
+		return in.String() == other.String()
 	}
+	return in.Account == other.Account && in.Deployment == other.Deployment
+}
+
+// resembles reports whether other's flags overlap so far that it is taken for the same install.
+func (in install) resembles(other install) bool {
+	sameOwner := in.Account == other.Account && in.Deployment == other.Deployment
 	sharesNamespace := slices.Contains(other.Namespaces, "*") || slices.ContainsFunc(in.Namespaces, func(name string) bool {
 		return name == "*" || slices.Contains(other.Namespaces, name)
 	})
@@ -66,35 +72,33 @@ func (in install) continues(other install) bool {
 }
 
 // chooseLease returns the name of the install's election Lease, which need not
-// exist yet. serves reports whether a workload is one of the install's.
+// exist yet. It prefers one that is certainly the install's to one that only seems
+// so, and then the one renewed last. serves reports whether a workload is the install's.
 func (in install) chooseLease(leases map[string]*coordinationv1.Lease, serves func(model.Ref) bool, now time.Time) string {
 	var best string
+	var bestCertain bool
 	var bestRenewed time.Time
-	for name, lease := range leases {
+	for _, name := range slices.Sorted(maps.Keys(leases)) {
 		if !leaseName.MatchString(name) {
 			continue
 		}
+		var renewed time.Time
+		if at := leases[name].Spec.RenewTime; at != nil {
+			renewed = at.Time
+		}
+		var certain, likely bool
 		var other install
-		mark := lease.Annotations[installAnnotation]
-		if json.Unmarshal([]byte(mark), &other) == nil {
-			if !in.continues(other) {
-				continue
-			}
-		} else if name != in.firstName() && !decidesFor(leases[recordOf(name)], serves) { // An older release describes nothing.
+		if json.Unmarshal([]byte(leases[name].Annotations[installAnnotation]), &other) == nil {
+			certain, likely = in.is(other), in.resembles(other)
+		} else { // Release 1e5a134 leaves no description.
+			certain = name == in.firstName() && now.Sub(renewed) < inUse
+			likely = name == in.firstName() || decidesFor(leases[recordOf(name)], serves)
+		}
+		if !certain && (!likely || bestCertain) {
 			continue
 		}
-		var renewed time.Time
-		if lease.Spec.RenewTime != nil {
-			renewed = lease.Spec.RenewTime.Time
-		}
-		// Scalers with these very flags settle the matter.
-		if mark == in.String() {
-			renewed = now.Add(2 * inUse)
-		} else if name == in.firstName() && now.Sub(renewed) < inUse {
-			renewed = now.Add(inUse)
-		}
-		if best == "" || renewed.After(bestRenewed) || renewed.Equal(bestRenewed) && name < best {
-			best, bestRenewed = name, renewed
+		if best == "" || certain != bestCertain || renewed.After(bestRenewed) {
+			best, bestCertain, bestRenewed = name, certain, renewed
 		}
 	}
 	if best == "" {

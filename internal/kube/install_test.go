@@ -73,6 +73,22 @@ func TestFlagsThatAnInstallHasLeftAreFreeForAnother(t *testing.T) {
 	assert.NotEqual(t, first, ls.start(flags("t", "x", "a")))
 }
 
+func TestDeploymentKeepsItsLeaseWhenItOverlapsAnother(t *testing.T) {
+	ls := leaseSet{}
+	mine, theirs := ls.start(flags("s", "x", "a")), ls.start(flags("t", "x", "a2"))
+	ls.put(mine, time.Second, installAnnotation, flags("s", "x", "a").String()) // The other was renewed since.
+	assert.Equal(t, mine, ls.start(flags("s", "x", "a,a2")))
+	assert.Equal(t, theirs, ls.start(flags("t", "x", "b")))
+}
+
+func TestUpgradeAfterARollbackJoinsTheReleasedScalers(t *testing.T) {
+	ls, now := leaseSet{}, flags("s", "x", "a,b")
+	ls.put(ls.start(flags("s", "x", "a")), time.Hour, installAnnotation, now.String())
+	released := ls.released(now, time.Second, "a/llama")
+	assert.Equal(t, released, ls.start(now), "the first scaler")
+	assert.Equal(t, released, ls.start(now), "the second")
+}
+
 func TestUpgradeFindsTheReleasedLease(t *testing.T) {
 	before, after := flags("", "x", "a"), flags("", "x", "a,b")
 
