@@ -32,7 +32,7 @@ func TestCheckNamesWhatIsWrongWithAModel(t *testing.T) {
 	t.Parallel()
 	f := install(t, small())
 	f.showAsPod(f.Scalers[0], "main=1")
-	slow := rig.Fields{"pollingInterval": 30} // These would fail at each poll.
+	slow := rig.Fields{"pollingInterval": 30, "cooldownPeriod": 300} // These would fail at each poll.
 	cases := []struct {
 		model     rig.Model
 		text, fix string

@@ -51,6 +51,7 @@ func TestEachMistakeIsFoundOnce(t *testing.T) {
 		`f:6: error: maxReplicaCont: unknown key | did you mean maxReplicaCount?`:                     edit("Count", "Cont"),
 		`f:6: error: cooldownPeriod: "5m": want a whole number`:                                       edit("maxReplicaCount: 4", "cooldownPeriod: 5m"),
 		`f:12: warning: cooldownPeriod is 0, so KEDA can stop the model`:                              object + "  cooldownPeriod: 0",
+		`when this object is edited | set it to at least 32`:                                          object + "  cooldownPeriod: 10",
 		`f:12: error: minReplicaCount: 5 is above`:                                                    object + "  minReplicaCount: 5",
 		`f:2: error: kind: want ScaledObject`:                                                         edit("ScaledObject", "ScaledObjet"),
 		`f:12: error: metricType: "Value": would multiply the replicas by themselves | us`:            object + "      metricType: Value",

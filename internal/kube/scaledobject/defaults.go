@@ -12,16 +12,16 @@ type Timers struct {
 	Stabilization time.Duration // The HPA's window for scaling down.
 }
 
-// leastCooldown outlasts a false "inactive". When an object is edited, KEDA 2.20
-// can count a poll as inactive without asking. By then its note of the last
-// activity, which is in whole seconds, is up to a poll and a second old.
-const leastCooldown = 3 * time.Second
+// leastCooldown returns the shortest cooldown that outlasts a false "inactive". When an
+// object is edited, KEDA 2.20 can count a poll as inactive without asking. By then its
+// note of the last activity, which is in whole seconds, is up to a poll and a second old.
+func leastCooldown(poll time.Duration) time.Duration { return poll + 2*time.Second }
 
 var (
 	// DefaultTimers are what KEDA and the HPA assume.
 	DefaultTimers = Timers{Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Stabilization: 5 * time.Minute}
 	// PoolTimers let a pool's GPUs change hands as soon as is safe.
-	PoolTimers = Timers{Poll: time.Second, Cooldown: leastCooldown}
+	PoolTimers = Timers{Poll: time.Second, Cooldown: leastCooldown(time.Second)}
 )
 
 // Timers returns the spec's timers, with the defaults for those that it leaves out.

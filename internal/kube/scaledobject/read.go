@@ -87,11 +87,15 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 			TriggerPath(first, "type"), "the trigger's type is external, so without --direct-scale a wake waits for KEDA's next poll", "external-push wakes sooner",
 		})
 	}
-	// A minimum keeps it up whatever KEDA takes it for.
-	if cooldown := s.Timers().Cooldown; cooldown < leastCooldown && r.Settings.MinReplicaCount == 0 {
+	least := leastCooldown(s.Timers().Poll)
+	if r.Settings.Pool != "" {
+		least = PoolTimers.Cooldown // swapDelays asks for a shorter poll instead.
+	}
+	// KEDA never stops a model that has a minimum.
+	if cooldown := s.Timers().Cooldown; cooldown < least && r.Settings.MinReplicaCount == 0 {
 		r.Warnings = append(r.Warnings, Finding{
 			[]string{"cooldownPeriod"}, fmt.Sprintf("cooldownPeriod is %.0f, so KEDA can stop the model while it is busy, as when this object is edited", cooldown.Seconds()),
-			fmt.Sprint("set it to at least ", leastCooldown.Seconds()),
+			fmt.Sprint("set it to at least ", least.Seconds()),
 		})
 	}
 	if r.Settings.Pool != "" {
