@@ -116,6 +116,28 @@ func TestSelectorTreeAgreesWithTheSelectors(t *testing.T) {
 	}
 }
 
+// A counted is a selector that counts how often it is tried.
+type counted struct {
+	k8slabels.Selector
+	tries *int
+}
+
+func (c counted) Matches(labels k8slabels.Labels) bool {
+	*c.tries++
+	return c.Selector.Matches(labels)
+}
+
+func TestSelectorTreeTriesNoOtherModelsSelector(t *testing.T) {
+	labels := func(i int) k8slabels.Set { return k8slabels.Set{"app": "vllm", "model": fmt.Sprint("m", i)} }
+	var tree selectorTree
+	tries := 0
+	for i := range 1000 {
+		tree.add(&podGroup{selector: counted{labels(i).AsSelector(), &tries}})
+	}
+	assert.Len(t, tree.match(labels(3), nil), 1)
+	assert.Equal(t, 1, tries)
+}
+
 // answering returns a client that gets body for an answer.
 func answering(t *testing.T, body io.Reader) *Client {
 	return clientOf(t, func(*http.Request) io.ReadCloser { return io.NopCloser(body) })

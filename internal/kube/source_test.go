@@ -201,3 +201,20 @@ func TestLapseInReadinessIsNotALoad(t *testing.T) {
 		assert.Equal(t, 7*time.Second, becomeReadyAfter(7*time.Second), "a container that has restarted loads again")
 	})
 }
+
+func TestBadEditKeepsTheLastGoodSettings(t *testing.T) {
+	s, edited := still{}, still{}
+	s.addModel("m", 1, `,"capacityRPS":"7"`)
+	edited.addModel("m", 1, `,"capacityRPS":"lots"`)
+	s.run(t, func(c *running) {
+		for least := range 2 { // The second edit follows one that was bad too.
+			c.send("scaledobjects", "MODIFIED", strings.Replace(edited["scaledobjects"][0], `"triggers"`, fmt.Sprintf(`"minReplicaCount":%d,"triggers"`, least), 1))
+			w := c.workload("m")
+			require.ErrorContains(t, w.Problem(), "lots")
+			assert.True(t, w.Scalable())
+			assert.InDelta(t, 7, w.Settings.CapacityRPS, 0)
+			assert.Equal(t, least, w.Settings.MinReplicaCount, "KEDA goes by the edited object")
+		}
+	})
+	assert.False(t, edited.awaitStartup(t, "m").Scalable(), "it never had good settings")
+}
