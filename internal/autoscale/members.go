@@ -112,7 +112,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	if inPool.Resident && root.Settings.Resident {
 		want = max(want, root.Settings.MinReplicasOnWake)
 	}
-	// KEDA wakes it straight to its first replicas, so those are one step.
+	// KEDA wakes it straight to first replicas, so level 1 is all of those, and each further level adds one.
 	first := root.Settings.FirstReplicas()
 	level := func(replicas int) int { return max(replicas-first+1, min(replicas, 1)) }
 	for step := range level(want) {

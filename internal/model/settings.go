@@ -86,7 +86,7 @@ type Settings struct {
 func (s *Settings) NeedsPodCounts() bool { return s.Variant || s.Pool != "" }
 
 // FirstReplicas returns the size at which the workload wakes, which a pool must
-// grant whole. A minimum that is always kept does not count, since it never wakes.
+// grant whole. It is 1 for a workload that never sleeps, whose minimum a pool grants one by one.
 func (s *Settings) FirstReplicas() int {
 	if s.MinReplicaCount > 0 {
 		return 1
