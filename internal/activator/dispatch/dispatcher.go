@@ -68,7 +68,7 @@ func (d *Dispatcher[T]) SetPods(targets []Target) {
 			d.pods, known[t.Addr] = append(d.pods, p), p
 		}
 		p.Loaded = p.Loaded && p.state != Removed && p.Name == t.Name
-		if p.state == Removed || p.Passed() && p.Pod.State == catalog.Ready && t.Pod.State != catalog.Ready {
+		if p.state == Removed || p.Passed() && p.Pod.State == catalog.Ready && t.State != catalog.Ready {
 			p.state = Unchecked
 		}
 		p.Target = t
