@@ -29,7 +29,7 @@ func (p *process) newScaling() {
 	})
 	p.scraper = scrape.New(p.catalog, p.Network.Dial)
 	var store autoscale.Store = autoscale.Alone{}
-	if p.cluster != nil && len(p.Models.Pools) > 0 {
+	if p.cluster != nil && p.NeedsLeader() {
 		store = kube.NewLeaseStore(kube.LeaseConfig{
 			Client: p.cluster, Claims: p.Claims, Namespaces: p.Namespaces, Catalog: p.catalog, Identity: p.id, Log: p.Log,
 		})

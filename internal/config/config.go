@@ -32,7 +32,8 @@ type Flags struct {
 	GRPCListen  string
 	ReportTo    []string
 	Mirror      bool
-	DirectScale bool
+	// These let a scaler write to the cluster.
+	DirectScale, DirectScaleDown, Events bool
 
 	ModelFile  string
 	Kubeconfig string
@@ -100,8 +101,14 @@ func (c *Flags) Validate() error {
 	reject(c.Mirror && len(c.CORSOrigins) > 0, "--cors-origins has no effect with --mirror, whose answers no page reads")
 	reject(c.Mirror && len(c.Models.Pools) > 0, "--pool has no effect with --mirror, which cannot hold a request while it waits for room")
 	reject(c.DirectScale && c.ModelFile != "", "--direct-scale has no effect with --config, as there is no cluster")
+	reject(c.DirectScaleDown && c.ModelFile != "", "--direct-scale-down has no effect with --config, as there is no cluster")
+	reject(c.DirectScaleDown && c.Mirror, "--direct-scale-down has no effect with --mirror, which cannot know which pods are busy")
+	reject(c.Events && c.ModelFile != "", "--events has no effect with --config, as there is no cluster")
 	return errors.Join(errs...)
 }
+
+// NeedsLeader reports whether the scalers do anything that only one of them may.
+func (c *Flags) NeedsLeader() bool { return len(c.Models.Pools) > 0 || c.DirectScaleDown || c.Events }
 
 // version is set by the linker.
 var version string

@@ -40,6 +40,8 @@ func (o *Flags) flagSet() *pflag.FlagSet {
 	define(fs, &o.Models.MinReplicasOnWake, model.ParseCount, "min-replicas-on-wake", "default least `number` of replicas for a model that is awake")
 	define(fs, &o.Models.MaxReplicas, model.ParseCount, "max-replicas", "default greatest `number` of replicas")
 	fs.BoolVar(&o.DirectScale, "direct-scale", false, "raise a workload's replicas at once, without waiting for the HPA; needs its own RBAC rule")
+	fs.BoolVar(&o.DirectScaleDown, "direct-scale-down", false, "drain the pods with the least to do, and then lower a workload's replicas; needs its own RBAC rule")
+	fs.BoolVar(&o.Events, "events", false, "record wakes, evictions and mistakes as Events of the ScaledObject; needs its own RBAC rule")
 	define(fs, &o.Models.Pools, o.addPools, "pool", "a GPU pool, as `name=gpus`, or name=gpus@ns1+ns2 to limit it to namespaces; repeatable")
 
 	if o.Program == Activator {
