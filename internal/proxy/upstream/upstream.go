@@ -35,7 +35,8 @@ func Reached(err error) bool {
 const (
 	dialTimeout = 4 * time.Second
 	// idleTimeout is the longest that an idle connection is kept. vLLM and
-	// llama.cpp close one after 5 s.
+	// llama.cpp close one after 5 s. A terminating pod's preStop hook waits for
+	// its connections, so this also bounds how long an idle pod takes to stop.
 	idleTimeout    = 4 * time.Second
 	maxIdlePerPod  = 1024
 	maxHeaderBytes = 1 << 20
