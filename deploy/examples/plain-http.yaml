@@ -11,6 +11,7 @@ spec:
     metadata:
       labels: {app: notebook}
     spec:
+      terminationGracePeriodSeconds: 60
       containers:
         - name: server
           image: nginxinc/nginx-unprivileged:1.28
@@ -19,8 +20,15 @@ spec:
           readinessProbe:
             httpGet: {path: /, port: http}
           lifecycle:
+            # Waits until the port 8080 has no connection, so that no request is cut.
             preStop:
-              sleep: {seconds: 5}
+              exec:
+                command:
+                  - /bin/sh
+                  - -c
+                  - >-
+                    sleep 2; while printf ":%04X [^ ]* 0[14] " 8080 |
+                    grep -qsf - /proc/net/tcp /proc/net/tcp6; do sleep 1; done
 ---
 apiVersion: v1
 kind: Service
@@ -57,6 +65,7 @@ spec:
     metadata:
       labels: {app: wiki}
     spec:
+      terminationGracePeriodSeconds: 60
       containers:
         - name: server
           image: nginxinc/nginx-unprivileged:1.28
@@ -65,8 +74,15 @@ spec:
           readinessProbe:
             httpGet: {path: /, port: http}
           lifecycle:
+            # Waits until the port 8080 has no connection, so that no request is cut.
             preStop:
-              sleep: {seconds: 5}
+              exec:
+                command:
+                  - /bin/sh
+                  - -c
+                  - >-
+                    sleep 2; while printf ":%04X [^ ]* 0[14] " 8080 |
+                    grep -qsf - /proc/net/tcp /proc/net/tcp6; do sleep 1; done
 ---
 apiVersion: v1
 kind: Service

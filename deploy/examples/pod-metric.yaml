@@ -20,8 +20,15 @@ spec:
           readinessProbe:
             httpGet: {path: /health, port: http}
           lifecycle:
+            # Waits until the port 8000 has no connection, so that no request is cut.
             preStop:
-              sleep: {seconds: 5}
+              exec:
+                command:
+                  - /bin/sh
+                  - -c
+                  - >-
+                    sleep 2; while printf ":%04X [^ ]* 0[14] " 8000 |
+                    grep -qsf - /proc/net/tcp /proc/net/tcp6; do sleep 1; done
           resources:
             limits: {nvidia.com/gpu: 1}
 ---

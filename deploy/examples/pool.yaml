@@ -1,5 +1,5 @@
 # Two models that take turns on one GPU. Run Rouse with --pool=main=1.
-# The pods need no preStop sleep: Rouse drains a model before it gives it up.
+# Rouse drains a model before a swap. The preStop hook is for rollouts and evictions.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,6 +23,16 @@ spec:
             - {name: http, containerPort: 8000}
           readinessProbe:
             httpGet: {path: /health, port: http}
+          lifecycle:
+            # Waits until the port 8000 has no connection, so that no request is cut.
+            preStop:
+              exec:
+                command:
+                  - /bin/sh
+                  - -c
+                  - >-
+                    sleep 2; while printf ":%04X [^ ]* 0[14] " 8000 |
+                    grep -qsf - /proc/net/tcp /proc/net/tcp6; do sleep 1; done
           resources:
             limits: {nvidia.com/gpu: 1}
 ---
@@ -79,6 +89,16 @@ spec:
             - {name: http, containerPort: 8000}
           readinessProbe:
             httpGet: {path: /health, port: http}
+          lifecycle:
+            # Waits until the port 8000 has no connection, so that no request is cut.
+            preStop:
+              exec:
+                command:
+                  - /bin/sh
+                  - -c
+                  - >-
+                    sleep 2; while printf ":%04X [^ ]* 0[14] " 8000 |
+                    grep -qsf - /proc/net/tcp /proc/net/tcp6; do sleep 1; done
           resources:
             limits: {nvidia.com/gpu: 1}
 ---

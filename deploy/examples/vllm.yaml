@@ -13,7 +13,7 @@ spec:
       labels:
         app: qwen
     spec:
-      # Longer than the longest stream, which is then never cut by a scale-down.
+      # The most that the preStop hook may wait. Keep it above your longest request.
       terminationGracePeriodSeconds: 600
       containers:
         - name: vllm
@@ -30,10 +30,15 @@ spec:
               port: http
             periodSeconds: 2
           lifecycle:
-            # Keep serving until Rouse has seen that the pod is leaving.
+            # Waits until the port 8000 has no connection, so that no request is cut.
             preStop:
-              sleep:
-                seconds: 5
+              exec:
+                command:
+                  - /bin/sh
+                  - -c
+                  - >-
+                    sleep 2; while printf ":%04X [^ ]* 0[14] " 8000 |
+                    grep -qsf - /proc/net/tcp /proc/net/tcp6; do sleep 1; done
           resources:
             limits:
               nvidia.com/gpu: 1

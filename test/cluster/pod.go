@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/rouse-scaler/rouse/internal/cli/prestop"
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
 
@@ -118,7 +119,7 @@ func (w *podWorker) start(ctx context.Context, spec podSpec) (*fakemodel.Server,
 func (w *podWorker) stop(ctx context.Context, server *fakemodel.Server, grace time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	sleep(ctx, preStopSleep(w.pod))
+	sleep(ctx, prestop.Of(&w.pod.Spec.Containers[0]).Sleep)
 	err := server.Stop(ctx)
 	w.log.Info("stopped", "stats", server.Stats(), "error", err)
 }

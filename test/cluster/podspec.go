@@ -84,12 +84,4 @@ func servedModelName(args []string) string {
 	return ""
 }
 
-func preStopSleep(pod *corev1.Pod) time.Duration {
-	hooks := pod.Spec.Containers[0].Lifecycle
-	if hooks == nil || hooks.PreStop == nil || hooks.PreStop.Sleep == nil {
-		return 0
-	}
-	return seconds(hooks.PreStop.Sleep.Seconds)
-}
-
 func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
