@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rouse-scaler/rouse/internal/cli/container"
 	"github.com/rouse-scaler/rouse/internal/cli/engine"
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
@@ -65,8 +64,7 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 		return nil, err
 	}
 
-	pod := &res.Deployment.Spec.Template.Spec
-	c, server := findServer(res)
+	c, server := engine.Find(&res.Deployment.Spec.Template.Spec, p.Namespace, res.ConfigMaps)
 	if routed := opts.Settings["hosts"]+opts.Settings["pathPrefix"] != ""; routed && server.Engine == "" && gpusOf(res) == 0 {
 		if opts.Settings["model"] == "" {
 			p.notef("it does not look like a model server, so it is a plain service: not listed, and with no route refused; --set model=NAME makes it a model")
@@ -92,9 +90,7 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 	if p.Settings["maxConcurrency"]+p.Settings["capacityRPS"]+p.Settings["podMetric"] == "" && p.MaxReplicas > 1 {
 		p.notef("a replica is taken to serve %g req/s; give --set maxConcurrency=N, the server's batch size, or --set capacityRPS=N", rouse.Config.Models.CapacityRPS)
 	}
-	if grace := pod.TerminationGracePeriodSeconds; grace == nil || *grace <= 30 || c.Lifecycle == nil || c.Lifecycle.PreStop == nil {
-		p.notef("so that a scale-down cuts no stream, give the pod a preStop sleep of 5 s, and a terminationGracePeriodSeconds above your longest request")
-	}
+	p.noteCutStreams(res, c, server)
 	if strings.Contains(res.Deployment.Annotations[corev1.LastAppliedConfigAnnotation], `"replicas":`) && p.Target.IsDeployment() {
 		p.notef("take replicas out of the Deployment's manifest, or each apply of it will undo KEDA's work")
 	}
@@ -160,27 +156,6 @@ func (p *Plan) setReplicaBounds(res *Resources, existing *scaledobject.Object, o
 		p.notef("it keeps its idleReplicaCount of %d, so the minimum of %d holds only while it is in use", *p.IdleReplicas, p.MinReplicas)
 	}
 	return nil
-}
-
-// findServer returns the container that serves the model. If it runs no known
-// engine, the server is the zero value.
-func findServer(res *Resources) (*corev1.Container, *engine.Server) {
-	containers := res.Deployment.Spec.Template.Spec.Containers
-	var best *corev1.Container
-	var found *engine.Server
-	for i := range containers {
-		c := &containers[i]
-		invocation := container.Resolve(c, res.Deployment.Namespace, res.ConfigMaps)
-		// A sidecar may share the server's image, but names no model.
-		if server := engine.Detect(c.Image, invocation); server != nil && (found == nil || found.Names == nil && server.Names != nil) {
-			best, found = c, server
-		}
-	}
-	if found == nil {
-		first := max(slices.IndexFunc(containers, func(c corev1.Container) bool { return len(c.Ports) > 0 }), 0)
-		return &containers[first], &engine.Server{}
-	}
-	return best, found
 }
 
 func (p *Plan) setModelName(server *engine.Server, requested map[string]string) {

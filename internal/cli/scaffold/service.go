@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/rouse-scaler/rouse/internal/cli/container"
 	"github.com/rouse-scaler/rouse/internal/cli/engine"
 )
 
@@ -26,10 +26,10 @@ type Service struct {
 
 // setService chooses the Service, the port and the readiness path by which Rouse reaches the pods.
 func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Server, requested string) error {
-	port := servingPort(c, server)
+	port := server.ServingPort(c)
 	if probe := c.ReadinessProbe; probe != nil && probe.HTTPGet != nil {
 		get := probe.HTTPGet
-		if portNumber(c, get.Port) == port && get.Scheme != corev1.URISchemeHTTPS && len(get.HTTPHeaders) == 0 {
+		if container.Port(c, get.Port) == port && get.Scheme != corev1.URISchemeHTTPS && len(get.HTTPHeaders) == 0 {
 			p.Settings["readinessPath"] = "/" + strings.TrimPrefix(get.Path, "/")
 		}
 	}
@@ -64,36 +64,10 @@ func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Se
 	return nil
 }
 
-// servingPort returns the pod's port for requests, or 0.
-func servingPort(c *corev1.Container, server *engine.Server) int {
-	declared := func(port int) int {
-		if slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return int(p.ContainerPort) == port }) {
-			return port
-		}
-		return 0
-	}
-	var first, probed int
-	if len(c.Ports) > 0 {
-		first = int(c.Ports[0].ContainerPort)
-	}
-	if probe := c.ReadinessProbe; probe != nil && probe.HTTPGet != nil {
-		probed = portNumber(c, probe.HTTPGet.Port)
-	}
-	return cmp.Or(server.Port, declared(server.DefaultPort), portNumber(c, intstr.FromString("http")), declared(probed), first, probed, server.DefaultPort)
-}
-
-// portNumber resolves a port of the container. It returns 0 for an unknown name.
-func portNumber(c *corev1.Container, port intstr.IntOrString) int {
-	if i := slices.IndexFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == port.StrVal }); port.Type == intstr.String && i >= 0 {
-		return int(c.Ports[i].ContainerPort)
-	}
-	return int(port.IntVal)
-}
-
 // servicePortIndex returns the index of the Service's port that targets a pod's port, or -1.
 func servicePortIndex(svc *corev1.Service, c *corev1.Container, port int) int {
 	return slices.IndexFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool {
-		return p.Protocol != corev1.ProtocolUDP && portNumber(c, p.TargetPort) == port
+		return p.Protocol != corev1.ProtocolUDP && container.Port(c, p.TargetPort) == port
 	})
 }
 
