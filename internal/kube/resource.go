@@ -22,6 +22,7 @@ var (
 	Services       = Resource{Version: "v1", Name: "services"}
 	ConfigMaps     = Resource{Version: "v1", Name: "configmaps"}
 	Deployments    = Resource{Group: "apps", Version: "v1", Name: "deployments"}
+	StatefulSets   = Resource{Group: "apps", Version: "v1", Name: "statefulsets"}
 	HPAs           = Resource{Group: "autoscaling", Version: "v1", Name: "horizontalpodautoscalers"}
 	EndpointSlices = Resource{Group: "discovery.k8s.io", Version: "v1", Name: "endpointslices"}
 	Leases         = Resource{Group: "coordination.k8s.io", Version: "v1", Name: "leases"}

@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,6 +46,7 @@ func TestCheckNamesWhatIsWrongWithAModel(t *testing.T) {
 		{rig.Model{Name: "portless", Settings: rig.Fields{"port": "grpc"}}, `has no TCP port "grpc"`, "set port to http or 80"},
 		{rig.Model{Name: "unpooled", Settings: rig.Fields{"pool": "spare"}}, `pool: "spare": no such pool`, "--pool"},
 		{rig.Model{Name: "slow", Settings: rig.Fields{"pool": "main"}}, "warning: pollingInterval is 30", "set it to 1"},
+		{rig.Model{Name: "hasty"}, `warning: a pod that stops would cut its streams, as the container "server" has a preStop hook that only sleeps for 5 s`, "patch deployment hasty"},
 		{rig.Model{Name: "rivalled"}, `error: the HPA old also scales the Deployment "rivalled"`, "delete that HPA"},
 		{rig.Model{Name: "twice", Spec: rig.Fields{"scaleTargetRef": rig.Fields{"name": "slow"}}}, "the ScaledObject slow also scales", "keep one"},
 		{rig.Model{Name: "aimless", Spec: rig.Fields{"scaleTargetRef": rig.Fields{"name": "aimles"}}}, `its Deployment "aimles" does not exist`, "did you mean aimless?"},
@@ -57,7 +60,7 @@ func TestCheckNamesWhatIsWrongWithAModel(t *testing.T) {
 		require.NoError(t, f.ApplyWorkload(t.Context(), tc.model))
 		require.NoError(t, f.ApplyScaledObject(t.Context(), tc.model))
 	}
-	bare := rig.Model{Name: "bare", Settings: rig.Fields{"service": "by-hand"}, Spec: slow}
+	bare := rig.Model{Name: "bare", StopTime: time.Minute, Settings: rig.Fields{"service": "by-hand"}, Spec: slow}
 	require.NoError(t, f.ApplyWorkload(t.Context(), bare))
 	require.NoError(t, f.ApplyScaledObject(t.Context(), bare))
 	f.apply(bareSlice)
@@ -72,9 +75,31 @@ func TestCheckNamesWhatIsWrongWithAModel(t *testing.T) {
 	})
 }
 
+func TestCheckOffersAPatchThatEndsItsWarning(t *testing.T) {
+	t.Parallel()
+	f := install(t, small())
+	f.showAsPod(f.Scalers[0], "")
+	model := example(t, "statefulset.yaml")
+	set := model.ofKind("StatefulSet")[0]
+	at(set, "spec")["replicas"] = 0
+	at(set, "spec", "template", "spec", "containers", 0, "lifecycle")["preStop"] = rig.Fields{"sleep": rig.Fields{"seconds": 5}}
+	f.create(model)
+
+	var offer []string
+	f.eventually(func(c *assert.CollectT) {
+		got := f.rouse(c, "check").stdout
+		offer = regexp.MustCompile(`cut its streams.*\n.* run: kubectl -n \S+ (patch statefulset mistral) -p '(.*)'\n`).FindStringSubmatch(got)
+		assert.NotNil(c, offer, got)
+	})
+	f.kubectl(append(strings.Fields(offer[1]), "-p", offer[2])...)
+	got := f.rouse(t, "check").stdout
+	assert.Contains(t, got, "1 model checked")
+	assert.NotContains(t, got, "streams")
+}
+
 func TestCheckNamesMissingRights(t *testing.T) {
 	t.Parallel()
-	f := install(t, small(), rig.Model{Name: "llama"})
+	f := install(t, small(), rig.Model{Name: "llama", StopTime: time.Minute})
 	f.showAsPod(f.Scalers[0], "main=1")
 	got, place := f.rouse(t, "check"), "Rouse in "+f.Namespace
 	assert.Equal(t, 1, got.status)

@@ -128,6 +128,8 @@ func (cc *clusterCheck) checkModels(ctx context.Context, namespace string, insta
 		}
 		cc.inferServiceFromSlices(ctx, s, n)
 		cc.checkRelatedObjects(s, n)
+		cc.readStatefulSet(ctx, s, n)
+		cc.checkStopping(s, n, fromCluster)
 		cc.checkScale(ctx, s)
 		cc.checkAddress(ctx, s)
 		cc.checkConditions(s)
@@ -143,6 +145,16 @@ func (cc *clusterCheck) listObjects(ctx context.Context, namespace string, n *na
 	n.allServices = cc.ok(err, "the Services")
 	n.hpas, err = kube.List[autoscalingv1.HorizontalPodAutoscaler](ctx, cc.client, kube.HPAs, namespace, "")
 	cc.ok(err, "whether an HPA scales the same workload")
+}
+
+// readStatefulSet adds the target to n, if it is one. checkScale reports one that is missing.
+func (cc *clusterCheck) readStatefulSet(ctx context.Context, s *scaledObject, n *namespaceObjects) {
+	if target := s.Spec.ScaleTargetRef; isStatefulSet(target) {
+		set, err := kube.Get[appsv1.StatefulSet](ctx, cc.client, kube.StatefulSets, s.Namespace, target.Name)
+		if !apierrors.IsNotFound(err) && cc.ok(err, "how the StatefulSets' pods stop") {
+			n.statefulSets = append(n.statefulSets, *set)
+		}
+	}
 }
 
 // inferServiceFromSlices adds a stand-in Service for EndpointSlices that have none.

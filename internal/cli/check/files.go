@@ -43,6 +43,7 @@ func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
 	}
 	for _, subject := range s.checkTriggers(s.subjects, []*installed.Install{rouse}) {
 		s.checkRelatedObjects(subject, s.namespaces.of(subject.Namespace))
+		s.checkStopping(subject, s.namespaces.of(subject.Namespace), fromFiles)
 	}
 	return s.Report
 }
@@ -116,6 +117,8 @@ func (s *fileCheck) addManifest(name string, root *yaml.Node) {
 		s.addScaledObject(name, root, n)
 	case kind == "Deployment" && apiVersion == "apps/v1":
 		err = appendDecoded(&n.deployments, root)
+	case kind == "StatefulSet" && apiVersion == "apps/v1":
+		err = appendDecoded(&n.statefulSets, root)
 	case kind == "Service" && apiVersion == "v1":
 		err = appendDecoded(&n.services, root)
 	case kind == "HorizontalPodAutoscaler":

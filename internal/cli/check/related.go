@@ -19,6 +19,7 @@ import (
 type namespaceObjects struct {
 	scaledObjects []*scaledObject
 	deployments   []appsv1.Deployment
+	statefulSets  []appsv1.StatefulSet
 	services      []corev1.Service
 	hpas          []autoscalingv1.HorizontalPodAutoscaler
 	// These are set if the list is complete, so that an object missing from it does not exist.
