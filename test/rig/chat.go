@@ -23,6 +23,10 @@ type Request struct {
 	Model  string
 	Prompt string
 	Tokens int // zero means 5
+	// Real is set if a real server answers, with the tiny model.
+	Real bool
+	// Begun, if set, is called at the first token.
+	Begun func()
 }
 
 // A Call is a Request that has ended.
@@ -87,6 +91,9 @@ func (in *Install) stream(ctx context.Context, req Request, call *Call) error {
 			if text.Len() == 0 && choice.Delta.Content != "" {
 				call.FirstToken = time.Now()
 				impatience.Stop()
+				if req.Begun != nil {
+					req.Begun()
+				}
 			}
 			text.WriteString(choice.Delta.Content)
 			finish = cmp.Or(choice.FinishReason, finish)
@@ -95,8 +102,12 @@ func (in *Install) stream(ctx context.Context, req Request, call *Call) error {
 	if err := stream.Err(); err != nil {
 		return err
 	}
-	if finish != "stop" || text.String() != fakemodel.Answer(tokens) {
-		return fmt.Errorf("want %d tokens and a stop, got %.200q and %q", tokens, &text, finish)
+	whole := finish == "stop" && text.String() == fakemodel.Answer(tokens)
+	if req.Real { // Each token is a random letter, and only the limit ends them.
+		whole = finish == "length" && text.Len() == tokens
+	}
+	if !whole {
+		return fmt.Errorf("want %d tokens and an end, got %.200q and %q", tokens, &text, finish)
 	}
 	return nil
 }

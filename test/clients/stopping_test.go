@@ -1,0 +1,32 @@
+package clients
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/test/disrupt"
+	"github.com/rouse-scaler/rouse/test/rig"
+)
+
+// It runs alone, so that each disruption comes while the streams are still young.
+func TestPodsThatAreTakenAwayFinishTheirStreams(t *testing.T) {
+	in, err := shared.Install(t.Context(), rig.Config{Namespace: "stopping", Activators: 2, Scalers: 1})
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, in.Close()) }()
+	model, err := disrupt.Deploy(t.Context(), shared, in, "tiny")
+	require.NoError(t, err)
+
+	for _, d := range []disrupt.Disruption{disrupt.Eviction(), disrupt.Rollout(), disrupt.ScaleDown(1)} {
+		got, err := model.Try(t.Context(), disrupt.Trial{Disruption: d, Streams: 6, Length: 10 * time.Second, ShortRPS: 4})
+		require.NoError(t, err, d.Name)
+		assert.NoError(t, got.Long.Err(), d.Name)
+		assert.NoError(t, got.Short.Err(), d.Name)
+		assert.NotZero(t, got.Exposed(), "the %s came too late to test the hook: %+v", d.Name, got.Pods)
+		idle, busy := got.Lingered()
+		assert.Less(t, slices.Max(append(idle, busy...)), 10*time.Second, "in the %s, a pod outlasted its work", d.Name)
+	}
+}
