@@ -26,11 +26,14 @@ import (
 var (
 	direct = flag.Bool("direct", false, "run Rouse with --direct-scale-down")
 	trials = flag.Int("trials", 30, "scale-downs, rollouts and evictions in all")
-	length = flag.Duration("length", 12*time.Second, "of a long stream")
 )
 
-// models share the trials, which halves the time of a run.
-const models = 2
+const (
+	// models share the trials, which halves the time of a run.
+	models = 2
+	// length is that of a long stream.
+	length = 12 * time.Second
+)
 
 // scaleDown leaves Kubernetes or Rouse a choice of pods.
 var scaleDown = disrupt.ScaleDown(2)
@@ -38,7 +41,7 @@ var scaleDown = disrupt.ScaleDown(2)
 // plan returns the i-th trial.
 func plan(i int) disrupt.Trial {
 	kinds := []disrupt.Disruption{scaleDown, disrupt.Rollout(), disrupt.Eviction()}
-	t := disrupt.Trial{Disruption: kinds[i%len(kinds)], Streams: 6, Length: *length, ShortRPS: 4}
+	t := disrupt.Trial{Disruption: kinds[i%len(kinds)], Streams: 6, Length: length, ShortRPS: 4}
 	if t.Name == scaleDown.Name {
 		t.Streams = disrupt.Pods - 1 // So that some pod is idle.
 		if *direct {
@@ -50,7 +53,7 @@ func plan(i int) disrupt.Trial {
 
 func main() {
 	flag.Parse()
-	onrig.Main(cluster.Options{}, 5*time.Minute+time.Duration(*trials)*2**length, run)
+	onrig.Main(cluster.Options{}, 5*time.Minute+time.Duration(*trials)*time.Minute/models, run)
 }
 
 func run(ctx context.Context, r *rig.Rig) (err error) {

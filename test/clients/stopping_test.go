@@ -23,7 +23,7 @@ func TestPodsThatAreTakenAwayFinishTheirStreams(t *testing.T) {
 	for _, d := range []disrupt.Disruption{disrupt.Eviction(), disrupt.Rollout(), disrupt.ScaleDown(1)} {
 		got, err := model.Try(t.Context(), disrupt.Trial{Disruption: d, Streams: 6, Length: 10 * time.Second, ShortRPS: 4})
 		require.NoError(t, err, d.Name)
-		assert.NoError(t, got.Long.Err(), d.Name)
+		require.NoError(t, got.Long.Err(), d.Name)
 		assert.NoError(t, got.Short.Err(), d.Name)
 		assert.NotZero(t, got.Exposed(), "the %s came too late to test the hook: %+v", d.Name, got.Pods)
 		idle, busy := got.Lingered()

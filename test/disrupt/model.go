@@ -23,7 +23,9 @@ const (
 	port      = 8080
 )
 
-// workload has no hook and the default grace period. A rollout replaces all pods at once.
+// workload has no hook. A rollout replaces all pods at once. With a stream open,
+// llama-server can hang at SIGTERM until its grace period ends, so that is just long
+// enough for init to leave it alone. A trial's streams must be well within it.
 const workload = `
 apiVersion: apps/v1
 kind: Deployment
@@ -37,6 +39,7 @@ spec:
       labels: {app: %[1]s}
       annotations: {fake.rouse.test/real: "true"}
     spec:
+      terminationGracePeriodSeconds: 40
       containers:
         - name: server
           image: ghcr.io/ggml-org/llama.cpp:server
