@@ -13,10 +13,13 @@ mirror: false
 # Where the models are, in order of precedence. Empty means everywhere.
 watchNamespaces: []
 
-# Rouse can write nothing until one of these two is set.
+# Record wakes, evictions and mistakes as Events of each ScaledObject.
+events: true
 # For example: {main: {gpus: 8}, research: {gpus: 4, namespaces: [lab]}}
 pools: {}
+# Rouse can change no workload and no pod until one of these two is set.
 directScale: false
+directScaleDown: false
 
 # The origins whose pages may call models, such as https://chat.example.com, or "*".
 corsOrigins: []

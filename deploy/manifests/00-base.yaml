@@ -55,6 +55,62 @@ subjects:
     name: rouse
     namespace: "rouse"
 ---
+# For --events, which records what happens to a model on its ScaledObject.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rouse-events
+  labels:
+    app.kubernetes.io/name: rouse
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rouse-events
+  labels:
+    app.kubernetes.io/name: rouse
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rouse-events
+subjects:
+  - kind: ServiceAccount
+    name: rouse
+    namespace: "rouse"
+---
+# For --events and --direct-scale-down: through Leases, scalers elect the one that acts.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rouse-election
+  namespace: "rouse"
+  labels:
+    app.kubernetes.io/name: rouse
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rouse-election
+  namespace: "rouse"
+  labels:
+    app.kubernetes.io/name: rouse
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rouse-election
+subjects:
+  - kind: ServiceAccount
+    name: rouse
+    namespace: "rouse"
+---
 # Where clients send their requests.
 apiVersion: v1
 kind: Service

@@ -63,6 +63,7 @@ spec:
           command: [/activator]
           args:
             - --namespace=*
+            - --events
             - --report-to=rouse-reports.rouse.svc:50051
             - --drain-timeout=600s
           env:

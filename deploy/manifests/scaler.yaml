@@ -62,6 +62,7 @@ spec:
           command: [/scaler]
           args:
             - --namespace=*
+            - --events
           env:
             - name: GOMEMLIMIT
               value: 409MiB

@@ -74,6 +74,9 @@ func TestBadValuesAreNamed(t *testing.T) {
 		`{shape: all-in-one, activator: {replicas: 2}}`:   "use shape=split",
 		`{shape: all-in-one, scaler: {replicas: 2}}`:      "scaler.replicas has no effect",
 		`{mirror: true, pools: {main: {gpus: 1}}}`:        "pools have no effect with mirror",
+		`{mirror: true, directScaleDown: true}`:           "directScaleDown has no effect",
+		`extraArgs: [--events=false]`:                     "use events",
+		`extraEnv: [{name: ROUSE_DIRECT_SCALE_DOWN}]`:     "use directScaleDown",
 		`corsOrigins: [chat.example]`:                     "corsOrigins",
 		`{mirror: true, corsOrigins: ["*"]}`:              "corsOrigins has no effect",
 		`tls: {grpc: {mutual: true}}`:                     "needs tls.grpc.secretName",
@@ -97,14 +100,20 @@ func TestBadValuesAreNamed(t *testing.T) {
 
 func TestRightsFollowValues(t *testing.T) {
 	const reads, scales, leases = "get list watch", "update", "create get list update watch"
+	const records, lowers = "create patch", "patch update"
+	const base, election = "ClusterRole//rouse:serving", "Role/serving/rouse-election:serving"
 	for values, want := range map[string]map[string]string{
-		`{}`:                       {"ClusterRole//rouse:serving": reads},
-		`watchNamespaces: [a]`:     {"Role/a/rouse:serving": reads},
-		`directScale: true`:        {"ClusterRole//rouse:serving": reads, "ClusterRole//rouse-direct-scale:serving": scales},
-		`pools: {main: {gpus: 1}}`: {"ClusterRole//rouse:serving": reads, "Role/serving/rouse-pools:serving": leases},
-		`{watchNamespaces: [a, "1"], directScale: true}`: {
-			"Role/a/rouse:serving": reads, "Role/a/rouse-direct-scale:serving": scales,
-			"Role/1/rouse:serving": reads, "Role/1/rouse-direct-scale:serving": scales,
+		`{}`:                                        {base: reads, "ClusterRole//rouse-events:serving": records, election: leases},
+		`watchNamespaces: [a]`:                      {"Role/a/rouse:serving": reads, "Role/a/rouse-events:serving": records, election: leases},
+		`events: false`:                             {base: reads},
+		`events: null`:                              {base: reads}, // As after an upgrade with --reuse-values.
+		`{events: false, directScale: true}`:        {base: reads, "ClusterRole//rouse-direct-scale:serving": scales},
+		`{events: false, directScaleDown: true}`:    {base: reads, "ClusterRole//rouse-direct-scale-down:serving": lowers, election: leases},
+		`{events: false, pools: {main: {gpus: 1}}}`: {base: reads, "Role/serving/rouse-pools:serving": leases},
+		`{events: false, watchNamespaces: [a, "1"], directScale: true, directScaleDown: true}`: {
+			"Role/a/rouse:serving": reads, "Role/a/rouse-direct-scale:serving": scales, "Role/a/rouse-direct-scale-down:serving": lowers,
+			"Role/1/rouse:serving": reads, "Role/1/rouse-direct-scale:serving": scales, "Role/1/rouse-direct-scale-down:serving": lowers,
+			election: leases,
 		},
 	} {
 		all, got := render(t, values), map[string]string{}
@@ -138,6 +147,7 @@ affinity: {nodeAffinity: {}}
 topologySpreadConstraints: [{topologyKey: zone}]
 priorityClassName: high
 corsOrigins: ["https://a.example", "*"]
+directScaleDown: true
 activator: {drainTimeoutSeconds: 3600, extraArgs: [--max-body=1Gi], resources: {limits: {memory: 2.5Gi}}}
 scaler: {resources: {limits: {memory: 1G}}}
 `)
@@ -146,6 +156,7 @@ scaler: {resources: {limits: {memory: 1G}}}
 		c := p.Spec.Containers[0]
 		assert.Equal(t, "registry.example/rouse:1.0", c.Image)
 		assert.Subset(t, c.Args, []string{"--namespace=b,a", "--claim=rouse-scaler.serving", "--pool=main=8", "--pool=half=0.5@a+b", "--log-level=warn: #"})
+		assert.Subset(t, c.Args, []string{"--events", "--direct-scale-down"})
 		assert.Equal(t, component == "activator", slices.Contains(c.Args, "--max-body=1Gi"))
 		assert.Equal(t, component == "activator", slices.Contains(c.Args, "--cors-origins=https://a.example,*"))
 		assert.Equal(t, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: goMemLimit}, {Name: "OTEL_SERVICE_NAME", Value: "rouse"}}, c.Env)

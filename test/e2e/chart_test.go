@@ -123,7 +123,10 @@ func testChartDefaults(t *testing.T) {
 
 	assert.True(t, r.can("kube-system", "watch", "pods"))
 	assert.False(t, r.canScale(r.models))
-	assert.False(t, r.can(r.namespace, "create", "leases"))
+	assert.False(t, r.can(r.models, "patch", "pods"))
+	assert.True(t, r.can(r.models, "create", "events"))
+	assert.True(t, r.can(r.namespace, "create", "leases"))
+	assert.False(t, r.can(r.models, "create", "leases"))
 
 	f := r.run()
 	require.NoError(t, f.Deploy(t.Context(), rig.Model{Name: "by-default", Settings: rig.Fields{"window": "2s"}}))

@@ -154,6 +154,12 @@ spec:
 {{- if $v.directScale }}
 - --direct-scale
 {{- end }}
+{{- if $v.directScaleDown }}
+- --direct-scale-down
+{{- end }}
+{{- if $v.events }}
+- --events
+{{- end }}
 {{- range $name, $pool := $v.pools }}
 - --pool={{ $name }}={{ $pool.gpus }}{{ with $pool.namespaces }}@{{ join "+" . }}{{ end }}
 {{- end }}

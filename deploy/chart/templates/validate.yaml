@@ -13,6 +13,9 @@
 {{- if and $v.mirror $v.pools }}
   {{- fail "pools have no effect with mirror, which cannot hold a request while it waits for room" }}
 {{- end }}
+{{- if and $v.mirror $v.directScaleDown }}
+  {{- fail "directScaleDown has no effect with mirror, which cannot know which pods are busy" }}
+{{- end }}
 {{- if and $v.mirror $v.corsOrigins }}
   {{- fail "corsOrigins has no effect with mirror, whose answers no page reads" }}
 {{- end }}
@@ -48,6 +51,7 @@
 {{- $fixed := "the chart's fixed ports and addresses" }}
 {{- $owners := dict
   "namespace" "watchNamespaces" "mirror" "mirror" "pool" "pools" "direct-scale" "directScale"
+  "direct-scale-down" "directScaleDown" "events" "events"
   "drain-timeout" "activator.drainTimeoutSeconds" "api-keys-file" "apiKeys.secretName" "cors-origins" "corsOrigins"
   "tls-cert-file" "tls.traffic.secretName" "tls-key-file" "tls.traffic.secretName"
   "grpc-tls-cert-file" "tls.grpc.secretName" "grpc-tls-key-file" "tls.grpc.secretName"

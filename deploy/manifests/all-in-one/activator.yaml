@@ -40,6 +40,7 @@ spec:
           command: [/activator]
           args:
             - --namespace=*
+            - --events
             - --grpc-listen=:50051
             - --report-to=rouse-reports.rouse.svc:50051
             - --drain-timeout=600s
