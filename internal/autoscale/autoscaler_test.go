@@ -118,6 +118,20 @@ func TestPoolGrantsOneAndExplainsToTheOther(t *testing.T) {
 	})
 }
 
+type deniedStore struct{ Alone }
+
+func (deniedStore) Err() error { return errors.New("forbidden") }
+
+func TestStoreFailureSpeaksOfPoolsOnlyIfThereAreSome(t *testing.T) {
+	withAutoscaler(t, deniedStore{}, sharedGPU, func(f *fixture) {
+		assert.ErrorContains(t, f.Pools.Err(), "the pools' models keep their size")
+	})
+	withAutoscaler(t, deniedStore{}, withRole, func(f *fixture) {
+		require.ErrorContains(t, f.Pools.Err(), "forbidden")
+		assert.NotContains(t, f.Pools.Err().Error(), "pool")
+	})
+}
+
 type fullStore struct{ Alone }
 
 func (fullStore) Save(context.Context, Record) (Record, error) {

@@ -148,6 +148,9 @@ func (p *Pools) Err() error {
 	if err == nil && p.Leading() {
 		err = p.failure.Load()
 	}
+	if err != nil && len(p.config.Catalog.Table().Pools()) == 0 {
+		return fmt.Errorf("this scaler cannot lead, so it records no Events and leaves scaling down to KEDA: %w", err)
+	}
 	if err != nil {
 		return fmt.Errorf("the pools' models keep their size, and none can wake: %w", err)
 	}

@@ -27,7 +27,7 @@ type Store interface {
 	Err() error
 }
 
-// Alone is the store of a process that has no cluster or no pools, and so needs no peers.
+// Alone is the store of a process that has no cluster or nothing to elect a leader for.
 type Alone struct{}
 
 // Run starts from an empty record.

@@ -32,10 +32,18 @@ const (
 	retryPeriod   = 500 * time.Millisecond // With its jitter, a follower tries about each second.
 )
 
-// A LeaseStore keeps the pools' decision in two Leases: one for the election,
-// and one whose annotation is the record. A write names the revision that it
-// replaces, so a leader that has not noticed its defeat cannot undo its
-// successor's decision.
+const (
+	// unhurriedPeriod replaces retryPeriod where nothing waits for a leader. It is
+	// also the time between the leader's writes to its Lease.
+	unhurriedPeriod = 2 * time.Second
+	// deniedPause is the time between attempts that lack a right, which is seldom granted soon.
+	deniedPause = 5 * time.Second
+)
+
+// A LeaseStore elects the scaler that leads, and keeps the pools' decision. It has
+// two Leases: one for the election, and one whose annotation is the record. A write
+// names the revision that it replaces, so a leader that has not noticed its defeat
+// cannot undo its successor's decision.
 type LeaseStore struct {
 	LeaseConfig
 
@@ -55,7 +63,9 @@ type LeaseConfig struct {
 	Catalog            *catalog.Catalog
 	// Identity is this scaler's name in the election.
 	Identity string
-	Log      *zap.Logger
+	// Unhurried trades a slower change of leader for fewer calls.
+	Unhurried bool
+	Log       *zap.Logger
 }
 
 // NewLeaseStore returns the store of one install, which does nothing until Run.
@@ -88,12 +98,31 @@ func (l *LeaseStore) Run(ctx context.Context, seen func(autoscale.Record), elect
 			err = l.follow(ctx, seen)
 		}
 		if before := l.failure.Swap(err); err != nil && before == nil && ctx.Err() == nil {
-			l.Log.Error("cannot read the pools' Lease", zap.Error(err))
+			l.logFailure(err)
+		}
+		pause := l.period() / 2
+		if apierrors.IsForbidden(err) {
+			pause = deniedPause
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryPeriod / 2):
+		case <-time.After(pause):
 		}
+	}
+}
+
+func (l *LeaseStore) period() time.Duration {
+	if l.Unhurried {
+		return unhurriedPeriod
+	}
+	return retryPeriod
+}
+
+func (l *LeaseStore) logFailure(err error) {
+	if len(l.Catalog.Table().Pools()) > 0 {
+		l.Log.Error("cannot read the pools' Lease", zap.Error(err))
+	} else {
+		l.Log.Warn("cannot read the scalers' Lease; this one records no Events, and leaves scaling down to KEDA", zap.Error(err))
 	}
 }
 
@@ -108,7 +137,7 @@ func (l *LeaseStore) locate(ctx context.Context) error {
 		return err
 	}
 	l.leases, l.namespace, l.name = l.Client.leases.Leases(me.namespace), me.namespace, name
-	l.Log.Info("found the pools' Lease", zap.String("namespace", l.namespace), zap.String("name", name))
+	l.Log.Info("found the scalers' Lease", zap.String("namespace", l.namespace), zap.String("name", name))
 	return nil
 }
 
@@ -121,11 +150,11 @@ func (l *LeaseStore) campaign(ctx context.Context, elected func()) {
 				LeaseMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: l.name},
 				Client:    l.Client.election, LockConfig: resourcelock.ResourceLockConfig{Identity: l.Identity},
 			},
-			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: l.period(), ReleaseOnCancel: true,
 			Callbacks: leaderelection.LeaderCallbacks{
 				OnStartedLeading: func(term context.Context) {
 					l.leading.Store(new(func() bool { return term.Err() == nil && elector.IsLeader() }))
-					l.Log.Info("deciding for the pools")
+					l.Log.Info("leading the scalers")
 					elected()
 				},
 				OnStoppedLeading: func() {}, // The end of the term says so.
