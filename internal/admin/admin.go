@@ -32,6 +32,8 @@ type Config struct {
 	// CatalogErr says why the catalog may be out of date, DirectScaleErr why a
 	// write to /scale failed, and Ready why the process should get no traffic.
 	CatalogErr, DirectScaleErr, Ready func() error
+	// EventsErr says why Events go unrecorded.
+	EventsErr func() error
 
 	Version  string
 	Registry *prometheus.Registry

@@ -58,6 +58,11 @@ func (a *Handler) warnings(now time.Time) []string {
 			warnings = append(warnings, "cannot scale directly; KEDA and the HPA do, more slowly: "+err.Error())
 		}
 	}
+	if a.EventsErr != nil {
+		if err := a.EventsErr(); err != nil {
+			warnings = append(warnings, "cannot record Events; models are served and scaled as usual: "+err.Error())
+		}
+	}
 	return warnings
 }
 

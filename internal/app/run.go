@@ -162,6 +162,9 @@ func (p *process) startAdmin() error {
 	if p.direct != nil {
 		cfg.DirectScaleErr = p.direct.Err
 	}
+	if p.events != nil {
+		cfg.EventsErr = p.events.Err
+	}
 	p.admin = admin.New(cfg)
 	server := p.httpServer(p.admin)
 	p.serve(func() error { return server.Serve(listener) }, func() { _ = server.Close() })

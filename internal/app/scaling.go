@@ -19,7 +19,8 @@ type scaling struct {
 	aggregator *report.Aggregator
 	scraper    *scrape.Scraper
 	autoscaler *autoscale.Autoscaler
-	direct     *kube.DirectScaler // Nil without --direct-scale.
+	direct     *kube.DirectScaler  // Nil without --direct-scale.
+	events     *kube.EventRecorder // Nil without --events.
 }
 
 func (p *process) newScaling() {
@@ -32,12 +33,16 @@ func (p *process) newScaling() {
 	if p.cluster != nil && p.NeedsLeader() {
 		store = kube.NewLeaseStore(kube.LeaseConfig{
 			Client: p.cluster, Claims: p.Claims, Namespaces: p.Namespaces, Catalog: p.catalog, Identity: p.id, Log: p.Log,
+			Unhurried: len(p.Models.Pools) == 0 && !p.DirectScaleDown,
 		})
 	}
 	p.autoscaler = autoscale.New(autoscale.Config{
 		Catalog: p.catalog, Demand: p.aggregator, Changes: p.changes, PodMetric: p.scraper.Reading, Store: store, Log: p.Log,
 	})
 	p.catalog.Subscribe(p.autoscaler)
+	if p.Events {
+		p.events = kube.NewEventRecorder(kube.EventConfig{Client: p.cluster, Pools: p.autoscaler.Pools, Settled: p.aggregator.Settled, Log: p.Log})
+	}
 	if p.DirectScale {
 		p.direct = kube.NewDirectScaler(p.cluster, p.catalog, p.Log)
 	}
@@ -59,6 +64,15 @@ func (p *process) startScaling() error {
 	out.Actuators = append(out.Actuators, service)
 	p.pruners = append(p.pruners, service.Prune, p.autoscaler.Prune, func(now time.Time) int { return p.aggregator.Prune(p.catalog.Table(), now) })
 
+	if p.events != nil {
+		out.Actuators = append(out.Actuators, p.events)
+		record := out.OnSweep
+		out.OnSweep = func(s autoscale.Sweep) {
+			record(s)
+			p.events.Observe(s)
+		}
+		p.background(p.events.Run)
+	}
 	p.background(p.aggregator.Run)
 	p.background(p.scraper.Run)
 	p.background(func(ctx context.Context) { p.autoscaler.Run(ctx, out) })

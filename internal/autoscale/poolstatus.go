@@ -97,12 +97,7 @@ func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) 
 	if i < 0 || allocation.Position == 0 && !allocation.Draining {
 		return ""
 	}
-	name := func(w *catalog.Workload) string {
-		if w.Ref.Namespace != group[0].Ref.Namespace {
-			return "a model of another namespace"
-		}
-		return w.Settings.Model
-	}
+	name := func(w *catalog.Workload) string { return nameFor(group, w) }
 
 	const mostNamed = 5
 	s, text := pools[i], "it is giving up its room in pool "+pool
@@ -123,6 +118,27 @@ func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) 
 		text += "; next is " + name(s.Waiting[0])
 	}
 	return text
+}
+
+// ExplainEviction says why a group has just lost its room. Like Explain, it names
+// only models of its own namespace.
+func ExplainEviction(group catalog.Group, pools []PoolStatus) string {
+	pool := group.PoolSettings().Pool
+	text := "it gave up its room in pool " + pool
+	for _, s := range pools {
+		if s.Name == pool && len(s.Waiting) > 0 && s.Waiting[0].Ref != group[0].Ref {
+			text += "; next is " + nameFor(group, s.Waiting[0])
+		}
+	}
+	return text
+}
+
+// nameFor returns as much of w's name as those who use a group may know.
+func nameFor(group catalog.Group, w *catalog.Workload) string {
+	if w.Ref.Namespace != group[0].Ref.Namespace {
+		return "a model of another namespace"
+	}
+	return w.Settings.Model
 }
 
 // takesRequests reports whether a variant can take requests, now or once it has loaded.

@@ -28,6 +28,8 @@ type Spec struct {
 	Created  time.Time
 	Settings model.Settings
 	Warnings []string
+	// UID is that of the ScaledObject, or empty if there is none.
+	UID string
 
 	// Invalid says what is wrong with the object as written. Settings are then
 	// the last good ones, or failing that the keys that could be read.
@@ -71,9 +73,10 @@ type Workload struct {
 	// Group is set if this workload, its leader or one of its roles is in a pool.
 	Group Group
 
-	id     string
-	rank   int
-	status atomic.Pointer[Status]
+	id       string
+	rank     int
+	redacted map[string]string // By the warnings that name another namespace's object.
+	status   atomic.Pointer[Status]
 }
 
 // ID returns w.Ref as text.
@@ -100,8 +103,21 @@ func (w *Workload) Live() bool { return w.Model != nil && w.Missing == nil }
 func (w *Workload) CannotWake() bool { return w.WakeErr != nil || w.Status().Startup.Permanent }
 
 func (w *Workload) warnf(format string, args ...any) {
-	w.Warnings = append(w.Warnings, fmt.Sprintf(format, args...))
+	warning := fmt.Sprintf(format, args...)
+	w.Warnings = append(w.Warnings, warning)
+	for i, arg := range args {
+		if ref, ok := arg.(model.Ref); ok && ref.Namespace != w.Ref.Namespace {
+			if w.redacted == nil {
+				w.redacted = map[string]string{}
+			}
+			args[i] = "a model of another namespace"
+			w.redacted[warning] = fmt.Sprintf(format, args...)
+		}
+	}
 }
+
+// Redacted returns one of the workload's warnings in words that name no object of another namespace.
+func (w *Workload) Redacted(warning string) string { return cmp.Or(w.redacted[warning], warning) }
 
 func (w *Workload) reject(key, value string, err error) {
 	w.LastGood = false

@@ -1,6 +1,6 @@
 // Package kube is all that speaks to the Kubernetes API server, over one Client:
-// the Source that fills the catalog, the DirectScaler, the pools' LeaseStore, and
-// the command line's single calls.
+// the Source that fills the catalog, the DirectScaler, the EventRecorder, the
+// LeaseStore, and the command line's single calls.
 package kube
 
 import (

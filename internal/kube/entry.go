@@ -49,6 +49,7 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 	if before != nil {
 		e.history = before.history
 	}
+	e.UID = so.Metadata.UID
 	e.Multiplied = trigger.MetricType == "Value"
 	if trigger.Type == "external" {
 		e.PollInterval = so.Spec.Timers().Poll

@@ -73,6 +73,7 @@ func (e *entry) tombstone(now time.Time) *entry {
 	}
 	left := *e
 	left.deleted, left.trusted, left.Warnings = cmp.Or(e.deleted, now), false, nil
+	left.UID = ""
 	return &left
 }
 

@@ -21,6 +21,7 @@ var (
 	Pods           = Resource{Version: "v1", Name: "pods"}
 	Services       = Resource{Version: "v1", Name: "services"}
 	ConfigMaps     = Resource{Version: "v1", Name: "configmaps"}
+	Events         = Resource{Version: "v1", Name: "events"}
 	Deployments    = Resource{Group: "apps", Version: "v1", Name: "deployments"}
 	HPAs           = Resource{Group: "autoscaling", Version: "v1", Name: "horizontalpodautoscalers"}
 	EndpointSlices = Resource{Group: "discovery.k8s.io", Version: "v1", Name: "endpointslices"}

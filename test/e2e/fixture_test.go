@@ -179,12 +179,12 @@ func (f fixture) awaitMetric(processes []*rig.Process, model, name string, want 
 	})
 }
 
-// awaitEvent requires an event of a ScaledObject that matches a pattern.
+// awaitEvent requires an event that KEDA has put on a ScaledObject, and that matches a pattern.
 func (f fixture) awaitEvent(name, pattern string) {
 	f.t.Helper()
 	f.eventually(func(c *assert.CollectT) {
 		messages, err := f.Kubectl(f.t.Context(), "", "get", "events", `--output=jsonpath={range .items[*]}{.message}{"\n"}{end}`,
-			"--field-selector=involvedObject.kind=ScaledObject,involvedObject.name="+name)
+			"--field-selector=source!=rouse,involvedObject.kind=ScaledObject,involvedObject.name="+name)
 		require.NoError(c, err)
 		assert.Regexp(c, pattern, messages)
 	})

@@ -47,7 +47,10 @@ func TestBadEdit(t *testing.T) {
 	f.reach(history, 1)
 	f.reach(history, 0)
 	assert.Equal(t, []int{0, 1, 0}, history.Sizes(), "the last good settings still wake it, and put it to sleep")
-	assert.NotContains(t, f.kubectl("get", "events"), "idleTimout", "KEDA got no error")
+	f.eventually(func(c *assert.CollectT) {
+		assert.Contains(c, f.events(c, "llama")["InvalidSettings"].Message, "it runs on its last good settings: idleTimout: unknown key; did you mean")
+	})
+	assert.NotContains(t, f.kubectl("get", "events", "--field-selector=source!=rouse"), "idleTimout", "KEDA got no error")
 }
 
 func TestEditKeepsWindow(t *testing.T) {
