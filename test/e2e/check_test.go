@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -101,6 +102,31 @@ func TestCheckNamesMissingRights(t *testing.T) {
 		assert.Contains(c, got.stdout, "note: not checked: Rouse's own rights, as you may not create subjectaccessreviews")
 		assert.Contains(c, got.stdout, "note: not checked: the namespaces other than "+f.Namespace)
 	})
+}
+
+func TestCheckNamesTheRightsOfEventsAndScaleDown(t *testing.T) {
+	t.Parallel()
+	f := install(t, small(), rig.Model{Name: "llama"})
+	f.showAsPod(f.Scalers[0], "", "--events", "--direct-scale-down")
+	got, place := f.rouse(t, "check").stdout, "Rouse in "+f.Namespace
+	assert.Regexp(t, finding(place, "so it records no Events there", "resources: [events], verbs: [create, patch]"), got)
+	assert.Regexp(t, finding(place, "--direct-scale-down cannot choose", "resources: [pods], verbs: [patch]"), got)
+	assert.Regexp(t, finding(place, "--direct-scale-down has no effect", "resources: [deployments/scale], verbs: [get, update]"), got)
+	assert.Regexp(t, finding(place, "--direct-scale-down has no effect", "resources: [leases]"), got)
+
+	t.Log("the shipped roles are enough")
+	rbac, err := shared.DirectScaleDownRBAC()
+	require.NoError(t, err)
+	role, _, _ := strings.Cut(rbac, "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBinding")
+	_, err = f.Kubectl(t.Context(), role, "apply", "--server-side", "--filename=-")
+	require.NoError(t, err)
+	account := "--serviceaccount=" + f.Namespace + ":default"
+	for _, name := range []string{"rouse", "rouse-events", "rouse-direct-scale-down"} {
+		f.kubectl("create", "rolebinding", name, "--clusterrole="+name, account)
+	}
+	f.kubectl("create", "role", "election", "--verb=get,list,watch,create,update", "--resource=leases")
+	f.kubectl("create", "rolebinding", "election", "--role=election", account)
+	f.eventually(func(c *assert.CollectT) { assert.NotContains(c, f.rouse(c, "check").stdout, "may not") })
 }
 
 // strayObject points at a namespace that Rouse is not in.

@@ -62,7 +62,7 @@ spec:
     - name: rouse
       image: fake
       command: [/scaler]
-      args: [--claim=127.0.0.1, --namespace=$(OWN)]
+      args: [--claim=127.0.0.1, --namespace=$(OWN), %s]
       env:
         - {name: OWN, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: ROUSE_POOL, value: %q}
@@ -71,10 +71,10 @@ spec:
 
 // showAsPod gives a process a pod in the test's namespace, at whose address its
 // admin port answers until unplug is called.
-func (f fixture) showAsPod(p *rig.Process, pools string) (unplug func()) {
+func (f fixture) showAsPod(p *rig.Process, pools string, flags ...string) (unplug func()) {
 	f.t.Helper()
 	f.kubectl("wait", "--for=create", "serviceaccount/default")
-	f.apply(fmt.Sprintf(rousePod, p.Name, p.GRPCAddr != "", pools))
+	f.apply(fmt.Sprintf(rousePod, p.Name, p.GRPCAddr != "", strings.Join(flags, ", "), pools))
 	f.t.Cleanup(func() {
 		_, err := f.Kubectl(context.Background(), "", "delete", "pod", p.Name, "--wait=false")
 		assert.NoError(f.t, err)

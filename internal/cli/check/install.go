@@ -67,6 +67,12 @@ func (cc *clusterCheck) requiredPermissions(rouse *installed.Install, subjects [
 	var needs []permission
 	for _, namespace := range watched {
 		const blind = "it serves no model there"
+		if config.Events {
+			needs = append(needs, permission{kube.Events, []string{"create", "patch"}, namespace, Warning, "it records no Events there"})
+		}
+		if config.DirectScaleDown {
+			needs = append(needs, permission{kube.Pods, []string{"patch"}, namespace, Error, "--direct-scale-down cannot choose the pod that goes"})
+		}
 		if needs = append(needs, permission{kube.Deployments, follow, namespace, Error, blind}); config.Mirror {
 			continue
 		}
@@ -76,8 +82,13 @@ func (cc *clusterCheck) requiredPermissions(rouse *installed.Install, subjects [
 			permission{kube.EndpointSlices, follow, namespace, Error, blind},
 			permission{kube.Pods, follow, namespace, Warning, "it cannot see why a pod is not ready"})
 	}
-	if len(config.Models.Pools) > 0 {
-		needs = append(needs, permission{kube.Leases, []string{"get", "list", "watch", "create", "update"}, rouse.Namespace, Error, "its pools grant nothing"})
+	switch elect := []string{"get", "list", "watch", "create", "update"}; {
+	case len(config.Models.Pools) > 0:
+		needs = append(needs, permission{kube.Leases, elect, rouse.Namespace, Error, "its pools grant nothing"})
+	case config.DirectScaleDown:
+		needs = append(needs, permission{kube.Leases, elect, rouse.Namespace, Error, "--direct-scale-down has no effect"})
+	case config.Events:
+		needs = append(needs, permission{kube.Leases, elect, rouse.Namespace, Warning, "it records no Events"})
 	}
 
 	seen := map[kube.Right]bool{}
@@ -91,9 +102,15 @@ func (cc *clusterCheck) requiredPermissions(rouse *installed.Install, subjects [
 		if s.rouse != rouse || !known || seen[key] || !rouse.Watches(s.Namespace) {
 			continue
 		}
-		if seen[key] = true; config.DirectScale {
+		seen[key] = true
+		switch {
+		case config.DirectScale && config.DirectScaleDown:
+			needs = append(needs, permission{scale, []string{"get", "update"}, s.Namespace, Error, "--direct-scale and --direct-scale-down have no effect"})
+		case config.DirectScaleDown:
+			needs = append(needs, permission{scale, []string{"get", "update"}, s.Namespace, Error, "--direct-scale-down has no effect"})
+		case config.DirectScale:
 			needs = append(needs, permission{scale, []string{"get", "update"}, s.Namespace, Error, "--direct-scale has no effect"})
-		} else if !target.IsDeployment() {
+		case !target.IsDeployment():
 			needs = append(needs, permission{scale, []string{"get"}, s.Namespace, Warning, "it cannot tell whether such a workload exists"})
 		}
 	}
