@@ -42,12 +42,12 @@ type Activator struct {
 
 	mu      sync.Mutex // Held to replace models; readers do without.
 	models  atomic.Pointer[map[model.Key]*Model]
-	notices map[string]map[model.Key]model.PoolNotice // By scaler.
+	notices map[string]map[model.Key]model.Notice // By scaler.
 }
 
 // New returns an activator that follows the catalog. It must be closed after use.
 func New(config Config) *Activator {
-	a := &Activator{config: config, notices: map[string]map[model.Key]model.PoolNotice{}}
+	a := &Activator{config: config, notices: map[string]map[model.Key]model.Notice{}}
 	a.models.Store(&map[model.Key]*Model{})
 	config.Catalog.Subscribe(a)
 	return a

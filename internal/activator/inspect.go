@@ -55,6 +55,13 @@ func (m *Model) Ejected() (addrs []string) {
 	return addrs
 }
 
+// Loads returns the pods that have requests or are being drained, by name.
+func (m *Model) Loads() map[string]model.PodLoad {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.dispatcher.Loads()
+}
+
 // Work returns the time that requests have spent on pods.
 func (m *Model) Work() model.Work {
 	m.mu.Lock()

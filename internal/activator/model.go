@@ -1,6 +1,7 @@
 package activator
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,8 @@ type Model struct {
 	refusal      error
 	checks       map[*dispatch.Pod]*check
 	backOffTimer *time.Timer
+	drainedPods  []string // As last announced.
+	sleptAt      time.Time
 }
 
 func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
@@ -46,6 +49,10 @@ func (m *Model) Spec() *catalog.Model { return m.spec.Load() }
 func (m *Model) configure(spec *catalog.Model) {
 	m.update(func() {
 		m.refusal = spec.Refusal()
+		if at := spec.SleptAt(); !at.Equal(m.sleptAt) {
+			m.sleptAt = at
+			m.Meter.Sleep(at)
+		}
 		m.dispatcher.Configure(spec.Settings)
 		m.dispatcher.SetPods(dispatch.Targets(spec))
 	})
@@ -57,6 +64,19 @@ func (m *Model) close(err error) {
 		m.refusal = err
 		m.dispatcher.SetPods(nil)
 	})
+}
+
+// Wake starts a wake, or keeps the model up, as a request would. It does not count
+// towards the rate, and fails with a *WaitError if the model cannot be woken.
+func (m *Model) Wake() (err error) {
+	m.update(func() {
+		if m.refusal != nil && !m.dispatcher.HasPod() {
+			err = Refused(m.Spec(), m.refusal)
+			return
+		}
+		m.Meter.Nudge(time.Now(), m.dispatcher.Serving())
+	})
+	return err
 }
 
 // SetPeers sets what the other activators use of the model's pods.
@@ -92,6 +112,10 @@ func (m *Model) update(change func()) {
 		m.Series.woke(took)
 	}
 	m.Meter.SetDrained(d.Drained())
+	if drained := d.DrainedPods(); !slices.Equal(drained, m.drainedPods) {
+		m.drainedPods = drained
+		m.activator.config.OnChange(m.Key)
+	}
 	m.scheduleChecks()
 
 	if m.backOffTimer != nil {

@@ -29,14 +29,20 @@ type Config struct {
 	Autoscaler *autoscale.Autoscaler
 	Scraper    *scrape.Scraper
 
-	// CatalogErr says why the catalog may be out of date, DirectScaleErr why a
-	// write to /scale failed, and Ready why the process should get no traffic.
-	CatalogErr, DirectScaleErr, Ready func() error
-	// EventsErr says why Events go unrecorded.
-	EventsErr func() error
+	// CatalogErr says why the catalog may be out of date, and Ready why the process
+	// should get no traffic.
+	CatalogErr, Ready func() error
+	Actuators         []Actuator
 
 	Version  string
 	Registry *prometheus.Registry
+}
+
+// An Actuator is a part that writes to the cluster, as far as the status shows it.
+type Actuator struct {
+	// Err says why its last write failed, and Failure what follows from that.
+	Err     func() error
+	Failure string
 }
 
 // A Handler serves the admin port.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
@@ -53,14 +54,9 @@ func (a *Handler) warnings(now time.Time) []string {
 			warnings = append(warnings, err.Error())
 		}
 	}
-	if a.DirectScaleErr != nil {
-		if err := a.DirectScaleErr(); err != nil {
-			warnings = append(warnings, "cannot scale directly; KEDA and the HPA do, more slowly: "+err.Error())
-		}
-	}
-	if a.EventsErr != nil {
-		if err := a.EventsErr(); err != nil {
-			warnings = append(warnings, "cannot record Events; models are served and scaled as usual: "+err.Error())
+	for _, actuator := range a.Actuators {
+		if err := actuator.Err(); err != nil {
+			warnings = append(warnings, actuator.Failure+": "+err.Error())
 		}
 	}
 	return warnings
@@ -79,6 +75,9 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		return s
 	}
 
+	if now.Before(w.Orders.WakeUntil) {
+		s.KeptUntil = w.Orders.WakeUntil
+	}
 	v := a.view(w.Model, now)
 	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held
 	s.UsualLoadSeconds = cmp.Or(w.Status().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
@@ -88,6 +87,13 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		}
 		d := v.decisions[slices.Index(w.Model.Variants, w)]
 		s.DesiredReplicas, s.RequestRate, s.Reason = &d.Replicas, &d.Reason.Rate, d.Reason.String()
+		s.PutToSleep = d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Finishing
+		loads := a.Aggregator.Loads(w.Key(), now)
+		for _, pod := range w.Status().Owned {
+			if loads[pod.Name].Draining {
+				s.DrainingPods = append(s.DrainingPods, pod.Name)
+			}
+		}
 		s.SuggestedCapacityRPS = math.Round(a.Autoscaler.Capacity(w.Model)*100) / 100
 	}
 

@@ -157,13 +157,7 @@ func (p *process) startAdmin() error {
 	}
 	cfg := admin.Config{
 		Catalog: p.catalog, Activator: p.activator, Reporter: p.reporter, Aggregator: p.aggregator, Autoscaler: p.autoscaler, Scraper: p.scraper,
-		CatalogErr: p.source.Err, Ready: p.ready, Version: config.Version(), Registry: p.registry,
-	}
-	if p.direct != nil {
-		cfg.DirectScaleErr = p.direct.Err
-	}
-	if p.events != nil {
-		cfg.EventsErr = p.events.Err
+		CatalogErr: p.source.Err, Actuators: p.actuatorErrors(), Ready: p.ready, Version: config.Version(), Registry: p.registry,
 	}
 	p.admin = admin.New(cfg)
 	server := p.httpServer(p.admin)

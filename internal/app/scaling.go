@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/admin"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/config"
@@ -19,8 +20,9 @@ type scaling struct {
 	aggregator *report.Aggregator
 	scraper    *scrape.Scraper
 	autoscaler *autoscale.Autoscaler
-	direct     *kube.DirectScaler  // Nil without --direct-scale.
-	events     *kube.EventRecorder // Nil without --events.
+	direct     *kube.DirectScaler    // Nil without --direct-scale.
+	events     *kube.EventRecorder   // Nil without --events.
+	downscaler *autoscale.Downscaler // Nil without --direct-scale-down.
 }
 
 func (p *process) newScaling() {
@@ -46,6 +48,9 @@ func (p *process) newScaling() {
 	if p.DirectScale {
 		p.direct = kube.NewDirectScaler(p.cluster, p.catalog, p.Log)
 	}
+	if p.DirectScaleDown {
+		p.downscaler = autoscale.NewDownscaler(p.autoscaler, p.cluster, p.aggregator.Loads)
+	}
 }
 
 // startScaling gives the autoscaler its actuators, and opens the gRPC port.
@@ -59,6 +64,11 @@ func (p *process) startScaling() error {
 		keda.BeforePush, out.Actuators = p.direct.Raise, append(out.Actuators, p.direct)
 		p.pruners = append(p.pruners, p.direct.Prune)
 		p.onStop(p.direct.Wait)
+	}
+	if p.downscaler != nil {
+		keda.Floor, out.Actuators = p.downscaler.Floor, append(out.Actuators, p.downscaler)
+		p.pruners = append(p.pruners, p.downscaler.Prune)
+		p.onStop(p.downscaler.Wait)
 	}
 	service := scaler.New(keda)
 	out.Actuators = append(out.Actuators, service)
@@ -77,4 +87,17 @@ func (p *process) startScaling() error {
 	p.background(p.scraper.Run)
 	p.background(func(ctx context.Context) { p.autoscaler.Run(ctx, out) })
 	return p.startGRPC(service, stopping)
+}
+
+func (s *scaling) actuatorErrors() (all []admin.Actuator) {
+	if s.direct != nil {
+		all = append(all, admin.Actuator{Err: s.direct.Err, Failure: "cannot scale directly; KEDA and the HPA do, more slowly"})
+	}
+	if s.downscaler != nil {
+		all = append(all, admin.Actuator{Err: s.downscaler.Err, Failure: "cannot scale down directly; KEDA and the HPA do, and may remove a busy pod"})
+	}
+	if s.events != nil {
+		all = append(all, admin.Actuator{Err: s.events.Err, Failure: "cannot record Events; models are served and scaled as usual"})
+	}
+	return all
 }

@@ -64,8 +64,8 @@ type Outputs struct {
 	Actuators []Actuator
 	// OnSweep must not keep the sweep's map.
 	OnSweep func(Sweep)
-	// OnNotices is told what the activators must know of the pools.
-	OnNotices func(map[model.Key]model.PoolNotice)
+	// OnNotices is told what the activators must know of pools and drains.
+	OnNotices func(map[model.Key]model.Notice)
 }
 
 // An Autoscaler may be asked for decisions from any goroutine.
@@ -77,11 +77,15 @@ type Autoscaler struct {
 
 	mu     sync.Mutex
 	trends map[model.Key]*trend
+	drains map[model.Ref]drain
 }
 
 // New returns an autoscaler that acts on nothing until Run.
 func New(cfg Config) *Autoscaler {
-	return &Autoscaler{Pools: newPools(cfg), config: cfg, popularity: map[model.Ref]*popularity{}, trends: map[model.Key]*trend{}}
+	return &Autoscaler{
+		Pools: newPools(cfg), config: cfg,
+		popularity: map[model.Ref]*popularity{}, trends: map[model.Key]*trend{}, drains: map[model.Ref]drain{},
+	}
 }
 
 // Decide returns the decision for a live workload, from the demand of this moment.
@@ -151,7 +155,7 @@ func (a *Autoscaler) sweep(s *Sweep, apply func(Decision)) {
 		for _, w := range m.Scaled {
 			replicas := w.Status().Replicas
 			// Most of a large catalog has no pod, no request and no other claim to one.
-			if replicas == 0 && demand.LastActive.IsZero() && w.Settings.MinReplicas == 0 && w.Initial.Replicas == 0 && w.Group == nil {
+			if replicas == 0 && demand.LastActive.IsZero() && w.Settings.MinReplicas == 0 && w.Initial.Replicas == 0 && w.Group == nil && !w.Orders.MayWake(s.At) {
 				continue
 			}
 			d := a.DecideFor(w, demand, s.At)
@@ -165,9 +169,10 @@ func (a *Autoscaler) sweep(s *Sweep, apply func(Decision)) {
 // TableChanged is for catalog.Observer. The next sweep sees the new table.
 func (*Autoscaler) TableChanged(*catalog.Table) {}
 
-// StatusChanged reacts to pods that may shift demand to another variant, or free room in a pool.
+// StatusChanged reacts to pods that may shift demand to another variant, free room
+// in a pool, or be the next step of a scale-down.
 func (a *Autoscaler) StatusChanged(w *catalog.Workload) {
-	if w.Settings.NeedsPodCounts() || w.Group != nil {
+	if w.Settings.NeedsPodCounts() || w.Group != nil || w.Scale.Down.Some != model.NoRemoval {
 		a.config.Changes.Add(w.SizedBy.Key)
 	}
 }

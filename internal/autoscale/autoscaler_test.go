@@ -25,7 +25,7 @@ type fixture struct {
 	demand  map[string]model.Demand
 	sums    int
 	applied map[string]int
-	notices map[model.Key]model.PoolNotice
+	notices map[model.Key]model.Notice
 }
 
 func withAutoscaler(t *testing.T, store Store, yaml string, test func(f *fixture)) {
@@ -36,7 +36,7 @@ func withAutoscaler(t *testing.T, store Store, yaml string, test func(f *fixture
 		f.Autoscaler = New(Config{Catalog: c, Demand: f, Changes: model.NewChanges(), Store: store, Log: zap.NewNop()})
 		c.Subscribe(f.Autoscaler)
 		c.Replace(content)
-		go f.Run(t.Context(), Outputs{Actuators: []Actuator{f}, OnSweep: func(Sweep) {}, OnNotices: func(n map[model.Key]model.PoolNotice) {
+		go f.Run(t.Context(), Outputs{Actuators: []Actuator{f}, OnSweep: func(Sweep) {}, OnNotices: func(n map[model.Key]model.Notice) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			f.notices = n

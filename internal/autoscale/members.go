@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -60,7 +61,7 @@ func (a *Autoscaler) members(t *catalog.Table, now time.Time) []pool.Member {
 // large pool do. The allocator then needs only its name.
 func (a *Autoscaler) dormant(group catalog.Group, now time.Time) bool {
 	root := group[0]
-	if !root.Live() || root.Settings.MinReplicaCount > 0 || slices.ContainsFunc(group, func(w *catalog.Workload) bool {
+	if !root.Live() || root.Settings.MinReplicaCount > 0 || root.Orders.MayWake(now) || slices.ContainsFunc(group, func(w *catalog.Workload) bool {
 		counts := w.Status().Counts
 		return counts.Running+counts.Terminating > 0
 	}) {
@@ -83,6 +84,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		counts := w.Status().Counts
 		m.Parts = append(m.Parts, pool.Part{
 			Name: w.Ref.Name, Pool: w.Settings.Pool, GPUs: w.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
+			Surge: w.Status().Surge(),
 		})
 		m.Ready = m.Ready && (counts.Ready > 0 || w.Missing != nil)
 	}
@@ -96,20 +98,20 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	open := demand.InFlight+demand.Held > 0
 	m.Likelihood = a.TrackPopularity(group, demand, now)
 	m.Active = desired.Replicas > 0
-	m.Busy = m.Active && (open || now.Sub(demand.LastActive) < linger)
-	m.Waiting = m.Active && (open || desired.Waking) && root.WakeErr == nil
+	m.Busy = m.Active && (open || desired.Kept || now.Sub(demand.LastActive) < linger)
+	m.Waiting = m.Active && (open || desired.Kept || desired.Waking) && root.WakeErr == nil
 	// Clients that a fallback answers, or that retry, are waiting all the same.
 	m.Held = demand.Held > 0 || desired.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
 	// Count it as ready only once the activators do.
 	m.Ready = m.Ready && (!desired.Waking || !allocation.ReadySince.IsZero())
 	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
 
-	pinned := root.Settings.MinReplicaCount
+	pinned := max(root.Settings.MinReplicaCount, min(desired.Scheduled, cmp.Or(root.Scale.MaxReplicas, root.Settings.MaxReplicas)))
 	if root.Paused || !root.Scalable() { // KEDA will leave it as it is.
 		pinned = max(pinned, m.Parts[0].Running)
 	}
 	want := max(desired.Replicas, pinned)
-	if inPool.Resident && root.Settings.Resident {
+	if inPool.Resident && root.Settings.Resident && desired.Reason.Activity != policy.Slept {
 		want = max(want, root.Settings.MinReplicasOnWake)
 	}
 	// KEDA wakes it straight to first replicas, so level 1 is all of those, and each further level adds one.

@@ -44,13 +44,13 @@ func (p *Pools) poke() {
 	}
 }
 
-func (a *Autoscaler) runPools(ctx context.Context, onNotices func(map[model.Key]model.PoolNotice)) {
+func (a *Autoscaler) runPools(ctx context.Context, onNotices func(map[model.Key]model.Notice)) {
 	for {
 		table, interval := a.config.Catalog.Table(), calmInterval
 		if a.Allocate(ctx, time.Now()) {
 			interval = urgentInterval
 		}
-		onNotices(a.Pools.notices(table, time.Now()))
+		onNotices(a.withDrains(a.Pools.notices(table, time.Now()), table, time.Now()))
 		select {
 		case <-ctx.Done():
 			return

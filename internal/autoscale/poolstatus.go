@@ -55,8 +55,8 @@ func (p *Pools) Status(t *catalog.Table) []PoolStatus {
 }
 
 // notices returns what activators must know of the models that wait or give way.
-func (p *Pools) notices(t *catalog.Table, now time.Time) map[model.Key]model.PoolNotice {
-	notices := map[model.Key]model.PoolNotice{}
+func (p *Pools) notices(t *catalog.Table, now time.Time) map[model.Key]model.Notice {
+	notices := map[model.Key]model.Notice{}
 	pools := p.Status(t)
 	for group := range t.Groups() {
 		root, allocation := group[0], p.Allocation(group)
@@ -72,7 +72,7 @@ func (p *Pools) notices(t *catalog.Table, now time.Time) map[model.Key]model.Poo
 }
 
 // Notice returns where the new requests for a model must not go, with no note.
-func (p *Pools) Notice(m *catalog.Model) model.PoolNotice {
+func (p *Pools) Notice(m *catalog.Model) model.Notice {
 	var draining []string
 	for _, v := range m.Variants {
 		if p.Allocation(v.Group).HoldsRequests() {
@@ -80,9 +80,9 @@ func (p *Pools) Notice(m *catalog.Model) model.PoolNotice {
 		}
 	}
 	if draining != nil && !slices.ContainsFunc(m.Variants, p.takesRequests) {
-		return model.PoolNotice{Draining: true}
+		return model.Notice{Draining: true}
 	}
-	return model.PoolNotice{DrainingVariants: draining}
+	return model.Notice{DrainingVariants: draining}
 }
 
 // Explain says why a group has no room, or is about to lose it; else "". The

@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,6 +12,20 @@ import (
 
 // Desired returns what a live workload would get if room in its pool were no matter.
 func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
+	d := a.needed(w, demand, now)
+	if !w.Orders.MayWake(now) {
+		return d
+	}
+	return d.Obey(&w.Settings, &w.Orders, w.Status().Replicas, a.LoadTime(w, demand), now)
+}
+
+// LoadTime returns how long a workload's pod last took to load, or zero.
+func (a *Autoscaler) LoadTime(w *catalog.Workload, demand model.Demand) time.Duration {
+	return cmp.Or(w.Status().Startup.Usual, demand.LoadTime, a.Pools.Allocation(w.Group).LoadTime)
+}
+
+// needed returns what a workload's requests call for.
+func (a *Autoscaler) needed(w *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
 	switch {
 	case w.Leader != nil:
 		leader := a.Desired(w.Leader, demand, now)
@@ -31,7 +46,9 @@ func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed
 	if w.Settings.PodMetric != "" {
 		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
 	}
-	if !a.config.Demand.Known() {
+	if a.config.Demand.Known() {
+		seen.SleptAt = w.SizedBy.SleptAt()
+	} else {
 		seen.Initial.At = now // No activator has reported, so keep the initial size.
 	}
 	return seen
@@ -56,7 +73,7 @@ func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time)
 		if initial := v.Observed.Initial; initial.Replicas > 0 && initial.At.After(found.Initial.At) {
 			found.Initial = initial
 		}
-		variants[i] = v
+		variants[i], found.SleptAt = v, v.Observed.SleptAt
 	}
 	whole := policy.Decide(m.Settings, demand, found, now)
 	peakRate := readTrend(a, m.Key, func(t *trend) float64 { return t.rate.Value() })

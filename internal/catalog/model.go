@@ -42,6 +42,9 @@ func (m *Model) Live() bool { return m.Missing == nil }
 // follows another workload and takes no requests.
 func (m *Model) IsRole() bool { return m.Settings.Follows != "" }
 
+// SleptAt returns when the model was last put to sleep, or the zero time.
+func (m *Model) SleptAt() time.Time { return m.first().Orders.SleptAt }
+
 // Pooled reports whether a pool has a say in any of the model's variants.
 func (m *Model) Pooled() bool {
 	return slices.ContainsFunc(m.Variants, func(w *Workload) bool { return w.Group != nil })

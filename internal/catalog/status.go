@@ -17,6 +17,11 @@ type Status struct {
 	// Service, if its Addr is set, takes the requests in place of the pods.
 	Service Pod
 
+	// Owned are the workload's pods that are not terminating, with or without an
+	// address. Rolling is set while they are of more than one revision.
+	Owned   []OwnedPod
+	Rolling bool
+
 	Counts   PodCounts
 	Startup  Startup
 	Problems Problems
@@ -31,6 +36,14 @@ type Pod struct {
 	H2C   bool // It speaks HTTP/2 without TLS.
 	// Behind is set when Addr is a Service: it is the number of ready pods there.
 	Behind int
+}
+
+// An OwnedPod is a pod as its workload's controller sees it.
+type OwnedPod struct {
+	Name  string
+	Ready bool
+	// Marked is set if Rouse has chosen it to be the next that is removed.
+	Marked bool
 }
 
 // A PodState is what the source says of a pod.
@@ -75,6 +88,14 @@ func (s *Status) Targets() []Pod {
 		return nil
 	}
 	return []Pod{service}
+}
+
+// Surge returns the pods that a rollout has added beyond the replicas.
+func (s *Status) Surge() int {
+	if !s.Rolling {
+		return 0
+	}
+	return max(len(s.Owned)-s.Replicas, 0)
 }
 
 // Ready returns the number of pods that the source finds ready.

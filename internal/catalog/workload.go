@@ -48,14 +48,17 @@ type Spec struct {
 	Paused bool
 	// PollInterval is how long KEDA may take to hear of a wake; zero if it is pushed.
 	PollInterval time.Duration
-	// Scale is empty where Rouse must not raise the replicas itself.
-	Scale Scale
+	// Scale is empty where Rouse must not change the replicas itself.
+	Scale  Scale
+	Orders model.Orders
 }
 
-// Scale names a workload's /scale, and the most replicas that it may be given.
+// Scale names a workload's /scale, and says how Rouse may change it.
 type Scale struct {
 	Group, Version, Resource, Name string
-	MaxReplicas                    int
+	// MaxReplicas is the most that it may be raised to.
+	MaxReplicas int
+	Down        model.ScaleDown
 }
 
 // A Workload is an Entry in a Table: one set of pods that is scaled as a whole.

@@ -19,6 +19,7 @@ type checkOptions struct {
 	// serverArgs are the flags that the servers would be given.
 	serverArgs []string
 	strict     bool
+	scaleDown  bool
 }
 
 func checkCommand() *cobra.Command {
@@ -38,7 +39,7 @@ The exit status is 0 if there is no error, 1 if there is, and 2 if nothing could
 			if len(args) > 0 {
 				return rejectFlags(cmd, "on files", clusterFlags...)
 			}
-			return rejectFlags(cmd, "on a cluster, where it is read from Rouse's pods; for standard input, give -", "claim", "pool")
+			return rejectFlags(cmd, "on a cluster, where it is read from Rouse's pods; for standard input, give -", "claim", "pool", "direct-scale-down")
 		},
 		RunE: o.run,
 	}
@@ -53,6 +54,7 @@ The exit status is 0 if there is no error, 1 if there is, and 2 if nothing could
 	}
 	serverFlag("claim", "for files: Rouse's --claim, a comma `list` of hosts (default rouse-scaler)")
 	serverFlag("pool", "for files: one of Rouse's pools, as `name=gpus`; repeatable (default: a ScaledObject may name any)")
+	fs.BoolVar(&o.scaleDown, "direct-scale-down", false, "for files: Rouse runs with that flag")
 	o.define(cmd, "the `namespace` to check, or Rouse's own (default: all); for files, that of objects that name none")
 	return cmd
 }
@@ -87,6 +89,7 @@ func (o *checkOptions) files(cmd *cobra.Command, paths []string) (*check.Report,
 	}
 	rouse := installed.Default(nil)
 	rouse.Config.Claims, rouse.Config.Models.Pools = flags.Claims, flags.Models.Pools
+	rouse.Config.Models.DirectScaleDown = o.scaleDown
 	inputs, err := check.Read(paths, cmd.InOrStdin())
 	if err != nil {
 		return nil, err

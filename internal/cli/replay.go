@@ -66,6 +66,7 @@ func (o *replayOptions) define(fs *pflag.FlagSet) {
 	fs.Func("gpus", "the `number` of GPUs in the cluster, beyond which pods stay Pending (default: no limit)", model.Into(&setup.GPUs, model.ParseGPUs))
 	fs.Func("load-time", "the `duration` from a pod's start until it is ready (default 60s)", model.Into(&setup.LoadTime, model.ParseDuration))
 	fs.BoolVar(&setup.DirectScale, "direct-scale", false, "as the scaler's flag: raise replicas without waiting for the HPA")
+	fs.BoolVar(&setup.DirectScaleDown, "direct-scale-down", false, "as the scaler's flag: the least busy pods go, and a pool does not wait for KEDA")
 	for _, t := range replay.Timers {
 		fs.Func(t.Name, "the `duration` of "+t.Usage, func(text string) error { return setup.SetTimer(t, text) })
 	}

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // This file has single calls, whose errors say which right is lacking.
@@ -47,6 +50,21 @@ func (c *Client) Proxy(ctx context.Context, namespace, pod string, port int32, p
 	proxy := Pods.Sub("proxy")
 	req := proxy.in(c.rest.Get(), namespace).Name(fmt.Sprint(pod, ":", port)).Suffix(path).MaxRetries(0)
 	return c.do(ctx, req, Right{"get", proxy, namespace})
+}
+
+// annotate sets annotations of an object, and removes those that are nil.
+func (c *Client) annotate(ctx context.Context, r Resource, ref model.Ref, annotations map[string]*string) error {
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.Annotations = annotations
+	body, err := json.Marshal(patch)
+	if err == nil {
+		_, err = c.do(ctx, r.in(c.rest.Patch(types.MergePatchType), ref.Namespace).Name(ref.Name).Body(body), Right{"patch", r, ref.Namespace})
+	}
+	return err
 }
 
 func (c *Client) decode(ctx context.Context, req *rest.Request, needs Right, into any) error {

@@ -8,10 +8,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -27,7 +23,7 @@ const (
 )
 
 // A DirectScaler is the actuator of --direct-scale. It writes to /scale, to raise
-// a workload without waiting for the HPA. Lowering stays KEDA's and the HPA's.
+// a workload without waiting for the HPA.
 type DirectScaler struct {
 	client  *Client
 	catalog *catalog.Catalog
@@ -86,10 +82,7 @@ func (s *DirectScaler) Raise(ctx context.Context, d autoscale.Decision) {
 	defer close(a.done)
 	ctx, cancel := context.WithTimeout(ctx, raiseTimeout)
 	defer cancel()
-	err := s.write(ctx, w, int64(replicas))
-	for apierrors.IsConflict(err) && ctx.Err() == nil {
-		err = s.write(ctx, w, int64(replicas))
-	}
+	err := s.write(ctx, w, replicas)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -113,22 +106,11 @@ func (s *DirectScaler) begin(ref model.Ref, replicas int) (a *attempt, mine bool
 	return s.attempts[ref], true
 }
 
-// write names the version that it read, so it cannot lower what another has
-// raised in between.
-func (s *DirectScaler) write(ctx context.Context, w *catalog.Workload, replicas int64) error {
-	target := w.Scale
-	client := s.client.dynamic.Resource(schema.GroupVersionResource{Group: target.Group, Version: target.Version, Resource: target.Resource}).Namespace(w.Ref.Namespace)
-	scale, err := client.Get(ctx, target.Name, metav1.GetOptions{}, "scale")
-	if err != nil {
-		return err
-	}
-	current, _, _ := unstructured.NestedInt64(scale.Object, "spec", "replicas")
-	if current >= replicas {
-		return nil
-	}
-	scale.Object["spec"] = map[string]any{"replicas": replicas}
-	if _, err = client.Update(ctx, scale, metav1.UpdateOptions{}, "scale"); err == nil {
-		s.log.Info("scaled directly", zap.Stringer("object", w.Ref), zap.Int64("from", current), zap.Int64("to", replicas))
+// write never lowers what another has raised in between.
+func (s *DirectScaler) write(ctx context.Context, w *catalog.Workload, replicas int) error {
+	from, wrote, err := s.client.rescale(ctx, scaleOf(w), targetOf(w), replicas, func(current int) bool { return current < replicas })
+	if wrote {
+		s.log.Info("scaled directly", zap.Stringer("object", w.Ref), zap.Int("from", from), zap.Int("to", replicas))
 	}
 	return err
 }

@@ -50,6 +50,8 @@ func (s *Source) define(sc *scope, ref model.Ref, so *scaledObject) *entry {
 		e.history = before.history
 	}
 	e.UID = so.Metadata.UID
+	e.Scale.Down, e.Orders.Schedules = read.ScaleDown, read.Schedules
+	e.readOrders(before, time.Now())
 	e.Multiplied = trigger.MetricType == "Value"
 	if trigger.Type == "external" {
 		e.PollInterval = so.Spec.Timers().Poll
@@ -111,18 +113,19 @@ func (s *Source) spec(e *entry) catalog.Entry {
 	e.addConditions(&spec.Status, d)
 
 	marks := e.object.Metadata.Annotations
-	spec.Paused = marks.paused()
-	// KEDA fills in the resource once it has accepted the object.
-	if found := e.object.Status.ScaleTargetGVKR; !marks.blocksScaleOut() {
-		spec.Scale = catalog.Scale{
-			Group: found.Group, Version: found.Version, Resource: found.Resource, Name: e.target().Name,
-			MaxReplicas: cmp.Or(e.object.Spec.MaxReplicaCount, scaledobject.DefaultMaxReplicaCount),
-		}
+	spec.Paused = marks.BlocksScaleIn()
+	found := e.object.Status.ScaleTargetGVKR // KEDA fills it in once it has accepted the object.
+	spec.Scale.Group, spec.Scale.Version, spec.Scale.Resource, spec.Scale.Name = found.Group, found.Version, found.Resource, e.target().Name
+	if !marks.BlocksScaleOut() {
+		spec.Scale.MaxReplicas = cmp.Or(e.object.Spec.MaxReplicaCount, scaledobject.DefaultMaxReplicaCount)
+	}
+	if marks.StaysActive() {
+		spec.Scale.Down.ToZero = false
 	}
 	switch {
 	case marks.stopped() || d != nil && d.Metadata.Annotations.stopped():
 		spec.WakeErr = errStopped
-	case spec.Status.Replicas == 0 && marks.staysAtZero():
+	case spec.Status.Replicas == 0 && marks.StaysAtZero():
 		spec.WakeErr = catalog.Paused("its ScaledObject is paused")
 	}
 	return spec

@@ -65,6 +65,9 @@ type pod struct {
 		Name              string            `json:"name"`
 		Labels            map[string]string `json:"labels"`
 		DeletionTimestamp *metav1.Time      `json:"deletionTimestamp"`
+		Annotations       struct {
+			DeletionCost string `json:"controller.kubernetes.io/pod-deletion-cost"`
+		} `json:"annotations"`
 	} `json:"metadata"`
 	Status struct {
 		Phase          string      `json:"phase"`
@@ -81,6 +84,8 @@ type pod struct {
 }
 
 func (p *pod) ready() bool { return p.Startup.Cause == wait.Unreachable }
+
+func (p *pod) revision() string { return p.Metadata.Labels["pod-template-hash"] }
 
 type container struct {
 	Name      string         `json:"name"`

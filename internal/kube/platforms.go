@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -19,43 +20,15 @@ type labels struct {
 	MaxReplicas      string  `json:"trainy.ai/original-max-replicas"`
 }
 
-// annotations are likewise, with KEDA's.
+// annotations are likewise, with KEDA's and Rouse's own.
 type annotations struct {
-	Stop           string  `json:"serving.kserve.io/stop"`
-	AIBrixModel    string  `json:"model.aibrix.ai/name"` // For a name that a label cannot hold.
-	Paused         *string `json:"autoscaling.keda.sh/paused"`
-	PausedReplicas *string `json:"autoscaling.keda.sh/paused-replicas"`
-	PausedScaleIn  *string `json:"autoscaling.keda.sh/paused-scale-in"`
-	PausedScaleOut *string `json:"autoscaling.keda.sh/paused-scale-out"`
-}
+	Stop                string `json:"serving.kserve.io/stop"`
+	AIBrixModel         string `json:"model.aibrix.ai/name"` // For a name that a label cannot hold.
+	scaledobject.Pauses `json:",inline"`
 
-// isOn reads a pause annotation as KEDA does: one that is there and not false
-// is true, even if it is empty.
-func isOn(text *string) bool {
-	if text == nil {
-		return false
-	}
-	on, err := strconv.ParseBool(*text)
-	return on || err != nil
-}
-
-// paused reports whether KEDA will not take the workload's replicas away.
-func (a annotations) paused() bool {
-	return isOn(a.Paused) || a.PausedReplicas != nil || isOn(a.PausedScaleIn)
-}
-
-// blocksScaleOut reports whether KEDA will not follow a rise in demand.
-func (a annotations) blocksScaleOut() bool {
-	return isOn(a.Paused) || a.PausedReplicas != nil || isOn(a.PausedScaleOut)
-}
-
-// staysAtZero reports whether KEDA will not wake the workload.
-func (a annotations) staysAtZero() bool {
-	if a.PausedReplicas != nil {
-		n, _ := strconv.Atoi(*a.PausedReplicas)
-		return n == 0
-	}
-	return a.blocksScaleOut()
+	WakeUntil    string `json:"rouse/wake-until"`
+	WakeReplicas string `json:"rouse/wake-replicas"`
+	Sleep        string `json:"rouse/sleep"`
 }
 
 func (a annotations) stopped() bool { return strings.EqualFold(a.Stop, "true") }

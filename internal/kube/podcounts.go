@@ -48,6 +48,8 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 	slices.SortFunc(running, func(a, b *pod) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	w := &spec.Status
 	for i, p := range running {
+		w.Owned = append(w.Owned, catalog.OwnedPod{Name: p.Metadata.Name, Ready: p.ready(), Marked: p.Metadata.Annotations.DeletionCost == markedCost})
+		w.Rolling = w.Rolling || d != nil && p.revision() != running[0].revision()
 		startup := e.history.startupOf(p)
 		switch cause := startup.Cause; {
 		case p.ready():

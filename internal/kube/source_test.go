@@ -175,10 +175,10 @@ func TestPauseAnnotationsAreReadAsKEDADoes(t *testing.T) {
 		read := func(name string) *annotations {
 			return decode[annotations](t, fmt.Sprintf(`{"autoscaling.keda.sh/%s":%q}`, name, value))
 		}
-		got := []bool{read("paused").paused(), read("paused").staysAtZero(), read("paused-scale-in").paused(), read("paused-scale-out").staysAtZero()}
+		got := []bool{read("paused").BlocksScaleIn(), read("paused").StaysAtZero(), read("paused-scale-in").BlocksScaleIn(), read("paused-scale-out").StaysAtZero()}
 		assert.Equal(t, []bool{on, on, on, on}, got, value)
 	}
-	assert.False(t, annotations{}.paused())
+	assert.False(t, annotations{}.BlocksScaleIn())
 }
 
 func TestLapseInReadinessIsNotALoad(t *testing.T) {

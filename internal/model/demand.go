@@ -10,6 +10,7 @@ type Demand struct {
 	// Undrained counts the activators that may still send requests to pods.
 	Undrained   int
 	LastActive  time.Time // When a request last arrived or ended; zero if none has.
+	LastArrival time.Time // Likewise, but only arrivals count.
 	WakeStarted time.Time // When a request found no ready pod; zero once there is one.
 	Work        Work
 	LoadTime    time.Duration // How long a pod took to load in the last wake; zero if there has been none.
@@ -23,6 +24,7 @@ func (d Demand) Plus(o Demand) Demand {
 		Held:        d.Held + o.Held,
 		Undrained:   d.Undrained + o.Undrained,
 		LastActive:  latest(d.LastActive, o.LastActive),
+		LastArrival: latest(d.LastArrival, o.LastArrival),
 		WakeStarted: latest(d.WakeStarted, o.WakeStarted),
 		Work:        Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
 		LoadTime:    max(d.LoadTime, o.LoadTime),

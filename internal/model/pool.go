@@ -117,22 +117,6 @@ func (ps Pools) admit(namespace string, s *Settings) (key string, err error) {
 	return "", nil
 }
 
-// A PoolNotice tells the activators of a model that waits for room in its pool,
-// or is giving it up.
-type PoolNotice struct {
-	// Draining means that new requests are held even if a pod is ready.
-	Draining bool
-	// DrainingVariants get no new requests, while the other variants do.
-	DrainingVariants []string
-	// Note says who has the pool, in words fit for the model's clients.
-	Note string
-}
-
-// Equal reports whether two notices say the same.
-func (n PoolNotice) Equal(o PoolNotice) bool {
-	return n.Draining == o.Draining && n.Note == o.Note && slices.Equal(n.DrainingVariants, o.DrainingVariants)
-}
-
 func parsePriority(text string) (int, error) {
 	n, err := strconv.ParseInt(text, 10, 32)
 	if err != nil {

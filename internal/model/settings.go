@@ -119,6 +119,8 @@ type Defaults struct {
 	PoolsElsewhere bool
 	// CountOnly becomes that of every model.
 	CountOnly bool
+	// DirectScaleDown is set if Rouse lowers workloads itself.
+	DirectScaleDown bool
 	// Overrides replace every model's own values, to try other settings in a replay.
 	Overrides map[string]string
 }

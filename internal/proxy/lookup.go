@@ -24,6 +24,8 @@ func (x *exchange) lookUp(s scope, denied error) error {
 		return denied
 	}
 	switch x.route.Kind {
+	case route.Wake:
+		return x.wake(s)
 	case route.OllamaShow:
 		return x.describe(s, x.ollamaShow)
 	case route.LlamaProps:

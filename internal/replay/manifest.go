@@ -59,7 +59,9 @@ func addObject(cfg *sim.Config, o *scaledobject.Object, defaults model.Defaults)
 	case reading.Err() != nil:
 		return reading.Err()
 	}
-	cfg.Content.Entries = append(cfg.Content.Entries, catalog.Entry{Spec: catalog.Spec{Ref: ref, Settings: reading.Settings}})
+	cfg.Content.Entries = append(cfg.Content.Entries, catalog.Entry{Spec: catalog.Spec{
+		Ref: ref, Settings: reading.Settings, Scale: catalog.Scale{Down: reading.ScaleDown}, Orders: model.Orders{Schedules: reading.Schedules},
+	}})
 
 	// What the object leaves out has KEDA's default even in a pool, as it would in the cluster.
 	timers, behavior := sim.DefaultTimers, spec.Advanced.HPA.Behavior

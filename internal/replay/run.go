@@ -38,6 +38,7 @@ type Report struct {
 	choices  []choice
 	// boundless is set if some model's simulated pods take any number of requests.
 	boundless bool
+	scheduled bool // Some model has a cron trigger.
 }
 
 // A choice is one replay. Its value is empty unless it is part of a sweep.
@@ -90,6 +91,7 @@ func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(sha
 	report.boundless = slices.ContainsFunc(configs[0].Content.Entries, func(s catalog.Entry) bool {
 		return s.Settings.MaxConcurrency == 0 && s.Settings.Follows == ""
 	})
+	report.scheduled = slices.ContainsFunc(configs[0].Content.Entries, func(s catalog.Entry) bool { return s.Orders.Schedules != nil })
 	for i, value := range q.Sweep.Values {
 		report.choices[i].value = value
 	}

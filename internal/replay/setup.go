@@ -25,11 +25,12 @@ const stopTime = 5 * time.Second
 type Setup struct {
 	// Config is a model file or ScaledObjects. If its name is empty, each name
 	// in the trace is a model, and all join the pool if there is just one.
-	Config      File
-	Pools       model.Pools
-	LoadTime    time.Duration
-	GPUs        model.GPUs // Zero is no limit.
-	DirectScale bool
+	Config   File
+	Pools    model.Pools
+	LoadTime time.Duration
+	GPUs     model.GPUs // Zero is no limit.
+	// These stand for the flags of a scaler.
+	DirectScale, DirectScaleDown bool
 
 	// These override what Config says, for all models.
 	settings map[string]string
@@ -131,11 +132,13 @@ func (s Setup) build(names []string) (sim.Config, error) {
 	} else if err != nil {
 		return cfg, err
 	}
-	for _, spec := range cfg.Content.Entries {
+	for i, spec := range cfg.Content.Entries {
 		timers, stated := cfg.Timers[spec.Ref]
 		if !stated {
 			timers = sim.DefaultTimers
-			if spec.Settings.Pool != "" {
+			if s.DirectScaleDown {
+				cfg.Content.Entries[i].Scale.Down = model.ScaleDown{ToZero: true, Some: model.ByCost}
+			} else if spec.Settings.Pool != "" {
 				timers.Timers = scaledobject.PoolTimers
 			}
 		}
@@ -160,7 +163,7 @@ func firstSettingError(err error) *model.SettingError {
 // define fills in the models and pools, and the timers that the config states.
 func (s Setup) define(cfg *sim.Config, names []string) (err error) {
 	defaults := model.StandardDefaults
-	defaults.Overrides, defaults.Pools = s.settings, s.Pools
+	defaults.Overrides, defaults.Pools, defaults.DirectScaleDown = s.settings, s.Pools, s.DirectScaleDown
 	switch {
 	case s.Config.Name == "":
 		defaults.Pools = s.resize(s.Pools)

@@ -75,6 +75,9 @@ func (r *Report) Summary() string {
 	if r.question.Sweep.Key != loadTime {
 		text += ", with a load time of " + brief(r.question.Setup.LoadTime)
 	}
+	if r.scheduled && r.start.IsZero() {
+		text += "; the cron triggers are left out, since the trace has no dates"
+	}
 	return text + "."
 }
 

@@ -22,7 +22,7 @@ type Aggregator struct {
 
 	mu             sync.RWMutex
 	activators     map[string]*account
-	notices        map[model.Key]model.PoolNotice
+	notices        map[model.Key]model.Notice
 	noticesChanged chan struct{}
 }
 
@@ -129,11 +129,47 @@ func (g *Aggregator) Ejected(key model.Key, now time.Time) (addrs []string) {
 	return addrs
 }
 
-// SetNotices sets what all activators are told of the pools. The caller must
+// Loads returns what a model's pods have to do, by name. A pod counts as draining
+// only once every live activator has said so.
+func (g *Aggregator) Loads(key model.Key, now time.Time) map[string]model.PodLoad {
+	loads, confirmed, live := map[string]model.PodLoad{}, map[string]int{}, 0
+	add := func(name string, load model.PodLoad) {
+		loads[name] = model.PodLoad{Open: loads[name].Open + load.Open}
+		if load.Draining {
+			confirmed[name]++
+		}
+	}
+	if g.Local != nil {
+		live++
+		if m := g.Local.Model(key); m != nil {
+			for name, load := range m.Loads() {
+				add(name, load)
+			}
+		}
+	}
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	for id, a := range g.activators {
+		if id == g.LocalID || now.Sub(a.received) > silence {
+			continue
+		}
+		if live++; a.entries[key] != nil {
+			for _, p := range a.entries[key].pods {
+				add(p.GetName(), model.PodLoad{Open: int(p.GetOpen()), Draining: p.GetDraining()})
+			}
+		}
+	}
+	for name, n := range confirmed {
+		loads[name] = model.PodLoad{Open: loads[name].Open, Draining: n == live}
+	}
+	return loads
+}
+
+// SetNotices sets what all activators are told of pools and drains. The caller must
 // leave the map alone afterwards, and calls must not overlap.
-func (g *Aggregator) SetNotices(notices map[model.Key]model.PoolNotice) {
+func (g *Aggregator) SetNotices(notices map[model.Key]model.Notice) {
 	g.mu.Lock()
-	changed := !maps.EqualFunc(notices, g.notices, model.PoolNotice.Equal)
+	changed := !maps.EqualFunc(notices, g.notices, model.Notice.Equal)
 	if changed {
 		close(g.noticesChanged)
 		g.notices, g.noticesChanged = notices, make(chan struct{})
@@ -155,7 +191,9 @@ func (g *Aggregator) answer(id string, now time.Time) (*reportv1.ReportResponse,
 		answer.Peers = append(answer.Peers, &reportv1.PeerUsage{Namespace: key.Namespace, Model: key.Name, Usage: encodeUsage(usage)})
 	}
 	for key, n := range g.notices {
-		answer.Holds = append(answer.Holds, &reportv1.Hold{Namespace: key.Namespace, Model: key.Name, Paused: n.Draining, Leaving: n.DrainingVariants, Note: n.Note})
+		answer.Holds = append(answer.Holds, &reportv1.Hold{
+			Namespace: key.Namespace, Model: key.Name, Paused: n.Draining, Leaving: n.DrainingVariants, DrainingPods: n.DrainingPods, Note: n.Note,
+		})
 	}
 	return &answer, g.noticesChanged
 }

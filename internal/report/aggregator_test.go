@@ -57,3 +57,21 @@ func TestSteadyReportsAreNoChange(t *testing.T) {
 	g.record(idle, start.Add(2*interval))
 	assert.Equal(t, 2, changes)
 }
+
+func TestPodIsDrainingOnceEveryLiveActivatorSaysSo(t *testing.T) {
+	g := NewAggregator(AggregatorConfig{OnChange: func(model.Key) {}})
+	say := func(activator string, at time.Time, pods ...*reportv1.PodLoad) model.PodLoad {
+		r := arrivals(activator, uint64(at.UnixNano()), 1)
+		r.Models[0].Pods = pods
+		g.record(r, at)
+		return g.Loads(llama.Key, at)["p"]
+	}
+	say("a", start)
+	assert.Equal(t, model.PodLoad{Open: 1}, say("b", start, &reportv1.PodLoad{Name: "p", Open: 1, Draining: true}))
+	assert.Equal(t, model.PodLoad{Open: 3, Draining: true}, say("a", start.Add(1), &reportv1.PodLoad{Name: "p", Open: 2, Draining: true}))
+	assert.True(t, say("b", start.Add(2*silence), &reportv1.PodLoad{Name: "p", Draining: true}).Drained(), "a is lost")
+}
+
+func TestReportWithNoTimeOfArrivalCountsAllActivityAsOne(t *testing.T) {
+	assert.Equal(t, start.Add(-time.Second), decode(&reportv1.ModelDemand{IdleMs: new(uint64(1000))}, 1, start).demand.LastArrival)
+}

@@ -144,9 +144,11 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 // advise takes in what one scaler says of the pools and the other activators; nil
 // withdraws it. Where scalers differ the larger figure wins, as a new one knows too little.
 func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
-	notices := map[model.Key]model.PoolNotice{}
+	notices := map[model.Key]model.Notice{}
 	for _, h := range answer.GetHolds() {
-		notices[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.PoolNotice{Draining: h.GetPaused(), DrainingVariants: h.GetLeaving(), Note: h.GetNote()}
+		notices[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Notice{
+			Draining: h.GetPaused(), DrainingVariants: h.GetLeaving(), DrainingPods: h.GetDrainingPods(), Note: h.GetNote(),
+		}
 	}
 	r.Activator.SetNotices(l.target+" "+l.addr, notices)
 

@@ -3,6 +3,7 @@
 package report
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
@@ -24,8 +25,8 @@ const (
 // encode returns nil for a model that has no demand to report.
 func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 	s := m.Spec().Settings
-	d := m.Meter.Activity()
-	if d.InFlight+d.Held == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout {
+	d, loads := m.Meter.Activity(), m.Loads()
+	if d.InFlight+d.Held+len(loads) == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout {
 		return nil
 	}
 	work := m.Work()
@@ -35,6 +36,7 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 		InFlight:    uint32(d.InFlight),
 		Held:        uint32(d.Held),
 		IdleMs:      encodeAge(d.LastActive, now),
+		ArrivalMs:   encodeAge(d.LastArrival, now),
 		WakingMs:    encodeAge(d.WakeStarted, now),
 		Drained:     d.Undrained == 0,
 		Usage:       encodeUsage(m.Usage()),
@@ -42,6 +44,9 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 		WorkDone:    work.Done,
 		Ejected:     m.Ejected(),
 		LoadMs:      uint64(d.LoadTime.Milliseconds()),
+	}
+	for name, load := range loads {
+		msg.Pods = append(msg.Pods, &reportv1.PodLoad{Name: name, Open: uint32(load.Open), Draining: load.Draining})
 	}
 	for b := range m.Meter.Buckets(now) {
 		msg.Arrivals = append(msg.Arrivals, uint32(b.Count))
@@ -59,6 +64,7 @@ type entry struct {
 	agesMs   []uint64
 	usage    model.Usage
 	ejected  []string
+	pods     []*reportv1.PodLoad
 }
 
 func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
@@ -69,6 +75,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 			InFlight:    int(msg.GetInFlight()),
 			Held:        int(msg.GetHeld()),
 			LastActive:  decodeAge(msg.IdleMs, now),
+			LastArrival: decodeAge(cmp.Or(msg.ArrivalMs, msg.IdleMs), now),
 			WakeStarted: decodeAge(msg.WakingMs, now),
 			LoadTime:    duration(msg.GetLoadMs()),
 		},
@@ -76,6 +83,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		agesMs:   msg.GetArrivalAgesMs(),
 		usage:    decodeUsage(msg.GetUsage()),
 		ejected:  msg.GetEjected(),
+		pods:     msg.GetPods(),
 	}
 	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
 		e.demand.Work = model.Work{Seconds: seconds, Done: done}
@@ -101,7 +109,7 @@ func (e *entry) at(now time.Time, length time.Duration) model.Demand {
 		// requests without adding the newest, and read low.
 		age = 0
 	case age >= length:
-		return model.Demand{LastActive: e.demand.LastActive}
+		return model.Demand{LastActive: e.demand.LastActive, LastArrival: e.demand.LastArrival}
 	}
 	d := e.demand
 	if age > silence {

@@ -30,6 +30,8 @@ type Config struct {
 	// Settle waits until the demand is known.
 	Settle func(context.Context) error
 	Decide func(*catalog.Workload, time.Time) autoscale.Decision
+	// Floor, if set, returns the least number that KEDA may be given.
+	Floor func(autoscale.Decision) int
 	// BeforePush, if set, is called and waited for ahead of each push.
 	BeforePush func(context.Context, autoscale.Decision)
 	// Stopping is closed when the streams should end.
@@ -105,6 +107,9 @@ func (s *Service) desired(ctx context.Context, called *pb.ScaledObjectRef) (int,
 
 	d := s.Decide(w, time.Now())
 	n, running := d.Replicas, w.Status().Replicas
+	if s.Floor != nil {
+		n = max(n, s.Floor(d))
+	}
 	switch inUse := d.Demand.Arrivals+d.Demand.InFlight+d.Demand.Held > 0; {
 	case !w.Scalable() && inUse && running > 0:
 		n = running // As for a scaler that started after a bad edit, and never saw good settings.

@@ -81,7 +81,7 @@ func TestPickerSeesOnlyHealthyPodsWithRoom(t *testing.T) {
 	f := newFixture(t, 1, "full", "loading", "draining", "a", "b")
 	f.send()
 	f.Checked(f.Pods()[1], Loading)
-	f.SetNotice(model.PoolNotice{DrainingVariants: []string{"draining"}})
+	f.SetNotice(model.Notice{DrainingVariants: []string{"draining"}})
 	var offered []string
 	f.pick = func(_ Request, eligible []*Pod) *Pod {
 		for _, p := range eligible {
@@ -144,7 +144,7 @@ func TestDrainServesWhatWasHeldBeforeIt(t *testing.T) {
 	f := newFixture(t, 1, "a")
 	slot := f.send()
 	f.hold("early", Request{})
-	f.SetNotice(model.PoolNotice{Draining: true})
+	f.SetNotice(model.Notice{Draining: true})
 	f.hold("late", Request{})
 
 	f.Release(slot, Served, f.now)
@@ -156,7 +156,7 @@ func TestDrainServesWhatWasHeldBeforeIt(t *testing.T) {
 	assert.Empty(t, f.released())
 	assert.True(t, f.Drained())
 
-	f.SetNotice(model.PoolNotice{})
+	f.SetNotice(model.Notice{})
 	assert.Equal(t, []string{"late>a"}, f.released())
 }
 

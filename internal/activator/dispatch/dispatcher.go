@@ -36,7 +36,7 @@ type Dispatcher[T any] struct {
 	turn     float64 // The round-robin position of the last pod picked.
 	sequence uint64  // Grows with each request sent and each failure.
 	work     workMeter
-	notice   model.PoolNotice
+	notice   model.Notice
 	peers    model.Usage
 }
 
@@ -88,16 +88,16 @@ func (d *Dispatcher[T]) Checked(p *Pod, found State) {
 	}
 }
 
-// SetNotice starts or ends a pool's drain. Requests that were held before a
-// drain began are still served.
-func (d *Dispatcher[T]) SetNotice(notice model.PoolNotice) {
+// SetNotice starts or ends a drain. Requests that were held before the whole
+// model's drain began are still served.
+func (d *Dispatcher[T]) SetNotice(notice model.Notice) {
 	d.setClosed(notice.Draining)
 	d.notice = notice
 	d.updateStates()
 }
 
-// Notice returns the current pool notice.
-func (d *Dispatcher[T]) Notice() model.PoolNotice { return d.notice }
+// Notice returns the current notice.
+func (d *Dispatcher[T]) Notice() model.Notice { return d.notice }
 
 func (d *Dispatcher[T]) updateStates() {
 	// A removed pod stays while it has requests, so that it is not taken for an
@@ -106,7 +106,7 @@ func (d *Dispatcher[T]) updateStates() {
 	kubeletAgrees := false
 	for _, p := range d.pods {
 		if p.Passed() {
-			if p.state = Serving; d.draining(p) {
+			if p.state = Serving; d.variantDrains(p) || slices.Contains(d.notice.DrainingPods, p.Name) {
 				p.state = Draining
 			}
 		}
@@ -120,7 +120,7 @@ func (d *Dispatcher[T]) updateStates() {
 	}
 }
 
-func (d *Dispatcher[T]) draining(p *Pod) bool {
+func (d *Dispatcher[T]) variantDrains(p *Pod) bool {
 	return slices.Contains(d.notice.DrainingVariants, p.Variant)
 }
 
@@ -214,7 +214,35 @@ func (d *Dispatcher[T]) Drained() bool {
 	if d.notice.Draining {
 		return d.inFlight == 0 && (d.due() == nil || !d.HasPod())
 	}
-	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.open > 0 && d.draining(p) })
+	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.open > 0 && d.variantDrains(p) })
+}
+
+// Loads returns the pods that have requests or are to be drained, by name.
+func (d *Dispatcher[T]) Loads() map[string]model.PodLoad {
+	if d.inFlight == 0 && d.notice.DrainingPods == nil {
+		return nil
+	}
+	loads := map[string]model.PodLoad{}
+	for _, name := range d.notice.DrainingPods {
+		loads[name] = model.PodLoad{Draining: true}
+	}
+	for _, p := range d.pods {
+		if load := loads[p.Name]; p.open > 0 {
+			load.Open += p.open
+			loads[p.Name] = load
+		}
+	}
+	return loads
+}
+
+// DrainedPods returns those of the notice that have no request left.
+func (d *Dispatcher[T]) DrainedPods() (names []string) {
+	for _, name := range d.notice.DrainingPods {
+		if !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.Name == name && p.open > 0 }) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Work returns the time that requests have spent on pods.

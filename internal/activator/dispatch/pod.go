@@ -37,7 +37,7 @@ const (
 	Unchecked State = iota // It is new, did not answer its check, or refused a connection.
 	Loading                // It answered its check, and is not ready.
 	Serving                // It passed its check.
-	Draining               // It passed, but its variant is giving up its room in a pool.
+	Draining               // It passed, but it or its variant is about to be removed.
 	Removed                // The catalog no longer lists it.
 )
 

@@ -12,7 +12,7 @@ import (
 
 // A Meter takes no lock. Arrive, Depart and the readers may be called from any
 // goroutine; calls to Configure must not overlap, nor may calls to Queue,
-// Postpone and Loaded.
+// Nudge, Sleep, Postpone and Loaded.
 type Meter struct {
 	onChange func()
 	config   atomic.Pointer[config]
@@ -20,8 +20,10 @@ type Meter struct {
 	open        atomic.Int64 // Held or in flight.
 	held        atomic.Int64
 	drained     atomic.Bool
+	slept       atomic.Bool
 	loadTime    atomic.Int64
 	lastActive  stamp
+	lastArrival stamp
 	wakeStarted stamp
 	postponed   time.Time
 }
@@ -45,7 +47,7 @@ const lead = 2 * time.Second
 // onChange must not block.
 func New(s *model.Settings, now time.Time, onChange func()) *Meter {
 	m := &Meter{onChange: onChange}
-	m.lastActive.origin, m.wakeStarted.origin = now, now
+	m.lastActive.origin, m.lastArrival.origin, m.wakeStarted.origin = now, now, now
 	m.config.Store(&config{})
 	m.Configure(s, false, now)
 	return m
@@ -73,8 +75,31 @@ func (m *Meter) Arrive(now time.Time) {
 	c := m.config.Load()
 	c.windows[0].Add(now)
 	first := m.open.Add(1) == 1
-	if last := m.lastActive.swap(now); first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
+	m.lastArrival.swap(now)
+	slept := m.slept.Load() && m.slept.Swap(false)
+	if last := m.lastActive.swap(now); slept || first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
 		m.onChange()
+	}
+}
+
+// Nudge counts as a request that came and left, but not towards the rate. Unless
+// a pod is ready, it starts a wake.
+func (m *Meter) Nudge(now time.Time, ready bool) {
+	m.lastArrival.swap(now)
+	m.lastActive.swap(now)
+	m.slept.Store(false)
+	if !ready && now.Sub(m.wakeStarted.load()) >= m.config.Load().wakeTimeout {
+		m.wakeStarted.swap(now)
+	}
+	m.onChange()
+}
+
+// Sleep records that the model was put to sleep at a time, unless a request has come
+// since. That gives up a wake, and makes the next request one to report at once.
+func (m *Meter) Sleep(at time.Time) {
+	if !at.IsZero() && !m.lastArrival.load().After(at) {
+		m.slept.Store(true)
+		m.wakeStarted.clear()
 	}
 }
 
@@ -83,7 +108,7 @@ func (m *Meter) Depart(now time.Time) {
 	// Stamp first: a reader must never find nothing open and an old stamp.
 	m.lastActive.swap(now)
 	left := m.open.Add(-1)
-	if left == m.held.Load() && m.config.Load().eager {
+	if left == m.held.Load() && (m.config.Load().eager || m.slept.Load()) {
 		m.onChange()
 	}
 }
@@ -158,7 +183,7 @@ func (m *Meter) Activity() model.Demand {
 		d.Undrained = 1
 	}
 	d.WakeStarted = m.wakeStarted.load()
-	d.LastActive = m.lastActive.load()
+	d.LastActive, d.LastArrival = m.lastActive.load(), m.lastArrival.load()
 	return d
 }
 

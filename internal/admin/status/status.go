@@ -2,7 +2,11 @@
 // writes it and the command line that reads it.
 package status
 
-import "github.com/rouse-scaler/rouse/internal/model/wait"
+import (
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model/wait"
+)
 
 // Status is what one process knows.
 type Status struct {
@@ -72,6 +76,13 @@ type Model struct {
 
 	// EjectedPods are the addresses of ready pods that are left out for failing.
 	EjectedPods []string `json:"ejectedPods,omitempty"`
+
+	// DrainingPods are the names of those that get no new request, and are about to be removed.
+	DrainingPods []string `json:"drainingPods,omitempty"`
+	// KeptUntil is when the order of "rouse wake" ends. PutToSleep is set while
+	// that of "rouse sleep" is in force.
+	KeptUntil  time.Time `json:"keptUntil,omitzero"`
+	PutToSleep bool      `json:"putToSleep,omitempty"`
 
 	Wait *Wait `json:"wait,omitempty"`
 	// Health is absent for an entry of a model file.

@@ -22,6 +22,7 @@ type Observed struct {
 	Metric  Reading
 	Ready   int
 	Trend   Trend
+	SleptAt time.Time
 }
 
 // A Decision is a number of replicas and how it came about.
@@ -32,6 +33,10 @@ type Decision struct {
 	Waking bool
 	// ActiveUntil is the earliest time at which Replicas can fall to zero.
 	ActiveUntil time.Time
+	// Kept is set while "rouse wake" keeps the model up. Scheduled is the replicas
+	// that KEDA gives it by a schedule, now or soon.
+	Kept      bool
+	Scheduled int
 }
 
 // Decide returns the replicas that a model needs at now.
@@ -41,7 +46,12 @@ func Decide(s *model.Settings, d model.Demand, seen Observed, now time.Time) Dec
 		Waking: d.Waking(s, now),
 	}
 	decision.Reason.Activity, decision.ActiveUntil = activity(s, d, seen.Initial, now)
-	if decision.Reason.Activity != Idle {
+	if asleep(s, d, seen, now) {
+		if decision.Reason.Activity = Finishing; d.InFlight+d.Held == 0 {
+			decision.Reason.Activity, decision.Waking, decision.ActiveUntil = Slept, false, time.Time{}
+		}
+	}
+	if decision.Reason.Activity.Awake() {
 		if s.CapacityRPS > 0 {
 			decision.need(model.Ceil(decision.Reason.Rate/s.CapacityRPS), ByRate)
 		}

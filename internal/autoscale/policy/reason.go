@@ -21,6 +21,8 @@ type Activity string
 
 // The activities, from the most telling to the least.
 const (
+	Finishing    Activity = "it was put to sleep, and is finishing its requests"
+	Slept        Activity = "it was put to sleep"
 	Holding      Activity = "requests are held"
 	Serving      Activity = "requests are in flight"
 	Waking       Activity = "a wake is under way"
@@ -28,6 +30,9 @@ const (
 	FoundRunning Activity = "it was found running"
 	Idle         Activity = "no request within idleTimeout"
 )
+
+// Awake reports whether the activity calls for a replica.
+func (a Activity) Awake() bool { return a != Idle && a != Slept }
 
 // Basis says what set the size of a model that is awake.
 type Basis string
@@ -51,6 +56,8 @@ const (
 	ByMinimum      Basis = "minReplicasOnWake"
 	ByMaximum      Basis = "maxReplicas"
 	ByInitialSize  Basis = "the size it was found at"
+	ByOrder        Basis = "the size that rouse wake asked for"
+	BySchedule     Basis = "the size of its cron schedule"
 )
 
 func (r Reason) String() string {
@@ -67,8 +74,8 @@ func (r Reason) String() string {
 	default:
 	}
 	switch {
-	case r.Basis == "" && r.Activity == Idle:
-		return string(Idle)
+	case r.Basis == "" && !r.Activity.Awake(), r.Activity == Finishing:
+		return string(r.Activity)
 	case r.Basis == "":
 		return fmt.Sprintf("%s, but other variants cost less", r.Activity)
 	case r.Basis == r.NeedBasis:

@@ -29,7 +29,7 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 			Waking: whole.Waking, ActiveUntil: whole.ActiveUntil,
 		}
 	}
-	if whole.Reason.Activity == Idle {
+	if !whole.Reason.Activity.Awake() {
 		return decisions
 	}
 

@@ -27,16 +27,7 @@ func (p *plan) sources(u *candidate, level int) []source {
 	if !isFirst && level > u.Need {
 		return nil // A wake size is worth free room, and no more.
 	}
-	shielded := func(v *candidate) bool { return v.outranks(u) && v.Active }
-	return []source{
-		// A drain that has begun goes on, or each round could pick anew.
-		func(v *candidate) int { return evictable(v.Draining && !shielded(v) && (isFirst || !v.Busy)) },
-		// Replicas beyond a model's need.
-		func(v *candidate) int { return max(v.Need, 1) },
-		// Idle models. For a second replica, only those that are out of use.
-		func(v *candidate) int {
-			return evictable(!v.Busy && v.stayedLongEnough(p.now) && !shielded(v) && (isFirst || !v.Active))
-		},
+	return append(p.unused(u, isFirst),
 		// Others' second replicas.
 		func(v *candidate) int {
 			switch {
@@ -52,18 +43,44 @@ func (p *plan) sources(u *candidate, level int) []source {
 			due := v.Priority < u.Priority || v.Priority == u.Priority && p.now.Sub(u.WaitingSince) >= u.MaxWait
 			return evictable(isFirst && (u.Held && due || u.Pinned > 0) && v.stayedLongEnough(p.now))
 		},
+	)
+}
+
+// unused lists the sources that cost no request anything.
+func (p *plan) unused(u *candidate, isFirst bool) []source {
+	shielded := func(v *candidate) bool { return v.outranks(u) && v.Active }
+	return []source{
+		// A drain that has begun goes on, or each round could pick anew.
+		func(v *candidate) int { return evictable(v.Draining && !shielded(v) && (isFirst || !v.Busy)) },
+		// Replicas beyond a model's need.
+		func(v *candidate) int { return max(v.Need, 1) },
+		// Idle models. For a second replica, only those that are out of use.
+		func(v *candidate) int {
+			return evictable(!v.Busy && v.stayedLongEnough(p.now) && !shielded(v) && (isFirst || !v.Active))
+		},
 	}
 }
 
 // makeRoom plans u at level, and plans others down as far as that needs. If
 // there is not enough to take, it changes nothing.
 func (p *plan) makeRoom(u *candidate, level int) bool {
+	p.move(u, level)
+	enough := p.evict(u, p.sources(u, level))
+	if !enough {
+		p.move(u, level-1)
+	}
+	return enough
+}
+
+// evict plans others down until u's pools are within their size. If the sources
+// cannot bring that about, it changes nothing.
+func (p *plan) evict(u *candidate, sources []source) bool {
 	type step struct {
 		unit *candidate
 		from int
 	}
 	var taken []step
-	if p.move(u, level); !p.short(u) {
+	if !p.short(u) {
 		return true
 	}
 	relieves := func(v *candidate) bool {
@@ -77,7 +94,7 @@ func (p *plan) makeRoom(u *candidate, level int) bool {
 		}
 		return cmp.Or(first(!a.Busy, !b.Busy), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Likelihood, b.Likelihood))
 	})
-	for _, floor := range p.sources(u, level) {
+	for _, floor := range sources {
 		for _, v := range victims {
 			for v.planned > max(floor(v), v.Pinned) && relieves(v) {
 				taken = append(taken, step{v, v.planned})
@@ -87,9 +104,6 @@ func (p *plan) makeRoom(u *candidate, level int) bool {
 	}
 
 	enough := !p.short(u)
-	if !enough {
-		p.move(u, level-1)
-	}
 	// A large model that was taken last may have made the small ones needless.
 	for _, s := range slices.Backward(taken) {
 		if s.unit.planned == s.from-1 {

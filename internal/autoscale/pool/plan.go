@@ -92,12 +92,11 @@ func (p *plan) keep() {
 
 	for _, u := range p.candidates {
 		u.taken = make([]int, len(u.Parts))
-		stuck := !u.OverSince.IsZero() && p.now.Sub(u.OverSince) >= surplusTimeout
 		for i, part := range u.Parts {
 			granted := u.replicas(u.level, i)
 			u.taken[i] = max(granted, part.Running, u.Replicas[part.Name], u.Promised[part.Name])
 			p.free[part.Pool] -= model.GPUs(u.taken[i]+part.Terminating) * part.GPUs
-			if stuck && u.planned >= u.Pinned {
+			if u.stuck(p.now) && u.planned >= u.Pinned {
 				p.spare[part.Pool] -= model.GPUs(max(part.Running+part.Terminating-granted, 0)) * part.GPUs
 			}
 		}
@@ -125,6 +124,23 @@ func (p *plan) admit() {
 			pool := u.Parts[slices.IndexFunc(u.Parts, func(part Part) bool { return part.Pool != "" })].Pool
 			turns[pool]++
 			u.Position = turns[pool]
+		}
+	}
+}
+
+// surge makes room for the pods that rollouts add, out of what no one is using.
+func (p *plan) surge() {
+	rolling := func(u *candidate) bool {
+		return u.planned > 0 && !u.stuck(p.now) && slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Surge > 0 })
+	}
+	for _, u := range p.order(rolling, byRank) {
+		reserve := func(sign model.GPUs) {
+			for _, part := range u.Parts {
+				p.spare[part.Pool] -= sign * model.GPUs(part.Surge) * part.GPUs
+			}
+		}
+		if reserve(1); !p.evict(u, p.unused(u, true)) {
+			reserve(-1)
 		}
 	}
 }

@@ -48,6 +48,8 @@ type Part struct {
 	GPUs model.GPUs
 	// Running pods exist or are about to. Terminating ones still hold their GPUs.
 	Running, Terminating int
+	// Surge is how many of the running pods a rollout has added.
+	Surge int
 }
 
 // State is all that one decision passes to the next, by member. It is stored
@@ -132,6 +134,7 @@ func Allocate(pools model.Pools, members []Member, last State, now time.Time) St
 	}
 	p.keep()
 	p.admit()
+	p.surge()
 	p.grow()
 	for _, u := range p.candidates {
 		store(u.ID, u.finish(now))
@@ -211,6 +214,11 @@ func (u *candidate) review(now time.Time) int {
 		return 0
 	}
 	return max(u.levelOf(func(p Part) int { return u.Replicas[p.Name] }), 1)
+}
+
+// stuck reports whether the member has had surplus pods for so long that their room is counted as lost.
+func (u *candidate) stuck(now time.Time) bool {
+	return !u.OverSince.IsZero() && now.Sub(u.OverSince) >= surplusTimeout
 }
 
 // stayedLongEnough reports whether the member has had its minimum stay.

@@ -37,6 +37,7 @@ func running(n int) trait             { return func(m *Member) { m.Parts[0].Runn
 func each(gpus float64) trait         { return func(m *Member) { m.Parts[0].GPUs = model.GPUs(gpus * 1000) } }
 func priority(n int) trait            { return func(m *Member) { m.Priority = n } }
 func likely(likelihood float64) trait { return func(m *Member) { m.Likelihood = likelihood } }
+func surging(m *Member)               { m.Parts[0].Surge = 1 }
 func pinned(m *Member)                { m.Pinned = 1 }
 func busy(m *Member)                  { m.Active, m.Busy = true, true }
 func asking(m *Member)                { m.Active, m.Busy, m.Waiting, m.Held = true, true, true, true }
@@ -106,6 +107,18 @@ func TestWhereRoomIsTakenFrom(t *testing.T) {
 		"no more is freed than is needed": {
 			seated(t, 3).with("small", running(1), likely(1)).with("large", running(1), each(2), likely(2)).with("new", each(2), asking),
 			replicas{"small": 1, "large": 0, "new": 1},
+		},
+		"a rollout takes an idle model's room": {
+			seated(t, 3).with("rolling", running(1), busy, surging).with("a", running(1), likely(2)).with("b", running(1), likely(1)),
+			replicas{"rolling": 1, "a": 1, "b": 0},
+		},
+		"a rollout's room is not given to a further replica": {
+			seated(t, 2).with("rolling", wants(2, 2), running(1), busy, surging),
+			replicas{"rolling": 1},
+		},
+		"a rollout takes no busy model's room": {
+			seated(t, 2).with("rolling", running(1), surging, priority(9)).with("a", running(1), busy),
+			replicas{"rolling": 1, "a": 1},
 		},
 		"fractions add up exactly": {
 			seated(t, 0.3).with("a", each(0.1), asking).with("b", each(0.1), asking).with("c", each(0.1), asking),

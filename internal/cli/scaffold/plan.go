@@ -87,7 +87,7 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 	}
 	maps.Copy(p.Settings, opts.Settings)
 	maps.DeleteFunc(p.Settings, func(_, value string) bool { return value == "" })
-	p.setTimers()
+	p.setTimers(rouse.Config.DirectScaleDown)
 
 	if p.Settings["maxConcurrency"]+p.Settings["capacityRPS"]+p.Settings["podMetric"] == "" && p.MaxReplicas > 1 {
 		p.notef("a replica is taken to serve %g req/s; give --set maxConcurrency=N, the server's batch size, or --set capacityRPS=N", rouse.Config.Models.CapacityRPS)
@@ -221,15 +221,18 @@ func (p *Plan) joinPool(res *Resources) {
 	// By default a model that never loads would keep its GPUs for half an hour.
 	p.Settings["wakeTimeout"] = "15m"
 	if update := res.Deployment.Spec.Strategy.RollingUpdate; update != nil && update.MaxSurge != nil && strings.TrimSuffix(update.MaxSurge.String(), "%") != "0" {
-		p.notef("a rolling update can overfill the pool; give the Deployment the strategy Recreate, or maxSurge: 0")
+		p.notef("a rolling update needs room for a further pod, and waits while no other model is idle; give the Deployment the strategy Recreate, or maxSurge: 0")
 	}
 }
 
 // setTimers keeps KEDA's own timers short, as idleTimeout says when to sleep.
-func (p *Plan) setTimers() {
+func (p *Plan) setTimers(directScaleDown bool) {
 	switch {
 	case p.Settings["pool"] != "":
 		t := scaledobject.PoolTimers
+		if directScaleDown { // No swap waits for KEDA, and a long cooldown outlasts an outage of the scalers.
+			t.Poll, t.Cooldown = scaledobject.DefaultTimers.Poll, scaledobject.DefaultTimers.Cooldown
+		}
 		p.Polling, p.Cooldown, p.Stabilization = int(t.Poll.Seconds()), int(t.Cooldown.Seconds()), int(t.Stabilization.Seconds())
 	case p.Settings["maxConcurrency"] != "": // Rouse then delays a scale-down itself.
 		p.Polling, p.Cooldown, p.Stabilization = 10, 30, 30

@@ -3,6 +3,7 @@ package statusview
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
@@ -38,6 +39,10 @@ func detail(m *status.Model) []terminal.Line {
 	}
 	add("Replicas", terminal.Plain, fmt.Sprintf("%d ready of %d, %s desired", m.ReadyReplicas, m.Replicas, desired(m)))
 	add("Reason", terminal.Plain, m.Reason)
+	if !m.KeptUntil.IsZero() {
+		add("Kept up", terminal.Plain, "until "+m.KeptUntil.Local().Format(time.DateTime+" MST"))
+	}
+	add("Draining", terminal.Plain, strings.Join(m.DrainingPods, ", "))
 	add("Bounds", terminal.Plain, fmt.Sprintf("%d to %d while awake", m.MinReplicasOnWake, m.MaxReplicas))
 	add("Requests", terminal.Plain, fmt.Sprintf("%s a second, %d in flight, %d held", rate(m), m.InFlight, m.Held))
 	if m.UsualLoadSeconds > 0 {

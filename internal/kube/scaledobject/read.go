@@ -32,6 +32,9 @@ type Reading struct {
 	// Settings are usable even if there are Mistakes.
 	Settings           model.Settings
 	Mistakes, Warnings []Finding
+	// Schedules are the object's cron triggers.
+	Schedules []model.Schedule
+	ScaleDown model.ScaleDown
 }
 
 // Err returns the mistakes on one line, or nil.
@@ -87,8 +90,13 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 			TriggerPath(first, "type"), "the trigger's type is external, so without --direct-scale a wake waits for KEDA's next poll", "external-push wakes sooner",
 		})
 	}
+	opaque := s.readOtherTriggers(r, claims)
+	if defaults.DirectScaleDown {
+		s.readScaleDown(r, opaque)
+	}
+
 	least := leastCooldown(s.Timers().Poll)
-	if r.Settings.Pool != "" {
+	if r.Settings.Pool != "" && !r.ScaleDown.ToZero {
 		least = PoolTimers.Cooldown // swapDelays asks for a shorter poll instead.
 	}
 	// KEDA never stops a model that has a minimum.
@@ -99,13 +107,13 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 		})
 	}
 	if r.Settings.Pool != "" {
-		r.Warnings = append(r.Warnings, s.swapDelays(r.Settings.MaxReplicas)...)
+		r.Warnings = append(r.Warnings, s.swapDelays(r.Settings.MaxReplicas, r.ScaleDown)...)
 	}
 	return r
 }
 
 // swapDelays names the timers that keep a pool's GPUs from changing hands.
-func (s *Spec) swapDelays(maxReplicas int) []Finding {
+func (s *Spec) swapDelays(maxReplicas int, direct model.ScaleDown) []Finding {
 	var warnings []Finding
 	check := func(field string, have, want time.Duration, cost string, path ...string) {
 		if have > want {
@@ -114,9 +122,11 @@ func (s *Spec) swapDelays(maxReplicas int) []Finding {
 		}
 	}
 	timers := s.Timers()
-	check("pollingInterval", timers.Poll, PoolTimers.Poll, "up to", "pollingInterval")
-	check("cooldownPeriod", timers.Cooldown, PoolTimers.Cooldown, "about", "cooldownPeriod")
-	if maxReplicas > 1 {
+	if !direct.ToZero {
+		check("pollingInterval", timers.Poll, PoolTimers.Poll, "up to", "pollingInterval")
+		check("cooldownPeriod", timers.Cooldown, PoolTimers.Cooldown, "about", "cooldownPeriod")
+	}
+	if maxReplicas > 1 && !direct.Some.Direct() {
 		check("the HPA's scaleDown.stabilizationWindowSeconds", timers.Stabilization, PoolTimers.Stabilization, "up to",
 			"advanced", "horizontalPodAutoscalerConfig", "behavior", "scaleDown", "stabilizationWindowSeconds")
 	}

@@ -48,8 +48,13 @@ func (t Target) Same(other Target) bool {
 // Advanced holds what KEDA passes on to the HPA.
 type Advanced struct {
 	Restore   unread `json:"restoreToOriginalReplicaCount"`
-	Modifiers unread `json:"scalingModifiers"`
-	HPA       struct {
+	Modifiers struct {
+		Formula          string `json:"formula"`
+		Target           unread `json:"target"`
+		ActivationTarget unread `json:"activationTarget"`
+		MetricType       unread `json:"metricType"`
+	} `json:"scalingModifiers"`
+	HPA struct {
 		Name     string `json:"name"`
 		Behavior struct {
 			ScaleUp   Rules `json:"scaleUp"`
@@ -68,6 +73,10 @@ type Rules struct {
 		Value         int    `json:"value"`
 		PeriodSeconds int    `json:"periodSeconds"`
 	} `json:"policies"`
+}
+
+func (r Rules) stated() bool {
+	return r.Stabilization != nil || r.SelectPolicy != "" || r.Policies != nil
 }
 
 // A Trigger is one source of KEDA's numbers.

@@ -21,6 +21,7 @@ const (
 	OllamaVersion      // /api/version
 	OllamaShow         // /api/show
 	LlamaProps         // llama.cpp's /props
+	Wake               // /rouse/wake
 )
 
 // A Purpose is what a request's method and path say of it.
@@ -61,6 +62,7 @@ var lookups = map[string]Purpose{
 var postedLookups = map[string]Purpose{
 	"/ping":                        {Kind: Health},
 	"/api/show":                    {Kind: OllamaShow},
+	"/rouse/wake":                  {Kind: Wake},
 	"/grpc.health.v1.Health/Check": {Kind: Health},
 	kserveService + "ServerLive":   {Kind: Health},
 	kserveService + "ServerReady":  {Kind: Health},

@@ -87,7 +87,7 @@ func (r *Request) mayNameInBody() bool {
 	if IsGRPC(r.http) {
 		return namesModelInMessage(r.Path)
 	}
-	return r.Kind == Work || r.Kind == OllamaShow
+	return r.Kind == Work || r.Kind == OllamaShow || r.Kind == Wake
 }
 
 // FindNameOutsideBody sets Name from the path, the query or a header, if any has one.

@@ -98,7 +98,7 @@ func (t Trial) Run(tr *trace.Trace, cfg Config) (Result, error) {
 	if len(tr.Requests) == 0 {
 		return Result{}, errors.New("the trace has no requests")
 	}
-	s, err := newSimulation(cfg, t, tr.Requests[len(tr.Requests)-1].At)
+	s, err := newSimulation(cfg, t, tr.Start, tr.Requests[len(tr.Requests)-1].At)
 	if err != nil {
 		return Result{}, err
 	}

@@ -188,7 +188,7 @@ func (v *service) review() {
 	})
 	demand := v.demand(now)
 	// Only some models need a look each second.
-	watchful := v.DirectScale || v.model.Settings.MaxConcurrency > 0 || len(v.variants) > 1
+	watchful := v.DirectScale || v.variants[0].Scale.Down.ToZero || v.model.Settings.MaxConcurrency > 0 || len(v.variants) > 1
 	if second := v.now / time.Second; second > v.tracked {
 		v.tracked, v.ticking = second, v.autoscaler.Track(v.model, demand, now)
 		for _, w := range v.variants {

@@ -47,7 +47,7 @@ type simulation struct {
 	timeline              timeline
 }
 
-func newSimulation(cfg Config, trial Trial, end time.Duration) (*simulation, error) {
+func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) (*simulation, error) {
 	s := &simulation{
 		Config: cfg, Trial: trial, end: end, catalog: catalog.New(zap.NewNop()), changes: model.NewChanges(),
 		services: map[*catalog.Model]*service{}, workloads: map[*catalog.Workload]*workload{},
@@ -55,7 +55,8 @@ func newSimulation(cfg Config, trial Trial, end time.Duration) (*simulation, err
 	s.timeline = newTimeline(cfg.Points, end)
 	content := catalog.Content{Pools: cfg.Content.Pools}
 	for _, spec := range cfg.Content.Entries {
-		content.Entries = append(content.Entries, catalog.Entry{Spec: spec.Spec})
+		spec.Orders.Schedules = onClock(spec.Orders.Schedules, start)
+		content.Entries = append(content.Entries, catalog.Entry{Spec: spec.Spec, Status: s.statusOf(catalog.PodCounts{})})
 	}
 	s.catalog.Replace(content)
 	table := s.catalog.Table()
@@ -78,6 +79,12 @@ func newSimulation(cfg Config, trial Trial, end time.Duration) (*simulation, err
 	s.poolStale = true
 	s.settle()
 	return s, nil
+}
+
+func (s *simulation) statusOf(counts catalog.PodCounts) catalog.Status {
+	status := catalog.Status{Replicas: counts.Running, Counts: counts, Static: true}
+	status.Startup.Usual = s.LoadTime
+	return status
 }
 
 func (s *simulation) clock() time.Time { return epoch.Add(s.now) }

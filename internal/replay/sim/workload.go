@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -30,8 +31,8 @@ type workload struct {
 
 // A need is the part of a decision that a pool acts on at once.
 type need struct {
-	replicas     int
-	waking, held bool
+	replicas, scheduled int
+	waking, held        bool
 }
 
 func newWorkload(v *service, o *catalog.Workload) *workload {
@@ -59,11 +60,15 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 			next = decision.ActiveUntil.Sub(epoch)
 		}
 		if w.Group != nil {
-			s.poolStale = s.poolStale || w.matters(need{decision.Replicas, decision.Waking, demand.Held > 0})
+			s.poolStale = s.poolStale || w.matters(need{decision.Replicas, decision.Scheduled, decision.Waking, demand.Held > 0})
 			decision = s.autoscaler.Pools.Grant(w.Workload, decision)
 		}
-		desired = decision.Replicas
+		desired = max(decision.Replicas, decision.Scheduled) // KEDA follows a schedule whatever the pool says.
 	}
+	if w.Orders.Schedules != nil {
+		next = min(next, after(s.now, scheduleInterval))
+	}
+	w.lower(desired)
 
 	if w.timers.Sync == 0 || s.DirectScale && desired > w.counts.Running {
 		w.resize(min(desired, w.Settings.MaxReplicas))
@@ -72,6 +77,17 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 		return next
 	}
 	return min(next, w.keda(desired > 0), w.hpa(desired))
+}
+
+// lower is --direct-scale-down in a pool. Elsewhere that keeps the HPA's pace.
+func (w *workload) lower(desired int) {
+	down := w.Scale.Down
+	if desired = max(desired, w.Settings.MinReplicaCount); desired > 0 {
+		desired = max(desired, w.Settings.MinActiveCount)
+	}
+	if w.Group != nil && desired < w.counts.Running && (desired == 0 && down.ToZero || desired > 0 && down.Some.Direct()) {
+		w.resize(desired)
+	}
 }
 
 // matters reports whether a change of need can change the pool's decision. A
@@ -139,7 +155,7 @@ func (w *workload) hpa(metric int) time.Duration {
 	return after(now, w.timers.Sync)
 }
 
-// resize does as a ReplicaSet: it stops the newest pods first.
+// resize does as a ReplicaSet: it stops the newest pods first, or those that Rouse has marked.
 func (w *workload) resize(replicas int) {
 	s := w.service.simulation
 	if replicas == w.counts.Running {
@@ -155,7 +171,11 @@ func (w *workload) resize(replicas int) {
 		w.pods, s.pending = append(w.pods, p), append(s.pending, p)
 	}
 	surplus := w.counts.Running - replicas
-	for _, p := range slices.Backward(w.pods) {
+	order := w.pods
+	if how := w.Scale.Down.Some; surplus > 0 && (how == model.ByCost || how == model.ByHPA) {
+		order = slices.SortedStableFunc(slices.Values(order), func(a, b *pod) int { return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.open, a.open)) })
+	}
+	for _, p := range slices.Backward(order) {
 		if surplus > 0 && p.state < stopping {
 			surplus--
 			p.stop()
@@ -177,7 +197,7 @@ func (w *workload) recount() {
 	w.counts = catalog.PodCounts{
 		Running: len(w.pods) - states[stopping], Ready: states[ready], Unschedulable: states[pending], Terminating: states[stopping],
 	}
-	s.catalog.SetStatus(w.Ref, catalog.Status{Replicas: w.counts.Running, Counts: w.counts, Static: true})
+	s.catalog.SetStatus(w.Ref, s.statusOf(w.counts))
 	s.poolStale = s.poolStale || w.Group != nil
 	w.service.setPods()
 }

@@ -13,11 +13,12 @@
 package reportv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -123,7 +124,11 @@ type ModelDemand struct {
 	// How long the last wake took.
 	LoadMs uint64 `protobuf:"varint,13,opt,name=load_ms,json=loadMs,proto3" json:"load_ms,omitempty"`
 	// The addresses of the pods that this activator leaves out for failing.
-	Ejected       []string `protobuf:"bytes,14,rep,name=ejected,proto3" json:"ejected,omitempty"`
+	Ejected []string `protobuf:"bytes,14,rep,name=ejected,proto3" json:"ejected,omitempty"`
+	// The pods that have requests from this activator, or that it is draining.
+	Pods []*PodLoad `protobuf:"bytes,15,rep,name=pods,proto3" json:"pods,omitempty"`
+	// Time since a request last arrived. If it is absent, idle_ms stands for it.
+	ArrivalMs     *uint64 `protobuf:"varint,16,opt,name=arrival_ms,json=arrivalMs,proto3,oneof" json:"arrival_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +261,81 @@ func (x *ModelDemand) GetEjected() []string {
 	return nil
 }
 
+func (x *ModelDemand) GetPods() []*PodLoad {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *ModelDemand) GetArrivalMs() uint64 {
+	if x != nil && x.ArrivalMs != nil {
+		return *x.ArrivalMs
+	}
+	return 0
+}
+
+type PodLoad struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Open  uint32                 `protobuf:"varint,2,opt,name=open,proto3" json:"open,omitempty"`
+	// The activator sends it no new request, as a Hold has asked.
+	Draining      bool `protobuf:"varint,3,opt,name=draining,proto3" json:"draining,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodLoad) Reset() {
+	*x = PodLoad{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodLoad) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodLoad) ProtoMessage() {}
+
+func (x *PodLoad) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
+func (*PodLoad) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PodLoad) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PodLoad) GetOpen() uint32 {
+	if x != nil {
+		return x.Open
+	}
+	return 0
+}
+
+func (x *PodLoad) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
 // How much of a model's maxConcurrency is spoken for.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -269,7 +349,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +361,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +374,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -315,7 +395,7 @@ type ReportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What all the other activators use, for each model of which they use any.
 	Peers []*PeerUsage `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
-	// Every model that waits for room in its pool, or is giving its room up.
+	// Every model that waits for room in its pool, is giving its room up, or has pods to drain.
 	Holds         []*Hold `protobuf:"bytes,2,rep,name=holds,proto3" json:"holds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -323,7 +403,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +415,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +428,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -374,14 +454,16 @@ type Hold struct {
 	// The reason, for the model's clients.
 	Note string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
 	// The variants that are to get no new requests, while others still do.
-	Leaving       []string `protobuf:"bytes,5,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving []string `protobuf:"bytes,5,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	// Likewise the pods, by name.
+	DrainingPods  []string `protobuf:"bytes,6,rep,name=draining_pods,json=drainingPods,proto3" json:"draining_pods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +475,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +488,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -444,6 +526,13 @@ func (x *Hold) GetLeaving() []string {
 	return nil
 }
 
+func (x *Hold) GetDrainingPods() []string {
+	if x != nil {
+		return x.DrainingPods
+	}
+	return nil
+}
+
 type PeerUsage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -455,7 +544,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +556,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +569,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -513,7 +602,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xcb\x03\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xac\x04\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -529,11 +618,19 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\fwork_seconds\x18\v \x01(\x01R\vworkSeconds\x12\x1b\n" +
 	"\twork_done\x18\f \x01(\x01R\bworkDone\x12\x17\n" +
 	"\aload_ms\x18\r \x01(\x04R\x06loadMs\x12\x18\n" +
-	"\aejected\x18\x0e \x03(\tR\aejectedB\n" +
+	"\aejected\x18\x0e \x03(\tR\aejected\x12,\n" +
+	"\x04pods\x18\x0f \x03(\v2\x18.rouse.report.v1.PodLoadR\x04pods\x12\"\n" +
+	"\n" +
+	"arrival_ms\x18\x10 \x01(\x04H\x02R\tarrivalMs\x88\x01\x01B\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
-	"_waking_ms\"\x8a\x01\n" +
+	"_waking_msB\r\n" +
+	"\v_arrival_ms\"M\n" +
+	"\aPodLoad\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04open\x18\x02 \x01(\rR\x04open\x12\x1a\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\"\x8a\x01\n" +
 	"\x05Usage\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\rR\x04open\x124\n" +
 	"\x04pods\x18\x02 \x03(\v2 .rouse.report.v1.Usage.PodsEntryR\x04pods\x1a7\n" +
@@ -542,13 +639,14 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"o\n" +
 	"\x0eReportResponse\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
-	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"\x80\x01\n" +
+	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"\xa5\x01\n" +
 	"\x04Hold\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06paused\x18\x03 \x01(\bR\x06paused\x12\x12\n" +
 	"\x04note\x18\x04 \x01(\tR\x04note\x12\x18\n" +
-	"\aleaving\x18\x05 \x03(\tR\aleaving\"m\n" +
+	"\aleaving\x18\x05 \x03(\tR\aleaving\x12#\n" +
+	"\rdraining_pods\x18\x06 \x03(\tR\fdrainingPods\"m\n" +
 	"\tPeerUsage\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12,\n" +
@@ -568,30 +666,32 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
-	(*Usage)(nil),          // 2: rouse.report.v1.Usage
-	(*ReportResponse)(nil), // 3: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 4: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 5: rouse.report.v1.PeerUsage
-	nil,                    // 6: rouse.report.v1.Usage.PodsEntry
+	(*PodLoad)(nil),        // 2: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 3: rouse.report.v1.Usage
+	(*ReportResponse)(nil), // 4: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 5: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 6: rouse.report.v1.PeerUsage
+	nil,                    // 7: rouse.report.v1.Usage.PodsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1, // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	2, // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	6, // 2: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	5, // 3: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	4, // 4: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	2, // 5: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	0, // 6: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	3, // 7: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	7, // [7:8] is the sub-list for method output_type
-	6, // [6:7] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3, // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	2, // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	7, // 3: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	6, // 4: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	5, // 5: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	3, // 6: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	0, // 7: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	4, // 8: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	8, // [8:9] is the sub-list for method output_type
+	7, // [7:8] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -606,7 +706,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,56 @@
+package policy
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+const (
+	// unknownLoad stands for the load time of a model that has not been seen to load.
+	unknownLoad = time.Minute
+	// A scheduled wake also allows for the pod's start, and in a pool for another model's stop.
+	startMargin = 5 * time.Second
+	swapMargin  = 15 * time.Second
+)
+
+// ScheduleLead returns how long before a schedule's start its wake begins.
+func ScheduleLead(s *model.Settings, loadTime time.Duration) time.Duration {
+	lead := cmp.Or(loadTime, unknownLoad)*11/10 + startMargin
+	if s.Pool != "" {
+		lead += swapMargin
+	}
+	return lead
+}
+
+// Obey returns the decision, raised to what a workload's orders ask for. running
+// is the replicas that it has.
+func (d Decision) Obey(s *model.Settings, o *model.Orders, running int, loadTime time.Duration, now time.Time) Decision {
+	if d.Kept = now.Before(o.WakeUntil); d.Kept {
+		d.raise(min(o.WakeReplicas, s.MaxReplicas), ByOrder)
+	}
+	if len(o.Schedules) > 0 {
+		// The early wake may show the load to be quicker than was thought. The pods
+		// must not then be stopped, only to be started again.
+		lead := ScheduleLead(s, loadTime)
+		early := min(o.Scheduled(now, 2*lead+unknownLoad), running)
+		d.Scheduled = max(o.Scheduled(now, lead), early)
+		d.raise(min(d.Scheduled, s.MaxReplicas), BySchedule)
+	}
+	return d
+}
+
+// asleep reports whether an order to sleep is in force. It lapses when the model
+// would be idle anyway, since by then the activators no longer report the request
+// that may have cancelled it.
+func asleep(s *model.Settings, d model.Demand, seen Observed, now time.Time) bool {
+	if seen.SleptAt.IsZero() || d.LastArrival.After(seen.SleptAt) {
+		return false
+	}
+	span := max(s.IdleTimeout, s.Window)
+	recent := func(t time.Time) bool { return now.Before(t.Add(span)) }
+	// A scaler that has started since finds the pods running, which must not keep them.
+	restarted := seen.Initial.At.Before(seen.SleptAt.Add(span)) && recent(seen.Initial.At)
+	return d.InFlight+d.Held > 0 || recent(seen.SleptAt) || recent(d.LastActive) || restarted
+}

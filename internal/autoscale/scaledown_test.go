@@ -1,0 +1,220 @@
+package autoscale
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// A deployment has the pods a, b and c, a running Downscaler, and activators that
+// confirm a drain at once.
+type deployment struct {
+	*Downscaler
+	catalog *catalog.Catalog
+
+	mu       sync.Mutex
+	pods     []catalog.OwnedPod
+	open     map[string]int
+	need     int
+	draining []string
+	follower bool
+	refusal  error
+}
+
+var ref = model.Ref{Namespace: "default", Name: "m"}
+
+func withDeployment(t *testing.T, change func(*catalog.Spec), test func(*deployment)) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &deployment{catalog: catalog.New(zap.NewNop()), need: 3, open: map[string]int{"a": 1}}
+		d.pods = []catalog.OwnedPod{{Name: "a", Ready: true}, {Name: "b", Ready: true}, {Name: "c", Ready: true}}
+		settings, err := model.Parse(nil, model.Target{Name: "m"}, model.StandardDefaults)
+		require.NoError(t, err)
+		spec := catalog.Spec{Ref: ref, Settings: settings, Scale: catalog.Scale{Resource: "deployments", Down: model.ScaleDown{ToZero: true, Some: model.ByCost}}}
+		if change != nil {
+			change(&spec)
+		}
+		a := New(Config{Catalog: d.catalog, Demand: d, Changes: model.NewChanges(), Store: election{d: d}, Log: zap.NewNop()})
+		d.Downscaler = NewDownscaler(a, d, d.loads)
+		d.catalog.Subscribe(a)
+		d.catalog.Replace(catalog.Content{Entries: []catalog.Entry{{Spec: spec, Status: d.status()}}})
+		go a.Run(t.Context(), Outputs{Actuators: []Actuator{d.Downscaler}, OnSweep: func(Sweep) {}, OnNotices: func(n map[model.Key]model.Notice) {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.draining = n[key("m")].DrainingPods
+		}})
+		d.after(time.Minute, func() {})
+		test(d)
+	})
+}
+
+type election struct {
+	Alone
+	d *deployment
+}
+
+func (e election) Leading() bool {
+	e.d.mu.Lock()
+	defer e.d.mu.Unlock()
+	return !e.d.follower
+}
+
+func (*deployment) Known() bool   { return true }
+func (*deployment) Settled() bool { return true }
+
+func (d *deployment) Demand(*catalog.Model, time.Time) model.Demand {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	demand := model.Demand{Arrivals: 30 * d.need, Undrained: 1}
+	for _, n := range d.open {
+		demand.InFlight += n
+	}
+	return demand
+}
+
+func (d *deployment) loads(model.Key, time.Time) map[string]model.PodLoad {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	loads := map[string]model.PodLoad{}
+	for _, p := range d.pods {
+		loads[p.Name] = model.PodLoad{Open: d.open[p.Name], Draining: slices.Contains(d.draining, p.Name)}
+	}
+	return loads
+}
+
+func (d *deployment) status() catalog.Status {
+	s := catalog.Status{Replicas: len(d.pods), Owned: slices.Clone(d.pods), Counts: catalog.PodCounts{Running: len(d.pods)}}
+	for _, p := range d.pods {
+		s.Pods = append(s.Pods, catalog.Pod{Name: p.Name})
+	}
+	return s
+}
+
+func (d *deployment) Mark(_ context.Context, _ *catalog.Workload, pod string, marked bool) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.refusal == nil {
+		d.pods[slices.IndexFunc(d.pods, func(p catalog.OwnedPod) bool { return p.Name == pod })].Marked = marked
+		d.catalog.SetStatus(ref, d.status())
+	}
+	return d.refusal
+}
+
+// Lower removes the marked pods, and then the first, which is the busy one.
+func (d *deployment) Lower(_ context.Context, _ *catalog.Workload, _, to int) (bool, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for len(d.pods) > to {
+		i := max(slices.IndexFunc(d.pods, func(p catalog.OwnedPod) bool { return p.Marked }), 0)
+		d.pods = slices.Delete(d.pods, i, i+1)
+	}
+	d.catalog.SetStatus(ref, d.status())
+	return true, nil
+}
+
+// An outcome is the pods that are left, those that are being drained, and what KEDA is told.
+type outcome struct {
+	pods, draining string
+	told           int
+}
+
+// after makes a change, and returns the outcome some time later.
+func (d *deployment) after(pause time.Duration, change func()) (o outcome) {
+	d.mu.Lock()
+	change()
+	d.mu.Unlock()
+	time.Sleep(pause)
+	synctest.Wait()
+	decision := d.autoscaler.Decide(d.catalog.Table().Workload(ref), time.Now())
+	o.told = max(decision.Replicas, d.Floor(decision))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, p := range d.pods {
+		if o.pods += p.Name; p.Marked {
+			o.pods += "*"
+		}
+	}
+	for _, name := range d.draining {
+		o.draining += name
+	}
+	return o
+}
+
+const settled = 10 * time.Second
+
+func TestIdlePodsGoAndStayDrainedUntilTheActivatorsKnow(t *testing.T) {
+	withDeployment(t, nil, func(d *deployment) {
+		assert.Equal(t, outcome{"a", "bc", 1}, d.after(3*time.Second, func() { d.need = 1 }))
+		assert.Equal(t, outcome{"a", "", 1}, d.after(settled, func() {}))
+	})
+}
+
+func TestStreamThatNeverEndsKeepsOnlyItsOwnPod(t *testing.T) {
+	withDeployment(t, nil, func(d *deployment) {
+		assert.Equal(t, outcome{"ab", "a", 2}, d.after(time.Hour, func() { d.need, d.open["b"] = 1, 2 }))
+		assert.Equal(t, outcome{"ab", "", 3}, d.after(settled, func() { d.need = 3 }), "demand has returned")
+		assert.Equal(t, outcome{"b", "", 1}, d.after(settled, func() { d.need, d.open["a"] = 1, 0 }))
+	})
+}
+
+func TestLeaderThatIsReplacedLeavesNothingBehind(t *testing.T) {
+	withDeployment(t, nil, func(d *deployment) {
+		assert.Equal(t, "ab", d.after(settled, func() { d.need, d.open = 1, map[string]int{"a": 1, "b": 1, "c": 2} }).draining)
+		assert.Equal(t, outcome{"abc", "", 3}, d.after(settled, func() { d.follower = true }))
+		require.NoError(t, d.Mark(t.Context(), nil, "b", true)) // As a leader does just before it crashes.
+		assert.Equal(t, outcome{"abc", "", 3}, d.after(settled, func() { d.follower, d.need = false, 3 }))
+	})
+}
+
+func TestScaleDownThatCannotBeMadeIsLeftToTheHPA(t *testing.T) {
+	for name, fault := range map[string]func(*deployment){
+		"no leader": func(d *deployment) { d.follower = true },
+		"no right":  func(d *deployment) { d.refusal = errors.New("forbidden") },
+	} {
+		withDeployment(t, nil, func(d *deployment) {
+			assert.Equal(t, 3, d.after(settled, func() { d.need = 1; fault(d) }).told, name)
+			assert.Equal(t, 1, d.after(settled, func() {}).told, name)
+			assert.Equal(t, d.refusal, errors.Unwrap(d.Err()), name)
+		})
+	}
+}
+
+func TestScaleDownKeepsToTheObject(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change func(*catalog.Spec)
+		want   outcome
+	}{
+		"its minimum":       {func(s *catalog.Spec) { s.Settings.MinReplicaCount = 2 }, outcome{"ac", "", 2}},
+		"a pause":           {func(s *catalog.Spec) { s.Paused = true }, outcome{"abc", "", 1}},
+		"another trigger":   {func(s *catalog.Spec) { s.Scale.Down = model.ScaleDown{} }, outcome{"abc", "", 1}},
+		"its stabilization": {func(s *catalog.Spec) { s.Scale.Down.Stabilization = 2 * time.Minute }, outcome{"abc", "", 3}},
+		"an HPA that would undo it": {
+			func(s *catalog.Spec) { s.Scale.Down.Some, s.Scale.Down.Stabilization = model.ByHPA, 90*time.Second }, outcome{"ab*c*", "bc", 1},
+		},
+	} {
+		withDeployment(t, tc.change, func(d *deployment) {
+			assert.Equal(t, tc.want, d.after(time.Minute, func() { d.need = 1 }), name)
+		})
+	}
+}
+
+func TestIdleModelIsLeftToKEDAUnlessItWasPutToSleep(t *testing.T) {
+	withDeployment(t, nil, func(d *deployment) {
+		assert.Equal(t, outcome{"abc", "", 0}, d.after(time.Minute, func() { d.need, d.open = 0, nil }))
+		w := d.catalog.Table().Workload(ref)
+		spec := w.Spec
+		spec.Orders.SleptAt = time.Now()
+		d.catalog.Replace(catalog.Content{Entries: []catalog.Entry{{Spec: spec, Status: *w.Status()}}})
+		assert.Equal(t, outcome{"", "", 0}, d.after(settled, func() {}))
+	})
+}

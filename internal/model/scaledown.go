@@ -1,0 +1,30 @@
+package model
+
+import "time"
+
+// ScaleDown says how far --direct-scale-down may lower a workload. The zero value
+// leaves all of that to KEDA.
+type ScaleDown struct {
+	// ToZero lets Rouse take all the pods away at once.
+	ToZero bool
+	// Some is how it can take only some of them.
+	Some Removal
+	// Stabilization is how long the need must have been low, as for the HPA.
+	Stabilization time.Duration
+}
+
+// A Removal is a way to have particular pods removed.
+type Removal int
+
+// The removals.
+const (
+	NoRemoval Removal = iota
+	ByCost            // A Deployment removes the pods with the lowest deletion cost.
+	ByOrdinal         // A StatefulSet removes its highest ordinals.
+	// ByHPA is for a Deployment whose HPA has no behavior. Such an HPA puts back
+	// what another removes within its window, so Rouse only marks the pods.
+	ByHPA
+)
+
+// Direct reports whether Rouse then lowers the replicas itself.
+func (r Removal) Direct() bool { return r == ByCost || r == ByOrdinal }

@@ -1,0 +1,50 @@
+package proxy
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/admin/status"
+)
+
+// A wakeAnswer tells an application what its user's first request will meet.
+type wakeAnswer struct {
+	Model string       `json:"model"`
+	State status.State `json:"state"`
+	// Message says why a request would wait.
+	Message string `json:"message,omitempty"`
+	// UsualWaitSeconds is what is left of the model's usual load time. It is absent
+	// while that is unknown.
+	UsualWaitSeconds *float64 `json:"usualWaitSeconds,omitempty"`
+}
+
+// wake answers POST /rouse/wake, which starts a model's wake and does not wait for it.
+func (x *exchange) wake(s scope) error {
+	if err := x.resolve(s); err != nil {
+		return err
+	}
+	if err := x.model.Wake(); err != nil {
+		return err
+	}
+	now := time.Now()
+	traffic := x.model.Traffic(now)
+	why := x.spec.Explain(traffic, now)
+	answer := wakeAnswer{Model: x.spec.Settings.Model, State: status.StateOf(traffic.Serving, why)}
+	if why.Cause != "" {
+		answer.Message = why.Message()
+	}
+	switch usual := cmp.Or(why.Usual, x.spec.Variants[0].Status().Startup.Usual, traffic.LoadTime); {
+	case traffic.Serving:
+		answer.UsualWaitSeconds = new(0.0)
+	case usual > 0:
+		answer.UsualWaitSeconds = new(max(usual-why.Elapsed, 0).Round(time.Millisecond).Seconds())
+	}
+	data, err := json.Marshal(answer)
+	if err == nil {
+		x.body.Discard()
+		x.writeJSON(http.StatusAccepted, data)
+	}
+	return err
+}
