@@ -1,0 +1,75 @@
+package steer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+)
+
+// stopAfter leaves a Rouse that has --direct-scale-down the time to stop the model itself.
+const stopAfter = 2 * time.Second
+
+// Sleep has the model finish its requests, and returns once it has no replicas.
+func (m *Model) Sleep(ctx context.Context) error {
+	name := m.named.Model
+	variants, err := m.variants(ctx)
+	if err != nil {
+		return err
+	}
+	objects := make([]*scaledobject.Object, len(variants))
+	for i, v := range variants {
+		if objects[i], err = m.Cluster.ScaledObject(ctx, refOf(v)); err != nil {
+			return err
+		} else if why := objects[i].KeptUp(); why != "" {
+			return fmt.Errorf("%s cannot sleep: the ScaledObject %s %s", name, v.Name, why)
+		}
+	}
+	for _, v := range variants {
+		if err := m.Cluster.OrderSleep(ctx, refOf(v), time.Now()); err != nil {
+			return err
+		}
+	}
+
+	began, busy, noticed := time.Now(), time.Now(), false
+	return m.follow(ctx, func(variants []status.Model) (bool, error) {
+		running := slices.ContainsFunc(variants, func(v status.Model) bool { return v.Replicas > 0 })
+		wanted := slices.IndexFunc(variants, func(v status.Model) bool { return v.DesiredReplicas != nil && *v.DesiredReplicas > 0 })
+		switch v := variants[0]; {
+		case !running && wanted < 0:
+			m.sayf("%s is asleep. Its GPUs are free once its pods have exited.", name)
+			return true, nil
+		case !v.PutToSleep && (noticed || time.Since(began) > noticeTimeout) && wanted >= 0:
+			return false, fmt.Errorf("%s stays up, as it has had a new request or another order; stop its clients first", name)
+		case !v.PutToSleep && wanted >= 0:
+			busy = time.Now()
+		case v.InFlight+v.Held > 0:
+			m.sayf("Waiting for its open requests: %d.", v.InFlight+v.Held)
+			noticed, busy = true, time.Now()
+		case wanted >= 0 && time.Since(busy) > noticeTimeout:
+			return false, fmt.Errorf("%s stays up: %s", name, variants[wanted].Reason)
+		case wanted < 0 && time.Since(busy) > stopAfter:
+			busy = time.Now()
+			return false, m.stop(ctx, objects)
+		default:
+			noticed = true
+		}
+		return false, nil
+	})
+}
+
+// stop does what KEDA would do only after its cooldown.
+func (m *Model) stop(ctx context.Context, objects []*scaledobject.Object) error {
+	for _, o := range objects {
+		if o.Spec.HasOtherScaler() {
+			return fmt.Errorf("%s has no requests, but another trigger of %s may want it up; KEDA stops it when none does", m.named.Model, o.Name)
+		}
+		if err := m.Cluster.StopTarget(ctx, o); err != nil {
+			return fmt.Errorf("%s has no requests, and KEDA will stop it after its cooldown of %v; it cannot be stopped now: %w", m.named.Model, o.Spec.Timers().Cooldown, err)
+		}
+	}
+	return nil
+}
