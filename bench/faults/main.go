@@ -5,7 +5,7 @@
 // shrinks, if a sleeping one wakes, or if a request fails that was not open on
 // a killed activator.
 //
-//	test/isolate.sh go run ./bench/faults [-seed N] [-faults N]
+//	test/isolate.sh go run ./bench/faults [-seed N] [-faults N] [-direct]
 package main
 
 import (
@@ -45,10 +45,11 @@ var (
 func main() {
 	seed := flag.Uint64("seed", 1, "seed of the random choices")
 	count := flag.Int("faults", 30, "number of faults")
+	direct := flag.Bool("direct", false, "run with --direct-scale-down")
 	flag.Parse()
 	limit := 5*time.Minute + time.Duration(*count)*30*time.Second
 	onrig.Main(cluster.Options{}, limit, func(ctx context.Context, r *rig.Rig) (err error) {
-		in, err := r.Install(ctx, rig.Config{Activators: 3, Scalers: 2})
+		in, err := r.Install(ctx, rig.Config{Activators: 3, Scalers: 2, ScaleDown: *direct})
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@
 // another, beyond the old pod's stop and the new one's load, through real KEDA.
 //
 //	test/isolate.sh go run ./bench/swap
+//	test/isolate.sh go run ./bench/swap -direct -outages 12
 //	test/isolate.sh go run ./bench/swap -models 40 -gpus 8 -kube-api-qps 100 -kube-api-burst 150
 package main
 
@@ -19,11 +20,13 @@ import (
 )
 
 var (
-	models = flag.Int("models", 2, "models in the pool")
-	gpus   = flag.Int("gpus", 1, "GPUs in the pool, and so resident models")
-	swaps  = flag.Int("swaps", 20, "swaps to measure")
-	qps    = flag.Int("kube-api-qps", 20, "KEDA's flag of that name; this is its default")
-	burst  = flag.Int("kube-api-burst", 30, "KEDA's flag of that name; this is its default")
+	models  = flag.Int("models", 2, "models in the pool")
+	gpus    = flag.Int("gpus", 1, "GPUs in the pool, and so resident models")
+	swaps   = flag.Int("swaps", 20, "swaps to measure")
+	direct  = flag.Bool("direct", false, "run with --direct-scale-down, and KEDA's default polling and cooldown")
+	outages = flag.Int("outages", 0, "after the swaps, outages of every scaler to put a busy model through")
+	qps     = flag.Int("kube-api-qps", 20, "KEDA's flag of that name; this is its default")
+	burst   = flag.Int("kube-api-burst", 30, "KEDA's flag of that name; this is its default")
 )
 
 func main() {
@@ -40,7 +43,7 @@ func main() {
 }
 
 func run(ctx context.Context, r *rig.Rig) (err error) {
-	in, err := r.Install(ctx, rig.Config{Namespace: "swap", Args: []string{fmt.Sprint("--pool=main=", *gpus)}})
+	in, err := r.Install(ctx, rig.Config{Namespace: "swap", ScaleDown: *direct, Args: []string{fmt.Sprint("--pool=main=", *gpus)}})
 	if err != nil {
 		return err
 	}
@@ -70,5 +73,8 @@ func run(ctx context.Context, r *rig.Rig) (err error) {
 	fmt.Println("  request to old pod deleted   ", onrig.Spread(evict))
 	fmt.Println("  old pod gone to new one made ", onrig.Spread(admit))
 	fmt.Println("  new pod ready to answer begun", onrig.Spread(release))
+	if *outages > 0 {
+		return p.outlast(ctx, *outages)
+	}
 	return nil
 }

@@ -28,13 +28,17 @@ type pool struct {
 
 // fill deploys the models and wakes as many as are to be resident.
 func (p *pool) fill(ctx context.Context, models, resident int) error {
+	timers := scaledobject.PoolTimers // As rouse init sets a pooled model up.
+	if *direct {
+		timers = scaledobject.DefaultTimers
+	}
 	var all []rig.Model
 	for i := range models {
 		name := fmt.Sprint("model-", i)
 		all = append(all, rig.Model{
 			Name: name, GPUs: 1, StopTime: stopTime, LoadTime: loadTime,
 			Settings: rig.Fields{"pool": "main", "minStay": 0, "maxReplicas": 1},
-			Spec:     rig.Fields{"cooldownPeriod": scaledobject.PoolTimers.Cooldown.Seconds()}, // As rouse init sets a pooled model up.
+			Spec:     rig.Fields{"pollingInterval": timers.Poll.Seconds(), "cooldownPeriod": timers.Cooldown.Seconds()},
 		})
 		p.asleep = append(p.asleep, name)
 	}

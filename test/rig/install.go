@@ -31,6 +31,8 @@ type Config struct {
 	Namespace string
 	// Activators and Scalers replace the manifests' replicas, unless they are zero.
 	Activators, Scalers int
+	// ScaleDown gives the programs --direct-scale-down, and its rights in Namespace.
+	ScaleDown bool
 	// Args are given to both programs, and the others to one. They come last,
 	// and so override the manifests and the rig.
 	Args, ActivatorArgs, ScalerArgs []string
@@ -79,6 +81,12 @@ func (in *Install) start(ctx context.Context, cfg Config) error {
 	if err := in.createNamespace(ctx); err != nil {
 		return err
 	}
+	if cfg.ScaleDown {
+		cfg.Args = append(slices.Clip(cfg.Args), "--direct-scale-down")
+		if err := in.allowScaleDown(ctx); err != nil {
+			return err
+		}
+	}
 	for _, d := range shipped {
 		if err := in.addProcesses(ctx, cfg, &d); err != nil {
 			return err
@@ -106,6 +114,16 @@ func (in *Install) start(ctx context.Context, cfg Config) error {
 		return err
 	}
 	return in.AwaitReports(ctx)
+}
+
+// allowScaleDown grants the rights of --direct-scale-down in the models' namespace
+// alone. All installs share an account, and the others must do without them.
+func (in *Install) allowScaleDown(ctx context.Context) error {
+	rbac, err := in.rig.DirectScaleDownRBAC()
+	if err == nil {
+		_, err = in.Kubectl(ctx, strings.Replace(rbac, "kind: ClusterRoleBinding", "kind: RoleBinding", 1), "apply", "--server-side", "--filename=-")
+	}
+	return err
 }
 
 // addProcesses makes a process of each pod that a Deployment would have.
