@@ -23,14 +23,21 @@ func wide(replicas int) rig.Model {
 	return rig.Model{Name: "llama", StopTime: time.Second, Settings: rig.Fields{"minReplicasOnWake": replicas, "capacityRPS": 100, "idleTimeout": "1h"}}
 }
 
-// hold opens a stream that lasts until it is ended, and then requires that nothing else ended it.
-func (f fixture) hold(model string) (end func()) {
+// hold opens a stream that lasts until it is ended, and then requires that nothing
+// else ended it. It returns once the model has so many requests on its pods.
+func (f fixture) hold(model string, inFlight int) (end func()) {
 	f.t.Helper()
-	open := func(t require.TestingT) int { return f.scalersView(t, model).InFlight }
-	before := open(f.t)
 	ctx, cancel := context.WithCancel(f.t.Context())
 	ended := f.begin(ctx, rig.Request{Model: model, Tokens: rig.Endless})
-	f.eventually(func(c *assert.CollectT) { assert.Equal(c, before+1, open(c)) })
+	f.eventually(func(c *assert.CollectT) {
+		sum := 0
+		for _, activator := range f.Activators {
+			m, err := activator.Model(ctx, model)
+			require.NoError(c, err)
+			sum += m.InFlight
+		}
+		assert.Equal(c, inFlight, sum)
+	})
 	return func() {
 		f.t.Helper()
 		cancel()
@@ -71,7 +78,7 @@ func TestScaleDownTakesTheIdlePodsAndWaitsForTheBusy(t *testing.T) {
 		f.chat("llama")
 		f.awaitServing("llama", 4)
 		history := f.watch("llama")
-		endFirst, endSecond := f.hold("llama"), f.hold("llama")
+		endFirst, endSecond := f.hold("llama", 1), f.hold("llama", 2)
 
 		require.NoError(t, f.ApplyScaledObject(t.Context(), wide(1)))
 		f.awaitPods("llama", 2)
@@ -94,7 +101,7 @@ func TestDrainIsUndoneWhenDemandReturnsUnderANewLeader(t *testing.T) {
 	p.chat("llama")
 	p.awaitServing("llama", 2)
 	history := p.watch("llama")
-	endFirst, endSecond := p.hold("llama"), p.hold("llama")
+	endFirst, endSecond := p.hold("llama", 1), p.hold("llama", 2)
 	require.NoError(t, p.ApplyScaledObject(t.Context(), wide(1)))
 	p.awaitServing("llama", 1)
 
@@ -117,7 +124,7 @@ func TestStatefulSetDrainsItsHighestOrdinal(t *testing.T) {
 	}
 	keep("2")
 	f.awaitServing("mistral", 2)
-	endFirst, endSecond := f.hold("mistral"), f.hold("mistral")
+	endFirst, endSecond := f.hold("mistral", 1), f.hold("mistral", 2)
 
 	keep("1")
 	f.eventually(func(c *assert.CollectT) {
@@ -143,9 +150,9 @@ func TestPoolTakesAModelsIdlePodAndThenItsLast(t *testing.T) {
 	require.NoError(t, p.Deploy(t.Context(), pooled("a", 2), pooled("b", 1), pooled("c", 1)))
 	p.chat("a")
 	p.awaitServing("a", 2)
-	endA := p.hold("a")
+	endA := p.hold("a", 1)
 
-	endB := p.hold("b")
+	endB := p.hold("b", 1)
 	p.awaitPods("a", 1)
 	endA()
 

@@ -31,7 +31,7 @@ func TestWakeAndSleep(t *testing.T) {
 			assert.Regexp(t, `Kept up: +until`, f.rouse(t, "status", "llama").stdout)
 
 			f.awaitServing("llama", 2)
-			end := f.hold("llama")
+			end := f.hold("llama", 1)
 			slept := make(chan outcome)
 			go func() { slept <- f.rouse(t, "sleep", "llama") }()
 			f.eventually(func(c *assert.CollectT) { assert.Contains(c, f.scalersView(c, "llama").Reason, "put to sleep") })
