@@ -130,7 +130,7 @@ func (f *flood) post(transport *http.Transport, path string, body []byte, header
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
-	return outcomeOf(transport.RoundTrip(req)) //nolint:bodyclose // outcomeOf does.
+	return outcomeOf(transport.RoundTrip(req))
 }
 
 func outcomeOf(resp *http.Response, err error) string {
@@ -163,5 +163,5 @@ func (f *flood) upload(declared, first int, pause time.Duration) string {
 			_, err = io.WriteString(conn, " ")
 		}
 	}()
-	return outcomeOf(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // outcomeOf does.
+	return outcomeOf(http.ReadResponse(bufio.NewReader(conn), nil))
 }

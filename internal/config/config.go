@@ -29,9 +29,9 @@ type Flags struct {
 	Listen      string
 	AdminListen string
 	// GRPCListen is empty in an activator that leaves KEDA to the scalers.
-	GRPCListen  string
-	ReportTo    []string
-	Mirror      bool
+	GRPCListen string
+	ReportTo   []string
+	Mirror     bool
 	// These let a scaler write to the cluster.
 	DirectScale, DirectScaleDown, Events bool
 
