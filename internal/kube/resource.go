@@ -23,6 +23,7 @@ var (
 	ConfigMaps     = Resource{Version: "v1", Name: "configmaps"}
 	Events         = Resource{Version: "v1", Name: "events"}
 	Deployments    = Resource{Group: "apps", Version: "v1", Name: "deployments"}
+	StatefulSets   = Resource{Group: "apps", Version: "v1", Name: "statefulsets"}
 	HPAs           = Resource{Group: "autoscaling", Version: "v1", Name: "horizontalpodautoscalers"}
 	EndpointSlices = Resource{Group: "discovery.k8s.io", Version: "v1", Name: "endpointslices"}
 	Leases         = Resource{Group: "coordination.k8s.io", Version: "v1", Name: "leases"}
