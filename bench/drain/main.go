@@ -54,18 +54,7 @@ func main() {
 }
 
 func run(ctx context.Context, r *rig.Rig) (err error) {
-	config := rig.Config{Namespace: "drain", Activators: 2}
-	if *direct {
-		rbac, err := r.DirectScaleDownRBAC()
-		if err != nil {
-			return err
-		}
-		if err := r.Apply(ctx, rbac); err != nil {
-			return err
-		}
-		config.Args = []string{"--direct-scale-down"}
-	}
-	in, err := r.Install(ctx, config)
+	in, err := r.Install(ctx, rig.Config{Namespace: "drain", Activators: 2, ScaleDown: *direct})
 	if err != nil {
 		return err
 	}

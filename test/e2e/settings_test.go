@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,26 @@ func TestBadEdit(t *testing.T) {
 		assert.Contains(c, f.events(c, "llama")["InvalidSettings"].Message, "it runs on its last good settings: idleTimout: unknown key; did you mean")
 	})
 	assert.NotContains(t, f.kubectl("get", "events", "--field-selector=source!=rouse"), "idleTimout", "KEDA got no error")
+}
+
+func TestEditsNeverStopABusyPooledModel(t *testing.T) {
+	t.Parallel()
+	p := installPool(t)
+	// The other tests can stall this API server for longer than a pool's usual cooldown.
+	llama := rig.Model{Name: "llama", GPUs: 1, Settings: rig.Fields{"pool": "main"}, Spec: rig.Fields{"cooldownPeriod": 10}}
+	require.NoError(t, p.Deploy(t.Context(), llama))
+	p.chat("llama")
+	history, stop := p.watch("llama"), p.load("llama", 2)
+	for i := range 24 {
+		if llama.Settings["maxHeld"] = 100 + i; i%4 == 0 {
+			llama.Settings["maxHeld"] = "plenty"
+		}
+		require.NoError(t, p.ApplyScaledObject(t.Context(), llama))
+		require.NoError(t, rig.Sleep(t.Context(), 700*time.Millisecond)) // Out of step with KEDA's polls.
+	}
+	assert.NoError(t, stop().Err())
+	assert.Equal(t, []int{1}, history.Sizes())
+	assert.NotContains(t, p.kubectl("get", "events", "--field-selector=source!=rouse"), "plenty", "KEDA got no error")
 }
 
 func TestEditKeepsWindow(t *testing.T) {
