@@ -47,6 +47,10 @@ spec:
   scaleTargetRef:
     name: notebook
   maxReplicaCount: 4
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:
@@ -101,6 +105,10 @@ spec:
   scaleTargetRef:
     name: wiki
   maxReplicaCount: 4
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:

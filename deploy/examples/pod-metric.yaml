@@ -49,6 +49,10 @@ spec:
   scaleTargetRef:
     name: gemma
   maxReplicaCount: 4
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:

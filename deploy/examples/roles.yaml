@@ -51,6 +51,10 @@ spec:
   scaleTargetRef:
     name: decode
   maxReplicaCount: 4
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:
@@ -108,6 +112,10 @@ spec:
   scaleTargetRef:
     name: prefill
   maxReplicaCount: 8
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:

@@ -52,6 +52,10 @@ spec:
     kind: StatefulSet
     name: mistral
   maxReplicaCount: 4
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:

@@ -51,6 +51,10 @@ spec:
   scaleTargetRef:
     name: chat-l4
   maxReplicaCount: 4
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:
@@ -110,6 +114,10 @@ spec:
   scaleTargetRef:
     name: chat-a100
   maxReplicaCount: 4
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 120}
   triggers:
     - type: external-push
       metadata:

@@ -88,7 +88,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		d := v.decisions[slices.Index(w.Model.Variants, w)]
 		s.DesiredReplicas, s.RequestRate, s.Reason = &d.Replicas, &d.Reason.Rate, d.Reason.String()
 		s.PutToSleep = d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Finishing
-		loads := a.Aggregator.Loads(w.Key(), now)
+		loads := a.Aggregator.Loads(w.Model, now)
 		for _, pod := range w.Status().Owned {
 			if loads[pod.Name].Draining {
 				s.DrainingPods = append(s.DrainingPods, pod.Name)

@@ -21,18 +21,19 @@ type drain struct {
 	pods map[string]time.Time
 }
 
+func owns(w *catalog.Workload, pod string) bool {
+	return slices.ContainsFunc(w.Status().Owned, func(p catalog.OwnedPod) bool { return p.Name == pod })
+}
+
 // setDrain has every activator drain some of a workload's pods, in place of those
-// that were named before.
-func (a *Autoscaler) setDrain(w *catalog.Workload, pods []string, now time.Time) {
+// that were named before. Any of those that are terminating stay drained.
+func (a *Autoscaler) setDrain(w *catalog.Workload, pods []string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	before, next := a.drains[w.Ref].pods, map[string]time.Time{}
 	for name, end := range before {
-		if slices.ContainsFunc(w.Status().Owned, func(p catalog.OwnedPod) bool { return p.Name == name }) {
-			continue
-		}
-		if next[name] = end; end.IsZero() {
-			next[name] = now.Add(removalLag)
+		if !owns(w, name) {
+			next[name] = end
 		}
 	}
 	for _, name := range pods {
@@ -49,8 +50,15 @@ func (a *Autoscaler) withDrains(notices map[model.Key]model.Notice, t *catalog.T
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for ref, d := range a.drains {
-		maps.DeleteFunc(d.pods, func(_ string, end time.Time) bool { return !end.IsZero() && now.After(end) })
-		if w := t.Workload(ref); len(d.pods) == 0 || w == nil || !w.Live() {
+		w := t.Workload(ref)
+		for name, end := range d.pods {
+			if end.IsZero() && w != nil && !owns(w, name) {
+				d.pods[name] = now.Add(removalLag)
+			} else if !end.IsZero() && now.After(end) {
+				delete(d.pods, name)
+			}
+		}
+		if len(d.pods) == 0 || w == nil || !w.Live() {
 			delete(a.drains, ref)
 			continue
 		}

@@ -106,7 +106,11 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	m.Ready = m.Ready && (!desired.Waking || !allocation.ReadySince.IsZero())
 	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
 
-	pinned := max(root.Settings.MinReplicaCount, min(desired.Scheduled, cmp.Or(root.Scale.MaxReplicas, root.Settings.MaxReplicas)))
+	scheduled := min(desired.Scheduled, cmp.Or(root.Scale.MaxReplicas, root.Settings.MaxReplicas))
+	if root.WakeErr != nil || root.PausedOut { // KEDA will not start its pods.
+		scheduled = min(scheduled, m.Parts[0].Running)
+	}
+	pinned := max(root.Settings.MinReplicaCount, scheduled)
 	if root.Paused || !root.Scalable() { // KEDA will leave it as it is.
 		pinned = max(pinned, m.Parts[0].Running)
 	}

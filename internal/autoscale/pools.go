@@ -139,6 +139,26 @@ func (p *Pools) Grant(w *catalog.Workload, desired policy.Decision) policy.Decis
 	return desired.Granted(allocation.Replicas[w.Ref.Name])
 }
 
+// tight reports whether any model waits for a pool, or a further replica of one might not fit.
+func (p *Pools) tight(t *catalog.Table, name string) bool {
+	pool, _ := t.Pools().Find(name)
+	var taken, largest model.GPUs
+	for group := range t.Groups() {
+		allocation := p.Allocation(group)
+		for _, w := range group {
+			if w.Settings.Pool != name {
+				continue
+			} else if allocation.Position > 0 || allocation.Denied {
+				return true
+			}
+			counts := w.Status().Counts
+			taken += model.GPUs(max(counts.Running, allocation.Replicas[w.Ref.Name])+counts.Terminating) * w.Settings.GPUs
+			largest = max(largest, w.Settings.GPUs)
+		}
+	}
+	return taken+largest > pool.GPUs
+}
+
 // Leading reports whether this process makes the decisions.
 func (p *Pools) Leading() bool { return p.config.Store.Leading() }
 

@@ -10,22 +10,14 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/autoscale/removal"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 const (
-	// A scale-down that has made no progress for this long is left to the HPA, so
-	// that a missing right or leader cannot keep the pods for good.
-	stallTimeout   = 15 * time.Second
-	rolloutTimeout = 10 * time.Minute
-	// hpaLead is how long before the HPA's own scale-down its pods are drained.
-	hpaLead = 45 * time.Second
-
 	removeTimeout = 5 * time.Second
-	removePause   = 2 * time.Second // After a failure.
+	removePause   = 2 * time.Second // After a failure, and between two looks at pods that are slow to go.
 )
 
 // A Remover changes workloads and their pods.
@@ -35,6 +27,7 @@ type Remover interface {
 	// Lower lowers the replicas to so many. Unless from is zero, it does so only if
 	// they are still from.
 	Lower(ctx context.Context, w *catalog.Workload, from, to int) (lowered bool, err error)
+	Replicas(ctx context.Context, w *catalog.Workload) (int, error)
 }
 
 // A Downscaler is the actuator of --direct-scale-down. It has pods drained, marks
@@ -43,26 +36,15 @@ type Remover interface {
 type Downscaler struct {
 	autoscaler *Autoscaler
 	remover    Remover
-	loads      func(model.Key, time.Time) map[string]model.PodLoad
+	loads      func(*catalog.Model, time.Time) map[string]model.PodLoad
 	writes     sync.WaitGroup
 
 	mu       sync.Mutex
 	descents map[model.Ref]*descent
 }
 
-// A descent is the progress of one workload towards a smaller size.
-type descent struct {
-	need     policy.Peak
-	progress time.Time // When no step was due, or a pod was last seen to drain.
-	stalled  bool
-
-	writing, missed bool // missed means that a decision came during the write.
-	failure         error
-	retryAt         time.Time
-}
-
 // NewDownscaler returns an actuator, whose Wait must be called after the last Apply.
-func NewDownscaler(a *Autoscaler, r Remover, loads func(model.Key, time.Time) map[string]model.PodLoad) *Downscaler {
+func NewDownscaler(a *Autoscaler, r Remover, loads func(*catalog.Model, time.Time) map[string]model.PodLoad) *Downscaler {
 	return &Downscaler{autoscaler: a, remover: r, loads: loads, descents: map[model.Ref]*descent{}}
 }
 
@@ -105,32 +87,34 @@ func (s *Downscaler) Apply(ctx context.Context, d Decision) {
 	at := s.descents[w.Ref]
 	if at == nil {
 		at = &descent{progress: now}
-		at.need.Add(float64(status.Replicas), now, 0) // Its past is unknown, which is not zero.
 		s.descents[w.Ref] = at
 	}
-	step := s.nextStep(at, d, status, now)
-	if at.writing {
+	target := at.target(d, status, a.Urgent(d), now)
+	step := at.next(d, status, target, func() map[string]model.PodLoad { return s.loads(w.Model, now) }, now)
+	at.removed = slices.DeleteFunc(at.removed, func(pod string) bool { return !owns(w, pod) })
+	switch {
+	case at.writing:
 		at.missed = true // Its pods must stay drained until the write is done.
-		return
+	case len(at.removed) > 0:
+		a.setDrain(w, slices.Concat(at.removed, step.Drain))
+		s.checkRemoved(ctx, at, w, len(status.Owned), now)
+	case !a.Pools.Leading() || !a.config.Demand.Settled():
+		a.setDrain(w, nil)
+	default:
+		a.setDrain(w, step.Drain)
+		if !now.Before(at.retryAt) {
+			s.take(ctx, at, w, marked(status), step)
+		}
 	}
-	if !a.Pools.Leading() || !a.config.Demand.Settled() {
-		a.setDrain(w, nil, now)
-		return
-	}
-	// A ReplicaSet that has yet to remove its marked pods must find them as they were.
-	if w.Scale.Down.Some != model.ByOrdinal && len(status.Owned) > status.Replicas && !status.Rolling && marked(status) != nil {
-		return
-	}
-	a.setDrain(w, step.Drain, now)
+}
 
-	have := marked(status)
+// take starts a step's next write. The replicas are lowered only once the marks can
+// be seen, as by then the ReplicaSet and the other scalers have seen them too.
+func (s *Downscaler) take(ctx context.Context, at *descent, w *catalog.Workload, have []string, step removal.Step) {
 	mark := slices.DeleteFunc(slices.Clone(step.Mark), func(pod string) bool { return slices.Contains(have, pod) })
 	unmark := slices.DeleteFunc(have, func(pod string) bool { return slices.Contains(step.Mark, pod) })
 	switch {
-	case now.Before(at.retryAt):
 	case len(mark)+len(unmark) > 0:
-		// The replicas are lowered only when the marks are seen, as by then the
-		// ReplicaSet and the other scalers have seen them too.
 		s.write(ctx, at, w, func(ctx context.Context) error {
 			for _, pod := range slices.Concat(unmark, mark) {
 				if err := s.remover.Mark(ctx, w, pod, slices.Contains(mark, pod)); err != nil {
@@ -143,66 +127,32 @@ func (s *Downscaler) Apply(ctx context.Context, d Decision) {
 		s.write(ctx, at, w, func(ctx context.Context) error {
 			lowered, err := s.remover.Lower(ctx, w, step.From, step.To)
 			if lowered {
-				a.config.Log.Info("scaled down directly", zap.Stringer("object", w.Ref), zap.Int("to", step.To), zap.Strings("pods", step.Mark))
+				s.autoscaler.config.Log.Info("scaled down directly", zap.Stringer("object", w.Ref), zap.Int("to", step.To), zap.Strings("pods", step.Removes()))
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				at.removed, at.checkAt = step.Removes(), time.Now().Add(removePause)
 			}
 			return err
 		})
 	}
 }
 
-// nextStep also notes whether the descent has stalled.
-func (s *Downscaler) nextStep(at *descent, d Decision, status *catalog.Status, now time.Time) (step removal.Step) {
-	w, may := d.Workload, allowed(d.Workload)
-	target, size := at.target(d, now), status.Counts.Running
-	if status.Rolling {
-		size = status.Replicas // The surge goes by itself.
+// checkRemoved takes the removed pods back if the workload has been raised again
+// before its controller got to them. A StatefulSet deletes them one by one.
+func (s *Downscaler) checkRemoved(ctx context.Context, at *descent, w *catalog.Workload, pods int, now time.Time) {
+	if now.Before(at.checkAt) {
+		return
 	}
-	if target >= size {
-		at.progress, at.stalled = now, false
-		return step
-	}
-	loads := s.loads(w.Key(), now)
-	switch {
-	case target == 0 && may.ToZero:
-		steered := w.Settings.TakesRequests() && !w.Settings.ViaService
-		step = removal.All(status, loads, d.Demand.InFlight == 0 && (d.Demand.Undrained == 0 || !steered))
-	case may.Some != model.NoRemoval:
-		step = removal.Some(may.Some, w.Scale.Name, status, loads, max(target, w.Settings.MinActiveCount, 1))
-	}
-
-	for _, p := range status.Owned {
-		if load := loads[p.Name]; load.Draining && load.Open > 0 {
-			at.progress = now
+	at.checkAt = now.Add(removePause)
+	s.write(ctx, at, w, func(ctx context.Context) error {
+		replicas, err := s.remover.Replicas(ctx, w)
+		if err == nil && replicas >= pods {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			at.removed = nil
 		}
-	}
-	timeout := stallTimeout
-	if status.Rolling && w.Group == nil {
-		timeout = rolloutTimeout
-	}
-	at.stalled = now.Sub(at.progress) > timeout
-	return step
-}
-
-// target returns the size that the workload may be lowered to now. If someone waits
-// for its GPUs, that is its decision. Otherwise Rouse keeps the HPA's pace, and leaves
-// an idle model to KEDA's cooldown.
-func (at *descent) target(d Decision, now time.Time) int {
-	const never = 1 << 30
-	w, window := d.Workload, d.Workload.Scale.Down.Stabilization
-	if w.Scale.Down.Some == model.ByHPA {
-		window -= hpaLead
-	}
-	at.need.Add(float64(d.Replicas), now, window)
-	target := int(at.need.Value())
-	if w.Group != nil || d.Reason.Activity == policy.Slept {
-		target = d.Replicas
-	} else if d.Replicas == 0 || d.Demand.Held > 0 {
-		return never
-	}
-	if target = max(target, w.Settings.MinReplicaCount, d.Scheduled); target > 0 {
-		return max(target, w.Settings.MinActiveCount)
-	}
-	return 0
+		return err
+	})
 }
 
 // write runs a change of the cluster in the background. The caller holds the mutex.

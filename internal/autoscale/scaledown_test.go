@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -30,9 +31,22 @@ type deployment struct {
 	draining []string
 	follower bool
 	refusal  error
+	rolling  bool
+	// While the controller is stalled, a write of the replicas removes no pod.
+	stalled  bool
+	replicas int
 }
 
-var ref = model.Ref{Namespace: "default", Name: "m"}
+var (
+	ref   = model.Ref{Namespace: "default", Name: "m"}
+	pools = model.Pools{{Name: "full", GPUs: 3 * model.OneGPU}, {Name: "roomy", GPUs: 9 * model.OneGPU}}
+)
+
+func pooledIn(pool string) func(*catalog.Spec) {
+	return func(s *catalog.Spec) {
+		s.Settings.Pool, s.Settings.GPUs, s.Scale.Down.Stabilization = pool, model.OneGPU, time.Hour
+	}
+}
 
 func withDeployment(t *testing.T, change func(*catalog.Spec), test func(*deployment)) {
 	synctest.Test(t, func(t *testing.T) {
@@ -47,7 +61,7 @@ func withDeployment(t *testing.T, change func(*catalog.Spec), test func(*deploym
 		a := New(Config{Catalog: d.catalog, Demand: d, Changes: model.NewChanges(), Store: election{d: d}, Log: zap.NewNop()})
 		d.Downscaler = NewDownscaler(a, d, d.loads)
 		d.catalog.Subscribe(a)
-		d.catalog.Replace(catalog.Content{Entries: []catalog.Entry{{Spec: spec, Status: d.status()}}})
+		d.catalog.Replace(catalog.Content{Entries: []catalog.Entry{{Spec: spec, Status: d.status()}}, Pools: pools})
 		go a.Run(t.Context(), Outputs{Actuators: []Actuator{d.Downscaler}, OnSweep: func(Sweep) {}, OnNotices: func(n map[model.Key]model.Notice) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
@@ -82,7 +96,7 @@ func (d *deployment) Demand(*catalog.Model, time.Time) model.Demand {
 	return demand
 }
 
-func (d *deployment) loads(model.Key, time.Time) map[string]model.PodLoad {
+func (d *deployment) loads(*catalog.Model, time.Time) map[string]model.PodLoad {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	loads := map[string]model.PodLoad{}
@@ -93,7 +107,7 @@ func (d *deployment) loads(model.Key, time.Time) map[string]model.PodLoad {
 }
 
 func (d *deployment) status() catalog.Status {
-	s := catalog.Status{Replicas: len(d.pods), Owned: slices.Clone(d.pods), Counts: catalog.PodCounts{Running: len(d.pods)}}
+	s := catalog.Status{Replicas: len(d.pods), Rolling: d.rolling, Owned: slices.Clone(d.pods), Counts: catalog.PodCounts{Running: len(d.pods)}}
 	for _, p := range d.pods {
 		s.Pods = append(s.Pods, catalog.Pod{Name: p.Name})
 	}
@@ -114,12 +128,19 @@ func (d *deployment) Mark(_ context.Context, _ *catalog.Workload, pod string, ma
 func (d *deployment) Lower(_ context.Context, _ *catalog.Workload, _, to int) (bool, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for len(d.pods) > to {
+	d.replicas = to
+	for len(d.pods) > to && !d.stalled {
 		i := max(slices.IndexFunc(d.pods, func(p catalog.OwnedPod) bool { return p.Marked }), 0)
 		d.pods = slices.Delete(d.pods, i, i+1)
 	}
 	d.catalog.SetStatus(ref, d.status())
 	return true, nil
+}
+
+func (d *deployment) Replicas(context.Context, *catalog.Workload) (int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.replicas, nil
 }
 
 // An outcome is the pods that are left, those that are being drained, and what KEDA is told.
@@ -194,10 +215,12 @@ func TestScaleDownKeepsToTheObject(t *testing.T) {
 		change func(*catalog.Spec)
 		want   outcome
 	}{
-		"its minimum":       {func(s *catalog.Spec) { s.Settings.MinReplicaCount = 2 }, outcome{"ac", "", 2}},
-		"a pause":           {func(s *catalog.Spec) { s.Paused = true }, outcome{"abc", "", 1}},
-		"another trigger":   {func(s *catalog.Spec) { s.Scale.Down = model.ScaleDown{} }, outcome{"abc", "", 1}},
-		"its stabilization": {func(s *catalog.Spec) { s.Scale.Down.Stabilization = 2 * time.Minute }, outcome{"abc", "", 3}},
+		"its minimum":                            {func(s *catalog.Spec) { s.Settings.MinReplicaCount = 2 }, outcome{"ac", "", 2}},
+		"a pause":                                {func(s *catalog.Spec) { s.Paused = true }, outcome{"abc", "", 1}},
+		"another trigger":                        {func(s *catalog.Spec) { s.Scale.Down = model.ScaleDown{} }, outcome{"abc", "", 1}},
+		"its stabilization":                      {func(s *catalog.Spec) { s.Scale.Down.Stabilization = 2 * time.Minute }, outcome{"abc", "", 3}},
+		"its stabilization, in a pool with room": {pooledIn("roomy"), outcome{"abc", "", 3}},
+		"no stabilization in a full pool":        {pooledIn("full"), outcome{"a", "", 1}},
 		"an HPA that would undo it": {
 			func(s *catalog.Spec) { s.Scale.Down.Some, s.Scale.Down.Stabilization = model.ByHPA, 90*time.Second }, outcome{"ab*c*", "bc", 1},
 		},
@@ -209,7 +232,7 @@ func TestScaleDownKeepsToTheObject(t *testing.T) {
 }
 
 func TestIdleModelIsLeftToKEDAUnlessItWasPutToSleep(t *testing.T) {
-	withDeployment(t, nil, func(d *deployment) {
+	withDeployment(t, func(s *catalog.Spec) { s.Scale.Down.Some = model.NoRemoval }, func(d *deployment) {
 		assert.Equal(t, outcome{"abc", "", 0}, d.after(time.Minute, func() { d.need, d.open = 0, nil }))
 		w := d.catalog.Table().Workload(ref)
 		spec := w.Spec
@@ -217,4 +240,49 @@ func TestIdleModelIsLeftToKEDAUnlessItWasPutToSleep(t *testing.T) {
 		d.catalog.Replace(catalog.Content{Entries: []catalog.Entry{{Spec: spec, Status: *w.Status()}}})
 		assert.Equal(t, outcome{"", "", 0}, d.after(settled, func() {}))
 	})
+}
+
+func TestRemovedPodsStayDrainedUntilTheReplicasCoverThemAgain(t *testing.T) {
+	withDeployment(t, nil, func(d *deployment) {
+		d.after(settled, func() { d.need, d.stalled = 1, true })
+		assert.Equal(t, outcome{"ab*c*", "bc", 3}, d.after(time.Minute, func() { d.need = 3 }))
+		assert.Equal(t, outcome{"abc", "", 3}, d.after(settled, func() { d.replicas = 3 }))
+	})
+}
+
+func TestDrainThatNoOneActsOnEnds(t *testing.T) {
+	withDeployment(t, func(s *catalog.Spec) { s.Scale.Down.Some = model.ByHPA }, func(d *deployment) {
+		assert.Equal(t, "bc", d.after(settled, func() { d.need = 1 }).draining)
+		assert.Equal(t, outcome{"abc", "", 1}, d.after(2*time.Minute, func() {}))
+	})
+}
+
+func TestEndOfARolloutIsNoStall(t *testing.T) {
+	withDeployment(t, nil, func(d *deployment) {
+		roll := func(rolling bool) {
+			d.rolling = rolling
+			d.catalog.SetStatus(ref, d.status())
+		}
+		assert.Equal(t, outcome{"abc", "", 3}, d.after(5*time.Minute, func() { d.need = 1; roll(true) }))
+		assert.Equal(t, 3, d.after(settled, func() { d.follower = true; roll(false) }).told)
+	})
+}
+
+// always is a schedule that is on.
+type always time.Duration
+
+func (a always) Next(t time.Time) time.Time { return t.Add(time.Duration(a)) }
+
+func TestPausedModelsScheduleTakesNoRoom(t *testing.T) {
+	for paused, want := range map[bool]int{false: 1, true: 0} {
+		withAutoscaler(t, Alone{}, sharedGPU, func(f *fixture) {
+			content, err := file.Parse([]byte(sharedGPU), model.StandardDefaults)
+			require.NoError(t, err)
+			b := &content.Entries[1]
+			b.PausedOut, b.Orders.Schedules = paused, []model.Schedule{{Start: always(2 * time.Hour), End: always(time.Hour), Replicas: 1}}
+			f.config.Catalog.Replace(content)
+			synctest.Wait()
+			assert.Equal(t, want, f.Decide(f.config.Catalog.Table().Workload(b.Ref), time.Now()).Replicas)
+		})
+	}
 }

@@ -42,7 +42,7 @@ func (a *Autoscaler) needed(w *catalog.Workload, demand model.Demand, now time.T
 }
 
 func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed {
-	seen := policy.Observed{Initial: w.Initial, Ready: w.Status().Counts.Ready}
+	seen := policy.Observed{Initial: w.Initial, Ready: w.Status().Counts.Ready, NewestPod: w.Status().Newest}
 	if w.Settings.PodMetric != "" {
 		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
 	}
@@ -72,6 +72,9 @@ func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time)
 		}
 		if initial := v.Observed.Initial; initial.Replicas > 0 && initial.At.After(found.Initial.At) {
 			found.Initial = initial
+		}
+		if v.Observed.NewestPod.After(found.NewestPod) {
+			found.NewestPod = v.Observed.NewestPod
 		}
 		variants[i], found.SleptAt = v, v.Observed.SleptAt
 	}

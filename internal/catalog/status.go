@@ -21,6 +21,7 @@ type Status struct {
 	// address. Rolling is set while they are of more than one revision.
 	Owned   []OwnedPod
 	Rolling bool
+	Newest  time.Time // When the last of them was made.
 
 	Counts   PodCounts
 	Startup  Startup

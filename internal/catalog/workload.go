@@ -44,8 +44,8 @@ type Spec struct {
 	// WakeErr says why no pod will come for a request that finds none. It
 	// is shown to clients.
 	WakeErr error
-	// Paused is set while KEDA will not take replicas away.
-	Paused bool
+	// Paused is set while KEDA will not take replicas away, and PausedOut while it will add none.
+	Paused, PausedOut bool
 	// PollInterval is how long KEDA may take to hear of a wake; zero if it is pushed.
 	PollInterval time.Duration
 	// Scale is empty where Rouse must not change the replicas itself.

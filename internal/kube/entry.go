@@ -113,10 +113,10 @@ func (s *Source) spec(e *entry) catalog.Entry {
 	e.addConditions(&spec.Status, d)
 
 	marks := e.object.Metadata.Annotations
-	spec.Paused = marks.BlocksScaleIn()
+	spec.Paused, spec.PausedOut = marks.BlocksScaleIn(), marks.BlocksScaleOut()
 	found := e.object.Status.ScaleTargetGVKR // KEDA fills it in once it has accepted the object.
 	spec.Scale.Group, spec.Scale.Version, spec.Scale.Resource, spec.Scale.Name = found.Group, found.Version, found.Resource, e.target().Name
-	if !marks.BlocksScaleOut() {
+	if !spec.PausedOut {
 		spec.Scale.MaxReplicas = cmp.Or(e.object.Spec.MaxReplicaCount, scaledobject.DefaultMaxReplicaCount)
 	}
 	if marks.StaysActive() {

@@ -64,6 +64,7 @@ type pod struct {
 	Metadata struct {
 		Name              string            `json:"name"`
 		Labels            map[string]string `json:"labels"`
+		CreationTimestamp metav1.Time       `json:"creationTimestamp"`
 		DeletionTimestamp *metav1.Time      `json:"deletionTimestamp"`
 		Annotations       struct {
 			DeletionCost string `json:"controller.kubernetes.io/pod-deletion-cost"`

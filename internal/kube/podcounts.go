@@ -49,6 +49,9 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 	w := &spec.Status
 	for i, p := range running {
 		w.Owned = append(w.Owned, catalog.OwnedPod{Name: p.Metadata.Name, Ready: p.ready(), Marked: p.Metadata.Annotations.DeletionCost == markedCost})
+		if created := p.Metadata.CreationTimestamp.Time; created.After(w.Newest) {
+			w.Newest = created
+		}
 		w.Rolling = w.Rolling || d != nil && p.revision() != running[0].revision()
 		startup := e.history.startupOf(p)
 		switch cause := startup.Cause; {

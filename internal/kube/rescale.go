@@ -67,3 +67,9 @@ func (c *Client) Mark(ctx context.Context, w *catalog.Workload, pod string, mark
 	}
 	return err
 }
+
+// Replicas implements autoscale.Remover.
+func (c *Client) Replicas(ctx context.Context, w *catalog.Workload) (int, error) {
+	replicas, _, err := c.rescale(ctx, scaleOf(w), targetOf(w), 0, func(int) bool { return false })
+	return replicas, err
+}

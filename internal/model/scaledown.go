@@ -21,8 +21,8 @@ const (
 	NoRemoval Removal = iota
 	ByCost            // A Deployment removes the pods with the lowest deletion cost.
 	ByOrdinal         // A StatefulSet removes its highest ordinals.
-	// ByHPA is for a Deployment whose HPA has no behavior. Such an HPA puts back
-	// what another removes within its window, so Rouse only marks the pods.
+	// ByHPA is for a Deployment whose HPA would put back what another removes, as
+	// one with no behavior does. Rouse then only drains and marks the pods.
 	ByHPA
 )
 

@@ -130,8 +130,9 @@ func (g *Aggregator) Ejected(key model.Key, now time.Time) (addrs []string) {
 }
 
 // Loads returns what a model's pods have to do, by name. A pod counts as draining
-// only once every live activator has said so.
-func (g *Aggregator) Loads(key model.Key, now time.Time) map[string]model.PodLoad {
+// only once every live activator has said so. The requests of a silent one count
+// for as long as they do in Demand.
+func (g *Aggregator) Loads(m *catalog.Model, now time.Time) map[string]model.PodLoad {
 	loads, confirmed, live := map[string]model.PodLoad{}, map[string]int{}, 0
 	add := func(name string, load model.PodLoad) {
 		loads[name] = model.PodLoad{Open: loads[name].Open + load.Open}
@@ -141,8 +142,8 @@ func (g *Aggregator) Loads(key model.Key, now time.Time) map[string]model.PodLoa
 	}
 	if g.Local != nil {
 		live++
-		if m := g.Local.Model(key); m != nil {
-			for name, load := range m.Loads() {
+		if local := g.Local.Model(m.Key); local != nil {
+			for name, load := range local.Loads() {
 				add(name, load)
 			}
 		}
@@ -150,12 +151,16 @@ func (g *Aggregator) Loads(key model.Key, now time.Time) map[string]model.PodLoa
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	for id, a := range g.activators {
-		if id == g.LocalID || now.Sub(a.received) > silence {
+		if id == g.LocalID {
 			continue
 		}
-		if live++; a.entries[key] != nil {
-			for _, p := range a.entries[key].pods {
-				add(p.GetName(), model.PodLoad{Open: int(p.GetOpen()), Draining: p.GetDraining()})
+		heard := now.Sub(a.received) <= silence
+		if heard {
+			live++
+		}
+		if e := a.entries[m.Key]; e != nil && (heard || now.Sub(e.received) < m.Settings.Window) {
+			for _, p := range e.pods {
+				add(p.GetName(), model.PodLoad{Open: int(p.GetOpen()), Draining: heard && p.GetDraining()})
 			}
 		}
 	}

@@ -64,12 +64,14 @@ func TestPodIsDrainingOnceEveryLiveActivatorSaysSo(t *testing.T) {
 		r := arrivals(activator, uint64(at.UnixNano()), 1)
 		r.Models[0].Pods = pods
 		g.record(r, at)
-		return g.Loads(llama.Key, at)["p"]
+		return g.Loads(llama, at)["p"]
 	}
 	say("a", start)
 	assert.Equal(t, model.PodLoad{Open: 1}, say("b", start, &reportv1.PodLoad{Name: "p", Open: 1, Draining: true}))
 	assert.Equal(t, model.PodLoad{Open: 3, Draining: true}, say("a", start.Add(1), &reportv1.PodLoad{Name: "p", Open: 2, Draining: true}))
-	assert.True(t, say("b", start.Add(2*silence), &reportv1.PodLoad{Name: "p", Draining: true}).Drained(), "a is lost")
+	idle := &reportv1.PodLoad{Name: "p", Draining: true}
+	assert.Equal(t, model.PodLoad{Open: 2, Draining: true}, say("b", start.Add(2*silence), idle), "a is silent, and its streams may go on")
+	assert.True(t, say("b", start.Add(time.Minute), idle).Drained())
 }
 
 func TestReportWithNoTimeOfArrivalCountsAllActivityAsOne(t *testing.T) {

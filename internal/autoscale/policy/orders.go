@@ -41,16 +41,17 @@ func (d Decision) Obey(s *model.Settings, o *model.Orders, running int, loadTime
 	return d
 }
 
-// asleep reports whether an order to sleep is in force. It lapses when the model
-// would be idle anyway, since by then the activators no longer report the request
-// that may have cancelled it.
+// asleep reports whether an order to sleep is in force.
 func asleep(s *model.Settings, d model.Demand, seen Observed, now time.Time) bool {
-	if seen.SleptAt.IsZero() || d.LastArrival.After(seen.SleptAt) {
+	// A later request cancels it. After a restart, only the pod that it woke may be left to show that.
+	if seen.SleptAt.IsZero() || cmp.Or(d.LastArrival, seen.NewestPod).After(seen.SleptAt) {
 		return false
 	}
+	// Activators report a request for only so long, and after that a cancellation would
+	// go unseen. So the order lapses then, when the model would be idle anyway.
 	span := max(s.IdleTimeout, s.Window)
 	recent := func(t time.Time) bool { return now.Before(t.Add(span)) }
-	// A scaler that has started since finds the pods running, which must not keep them.
-	restarted := seen.Initial.At.Before(seen.SleptAt.Add(span)) && recent(seen.Initial.At)
-	return d.InFlight+d.Held > 0 || recent(seen.SleptAt) || recent(d.LastActive) || restarted
+	// A scaler that starts in that time must not keep the pods because it found them running.
+	found := seen.Initial.At.Before(seen.SleptAt.Add(span)) && recent(seen.Initial.At)
+	return d.InFlight+d.Held > 0 || recent(seen.SleptAt) || recent(d.LastActive) || found
 }

@@ -69,3 +69,8 @@ func TestScheduledWakeBeginsOneLoadTimeEarly(t *testing.T) {
 		assert.Equal(t, tc.want, Decision{}.Obey(&ordered, o, tc.running, tc.load, afterNoon(tc.at)).Replicas, "%+v", tc)
 	}
 }
+
+func TestRestartDoesNotReviveACancelledOrderToSleep(t *testing.T) {
+	seen := Observed{SleptAt: noon, NewestPod: afterNoon(1), Initial: model.InitialSize{Replicas: 3, At: afterNoon(2)}}
+	assert.Equal(t, 3, Decide(&ordered, model.Demand{}, seen, afterNoon(2.1)).Replicas)
+}

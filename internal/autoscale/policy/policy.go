@@ -22,7 +22,8 @@ type Observed struct {
 	Metric  Reading
 	Ready   int
 	Trend   Trend
-	SleptAt time.Time
+	// SleptAt is when the model was put to sleep, and NewestPod when its last pod was made.
+	SleptAt, NewestPod time.Time
 }
 
 // A Decision is a number of replicas and how it came about.

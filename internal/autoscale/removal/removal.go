@@ -24,6 +24,14 @@ type Step struct {
 	From, To int
 }
 
+// Removes returns the pods that go if the replicas are lowered.
+func (s Step) Removes() []string {
+	if s.To == 0 {
+		return s.Drain
+	}
+	return s.Mark
+}
+
 // All returns the next step towards no replicas. idle says that the pods are known
 // to have no request, whatever loads says.
 func All(s *catalog.Status, loads map[string]model.PodLoad, idle bool) Step {

@@ -205,8 +205,8 @@ func (p *Plan) setTimers(directScaleDown bool) {
 	switch {
 	case p.Settings["pool"] != "":
 		t := scaledobject.PoolTimers
-		if directScaleDown { // No swap waits for KEDA, and a long cooldown outlasts an outage of the scalers.
-			t.Poll, t.Cooldown = scaledobject.DefaultTimers.Poll, scaledobject.DefaultTimers.Cooldown
+		if directScaleDown { // No swap waits for these, and a long cooldown outlasts an outage of the scalers.
+			t = scaledobject.DefaultTimers
 		}
 		p.Polling, p.Cooldown, p.Stabilization = int(t.Poll.Seconds()), int(t.Cooldown.Seconds()), int(t.Stabilization.Seconds())
 	case p.Settings["maxConcurrency"] != "": // Rouse then delays a scale-down itself.

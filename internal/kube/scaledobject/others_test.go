@@ -72,3 +72,13 @@ func TestPooledObjectWithAnotherTriggerGetsAWarning(t *testing.T) {
 	assert.Empty(t, readWith(t, false, quick, "", "{type: cpu}").Warnings)
 	assert.Contains(t, fmt.Sprint(readWith(t, false, quick, "pool: main", "{type: cpu}").Warnings), "cpu trigger wants, so the model may take GPUs")
 }
+
+func TestCachedMetricsLeaveTheRemovalToTheHPA(t *testing.T) {
+	var spec Spec
+	require.NoError(t, yaml.Unmarshal([]byte("{"+stabilized+", triggers: [{type: external-push, useCachedMetrics: true, metadata: {scalerAddress: rouse}}]}"), &spec))
+	defaults := model.StandardDefaults
+	defaults.DirectScaleDown = true
+	r := spec.Read("ns", "", Claims{"rouse"}, defaults)
+	assert.Equal(t, model.ByHPA, r.ScaleDown.Some)
+	assert.Contains(t, fmt.Sprint(r.Warnings), "remove useCachedMetrics")
+}

@@ -2,6 +2,7 @@ package scaledobject
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -27,14 +28,16 @@ func (s *Spec) readScaleDown(r *Reading, opaque *Finding) {
 		leave("through a Service, Rouse cannot drain one pod", "let it reach the pods, or give them a preStop hook", TriggerPath(r.Trigger, "metadata", "via")...)
 	case !target.IsDeployment() && !statefulSet:
 		leave(fmt.Sprintf("Rouse does not know how a %s removes pods", target.Kind), "give them a preStop hook", "scaleTargetRef", "kind")
-	case !stated:
+	case !stated || s.Triggers[r.Trigger].Cached:
 		if !statefulSet {
 			r.ScaleDown.Some = model.ByHPA
 		}
-		r.Warnings = append(r.Warnings, Finding{
-			behaviorPath, "an HPA with no behavior puts back the pods that Rouse removes, so it is left to remove them, and does not wait for their requests",
-			"state advanced.horizontalPodAutoscalerConfig.behavior.scaleDown.stabilizationWindowSeconds",
-		})
+		const effect = " puts back the pods that Rouse removes, so it is left to remove them, and does not wait for their requests"
+		warning := Finding{TriggerPath(r.Trigger, "useCachedMetrics"), "an HPA that reads a cached number" + effect, "remove useCachedMetrics"}
+		if !stated {
+			warning = Finding{behaviorPath, "an HPA with no behavior" + effect, "state " + strings.Join(behaviorPath, ".") + ".scaleDown.stabilizationWindowSeconds"}
+		}
+		r.Warnings = append(r.Warnings, warning)
 	case statefulSet:
 		r.ScaleDown.Some = model.ByOrdinal
 	default:

@@ -82,7 +82,7 @@ func (r Rules) stated() bool {
 // A Trigger is one source of KEDA's numbers.
 type Trigger struct {
 	Name           unread            `json:"name"`
-	Cached         unread            `json:"useCachedMetrics"`
+	Cached         bool              `json:"useCachedMetrics"`
 	Type           string            `json:"type"`
 	MetricType     string            `json:"metricType"`
 	Metadata       map[string]string `json:"metadata"`

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -64,11 +65,16 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 			decision = s.autoscaler.Pools.Grant(w.Workload, decision)
 		}
 		desired = max(decision.Replicas, decision.Scheduled) // KEDA follows a schedule whatever the pool says.
+		if w.Group != nil && w.Scale.Down.ToZero && desired < w.counts.Running {
+			if s.autoscaler.Urgent(autoscale.Decision{Decision: decision, Workload: w.Workload}) {
+				w.lower(desired)
+			}
+			next = min(next, after(s.now, time.Second))
+		}
 	}
 	if w.Orders.Schedules != nil {
 		next = min(next, after(s.now, scheduleInterval))
 	}
-	w.lower(desired)
 
 	if w.timers.Sync == 0 || s.DirectScale && desired > w.counts.Running {
 		w.resize(min(desired, w.Settings.MaxReplicas))
@@ -79,13 +85,12 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 	return min(next, w.keda(desired > 0), w.hpa(desired))
 }
 
-// lower is --direct-scale-down in a pool. Elsewhere that keeps the HPA's pace.
+// lower is --direct-scale-down where it is urgent. Otherwise that keeps the HPA's pace.
 func (w *workload) lower(desired int) {
-	down := w.Scale.Down
 	if desired = max(desired, w.Settings.MinReplicaCount); desired > 0 {
 		desired = max(desired, w.Settings.MinActiveCount)
 	}
-	if w.Group != nil && desired < w.counts.Running && (desired == 0 && down.ToZero || desired > 0 && down.Some.Direct()) {
+	if desired < w.counts.Running && (desired == 0 || w.Scale.Down.Some.Direct()) {
 		w.resize(desired)
 	}
 }
