@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/admin"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/config"
@@ -19,7 +20,9 @@ type scaling struct {
 	aggregator *report.Aggregator
 	scraper    *scrape.Scraper
 	autoscaler *autoscale.Autoscaler
-	direct     *kube.DirectScaler // Nil without --direct-scale.
+	direct     *kube.DirectScaler    // Nil without --direct-scale.
+	events     *kube.EventRecorder   // Nil without --events.
+	downscaler *autoscale.Downscaler // Nil without --direct-scale-down.
 }
 
 func (p *process) newScaling() {
@@ -32,14 +35,21 @@ func (p *process) newScaling() {
 	if p.cluster != nil && p.NeedsLeader() {
 		store = kube.NewLeaseStore(kube.LeaseConfig{
 			Client: p.cluster, Claims: p.Claims, Namespaces: p.Namespaces, Catalog: p.catalog, Identity: p.id, Log: p.Log,
+			Unhurried: len(p.Models.Pools) == 0 && !p.DirectScaleDown,
 		})
 	}
 	p.autoscaler = autoscale.New(autoscale.Config{
 		Catalog: p.catalog, Demand: p.aggregator, Changes: p.changes, PodMetric: p.scraper.Reading, Store: store, Log: p.Log,
 	})
 	p.catalog.Subscribe(p.autoscaler)
+	if p.Events {
+		p.events = kube.NewEventRecorder(kube.EventConfig{Client: p.cluster, Pools: p.autoscaler.Pools, Settled: p.aggregator.Settled, Log: p.Log})
+	}
 	if p.DirectScale {
 		p.direct = kube.NewDirectScaler(p.cluster, p.catalog, p.Log)
+	}
+	if p.DirectScaleDown {
+		p.downscaler = autoscale.NewDownscaler(p.autoscaler, p.cluster, p.aggregator.Loads)
 	}
 }
 
@@ -55,12 +65,39 @@ func (p *process) startScaling() error {
 		p.pruners = append(p.pruners, p.direct.Prune)
 		p.onStop(p.direct.Wait)
 	}
+	if p.downscaler != nil {
+		keda.Floor, out.Actuators = p.downscaler.Floor, append(out.Actuators, p.downscaler)
+		p.pruners = append(p.pruners, p.downscaler.Prune)
+		p.onStop(p.downscaler.Wait)
+	}
 	service := scaler.New(keda)
 	out.Actuators = append(out.Actuators, service)
 	p.pruners = append(p.pruners, service.Prune, p.autoscaler.Prune, func(now time.Time) int { return p.aggregator.Prune(p.catalog.Table(), now) })
 
+	if p.events != nil {
+		out.Actuators = append(out.Actuators, p.events)
+		record := out.OnSweep
+		out.OnSweep = func(s autoscale.Sweep) {
+			record(s)
+			p.events.Observe(s)
+		}
+		p.background(p.events.Run)
+	}
 	p.background(p.aggregator.Run)
 	p.background(p.scraper.Run)
 	p.background(func(ctx context.Context) { p.autoscaler.Run(ctx, out) })
 	return p.startGRPC(service, stopping)
+}
+
+func (s *scaling) actuatorErrors() (all []admin.Actuator) {
+	if s.direct != nil {
+		all = append(all, admin.Actuator{Err: s.direct.Err, Failure: "cannot scale directly; KEDA and the HPA do, more slowly"})
+	}
+	if s.downscaler != nil {
+		all = append(all, admin.Actuator{Err: s.downscaler.Err, Failure: "cannot scale down directly; KEDA and the HPA do, and may remove a busy pod"})
+	}
+	if s.events != nil {
+		all = append(all, admin.Actuator{Err: s.events.Err, Failure: "cannot record Events; models are served and scaled as usual"})
+	}
+	return all
 }

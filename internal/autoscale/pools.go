@@ -44,13 +44,13 @@ func (p *Pools) poke() {
 	}
 }
 
-func (a *Autoscaler) runPools(ctx context.Context, onNotices func(map[model.Key]model.PoolNotice)) {
+func (a *Autoscaler) runPools(ctx context.Context, onNotices func(map[model.Key]model.Notice)) {
 	for {
 		table, interval := a.config.Catalog.Table(), calmInterval
 		if a.Allocate(ctx, time.Now()) {
 			interval = urgentInterval
 		}
-		onNotices(a.Pools.notices(table, time.Now()))
+		onNotices(a.withDrains(a.Pools.notices(table, time.Now()), table, time.Now()))
 		select {
 		case <-ctx.Done():
 			return
@@ -139,6 +139,26 @@ func (p *Pools) Grant(w *catalog.Workload, desired policy.Decision) policy.Decis
 	return desired.Granted(allocation.Replicas[w.Ref.Name])
 }
 
+// tight reports whether any model waits for a pool, or a further replica of one might not fit.
+func (p *Pools) tight(t *catalog.Table, name string) bool {
+	pool, _ := t.Pools().Find(name)
+	var taken, largest model.GPUs
+	for group := range t.Groups() {
+		allocation := p.Allocation(group)
+		for _, w := range group {
+			if w.Settings.Pool != name {
+				continue
+			} else if allocation.Position > 0 || allocation.Denied {
+				return true
+			}
+			counts := w.Status().Counts
+			taken += model.GPUs(max(counts.Running, allocation.Replicas[w.Ref.Name])+counts.Terminating) * w.Settings.GPUs
+			largest = max(largest, w.Settings.GPUs)
+		}
+	}
+	return taken+largest > pool.GPUs
+}
+
 // Leading reports whether this process makes the decisions.
 func (p *Pools) Leading() bool { return p.config.Store.Leading() }
 
@@ -147,6 +167,9 @@ func (p *Pools) Err() error {
 	err := p.config.Store.Err()
 	if err == nil && p.Leading() {
 		err = p.failure.Load()
+	}
+	if err != nil && len(p.config.Catalog.Table().Pools()) == 0 {
+		return fmt.Errorf("this scaler cannot lead, so it records no Events and leaves scaling down to KEDA: %w", err)
 	}
 	if err != nil {
 		return fmt.Errorf("the pools' models keep their size, and none can wake: %w", err)

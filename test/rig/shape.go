@@ -54,7 +54,8 @@ func manifestsIn(root string, shape Shape) (string, error) {
 // DirectScaleRBAC returns the shipped YAML that grants what --direct-scale needs.
 func (r *Rig) DirectScaleRBAC() (string, error) { return r.optionalRBAC("direct-scale") }
 
-// DirectScaleDownRBAC returns the shipped YAML that grants what --direct-scale-down needs.
+// DirectScaleDownRBAC returns the shipped YAML that grants what --direct-scale-down
+// needs beyond the default manifests.
 func (r *Rig) DirectScaleDownRBAC() (string, error) { return r.optionalRBAC("direct-scale-down") }
 
 func (r *Rig) optionalRBAC(feature string) (string, error) {
