@@ -63,6 +63,12 @@ type builder struct {
 	ids    map[model.Key]int32
 	models []model.Key
 
+	syntax  string    // "CSV" or "JSON Lines".
+	header  []string  // The names of all columns.
+	used    []*column // In the order of their first use.
+	samples samples
+	untimed int
+
 	usedTokens       bool
 	dated            bool // The times are dates, not numbers.
 	earliest, latest timedRow
@@ -104,6 +110,10 @@ func (b *builder) parse(r *row) error {
 	if err != nil {
 		return err
 	}
+	b.record(r, at, duration)
+	if r.columns[timeRole].atEnd {
+		at -= max(duration, 0)
+	}
 	if b.earliest.line == 0 || at < b.earliest.at {
 		b.earliest = timedRow{*r, at}
 	}
@@ -115,6 +125,23 @@ func (b *builder) parse(r *row) error {
 	}
 	b.chunk = append(b.chunk, Request{At: at, Duration: duration, Model: id})
 	return nil
+}
+
+// record notes how a row was read, for the Reading.
+func (b *builder) record(r *row, at, duration time.Duration) {
+	b.use(r, timeRole)
+	b.use(r, modelRole)
+	b.use(r, namespaceRole)
+	switch from := b.timedBy(r); {
+	case duration == unknown:
+		b.untimed++
+	case from == outputRole:
+		b.use(r, inputRole)
+		b.use(r, outputRole)
+	default:
+		b.use(r, from)
+		b.sample(r, at, duration, from)
+	}
 }
 
 func (b *builder) time(text string, c *column) (time.Duration, error) {
@@ -139,9 +166,20 @@ func (b *builder) time(text string, c *column) (time.Duration, error) {
 	return time.Duration(math.Round(f)), err
 }
 
-// duration uses the first of these that a row has: a duration, an end time, or token counts.
+// timedBy returns the first of these that a row has: a duration, an end time, or
+// else outputRole, which stands for both token counts.
+func (b *builder) timedBy(r *row) role {
+	for _, of := range [...]role{durationRole, endRole} {
+		if !absent(r.values[of]) && !b.prefersTokens() {
+			return of
+		}
+	}
+	return outputRole
+}
+
 func (b *builder) duration(r *row, start time.Duration, started bool) (time.Duration, error) {
-	if text, c := r.values[durationRole], r.columns[durationRole]; !absent(text) && !b.prefersTokens() {
+	from := b.timedBy(r)
+	if text, c := r.values[durationRole], r.columns[durationRole]; from == durationRole {
 		f, err := b.numbers.parseDuration(text, cmp.Or(c.unit, time.Second))
 		switch {
 		case err != nil:
@@ -154,7 +192,7 @@ func (b *builder) duration(r *row, start time.Duration, started bool) (time.Dura
 		}
 		return 0, r.valueError(durationRole, err)
 	}
-	if !absent(r.values[endRole]) && started && !b.prefersTokens() {
+	if from == endRole && started {
 		return b.untilEnd(r, start)
 	}
 	total := unknown
@@ -195,6 +233,9 @@ func (b *builder) prefersTokens() bool {
 
 func (b *builder) model(r *row) (int32, error) {
 	key := model.Key{Namespace: r.values[namespaceRole], Name: r.values[modelRole]}
+	if key.Name == "-" && b.opts.Columns.format.name != "" {
+		key.Name = "" // This is how a proxy logs a header that was not sent.
+	}
 	id, known := b.ids[key]
 	if !known {
 		for _, of := range []role{namespaceRole, modelRole} {
@@ -251,6 +292,7 @@ func (b *builder) finish() (*Trace, error) {
 		}
 		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Duration, b.Duration))
 	})
+	t.Reading = b.reading(t)
 	return t, nil
 }
 

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -24,6 +25,8 @@ const (
 	roleCount
 )
 
+func (r role) measuresTime() bool { return r == timeRole || r == endRole || r == durationRole }
+
 var roleNames = [roleCount]string{"time", "model", "namespace", "duration", "input", "output", "end", "date"}
 
 // knownNames are in lower case, without separators or a unit, and best first.
@@ -32,7 +35,7 @@ var knownNames = [roleCount][]string{
 		"arrivaltime", "arrival", "arrivedat", "starttime", "startedat", "start", "timestamp", "datetime", "time",
 		"ts", "createdat", "created", "unixtime", "timeunix", "epoch", "t",
 	},
-	modelRole:     {"model", "modelname", "modelid"},
+	modelRole:     {"model", "modelname", "modelid", "genairequestmodel", "xaiegmodel", "genairesponsemodel"},
 	namespaceRole: {"namespace"},
 	durationRole: {
 		"duration", "servicetime", "requestduration", "latency", "e2elatency", "requestlatency", "responsetime",
@@ -40,9 +43,11 @@ var knownNames = [roleCount][]string{
 	},
 	inputRole: {
 		"inputtokens", "prompttokens", "contexttokens", "requesttokens", "numprefilltokens", "inputlength", "inputlen", "promptlen",
+		"genaiusageinputtokens",
 	},
 	outputRole: {
 		"outputtokens", "completiontokens", "generatedtokens", "responsetokens", "numdecodetokens", "outputlength", "outputlen",
+		"genaiusageoutputtokens",
 	},
 	endRole:  {"endtime", "endedat", "end", "finishtime", "finishedat", "completedat"},
 	dateRole: {"date"},
@@ -62,15 +67,23 @@ var units = map[string]time.Duration{
 
 // A column is a field of the log that has a role.
 type column struct {
-	name  string
-	role  role
-	rank  int           // Of two columns with the same role, the one of lower rank is read.
-	unit  time.Duration // Zero if not stated.
-	order dateOrder
+	name   string
+	role   role
+	rank   int           // Of two columns with the same role, the one of lower rank is read.
+	unit   time.Duration // Zero if not stated.
+	source UnitSource    // Of the unit, and empty if there is none.
+	order  dateOrder
+	atEnd  bool // The time was taken when the request ended.
+	usage
 }
 
+func (c *column) unitOrSeconds() Unit { return Unit(cmp.Or(c.unit, time.Second)) }
+
 // Columns are those that the user has named. The zero value names none.
-type Columns struct{ named [roleCount]column }
+type Columns struct {
+	named  [roleCount]column
+	format format // Set by the reader, from the names in the log.
+}
 
 // Set names one column, from "role=name" or "role=name:form". The form is the
 // unit of a number, or dmy or mdy for a date.
@@ -81,7 +94,7 @@ func (cs *Columns) Set(text string) error {
 		return fmt.Errorf("want ROLE=NAME, where ROLE is one of %s", strings.Join(roleNames[:], ", "))
 	}
 	c := column{name: name, role: r}
-	if i := strings.LastIndexByte(name, ':'); i >= 0 && (r == timeRole || r == endRole || r == durationRole) {
+	if i := strings.LastIndexByte(name, ':'); i >= 0 && r.measuresTime() {
 		c.name, c.unit, c.order = name[:i], units[name[i+1:]], dateOrders[name[i+1:]]
 		if c.unit == 0 && (c.order == unknownOrder || r == durationRole) {
 			return errors.New("after the colon, want ns, us, ms, s, min, h or d, or for dates dmy or mdy")
@@ -98,20 +111,26 @@ func (cs *Columns) Set(text string) error {
 func (cs *Columns) find(name string) *column {
 	name = trim(name)
 	stem, unit := splitUnit(name)
-	for _, c := range cs.named {
-		if c.name != "" && strings.EqualFold(c.name, name) {
-			if c.unit == 0 {
-				c.unit = unit
-			}
-			return &c
-		}
+	c, known := cs.format.find(stem)
+	if unit != 0 {
+		c.unit, c.source = unit, FromName
 	}
-	for r, usual := range knownNames {
-		if rank := slices.Index(usual, stem); rank >= 0 && cs.named[r].name == "" {
-			return &column{name: name, role: role(r), rank: rank, unit: unit}
+	for _, named := range cs.named {
+		if named.name == "" || !strings.EqualFold(named.name, name) {
+			continue
 		}
+		if named.unit != 0 {
+			named.source = FromFlag
+		} else {
+			named.unit, named.source = c.unit, c.source
+		}
+		return &named
 	}
-	return nil
+	if !known || cs.named[c.role].name != "" {
+		return nil
+	}
+	c.name = name
+	return &c
 }
 
 // check names the missing column, if those that were found are not enough for a request.

@@ -15,6 +15,7 @@ type header struct {
 	end       int // The offset of the line after it.
 	separator rune
 	names     []string
+	format    format
 	columns   [roleCount]*column
 	index     [roleCount]int
 	found     int   // How many roles have a column.
@@ -23,7 +24,7 @@ type header struct {
 
 // findHeader skips titles and notes, and returns the first line that names the
 // needed columns. If there is none, the error is about the line that came closest.
-func findHeader(head string, columns *Columns) (header, error) {
+func findHeader(head string, columns Columns) (header, error) {
 	var best header
 	line, end := 0, 0
 	for text := range strings.Lines(head) {
@@ -44,11 +45,13 @@ func findHeader(head string, columns *Columns) (header, error) {
 	return best, errorAt(best.line, "%w", best.err)
 }
 
-func parseHeader(text string, separator rune, columns *Columns) header {
+func parseHeader(text string, separator rune, columns Columns) header {
 	h := header{separator: separator}
 	r := newCSVReader(strings.NewReader(text), separator)
 	r.LazyQuotes = true
 	h.names, _ = r.Read() // A line that is not CSV has no names, which check reports.
+	h.format = detectFormat(h.names)
+	columns.format = h.format
 	for i, name := range h.names {
 		c := columns.find(name)
 		if c == nil {
@@ -81,13 +84,14 @@ func newCSVReader(r io.Reader, separator rune) *csv.Reader {
 }
 
 func readCSV(text *bufio.Reader, head string, b *builder) error {
-	h, err := findHeader(head, &b.opts.Columns)
+	h, err := findHeader(head, b.opts.Columns)
 	if err != nil {
 		return err
 	}
 	if _, err := text.Discard(h.end); err != nil {
 		return err
 	}
+	b.syntax, b.header, b.opts.Columns.format = "CSV", h.names, h.format
 	b.numbers.pointMayGroup = h.separator == ';'
 	records := newCSVReader(text, h.separator)
 	for {

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -12,7 +14,8 @@ import (
 // accessLogVersion is the latest "v" of the activator's access log.
 const accessLogVersion = 1
 
-func readJSONLines(text *bufio.Reader, b *builder) error {
+func readJSONLines(text *bufio.Reader, head string, b *builder) error {
+	b.syntax, b.opts.Columns.format = "JSON Lines", detectFormat(keysIn(head))
 	s := schema{columns: &b.opts.Columns, keys: map[string]*key{}}
 	for line, last := 1, false; !last; line++ {
 		object, err := text.ReadString('\n')
@@ -44,7 +47,20 @@ func readJSONLines(text *bufio.Reader, b *builder) error {
 			return err
 		}
 	}
+	b.header = s.names
 	return s.columns.check(s.found, s.names)
+}
+
+// keysIn returns the keys of the objects in the head of a log, even of one that is cut short.
+func keysIn(head string) []string {
+	keys := map[string]bool{}
+	for line := range strings.Lines(head) {
+		gjson.Parse(trim(line)).ForEach(func(name, _ gjson.Result) bool {
+			keys[name.Str] = true
+			return true
+		})
+	}
+	return slices.Collect(maps.Keys(keys))
 }
 
 // A schema learns keys as they come, since no one line need have them all.
@@ -95,7 +111,7 @@ func (s *schema) learn(path string) *key {
 	if k.column != nil {
 		s.found[k.column.role] = k.column
 	}
-	nested := path == "usage"
+	nested := path == "usage" || strings.HasPrefix(path+".", "gen_ai.")
 	for _, c := range s.columns.named {
 		nested = nested || strings.HasPrefix(c.name, path+".")
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,7 +24,11 @@ type Trace struct {
 	// Namespaces are those of Models. It is nil if the log has none.
 	Namespaces []string
 	Requests   []Request
+	Reading    Reading
 }
+
+// Span returns the time from the first arrival to the last.
+func (t *Trace) Span() time.Duration { return t.Requests[len(t.Requests)-1].At }
 
 // A Request is one line of a log.
 type Request struct {
@@ -95,7 +100,7 @@ func parse(r io.Reader, opts Options) (*Trace, error) {
 	}
 	b := newBuilder(opts)
 	if strings.HasPrefix(firstLine(head), "{") {
-		err = readJSONLines(text, b)
+		err = readJSONLines(text, head, b)
 	} else {
 		err = readCSV(text, head, b)
 	}
@@ -117,6 +122,9 @@ func gunzip(r io.Reader) (io.Reader, error) {
 	return buffered, nil
 }
 
+// textAccessLog matches the default lines of Envoy and nginx: a time in brackets, then the request.
+var textAccessLog = regexp.MustCompile(`^[^{"]*\[\d[^\]]+\] "[A-Z]+ \S+ HTTP/`)
+
 // checkFormat says what to do with a file that is neither CSV nor JSON Lines.
 func checkFormat(head string) error {
 	has := func(magic string) bool { return strings.HasPrefix(head, magic) }
@@ -135,6 +143,8 @@ func checkFormat(head string) error {
 		return errNotUTF8
 	case start[0] == '[' && strings.HasPrefix(strings.TrimSpace(start[1:]), "{"):
 		return errors.New("this is a JSON array; make JSON Lines of it with jq -c '.[]'")
+	case textAccessLog.MatchString(firstLine(head)):
+		return errors.New("this is an access log in plain text, which does not name its columns; have the proxy log JSON, with duration for Envoy or request_time for nginx")
 	}
 	return nil
 }

@@ -1,0 +1,116 @@
+package trace
+
+import (
+	"slices"
+	"time"
+)
+
+// A format is a kind of log whose columns have known meanings and units. All
+// names here are stems, as in knownNames.
+type format struct {
+	name string
+	// marks identify the format. A log must have a column from each list.
+	marks [][]string
+	// columns are preferred to knownNames, and are best first.
+	columns []column
+	// ignored would be recognised, but mean something else in this format.
+	ignored []string
+}
+
+var (
+	envoyMarks   = []string{"responseflags", "responsecodedetails", "upstreamcluster", "upstreamservicetime", "xenvoyupstreamservicetime"}
+	envoyColumns = []column{{name: "duration", role: durationRole, unit: time.Millisecond}}
+	// Envoy's request_duration ends when the request has been received.
+	envoyIgnored = []string{"requestduration"}
+)
+
+// formats are tried in order.
+var formats = []format{
+	{
+		name:    "Rouse's access log",
+		marks:   [][]string{{"v"}, {"held"}},
+		columns: []column{{name: "duration", role: durationRole, unit: time.Second}},
+	},
+	{
+		name:    "Qwen-Bailian", // It has all of Mooncake's columns, but counts in seconds.
+		marks:   [][]string{{"hashids"}, {"parentchatid"}},
+		columns: []column{{name: "timestamp", role: timeRole, unit: time.Second}},
+	},
+	{
+		name:    "Mooncake",
+		marks:   [][]string{{"hashids"}, {"timestamp"}, {"inputlength"}, {"outputlength"}},
+		columns: []column{{name: "timestamp", role: timeRole, unit: time.Millisecond}},
+	},
+	{
+		name:  "BurstGPT",
+		marks: [][]string{{"requesttokens"}, {"responsetokens"}, {"logtype"}},
+		columns: []column{
+			{name: "timestamp", role: timeRole, unit: time.Second},
+			{name: "elapsedtime", role: durationRole, unit: time.Second},
+		},
+	},
+	{
+		name:    "Envoy AI Gateway",
+		marks:   [][]string{{"genairequestmodel", "xaiegmodel"}, append([]string{"responsecode", "upstreamhost"}, envoyMarks...)},
+		columns: envoyColumns, ignored: envoyIgnored,
+	},
+	{name: "Envoy", marks: [][]string{envoyMarks}, columns: envoyColumns, ignored: envoyIgnored},
+	{
+		name: "nginx",
+		marks: [][]string{
+			{"requesttime", "upstreamresponsetime"},
+			{"msec", "timeiso8601", "timelocal", "remoteaddr", "bodybytessent", "requesturi", "upstreamaddr", "upstreamstatus", "upstreamresponsetime"},
+		},
+		// nginx takes the time when it writes the line.
+		columns: []column{
+			{name: "msec", role: timeRole, unit: time.Second, atEnd: true},
+			{name: "timeiso8601", role: timeRole, atEnd: true},
+			{name: "timelocal", role: timeRole, atEnd: true},
+			{name: "timestamp", role: timeRole, atEnd: true},
+			{name: "time", role: timeRole, atEnd: true},
+			{name: "requesttime", role: durationRole, unit: time.Second},
+			{name: "upstreamresponsetime", role: durationRole, unit: time.Second},
+		},
+	},
+	{
+		name:    "LiteLLM",
+		marks:   [][]string{{"starttime"}, {"endtime"}, {"calltype", "modelgroup", "customllmprovider", "completionstarttime", "responsecost", "spend"}},
+		columns: []column{{name: "starttime", role: timeRole, unit: time.Second}},
+		ignored: []string{"responsetime"}, // For a stream, it ends at the first token.
+	},
+}
+
+// detectFormat returns the format that has columns of these names, or the zero format.
+func detectFormat(names []string) format {
+	stems := map[string]bool{}
+	for _, name := range names {
+		stem, _ := splitUnit(name)
+		stems[stem] = true
+	}
+	missing := func(marks []string) bool {
+		return !slices.ContainsFunc(marks, func(stem string) bool { return stems[stem] })
+	}
+	for _, f := range formats {
+		if !slices.ContainsFunc(f.marks, missing) {
+			return f
+		}
+	}
+	return format{}
+}
+
+// find returns the column that a stem is, with its unit if the format has one.
+func (f *format) find(stem string) (column, bool) {
+	if i := slices.IndexFunc(f.columns, func(c column) bool { return c.name == stem }); i >= 0 {
+		c := f.columns[i]
+		if c.rank = i - len(f.columns); c.unit != 0 {
+			c.source = FromFormat
+		}
+		return c, true
+	}
+	for r, usual := range knownNames {
+		if rank := slices.Index(usual, stem); rank >= 0 {
+			return column{role: role(r), rank: rank}, !slices.Contains(f.ignored, stem)
+		}
+	}
+	return column{}, false
+}
