@@ -24,14 +24,15 @@ type scale struct {
 	from, to float64
 }
 
-func (a Axis) fit(values []float64, from, to float64) scale {
+// fit gives a linear axis about so many steps, or fewer.
+func (a Axis) fit(values []float64, from, to, steps float64) scale {
 	if a.Log {
 		return scale{logTicks(values), true, from, to}
 	}
 	if !a.Tight || len(values) == 0 {
 		values = append(values, 0)
 	}
-	return scale{linearTicks(slices.Min(values), slices.Max(values)), false, from, to}
+	return scale{linearTicks(slices.Min(values), slices.Max(values), steps), false, from, to}
 }
 
 func (s scale) place(v float64) float64 {
@@ -54,11 +55,11 @@ func RoundStep(least float64) float64 {
 	return 10 * power
 }
 
-func linearTicks(low, high float64) []float64 {
+func linearTicks(low, high, steps float64) []float64 {
 	if high-low <= math.Abs(high)*1e-6 {
 		high = low + max(1, math.Abs(low)/10)
 	}
-	step := RoundStep((high - low) / 7)
+	step := RoundStep((high - low) / steps)
 	// The slack keeps a rounding error from adding a tick.
 	const slack = 1e-6
 	var ticks []float64

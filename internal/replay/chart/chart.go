@@ -16,6 +16,7 @@ type Chart struct {
 	Title  string
 	X, Y   Axis
 	Series []Series
+	Width  int // In pixels. Zero is 800.
 	Height int // In pixels. Zero is 360.
 }
 
@@ -40,14 +41,18 @@ const (
 	Steps      Style = iota // Each Y holds until the next X.
 	Dots                    // Points alone.
 	LineOfDots              // Points, joined.
+	Rings                   // A ring around each point, which leaves a dot there in view.
 )
 
 const (
-	width       = 800
-	left, right = 64, width - 28
-	lineHeight  = 20
+	left, rightMargin = 64, 28
+	// An axis has up to maxSteps, of at least minStep pixels if it is the horizontal one.
+	maxSteps, minStep = 7, 60
+	lineHeight        = 20
 	// glyphWidth is a generous mean, as only the viewer knows the font.
 	glyphWidth = 7
+	// labelGap keeps two labels from reading as one.
+	labelGap = 5
 )
 
 // palette is from Okabe and Ito's, which colour-blind readers can tell apart.
@@ -57,14 +62,16 @@ var palette = []string{"#1f83c4", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#
 // The chart paints its own background, since a page's theme may not be the system's.
 const styleSheet = `<style>
 .chart text{font:12px system-ui,sans-serif;fill:#3d444d}.chart .title{font-size:14px;font-weight:600}
-.chart .paper{fill:#fff}.chart .grid{stroke:#888;stroke-opacity:.25}
-@media (prefers-color-scheme:dark){.chart text{fill:#c9d1d9}.chart .paper{fill:#0d1117}}
+.chart .paper{fill:#fff}.chart .grid{stroke:#888;stroke-opacity:.25}.chart .label{stroke:#fff;stroke-width:4;paint-order:stroke}
+@media (prefers-color-scheme:dark){.chart text{fill:#c9d1d9}.chart .paper{fill:#0d1117}.chart .label{stroke:#0d1117}}
 </style>`
 
 // SVG returns the chart as an element that can be a file, or part of an HTML page.
 func (c Chart) SVG() string {
 	height := float64(cmp.Or(c.Height, 360))
-	var d drawing
+	width := cmp.Or(c.Width, 800)
+	right := width - rightMargin
+	d := drawing{width: float64(width)}
 	d.printf(`<svg xmlns="http://www.w3.org/2000/svg" class="chart" role="img" aria-label="%s" width="%d" height="%g" viewBox="0 0 %[2]d %[3]g">`,
 		escape(c.Title), width, height)
 	d.printf(`%s<rect class="paper" width="100%%" height="100%%"/>`, styleSheet)
@@ -79,7 +86,7 @@ func (c Chart) SVG() string {
 			}
 		}
 	}
-	d.x, d.y = c.X.fit(xs, left, right), c.Y.fit(ys, bottom, top)
+	d.x, d.y = c.X.fit(xs, left, float64(right), float64(min(maxSteps, (right-left)/minStep))), c.Y.fit(ys, bottom, top, maxSteps)
 	for _, t := range d.x.ticks {
 		d.printf(`<path class="grid" d="M%.1f %gV%g"/>`, d.x.place(t), top, bottom)
 		d.text(d.x.place(t), bottom+17, "middle", format(t))
@@ -88,7 +95,7 @@ func (c Chart) SVG() string {
 		d.printf(`<path class="grid" d="M%d %.1fH%d"/>`, left, d.y.place(t), right)
 		d.text(left-8, d.y.place(t)+4, "end", format(t))
 	}
-	d.text((left+right)/2, height-10, "middle", c.X.Label)
+	d.text(float64(left+right)/2, height-10, "middle", c.X.Label)
 	d.printf(`<text transform="translate(16 %g) rotate(-90)" text-anchor="middle">%s</text>`, (top+bottom)/2, escape(c.Y.Label))
 	for i, s := range c.Series {
 		d.series(s, palette[i%len(palette)])
@@ -107,6 +114,7 @@ func (c Chart) SVG() string {
 
 type drawing struct {
 	strings.Builder
+	width  float64
 	x, y   scale
 	labels []box
 }
@@ -121,7 +129,8 @@ func (d *drawing) text(x, y float64, anchor, text string) {
 
 // legend returns the baseline of its last row.
 func (d *drawing) legend(series []Series) float64 {
-	x, y := float64(right), float64(lineHeight)
+	right := d.width - rightMargin
+	x, y := right, float64(lineHeight)
 	for i, s := range series {
 		if s.Name == "" {
 			continue
@@ -152,11 +161,15 @@ func (d *drawing) series(s Series, colour string) {
 		default:
 			path = fmt.Appendf(path, "L%.1f %.1f", x, y)
 		}
-		if s.Style == Dots || s.Style == LineOfDots {
+		switch s.Style {
+		case Dots, LineOfDots:
 			d.printf(`<circle cx="%.1f" cy="%.1f" r="4" fill="%s"/>`, x, y, colour)
+		case Rings:
+			d.printf(`<circle cx="%.1f" cy="%.1f" r="7" fill="none" stroke="%s" stroke-width="2"/>`, x, y, colour)
+		case Steps:
 		}
 	}
-	if path != nil && s.Style != Dots {
+	if path != nil && (s.Style == Steps || s.Style == LineOfDots) {
 		d.printf(`<path d="%s" fill="none" stroke="%s" stroke-width="1.5" stroke-linejoin="round"/>`, path, colour)
 	}
 }
@@ -164,16 +177,17 @@ func (d *drawing) series(s Series, colour string) {
 // label writes beside a point, unless an earlier label is in the way.
 func (d *drawing) label(x, y float64, text string) {
 	b, anchor, at := box{x + 6, x + 6 + textWidth(text), y - 7}, "start", x+6
-	if b.right > width {
-		b.left, b.right, anchor, at = x-6-textWidth(text), x-6, "end", x-6
+	if b.right > d.width {
+		at = min(max(x-6, left+textWidth(text)), d.width)
+		b.left, b.right, anchor = at-textWidth(text), at, "end"
 	}
 	for _, other := range d.labels {
-		if b.left < other.right && other.left < b.right && max(b.baseline-other.baseline, other.baseline-b.baseline) < 12 {
+		if b.left < other.right+labelGap && other.left < b.right+labelGap && max(b.baseline-other.baseline, other.baseline-b.baseline) < 12 {
 			return
 		}
 	}
 	d.labels = append(d.labels, b)
-	d.text(at, b.baseline, anchor, text)
+	d.printf(`<text class="label" x="%.1f" y="%.1f" text-anchor="%s">%s</text>`, at, b.baseline, anchor, escape(text))
 }
 
 func textWidth(text string) float64 { return float64(glyphWidth * utf8.RuneCountInString(text)) }

@@ -24,7 +24,7 @@ func TestTicks(t *testing.T) {
 		{Axis{Log: true}, []float64{0, 1, 70}, "0.1 1 10 100"},
 	} {
 		var got []string
-		for _, tick := range test.axis.fit(test.values, 0, 1).ticks {
+		for _, tick := range test.axis.fit(test.values, 0, 1, maxSteps).ticks {
 			got = append(got, format(tick))
 		}
 		assert.Equal(t, test.want, strings.Join(got, " "), test.values)
@@ -32,7 +32,7 @@ func TestTicks(t *testing.T) {
 }
 
 func TestLogScale(t *testing.T) {
-	s := Axis{Log: true}.fit([]float64{1, 100}, 200, 0)
+	s := Axis{Log: true}.fit([]float64{1, 100}, 200, 0, maxSteps)
 	assert.InDelta(t, 100, s.place(10), 1e-9)
 	assert.InDelta(t, 200, s.place(0), 1e-9)
 }
@@ -44,6 +44,29 @@ func TestStyles(t *testing.T) {
 	assert.Contains(t, draw(Steps), `d="M64.0 314.0H772.0V40.0"`)
 	assert.Equal(t, 2, strings.Count(draw(Dots), "<circle"))
 	assert.NotContains(t, draw(Dots), `fill="none"`)
+}
+
+func TestNarrowChartKeepsItsTextApartAndInside(t *testing.T) {
+	const label = "30s = 1m = 2m and 7 more"
+	svg := Chart{Width: 328, Series: []Series{{Style: Dots, Points: []Point{{X: 700, Y: 1}, {X: 420, Y: 1, Label: label}}}}}.SVG()
+	var parsed struct {
+		Texts []struct {
+			X      float64 `xml:"x,attr"`
+			Anchor string  `xml:"text-anchor,attr"`
+			Text   string  `xml:",chardata"`
+		} `xml:"text"`
+	}
+	require.NoError(t, xml.Unmarshal([]byte(svg), &parsed))
+	var ticks []string
+	for _, text := range parsed.Texts {
+		if text.Anchor == "middle" && text.Text != "" {
+			ticks = append(ticks, text.Text)
+		}
+	}
+	assert.Equal(t, []string{"0", "500", "1000"}, ticks)
+	last := parsed.Texts[len(parsed.Texts)-1]
+	assert.Equal(t, []string{label, "end"}, []string{last.Text, last.Anchor})
+	assert.GreaterOrEqual(t, last.X-textWidth(label), float64(left))
 }
 
 func TestNamesStayText(t *testing.T) {
