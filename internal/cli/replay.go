@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +36,8 @@ func replayCommand() *cobra.Command {
 model of KEDA, the HPA and the load time. It needs no cluster.
 
 TRACE is CSV or JSON Lines, gzipped or not, or - for standard input. Each row has a time,
-a duration, an end or token counts, and perhaps a model. The activator's --access-log is such a file.`,
+a duration, an end or token counts, and perhaps a model. The activator's --access-log is such a file.
+Logs of Envoy, nginx and LiteLLM, and the Mooncake and BurstGPT traces, are known by their columns.`,
 		Example: `  rouse replay requests.csv --set maxConcurrency=16 --html replay.html
   rouse replay access.log --config scaledobjects.yaml --sweep idleTimeout=1m..10m
   rouse replay requests.csv --sweep pool.main=4..16 --accept-wait 10s`,
@@ -109,7 +109,8 @@ func (o *replayOptions) run(cmd *cobra.Command, path string) (err error) {
 	}
 
 	if o.json {
-		err = report.WriteJSON(cmd.OutOrStdout())
+		// A script may pick one figure from the JSON, and never show its warnings.
+		err = errors.Join(report.WriteJSON(cmd.OutOrStdout()), terminal.New(cmd.ErrOrStderr()).Print(warningLines(report.Doubts())...))
 	} else {
 		err = terminal.New(cmd.OutOrStdout()).Print(reportLines(report)...)
 	}
@@ -130,11 +131,27 @@ func reportLines(report *replay.Report) []terminal.Line {
 	}
 	table := terminal.Table{Gap: 2, Columns: slices.Repeat([]terminal.Column{{AlignRight: true}}, len(rows[0]))}
 	table.Columns[0].AlignRight = false
-	lines := append([]terminal.Line{terminal.Text(terminal.Plain, report.Summary()), nil}, table.Align(rows)...)
-	if text := report.Recommendation(); text != "" {
-		for line := range strings.SplitSeq("\n"+text, "\n") {
-			lines = append(lines, terminal.Text(terminal.Plain, line))
+	lines := []terminal.Line{terminal.Text(terminal.Plain, report.Summary()), nil}
+	for _, fact := range report.Basis() {
+		lines = append(lines, terminal.Text(terminal.Plain, fmt.Sprintf("%-10s", fact.Label), fact.Text))
+	}
+	lines = append(append(lines, nil), table.Align(rows)...)
+	var verdict []terminal.Line
+	for _, sentence := range report.Verdict() {
+		verdict = append(verdict, terminal.Text(terminal.Plain, sentence))
+	}
+	for _, block := range [][]terminal.Line{verdict, warningLines(report.Warnings())} {
+		if len(block) > 0 {
+			lines = append(append(lines, nil), block...)
 		}
+	}
+	return lines
+}
+
+func warningLines(warnings []string) []terminal.Line {
+	var lines []terminal.Line
+	for _, text := range warnings {
+		lines = append(lines, terminal.Line{{Style: terminal.Yellow, Text: "Warning: "}, {Text: text}})
 	}
 	return lines
 }

@@ -22,6 +22,7 @@ func runReplay(ctx context.Context, stdin io.Reader, args ...string) (string, er
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
 	cmd.SetIn(stdin)
 	cmd.SetOut(&out)
+	cmd.SetErr(io.Discard)
 	cmd.SetArgs(args)
 	err := cmd.ExecuteContext(ctx)
 	return out.String(), err
@@ -37,9 +38,59 @@ func replayText(t *testing.T, log string, flags ...string) string {
 func TestReplayTable(t *testing.T) {
 	assert.Equal(t, `3 requests to 1 model over 1h, with a load time of 30s.
 
+Format    CSV
+Time      "time" in seconds (as --column says)
+Duration  "duration" in seconds (assumed)
+Models    no column, so all requests go to one model
+Settings  maxConcurrency=4, maxReplicas=8, gpus=1, window=30s, idleTimeout=30s, holdTimeout=4m30s, maxHeld=9
+Timers    polling-interval=30s, cooldown-period=5m, hpa-stabilization=5m, hpa-sync=15s
+Cluster   load-time=30s, gpus=unlimited, direct-scale=false, direct-scale-down=false
+
 MODEL      REQUESTS  GPU-HOURS  WAKES  WAITED   MEAN    P50    P95    P99    MAX  FAILED
 (unnamed)         3       0.11      2   66.7%  20.0s  30.0s  30.0s  30.0s  30.0s       0
-`, replayText(t, twoWakes, "--load-time", "30s"))
+`, replayText(t, twoWakes, "--load-time=30s", "--column=time=time:s", "--set=maxConcurrency=4", "--set=maxHeld=9"))
+}
+
+func TestEveryOutputHasTheReadingAndTheWarnings(t *testing.T) {
+	const log = "time,model,latency,output_tokens\n2025-05-01 00:00,tiny,2100,60\n"
+	for _, flags := range [][]string{{"--set=holdTimeout=7m"}, {"--sweep=holdTimeout=7m,8m"}} {
+		path := filepath.Join(t.TempDir(), "replay.html")
+		text := replayText(t, log, append(flags, "--html", path)...)
+		page, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for _, out := range []string{text, string(page), replayText(t, log, append(flags, "--json")...)} {
+			for _, want := range []string{"CSV", "assumed", "tiny", "7m", "cooldown-period", "--column duration=latency:ms", "unlimited load"} {
+				assert.Contains(t, out, want, flags)
+			}
+		}
+	}
+}
+
+func TestDoubtsAreAlsoPrintedBesideJSON(t *testing.T) {
+	var stderr strings.Builder
+	cmd := replayCommand()
+	cmd.SetIn(strings.NewReader("time,latency\n0,850\n"))
+	cmd.SetOut(io.Discard)
+	cmd.SetErr(&stderr)
+	cmd.SetArgs([]string{"-", "--json"})
+	require.NoError(t, cmd.ExecuteContext(t.Context()))
+	assert.Contains(t, stderr.String(), "--column duration=latency:ms")
+}
+
+func TestSettingsThatDifferByModel(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "models.yaml")
+	require.NoError(t, os.WriteFile(config, []byte("models: [{model: a, maxConcurrency: 8}, {model: b}]"), 0o600))
+	out := replayText(t, "time,model,duration\n0,a,1\n", "--config", config)
+	assert.Contains(t, out, "maxConcurrency=8|unlimited")
+	assert.Contains(t, out, "Each pod of b takes unlimited load")
+}
+
+func TestModelWithAnIdleCountOfZeroSleeps(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "object.yaml")
+	const object = "{kind: ScaledObject, metadata: {name: m}, spec: {idleReplicaCount: 0, minReplicaCount: 3, triggers: [{type: external-push}]}}"
+	require.NoError(t, os.WriteFile(config, []byte(object), 0o600))
+	out := replayText(t, twoWakes, "--json", "--config", config)
+	assert.Equal(t, `[2,["3"],["0"]]`, gjson.Get(out, "[total.wakes,settings.models.minReplicaCount,settings.models.idleReplicaCount]|@ugly").Raw)
 }
 
 func TestReplayJSON(t *testing.T) {
@@ -75,7 +126,8 @@ func TestNamesFromALogStayText(t *testing.T) {
 	page, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Contains(t, string(page), "<td>&lt;script&gt;a</td>")
-	assert.Equal(t, 4, strings.Count(string(page), "<svg"))
+	assert.Equal(t, 4, strings.Count(string(page), `width="800"`))
+	assert.Equal(t, 4, strings.Count(string(page), `width="328"`))
 }
 
 func TestReplayMistakes(t *testing.T) {

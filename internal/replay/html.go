@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"math"
 	"slices"
 	"time"
 
@@ -15,49 +16,89 @@ import (
 //go:embed page.html
 var pageSource string
 
+// phoneWidth is what the page leaves of a screen of 360 pixels.
+const phoneWidth = 328
+
 type page struct {
 	Title, Summary string
+	Warnings       []string
+	Basis          []Fact
 	Sections       []section
 }
 
 type section struct {
-	Heading, Text string
-	Charts        []chart.Chart
-	Table         table
+	Heading string
+	Verdict []string
+	Charts  []chart.Chart
+	Table   table
 }
 
 // WriteHTML writes the report as one page that needs no other file. For a
-// sweep, it shows the best choice over time, or failing that the shortest wait.
+// sweep, it shows the best choice over time, or failing that the safest.
 func (r *Report) WriteHTML(w io.Writer, title string) error {
-	p := page{Title: title, Summary: r.Summary()}
+	p := page{Title: title, Summary: r.Summary(), Warnings: r.Warnings(), Basis: r.Basis()}
 	shown, heading := &r.choices[0], ""
 	if r.swept() {
-		p.Sections = []section{{Text: r.Recommendation(), Charts: []chart.Chart{r.sweepChart()}, Table: r.sweepTable()}}
-		if shown = r.best(); shown == nil {
-			shown = new(slices.MinFunc(r.choices, func(a, b choice) int { return cmp.Compare(a.Total.P95, b.Total.P95) }))
-		}
+		p.Sections = []section{{Verdict: r.Verdict(), Charts: []chart.Chart{r.sweepChart()}, Table: r.sweepTable()}}
+		shown = cmp.Or(r.verdict().best, r.safest())
 		heading = "With " + r.question.Sweep.Key + "=" + shown.value
 	}
 	p.Sections = append(p.Sections, section{Heading: heading, Charts: timelineCharts(shown.Result), Table: modelTable(shown.Result)})
 
+	// A chart that is merely shrunk has text too small to read, so each is drawn twice.
 	svg := func(c chart.Chart) template.HTML { return template.HTML(c.SVG()) } // A chart escapes its own text.
-	return template.Must(template.New("page").Funcs(template.FuncMap{"svg": svg}).Parse(pageSource)).Execute(w, p)
+	narrow := func(c chart.Chart) chart.Chart {
+		c.Width = phoneWidth
+		return c
+	}
+	return template.Must(template.New("page").Funcs(template.FuncMap{"svg": svg, "narrow": narrow}).Parse(pageSource)).Execute(w, p)
 }
 
+// sweepChart joins the choices in order of cost. It plots the figures as the
+// table rounds them, so that those that look equal there share a point and a label.
 func (r *Report) sweepChart() chart.Chart {
-	point := func(c choice) chart.Point {
-		return chart.Point{X: c.Total.GPUHours, Y: c.Total.P95.Seconds(), Label: c.value}
+	point := func(c *choice) chart.Point {
+		return chart.Point{X: math.Round(c.Total.GPUHours*100) / 100, Y: math.Round(c.Total.P95.Seconds()*10) / 10}
 	}
-	series := []chart.Series{{Name: r.question.Sweep.Key, Style: chart.LineOfDots}}
-	for _, c := range r.choices {
-		series[0].Points = append(series[0].Points, point(c))
+	plot := func(name string, style chart.Style, choices ...*choice) chart.Series {
+		s := chart.Series{Style: style}
+		for _, c := range choices {
+			if c != nil {
+				s.Name, s.Points = name, append(s.Points, point(c))
+			}
+		}
+		return s
 	}
-	if best := r.best(); best != nil {
-		series = append(series, chart.Series{Name: "cheapest accepted", Style: chart.Dots, Points: []chart.Point{point(*best)}})
+	v := r.verdict()
+	var failing []*choice
+	sharing := map[chart.Point][]string{}
+	for i := range r.choices {
+		c, label := &r.choices[i], r.choices[i].value
+		if c.Total.Failed > 0 {
+			failing, label = append(failing, c), label+"*"
+		}
+		labels := sharing[point(c)]
+		at := len(labels)
+		if c == v.best {
+			at = 0 // A long list is abridged.
+		}
+		sharing[point(c)] = slices.Insert(labels, at, label)
+	}
+	all := chart.Series{Name: r.question.Sweep.Key, Style: chart.LineOfDots}
+	for p, labels := range sharing {
+		p.Label = abridge(labels, " = ")
+		all.Points = append(all.Points, p)
+	}
+	slices.SortFunc(all.Points, func(a, b chart.Point) int { return cmp.Or(cmp.Compare(a.X, b.X), cmp.Compare(b.Y, a.Y)) })
+	best := plot("best", chart.Dots, v.best)
+	if v.best != nil { // Its label moves to the top series, where it is never crowded out.
+		i := slices.IndexFunc(all.Points, func(p chart.Point) bool { return p.X == best.Points[0].X && p.Y == best.Points[0].Y })
+		best.Points[0].Label, all.Points[i].Label = all.Points[i].Label, ""
 	}
 	return chart.Chart{
-		Title: "Cost against waiting", Series: series,
-		X: chart.Axis{Label: "GPU-hours", Tight: true}, Y: chart.Axis{Label: "p95 wait, seconds"},
+		Title:  "Cost against waiting",
+		Series: []chart.Series{all, plot("* fails requests", chart.Dots, failing...), best, plot("ties with the best", chart.Rings, v.ties...)},
+		X:      chart.Axis{Label: "GPU-hours", Tight: true}, Y: chart.Axis{Label: "p95 wait, seconds"},
 	}
 }
 

@@ -3,8 +3,11 @@ package replay
 import (
 	"encoding/json"
 	"io"
+	"strings"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
+	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
 // These types are a published format, so they are kept apart from the engine's.
@@ -45,7 +48,46 @@ type sweepJSON struct {
 	Key               string       `json:"key"`
 	AcceptWaitSeconds float64      `json:"acceptWaitSeconds"`
 	Best              *string      `json:"best"`
+	Ties              []string     `json:"ties"`
+	Verdict           string       `json:"verdict"`
 	Choices           []resultJSON `json:"choices"`
+	basisJSON
+}
+
+type basisJSON struct {
+	Input    inputJSON    `json:"input"`
+	Settings settingsJSON `json:"settings"`
+	Warnings []string     `json:"warnings"`
+}
+
+type inputJSON struct {
+	Format       string            `json:"format"`
+	Columns      []columnJSON      `json:"columns"`
+	TokenSeconds *tokenSecondsJSON `json:"tokenSeconds,omitempty"`
+	Untimed      int               `json:"untimed"`
+	Start        time.Time         `json:"start,omitzero"`
+	SpanSeconds  float64           `json:"spanSeconds"`
+	Models       []string          `json:"models"`
+}
+
+type columnJSON struct {
+	Role       string `json:"role"`
+	Name       string `json:"name"`
+	Unit       string `json:"unit,omitempty"`
+	UnitSource string `json:"unitSource,omitempty"`
+	AtEnd      bool   `json:"atEnd,omitempty"`
+}
+
+type tokenSecondsJSON struct {
+	Input  float64 `json:"input"`
+	Output float64 `json:"output"`
+}
+
+type settingsJSON struct {
+	Config  string              `json:"config,omitempty"`
+	Models  map[string][]string `json:"models"`
+	Timers  map[string][]string `json:"timers"`
+	Cluster map[string][]string `json:"cluster"`
 }
 
 // WriteJSON writes the report for a program.
@@ -53,16 +95,44 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	if !r.swept() {
-		return encoder.Encode(newResultJSON(r.choices[0]))
+		return encoder.Encode(struct {
+			resultJSON
+			basisJSON
+		}{newResultJSON(r.choices[0]), r.basisJSON()})
 	}
-	sweep := sweepJSON{Key: r.question.Sweep.Key, AcceptWaitSeconds: r.question.AcceptWait.Seconds()}
-	if best := r.best(); best != nil {
-		sweep.Best = &best.value
+	v := r.verdict()
+	sweep := sweepJSON{
+		Key: r.question.Sweep.Key, AcceptWaitSeconds: r.question.AcceptWait.Seconds(),
+		Ties: values(v.ties), Verdict: strings.Join(r.Verdict(), " "), basisJSON: r.basisJSON(),
+	}
+	if v.best != nil {
+		sweep.Best = &v.best.value
 	}
 	for _, c := range r.choices {
 		sweep.Choices = append(sweep.Choices, newResultJSON(c))
 	}
 	return encoder.Encode(sweep)
+}
+
+func (r *Report) basisJSON() basisJSON {
+	reading := &r.trace.Reading
+	input := inputJSON{
+		Format: reading.Format, Untimed: reading.Untimed, Start: r.trace.Start, SpanSeconds: r.trace.Span().Seconds(), Models: r.trace.Models,
+	}
+	for _, c := range reading.Columns {
+		input.Columns = append(input.Columns, columnJSON{c.Role, c.Name, c.Unit.Symbol(), string(c.Source), c.AtEnd})
+	}
+	if each := reading.TokenTime; each != (trace.TokenTime{}) {
+		input.TokenSeconds = &tokenSecondsJSON{each.Input.Seconds(), each.Output.Seconds()}
+	}
+	byKey := func(list settings) map[string][]string {
+		m := map[string][]string{}
+		for _, s := range list {
+			m[s.key] = s.values
+		}
+		return m
+	}
+	return basisJSON{input, settingsJSON{r.question.Setup.Config.Name, byKey(r.models), byKey(r.timers), byKey(r.cluster)}, r.Warnings()}
 }
 
 func newResultJSON(c choice) resultJSON {

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -34,10 +33,12 @@ type Question struct {
 // A Report is the answer to a Question.
 type Report struct {
 	question Question
-	start    time.Time
+	trace    *trace.Trace
 	choices  []choice
-	// boundless is set if some model's simulated pods take any number of requests.
-	boundless bool
+
+	models, timers, cluster settings
+	// unlimited are the models whose simulated pods take any number of requests.
+	unlimited []string
 	scheduled bool // Some model has a cron trigger.
 }
 
@@ -78,6 +79,7 @@ func (q Question) configs(names []string) ([]sim.Config, error) {
 // Answer replays the trace, a sweep's choices side by side. It tells progress
 // the share that is done, from any goroutine.
 func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(share float64)) (*Report, error) {
+	read := tr
 	if i := slices.Index(tr.Models, ""); i >= 0 && q.Setup.Config.Name == "" {
 		named := *tr
 		named.Models = slices.Replace(slices.Clone(tr.Models), i, i+1, unnamed)
@@ -87,10 +89,8 @@ func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(sha
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{question: q, start: tr.Start, choices: make([]choice, len(configs))}
-	report.boundless = slices.ContainsFunc(configs[0].Content.Entries, func(s catalog.Entry) bool {
-		return s.Settings.MaxConcurrency == 0 && s.Settings.Follows == ""
-	})
+	report := &Report{question: q, trace: read, choices: make([]choice, len(configs)), unlimited: unlimitedModels(configs)}
+	report.models, report.timers, report.cluster = q.settingsOf(configs)
 	report.scheduled = slices.ContainsFunc(configs[0].Content.Entries, func(s catalog.Entry) bool { return s.Orders.Schedules != nil })
 	for i, value := range q.Sweep.Values {
 		report.choices[i].value = value
@@ -116,19 +116,3 @@ func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(sha
 }
 
 func (r *Report) swept() bool { return r.question.Sweep.Key != "" }
-
-// best returns the cheapest choice whose wait is accepted, or nil.
-func (r *Report) best() *choice {
-	var best *choice
-	for i := range r.choices {
-		c := &r.choices[i]
-		// A short holdTimeout must not pass by failing the requests that would wait.
-		if c.Total.P95 > r.question.AcceptWait || c.Total.Failed*20 > c.Total.Requests {
-			continue
-		}
-		if best == nil || cmp.Or(cmp.Compare(c.Total.GPUHours, best.Total.GPUHours), cmp.Compare(c.Total.P95, best.Total.P95)) < 0 {
-			best = c
-		}
-	}
-	return best
-}

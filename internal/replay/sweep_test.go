@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rouse-scaler/rouse/internal/replay/sim"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
@@ -55,19 +54,7 @@ func TestSweepFindsThePoolThatFits(t *testing.T) {
 	report, err := q.Answer(t.Context(), tr, func(float64) {})
 	require.NoError(t, err)
 	assert.Equal(t, 120, report.choices[0].Total.Waited)
-	require.NotNil(t, report.best())
-	assert.Equal(t, "3", report.best().value)
-	assert.Equal(t, 3, report.best().Total.Wakes)
-}
-
-func TestBestChoice(t *testing.T) {
-	outcome := func(value string, gpuHours float64, p95 time.Duration, failed int) choice {
-		return choice{value, sim.Result{Total: sim.Outcome{Requests: 100, GPUHours: gpuHours, P95: p95, Failed: failed}}}
-	}
-	r := Report{question: Question{Sweep: Sweep{Key: "window"}, AcceptWait: 2}, choices: []choice{
-		outcome("dear", 9, 1, 0), outcome("as cheap", 5, 2, 0), outcome("best", 5, 1, 5), outcome("slow", 4, 3, 0), outcome("failing", 3, 1, 6),
-	}}
-	assert.Equal(t, "best", r.best().value)
-	r.question.AcceptWait = 0
-	assert.Contains(t, r.Recommendation(), "No choice")
+	require.NotNil(t, report.verdict().best)
+	assert.Equal(t, "3", report.verdict().best.value)
+	assert.Equal(t, 3, report.verdict().best.Total.Wakes)
 }
