@@ -112,20 +112,6 @@ func TestRefusedUploadsHoldNoRoom(t *testing.T) {
 	})
 }
 
-func TestConnectionBeyondTheLimitIsRefused(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.models(w.pod(nil).entry("m"))
-		a := w.activator()
-		for range 12_288 {
-			w.dial(a.traffic)
-		}
-		w.pass(0)
-		assert.Equal(w, "503 too_many_connections", a.ask("m").outcome())
-		w.pass(time.Second)
-		assert.Equal(w, "200", a.ask("m").outcome(), "an idle one gives way")
-	})
-}
-
 func TestHeldCallsAreCountedAndBlockNoOther(t *testing.T) {
 	simulate(t, func(w *world) {
 		warm, sleeping := w.sleepingPod(nil), w.sleepingPod(nil)

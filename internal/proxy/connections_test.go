@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -9,7 +10,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 )
 
 type fakeConn struct {
@@ -74,4 +79,23 @@ func TestStreamsCountAsConnections(t *testing.T) {
 	assert.ErrorIs(t, c.enter(r, true), errTooManyConnections)
 	c.leaveStream()
 	assert.NoError(t, c.enter(r, true))
+}
+
+func TestServerRefusesARequestBeyondItsLimit(t *testing.T) {
+	h := New(Config{MaxConnections: 1, Budget: memory.NewBudget(1 << 20), Draining: func() bool { return false }, Registry: prometheus.NewRegistry()})
+	defer h.Close()
+	server := httptest.NewUnstartedServer(nil)
+	h.Attach(server.Config)
+	server.Start()
+	defer server.Close()
+
+	require.NoError(t, h.connections.enter(httptest.NewRequest(http.MethodGet, "/", nil), true))
+	resp, err := server.Client().Get(server.URL + "/v1/models")
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusServiceUnavailable, resp.StatusCode)
+	assert.Contains(t, string(answer), "too_many_connections")
+	assert.True(t, resp.Close)
 }
