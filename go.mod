@@ -6,6 +6,7 @@ require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/andybalholm/brotli v1.3.0
 	github.com/coder/websocket v1.8.15
+	github.com/expr-lang/expr v1.17.8
 	github.com/go-logr/zapr v1.3.0
 	github.com/kedacore/keda/v2 v2.20.2
 	github.com/klauspost/compress v1.20.1

@@ -107,25 +107,30 @@ func (cc *clusterCheck) checkModels(ctx context.Context, namespace string, insta
 		return nil, err
 	}
 
-	all := namespaces{}
+	all, listed := namespaces{}, map[string]bool{}
+	related := func(namespace string) *namespaceObjects {
+		if !listed[namespace] {
+			listed[namespace] = true
+			cc.listObjects(ctx, namespace, all.of(namespace))
+		}
+		return all.of(namespace)
+	}
 	var subjects []*scaledObject
 	for i := range objects {
 		o := &objects[i]
 		s := &scaledObject{Object: o, at: func(...string) Place { return Place{Name: "scaledobject " + o.Ref().String()} }}
 		n := all.of(o.Namespace)
 		subjects, n.scaledObjects = append(subjects, s), append(n.scaledObjects, s)
+		if slices.ContainsFunc(o.Spec.Triggers, func(t scaledobject.Trigger) bool { return t.IsExternal() && model.IsKServe(t.Metadata) }) {
+			s.inheritInferenceService(related(o.Namespace))
+		}
 	}
 	ours := cc.checkTriggers(subjects, installs)
 	if cc.Models == 0 && namespace != "" {
 		cc.add(Warning, wholeCluster, "the namespace "+namespace+" has no ScaledObject for Rouse", `name another with -n, or make one with "rouse init DEPLOYMENT"`)
 	}
-	listed := map[string]bool{}
 	for _, s := range ours {
-		n := all.of(s.Namespace)
-		if !listed[s.Namespace] {
-			listed[s.Namespace] = true
-			cc.listObjects(ctx, s.Namespace, n)
-		}
+		n := related(s.Namespace)
 		cc.inferServiceFromSlices(ctx, s, n)
 		cc.checkRelatedObjects(s, n)
 		cc.readStatefulSet(ctx, s, n)

@@ -41,8 +41,12 @@ func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
 			s.checkModelFile(in, rouse.Config.Models)
 		}
 	}
+	for _, subject := range s.subjects {
+		subject.inheritInferenceService(s.namespaces.of(subject.Namespace))
+	}
 	for _, subject := range s.checkTriggers(s.subjects, []*installed.Install{rouse}) {
 		s.checkRelatedObjects(subject, s.namespaces.of(subject.Namespace))
+		s.checkContainers(subject, s.namespaces.of(subject.Namespace))
 		s.checkStopping(subject, s.namespaces.of(subject.Namespace), fromFiles)
 	}
 	return s.Report
@@ -131,11 +135,18 @@ func (s *fileCheck) addManifest(name string, root *yaml.Node) {
 
 func (s *fileCheck) addScaledObject(name string, root *yaml.Node, n *namespaceObjects) {
 	o, err := scaledobject.Decode(root, s.namespace)
+	if err == nil {
+		err = compileFormula(root, &o.Spec)
+	}
 	s.addErrors(name, err)
 	added := &scaledObject{Object: o, at: func(path ...string) Place {
 		_, line := yamlnode.Find(root, append([]string{"spec"}, path...)...)
 		return Place{name, line}
 	}}
+	added.envSource = yamlnode.Text(root, "spec", "scaleTargetRef", "envSourceContainerName")
+	for _, e := range yamlnode.Split(err) {
+		added.refused = append(added.refused, Place{name, e.Line})
+	}
 	if i := slices.IndexFunc(n.scaledObjects, func(other *scaledObject) bool { return other.Name == o.Name }); i >= 0 {
 		s.add(Error, added.at(), fmt.Sprintf("the ScaledObject %s is already defined at %s", o.Ref(), n.scaledObjects[i].at()),
 			"rename one, or check apart the files that are applied apart")

@@ -53,6 +53,19 @@ func TestEachMistakeIsFoundOnce(t *testing.T) {
 		`f:12: warning: cooldownPeriod is 0, so KEDA can stop the model`:                              object + "  cooldownPeriod: 0",
 		`when this object is edited | set it to at least 32`:                                          object + "  cooldownPeriod: 10",
 		`f:12: error: minReplicaCount: 5 is above`:                                                    object + "  minReplicaCount: 5",
+		`f:12: error: minReplicaCount: 101 is above the maxReplicaCount of 100`:                       edit("maxReplicaCount: 4", "pollingInterval: 9") + "  minReplicaCount: 101",
+		`f:12: error: idleReplicaCount: 2 is not below`:                                               object + "  idleReplicaCount: 2\n  minReplicaCount: 2",
+		`f:12: error: idleReplicaCount: needs a minReplicaCount`:                                      object + "  idleReplicaCount: 0",
+		`f:12: error: cooldownPeriod: -1: want 0 or more`:                                             object + "  cooldownPeriod: -1",
+		`f:3: error: name: has 55 characters`:                                                         edit("metadata: {name: a}", "metadata: {name: "+strings.Repeat("a", 55)+"}"),
+		`f:3: error: lables: unknown key | did you mean labels?`:                                      edit("metadata: {name: a}", "metadata: {name: a, lables: {}}"),
+		`f:3: error: model: Invalid value: "org/a"`:                                                   edit("metadata: {name: a}", "metadata: {name: a, labels: {model: org/a}}"),
+		`f:5: error: scaleTargetRef: apps/v1 has no kind Rollout`:                                     edit("Ref: {name: a", "Ref: {kind: Rollout, name: a"),
+		`f:12: error: useCachedMetrics: "true": want true or false`:                                   object + `      useCachedMetrics: "true"`,
+		`f:12: error: fallback: needs the key replicas`:                                               object + "  fallback: {failureThreshold: 3}",
+		`f:12: error: formula: unknown name b |`:                                                      object + `  advanced: {scalingModifiers: {formula: b, target: "1"}}`,
+		`f:12: error: stabilizationWindowSeconds: 3601: want 3600 or less`:                            object + "  advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleUp: {stabilizationWindowSeconds: 3601}}}}",
+		`f:12: error: metadata: KEDA cannot follow the cron trigger: start`:                           object + "    - {type: cron, metadata: {timezone: UTC, start: daily}}",
 		`f:2: error: kind: want ScaledObject`:                                                         edit("ScaledObject", "ScaledObjet"),
 		`f:12: error: metricType: "Value": would multiply the replicas by themselves | us`:            object + "      metricType: Value",
 		`f:8: error: type: "external_push"`:                                                           edit("l-push", "l_push"),
@@ -85,6 +98,29 @@ func TestEachMistakeIsFoundOnce(t *testing.T) {
 		if got := findings(Input{Name: "f", Data: []byte(text)}); assert.Len(t, got, 1, want) {
 			assert.Contains(t, got[0], want)
 		}
+	}
+}
+
+func TestWhatKEDARefusesAmongObjects(t *testing.T) {
+	const pods = "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {template: {spec: {containers: [{name: server}]}}}}"
+	for want, text := range map[string]string{
+		"the HPA of the ScaledObject a is named keda-hpa-a too": object + "---\n" + edit("name: a", "name: b") + "  advanced: {horizontalPodAutoscalerConfig: {name: keda-hpa-a}}",
+		`error: its pods have no container "sever"`:             edit("Ref: {name: a", "Ref: {envSourceContainerName: sever, name: a") + pods,
+		`the container "server" requests no cpu`:                object + `    - {type: cpu, metricType: Utilization, metadata: {value: "50"}}` + "\n" + pods,
+	} {
+		assert.Contains(t, strings.Join(findings(Input{Name: "f", Data: []byte(text)}), "\n"), want)
+	}
+}
+
+func TestKServesLabelNamesTheModel(t *testing.T) {
+	const label = "{name: a, labels: {serving.kserve.io/inferenceservice: chat}}"
+	kserve := edit(`capacityRPS: "2"`, `metricQuery: 'sum(queue{namespace="default", deployment="a"})'`+"\n        targetValue: \"2\"")
+	rival := "---\n" + edit("name: a", "name: b") + "        model: chat\n"
+	for _, text := range []string{
+		strings.Replace(kserve, "{name: a}", label, 1) + rival,
+		kserve + rival + strings.Replace(deployment, "{name: a}", label, 1),
+	} {
+		assert.Contains(t, strings.Join(findings(Input{Name: "f", Data: []byte(text)}), "\n"), `model: "chat": is already served by default/a`)
 	}
 }
 

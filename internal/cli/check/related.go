@@ -56,11 +56,37 @@ func (r *Report) checkRelatedObjects(s *scaledObject, n *namespaceObjects) {
 		if other != s && other.Spec.ScaleTargetRef.Same(target) {
 			r.add(Error, s.at("scaleTargetRef"), fmt.Sprintf(clash, "the ScaledObject "+other.Name, kind, target.Name), "keep one ScaledObject; it may have several triggers")
 		}
+		if other != s && other.HPAName() == s.HPAName() {
+			r.add(Error, s.at("advanced", "horizontalPodAutoscalerConfig", "name"),
+				fmt.Sprintf("the HPA of the ScaledObject %s is named %s too", other.Name, s.HPAName()), "give each HPA a name of its own")
+		}
 	}
 	for _, hpa := range n.hpas {
 		handedOver := s.Annotations[scaledobject.TransferAnnotation] == "true" && s.Spec.Advanced.HPA.Name == hpa.Name
 		if scaledobject.IsCompetingHPA(&hpa, target) && !handedOver {
 			r.add(Error, s.at("scaleTargetRef"), fmt.Sprintf(clash, "the HPA "+hpa.Name, kind, target.Name), "delete that HPA; KEDA makes its own")
+		}
+	}
+}
+
+// checkContainers finds what KEDA would miss in the workload's containers.
+func (r *Report) checkContainers(s *scaledObject, n *namespaceObjects) {
+	_, pod := n.podOf(s.Spec.ScaleTargetRef.WithDefaults())
+	if pod == nil {
+		return
+	}
+	if name := s.envSource; name != "" {
+		if c, near := named(pod.Containers, name, func(c *corev1.Container) string { return c.Name }); c == nil {
+			r.add(Error, s.at("scaleTargetRef", "envSourceContainerName"), fmt.Sprintf("its pods have no container %q", name), "correct envSourceContainerName"+near)
+		}
+	}
+	for i, t := range s.Spec.Triggers {
+		for _, c := range pod.Containers {
+			request, limit := c.Resources.Requests[corev1.ResourceName(t.Type)], c.Resources.Limits[corev1.ResourceName(t.Type)]
+			if t.IsResource() && slices.Contains([]string{"", c.Name}, t.Metadata["containerName"]) && request.IsZero() && limit.IsZero() {
+				r.add(Warning, s.at(scaledobject.TriggerPath(i)...),
+					fmt.Sprintf("the container %q requests no %s, so KEDA refuses this trigger unless a LimitRange gives a default", c.Name, t.Type), "add that request")
+			}
 		}
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
@@ -20,6 +23,10 @@ type scaledObject struct {
 	*scaledobject.Object
 	// at returns the place of a field of the spec.
 	at func(path ...string) Place
+	// refused has the places in a file that the cluster would refuse.
+	refused []Place
+	// envSource is the target's envSourceContainerName, in a file.
+	envSource string
 
 	// These are set if it is one of Rouse's.
 	rouse   *installed.Install
@@ -27,6 +34,15 @@ type scaledObject struct {
 }
 
 func (s *scaledObject) trigger() scaledobject.Trigger { return s.Spec.Triggers[s.reading.Trigger] }
+
+// inheritInferenceService gives the object KServe's label from its Deployment, where the servers look next.
+func (s *scaledObject) inheritInferenceService(n *namespaceObjects) {
+	const label = scaledobject.InferenceServiceLabel
+	i := slices.IndexFunc(n.deployments, func(d appsv1.Deployment) bool { return d.Name == s.Spec.ScaleTargetRef.Name })
+	if i >= 0 && s.Labels[label] == "" {
+		metav1.SetMetaDataLabel(&s.ObjectMeta, label, n.deployments[i].Labels[label])
+	}
+}
 
 // setting returns the place of a key of Rouse's trigger.
 func (s *scaledObject) setting(key string) Place {
@@ -67,6 +83,9 @@ func (r *Report) checkReading(s *scaledObject) {
 		r.addMessage(Error, s.at(m.Path...), m.String(), fixSetting)
 	}
 	for _, w := range s.reading.Warnings {
+		if slices.Contains(s.refused, s.at(w.Path...)) {
+			continue
+		}
 		if w.Path[len(w.Path)-1] != "type" {
 			r.add(Warning, s.at(w.Path...), w.Text, w.Fix)
 		} else if !config.DirectScale && !model.IsKServe(trigger.Metadata) { // KServe does not let users choose the type.
@@ -78,9 +97,6 @@ func (r *Report) checkReading(s *scaledObject) {
 	}
 	if tls, _ := model.ParseBool(trigger.Metadata["enableTLS"]); config.GRPCTLSCertFile != "" && !tls && trigger.Authentication.Name == "" {
 		r.add(Error, s.setting(model.AddressKey), "Rouse's gRPC port has TLS, and the trigger does not", "give the trigger an authenticationRef with the parameter caCert")
-	}
-	if least, most := s.Spec.MinReplicaCount, s.Spec.MaxReplicaCount; most > 0 && least > most {
-		r.add(Error, s.at("minReplicaCount"), fmt.Sprintf("minReplicaCount: %d is above the maxReplicaCount of %d", least, most), "lower the one or raise the other")
 	}
 }
 
@@ -99,7 +115,9 @@ func (r *Report) checkUnclaimed(s *scaledObject, in *installed.Install) {
 		at := s.at(scaledobject.TriggerPath(i, "metadata", model.AddressKey)...)
 		switch {
 		case !t.IsExternal() && claims.Match(address):
-			r.add(Error, s.at(scaledobject.TriggerPath(i, "type")...), fmt.Sprintf("type: %q: Rouse does not answer such a trigger", t.Type), "use external-push")
+			if at = s.at(scaledobject.TriggerPath(i, "type")...); !slices.Contains(s.refused, at) {
+				r.add(Error, at, fmt.Sprintf("type: %q: Rouse does not answer such a trigger", t.Type), "use external-push")
+			}
 		case !t.IsExternal():
 			continue
 		case !addressed:

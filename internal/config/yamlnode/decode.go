@@ -17,8 +17,8 @@ var ErrUnquoted = errors.New("Kubernetes takes only text here") //nolint:staticc
 
 // Decode fills the struct that v points to, by its json tags, and is as strict
 // as "kubectl apply". It reads all that it can, and joins an *Error for each
-// unknown key or value of the wrong type. It knows structs, lists, maps, strings
-// and ints, and skips a json.Unmarshaler.
+// unknown key or value of the wrong type. It knows structs, lists, maps, strings,
+// ints and booleans, and skips a json.Unmarshaler.
 func Decode(f Field, v any) error { return decode(f, reflect.ValueOf(v).Elem()) }
 
 func decode(f Field, v reflect.Value) error {
@@ -51,6 +51,11 @@ func decode(f Field, v reflect.Value) error {
 			return f.Errorf("%s: %q: want a whole number; write it with no quotes and no unit", f.Key, f.Value.Value)
 		}
 		v.SetInt(int64(n))
+		return nil
+	case reflect.Bool:
+		if isText(f.Value) || f.Value.Decode(v.Addr().Interface()) != nil {
+			return f.Errorf("%s: %q: want true or false; write it with no quotes", f.Key, f.Value.Value)
+		}
 		return nil
 	default:
 		if f.Value.Kind != yaml.ScalarNode {

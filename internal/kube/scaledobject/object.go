@@ -54,11 +54,11 @@ func Unlist(roots []*yaml.Node) (objects []*yaml.Node) {
 }
 
 // Decode reads a manifest, which gets namespace unless it names one. Each error
-// is a *yamlnode.Error for what Kubernetes would refuse, and the object has all
-// that could be read despite them.
+// is a *yamlnode.Error for what Kubernetes or KEDA would refuse, and the object
+// has all that could be read despite them.
 func Decode(root *yaml.Node, namespace string) (*Object, error) {
 	o, err := decodeFields(root, namespace)
-	return o, errors.Join(err, o.complete(root))
+	return o, errors.Join(err, o.validate(root))
 }
 
 // DecodeLoosely is Decode for a manifest that will not be applied, and so need
@@ -89,26 +89,6 @@ func decodeFields(root *yaml.Node, namespace string) (*Object, error) {
 	o.Labels = map[string]string{InferenceServiceLabel: yamlnode.Text(root, "metadata", "labels", InferenceServiceLabel)}
 	o.Annotations = map[string]string{TransferAnnotation: yamlnode.Text(root, "metadata", "annotations", TransferAnnotation)}
 	return o, err
-}
-
-// complete says what the manifest lacks.
-func (o *Object) complete(root *yaml.Node) error {
-	var errs []error
-	reject := func(bad bool, text string, path ...string) {
-		if _, line := yamlnode.Find(root, path...); bad {
-			errs = append(errs, yamlnode.Errorf(line, "%s", text))
-		}
-	}
-	reject(yamlnode.Text(root, "apiVersion") != APIVersion, "apiVersion: want "+APIVersion, "apiVersion")
-	reject(yamlnode.Text(root, "kind") != "ScaledObject", "kind: want ScaledObject", "kind")
-	reject(o.Name == "", "metadata: needs a name", "metadata")
-	reject(o.Spec.ScaleTargetRef.Name == "", "scaleTargetRef: needs the name of the workload", "spec", "scaleTargetRef")
-	reject(len(o.Spec.Triggers) == 0, "triggers: needs at least one", "spec", "triggers")
-	for i, t := range o.Spec.Triggers {
-		reject(t.IsExternal() && !slices.Contains([]string{"", "AverageValue", "Value"}, t.MetricType),
-			"metricType: want AverageValue, or none", append([]string{"spec"}, TriggerPath(i, "metricType")...)...)
-	}
-	return errors.Join(errs...)
 }
 
 // IsCompetingHPA reports whether an HPA scales a target, and is not one that KEDA made.
