@@ -2,7 +2,7 @@
 # Installs the programs that "make e2e" runs. Safe to repeat.
 #
 #   $ROUSE_TOOLS/kubernetes  links to etcd, the control plane, kubectl, Helm, Prometheus and promtool
-#   $ROUSE_TOOLS/keda        KEDA's operator and adapter, and a link to its source
+#   $ROUSE_TOOLS/keda        KEDA's operator, adapter and admission webhook, and a link to its source
 #   $ROUSE_TOOLS/servers     links to llama-server and ollama, each in a conda environment of its own
 #   $ROUSE_TOOLS/models      tiny models for those
 #   $ROUSE_TOOLS/node        the npm SDKs
@@ -127,7 +127,7 @@ ln -sfn "$(go list -m -f '{{.Dir}}' "$keda")" "$dir/keda/src"
 
 # Go's build cache is trimmed after a few days, and this build is too slow to repeat for nothing.
 stamp=$(cat go.mod go.sum | cksum)
-if [[ ! -x $dir/keda/operator || ! -x $dir/keda/adapter || $(cat "$dir/keda/stamp" 2>/dev/null) != "$stamp" ]]; then
+if [[ ! -x $dir/keda/operator || ! -x $dir/keda/adapter || ! -x $dir/keda/webhooks || $(cat "$dir/keda/stamp" 2>/dev/null) != "$stamp" ]]; then
   echo "Building KEDA. The first time, this takes several minutes." >&2
   go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o "$dir/keda/" tool
   echo "$stamp" >"$dir/keda/stamp"

@@ -323,6 +323,7 @@ require (
 tool (
 	github.com/kedacore/keda/v2/cmd/adapter
 	github.com/kedacore/keda/v2/cmd/operator
+	github.com/kedacore/keda/v2/cmd/webhooks
 )
 
 // KEDA compiles only against these versions, and a dependent module does not inherit its pins.
