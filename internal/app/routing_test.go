@@ -139,6 +139,26 @@ func TestEveryWayToNameAModel(t *testing.T) {
 	}
 }
 
+func TestRenamedAliases(t *testing.T) {
+	w := onLoopback(t)
+	pod := w.pod(nil)
+	w.models(pod.entry("chat:3b", "renamedAliases: [hosted]", "aliases: [lora]"),
+		pod.entry("public", "renamedAliases: [other]", "servedName: secret"),
+		pod.entry("routed", "renamedAliases: [behind]", "pathPrefix: /r", "stripPrefix: true"))
+	a := w.activator()
+	for _, tc := range []struct{ path, sent, received string }{
+		{chatPath, "hosted", "chat:3b"},
+		{"/api/chat", "hosted:latest", "chat:3b"},
+		{chatPath, "lora", "lora"},
+		{chatPath, "other", "secret"},
+		{"/r" + chatPath, "behind", "routed"},
+		{"/r" + chatPath, "unknown", "unknown"},
+	} {
+		require.Equal(t, "200", a.post(tc.path, fmt.Sprintf(`{"model":%q}`, tc.sent)).outcome(), tc)
+		assert.JSONEq(t, fmt.Sprintf(`{"model":%q}`, tc.received), pod.last().body)
+	}
+}
+
 func TestLooserSpellings(t *testing.T) {
 	w := onLoopback(t)
 	pod := w.pod(nil)

@@ -46,6 +46,7 @@ func (s *Settings) setters() map[string]func(string) error {
 	return map[string]func(string) error{
 		"model":             Into(&s.Model, ParseName),
 		"aliases":           Into(&s.Aliases, parseNames),
+		"renamedAliases":    Into(&s.RenamedAliases, parseNames),
 		"servedName":        Into(&s.ServedName, ParseName),
 		"via":               Into(&s.ViaService, parseVia),
 		"service":           Into(&s.Service, ParseLabel),
@@ -115,7 +116,7 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 			err = UnknownKey(key, Keys())
 		case needed != "" && values[needed] == "":
 			err = fmt.Errorf("has no effect without %s", needed)
-		case values["follows"] != "" && slices.Contains(trafficKeys, key):
+		case values["follows"] != "" && IsTrafficKey(key):
 			err = errors.New("has no effect with follows, as such a role takes no traffic")
 		default:
 			err = set(strings.TrimSpace(values[key]))
@@ -147,7 +148,10 @@ var prerequisites = map[string]string{
 }
 
 // trafficKeys make no sense on a role that follows another.
-var trafficKeys = []string{"aliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength"}
+var trafficKeys = []string{"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength"}
+
+// IsTrafficKey reports whether a setting is only for a workload that takes requests.
+func IsTrafficKey(key string) bool { return slices.Contains(trafficKeys, key) }
 
 // crossCheck rejects the values that contradict others. It runs while a zero
 // field still means that the user did not set it.
@@ -159,9 +163,13 @@ func (s *Settings) crossCheck(target Target, defaults Defaults, reject func(key 
 	if most := cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas); s.MinReplicasOnWake > most {
 		reject("minReplicasOnWake", fmt.Errorf("is above the maximum of %d replicas", most))
 	}
-	if name := s.FallbackModel; name != "" && (name == cmp.Or(s.Model, target.Name) || slices.Contains(s.Aliases, name)) {
+	if name := s.FallbackModel; name != "" && (name == cmp.Or(s.Model, target.Name) || slices.Contains(slices.Concat(s.Aliases, s.RenamedAliases), name)) {
 		reject("fallbackModel", errors.New("names this model itself"))
 		s.FallbackModel = ""
+	}
+	if i := slices.IndexFunc(s.RenamedAliases, func(name string) bool { return slices.Contains(s.Aliases, name) }); i >= 0 {
+		reject("renamedAliases", fmt.Errorf("%q is in aliases too, which are not renamed", s.RenamedAliases[i]))
+		s.RenamedAliases = nil
 	}
 	if s.MaxRatio > 0 && s.MinRatio > s.MaxRatio {
 		reject("minRatio", fmt.Errorf("is above the maxRatio of %g", s.MaxRatio))
@@ -185,9 +193,10 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 		s.Model, s.Aliases = target.Model, append(s.Aliases, target.Name)
 	}
 	s.Routed = s.Routed || len(s.Hosts) > 0
-	s.Plain = s.Routed && s.Model == "" && len(s.Aliases) == 0 && s.ServedName == "" && s.ContextLength == 0
+	s.Plain = s.Routed && s.Model == "" && len(s.Aliases)+len(s.RenamedAliases) == 0 && s.ServedName == "" && s.ContextLength == 0
 	s.Model = cmp.Or(s.Model, target.Name)
-	s.Aliases = slices.DeleteFunc(s.Aliases, func(alias string) bool { return alias == s.Model })
+	s.RenamedAliases = slices.DeleteFunc(s.RenamedAliases, func(alias string) bool { return alias == s.Model })
+	s.Aliases = slices.DeleteFunc(s.Aliases, func(alias string) bool { return alias == s.Model || slices.Contains(s.RenamedAliases, alias) })
 	s.Service = cmp.Or(s.Service, target.Name)
 	s.EarlyRelease = s.ReadinessPath != ""
 	s.ReadinessPath = cmp.Or(s.ReadinessPath, "/health")

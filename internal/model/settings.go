@@ -13,6 +13,8 @@ type Settings struct {
 	Model      string
 	Aliases    []string
 	ServedName string // Empty leaves the name as the client sent it.
+	// RenamedAliases are further names that the server does not know.
+	RenamedAliases []string
 	// ContextLength is in tokens. Zero leaves it to what the server says.
 	ContextLength int
 
@@ -101,9 +103,14 @@ func (s *Settings) TakesRequests() bool { return !s.CountOnly && s.Follows == ""
 func (s *Settings) Names() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		if yield(s.Model) {
-			slices.Values(s.Aliases)(yield)
+			slices.Values(slices.Concat(s.Aliases, s.RenamedAliases))(yield)
 		}
 	}
+}
+
+// IsRenamedAlias reports whether a name is one of RenamedAliases, with or without Ollama's default tag.
+func (s *Settings) IsRenamedAlias(name string) bool {
+	return len(s.RenamedAliases) > 0 && (slices.Contains(s.RenamedAliases, name) || slices.Contains(s.RenamedAliases, ToggleLatest(name)))
 }
 
 // Defaults are the settings that the operator chooses for all models.
@@ -144,6 +151,7 @@ func (s *Settings) SharedDifferences(other *Settings) []string {
 	var keys []string
 	for key, same := range map[string]bool{
 		"aliases":        slices.Equal(s.Aliases, other.Aliases),
+		"renamedAliases": slices.Equal(s.RenamedAliases, other.RenamedAliases),
 		"hosts":          slices.Equal(s.Hosts, other.Hosts),
 		"pathPrefix":     s.PathPrefix == other.PathPrefix && s.StripPrefix == other.StripPrefix,
 		"window":         s.Window == other.Window,

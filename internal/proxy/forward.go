@@ -192,8 +192,8 @@ func (x *exchange) rename(p destination) error {
 	if p.fallback != nil {
 		m, name = p.fallback, m.Settings.FallbackModel
 	}
-	if p.Settings.ServedName != "" && !slices.Contains(m.Settings.Aliases, name) {
-		name = p.Settings.ServedName
+	if !slices.Contains(m.Settings.Aliases, name) && (p.Settings.ServedName != "" || m.Settings.IsRenamedAlias(name)) {
+		name = cmp.Or(p.Settings.ServedName, m.Settings.Model)
 	}
 	return x.route.Rename(name)
 }

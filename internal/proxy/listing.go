@@ -37,7 +37,7 @@ func (l listed) created() time.Time { return time.Unix(max(l.spec.Created.Unix()
 // own. Under one model's pathPrefix a pod that is up answers, unless the settings
 // give the model a name or a length that the pod does not know.
 func (x *exchange) list(s scope) error {
-	if m := x.routed; m != nil && m.Settings.ServedName == "" && m.Settings.ContextLength == 0 && x.resolve(s) == nil && x.passOn() {
+	if m := x.routed; m != nil && m.Settings.ServedName == "" && len(m.Settings.RenamedAliases) == 0 && m.Settings.ContextLength == 0 && x.resolve(s) == nil && x.passOn() {
 		return nil
 	}
 	if x.route.Kind == route.ShowModel {

@@ -63,7 +63,7 @@ func (x *exchange) resolve(s scope) (err error) {
 	m := x.routed
 	if m == nil {
 		m, err = x.byName(s)
-	} else if m.Settings.ServedName != "" {
+	} else if m.Settings.ServedName != "" || len(m.Settings.RenamedAliases) > 0 {
 		_ = x.route.FindName() // Only to know where to rename, if anywhere.
 	}
 	switch {

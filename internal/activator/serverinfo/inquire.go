@@ -60,8 +60,8 @@ func (c *Client) inquire(ctx context.Context, s Server, before *Info) (_ *Info, 
 
 // served returns the server's name for one that clients send.
 func (q *inquiry) served(name string) string {
-	if name == q.Settings.Model {
-		return cmp.Or(q.Settings.ServedName, name)
+	if name == q.Settings.Model || q.Settings.IsRenamedAlias(name) {
+		return cmp.Or(q.Settings.ServedName, q.Settings.Model)
 	}
 	return name
 }
