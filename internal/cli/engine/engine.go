@@ -1,13 +1,12 @@
 // Package engine reads what a model server will do from how it is started. It
-// knows vLLM, llama.cpp and Ollama, and does no I/O.
+// knows the engines of table.go, and does no I/O.
 package engine
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
-	"net"
+	"math"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,161 +23,89 @@ type Server struct {
 	// Strict is set if it refuses a request for any other name.
 	Strict      bool
 	Concurrency int
-	// Port is from the arguments. Without one it is UsualPort.
+	// ContextLength is that of one request, in tokens.
+	ContextLength int
+	// Port is from the arguments. Without one it is DefaultPort.
 	Port, DefaultPort int
-	// Warnings name the arguments that could not be read.
+	// Warnings name what could not be read, or is only a guess.
 	Warnings []string
+
+	// client is set for a container that only tells another's Ollama what to pull.
+	client bool
+}
+
+// A launch is how a container starts its server.
+type launch struct {
+	command
+	image string
+	// all has every command of the container, and of its postStart hook.
+	all []command
 }
 
 // Detect returns nil for a container that runs none of the engines.
 func Detect(image string, invocation container.Invocation) *Server {
-	commands := command{slices.Concat(invocation.Command, invocation.Args), invocation.Env, len(invocation.Command) == 0}.commands()
-	// A script's last command is the likeliest to be the server.
-	for _, c := range slices.Backward(commands) {
-		switch {
-		case c.startsVLLM():
-			return readVLLM(c)
-		case c.runs("llama-server"):
-			return readLlama(c)
-		case c.runs("ollama") || imageName(image) == "ollama":
-			return readOllama(c, slices.Concat(commands, command{words: invocation.PostStart, env: invocation.Env}.commands()))
-		}
-	}
-	// The image's own command or a wrapper starts it, so go by the flags, and then by the image.
-	for _, c := range slices.Backward(commands) {
-		switch {
-		case c.values("--served-model-name", "--max-num-seqs") != nil:
-			return readVLLM(c)
-		case c.values("--n-gpu-layers", "-ngl", "-hf", "--ctx-size") != nil || c.mentions(".gguf") && !strings.Contains(image, "vllm"):
-			return readLlama(c)
-		}
-	}
-	if len(commands) == 0 {
+	commands := command{words: slices.Concat(invocation.Command, invocation.Args), env: invocation.Env, argsOnly: len(invocation.Command) == 0}.commands()
+	e, c := identify(image, commands)
+	if e == nil {
 		return nil
 	}
-	switch c := commands[len(commands)-1]; {
-	case strings.Contains(image, "vllm"):
-		return readVLLM(c)
-	case strings.Contains(image, "llama.cpp") || strings.Contains(image, "llama-cpp") || c.env["LLAMA_ARG_MODEL"]+c.env["LLAMA_ARG_ALIAS"] != "":
-		return readLlama(c)
+	c.words, c.abbreviated = slices.Concat(strings.Fields(c.env[e.moreArgs]), c.words), e.abbreviates
+	return e.read(launch{c, image, slices.Concat(commands, command{words: invocation.PostStart, env: invocation.Env}.commands())})
+}
+
+// identify returns the engine and the command that starts it. It goes by the program. If
+// the image's own command or a wrapper starts that, it goes by the image, and then by the flags.
+func identify(image string, commands []command) (*engine, command) {
+	if len(commands) == 0 {
+		return nil, command{}
 	}
-	return nil
-}
-
-func (c command) startsVLLM() bool {
-	return c.runs("vllm") && slices.Contains(c.words, "serve") || c.mentions("vllm.entrypoints.")
-}
-
-func (c command) runs(program string) bool {
-	return slices.ContainsFunc(c.words, func(word string) bool { return path.Base(word) == program })
-}
-
-func (c command) mentions(text string) bool {
-	return slices.ContainsFunc(c.words, func(word string) bool { return strings.Contains(word, text) })
-}
-
-// values returns what follows the last use of a flag, in any of its spellings.
-func (c command) values(spellings ...string) []string {
-	var values []string
-	for i, word := range c.words {
-		flag, value, joined := strings.Cut(word, "=")
-		switch {
-		case !slices.Contains(spellings, strings.ReplaceAll(flag, "_", "-")):
-		case joined:
-			values = []string{value}
-		default:
-			values = c.words[i+1:]
-			if end := slices.IndexFunc(values, isFlag); end >= 0 {
-				values = values[:end]
-			}
-			// A variable after the first value more likely holds further flags.
-			for len(values) > 1 && container.Unresolved(values[len(values)-1]) {
-				values = values[:len(values)-1]
+	// A script's last command is the likeliest to be the server.
+	find := func(among []engine, matches func(*engine, command) bool) (*engine, command) {
+		for _, c := range slices.Backward(commands) {
+			for i := range among {
+				if matches(&among[i], c) {
+					return &among[i], c
+				}
 			}
 		}
+		return nil, command{}
 	}
-	return values
+	told := func(e *engine, c command) bool {
+		return c.value(e.telltale) != "" || e.name == "llama.cpp" && c.mentions(".gguf")
+	}
+	if e, c := find(engines, func(e *engine, c command) bool { return e.starts(c) }); e != nil {
+		return e, c
+	}
+	i := slices.IndexFunc(engines, func(e engine) bool {
+		return slices.ContainsFunc(e.images, func(part string) bool { return strings.Contains("/"+repository(image)+":", part) })
+	})
+	if i < 0 {
+		return find(engines, told)
+	}
+	if e, c := find(engines[i:i+1], told); e != nil {
+		return e, c
+	}
+	return &engines[i], commands[len(commands)-1]
 }
 
-// value returns a flag's one value, or else a variable's.
-func (c command) value(variable string, spellings ...string) string {
-	if values := c.values(spellings...); len(values) > 0 {
-		return values[0]
-	}
-	return c.env[variable]
+// repository returns an image's name without its tag and its digest.
+func repository(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	dir, name := path.Split(image)
+	name, _, _ = strings.Cut(name, ":")
+	return dir + name
 }
 
-func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
-
-func readVLLM(c command) *Server {
-	s := &Server{Engine: "vLLM", Strict: true, DefaultPort: 8000}
-	if names := c.values("--served-model-name"); len(names) > 0 {
-		s.Names = s.names("--served-model-name", names)
-	} else if name := cmp.Or(c.value("", "--model"), c.positionalModel()); name != "" {
+func (e *engine) read(l launch) *Server {
+	s := &Server{Engine: e.name, Strict: e.strict, DefaultPort: e.defaultPort}
+	if names := l.values(e.names); len(names) > 0 {
+		s.Names = s.names(e.names.String(), names)
+	} else if name := l.model(e.model); name != "" {
 		s.Names = s.names("the model", []string{name})
 	}
-	var adapters []string
-	for _, module := range c.values("--lora-modules") {
-		var described struct{ Name string }
-		if json.Unmarshal([]byte(module), &described) != nil {
-			described.Name, _, _ = strings.Cut(module, "=")
-		}
-		adapters = append(adapters, described.Name)
-	}
-	s.Adapters = s.names("--lora-modules", adapters)
-	// The limit is for each data-parallel rank, and one port serves them all.
-	ranks := s.number("--data-parallel-size", c.value("", "--data-parallel-size", "-dp"))
-	s.Concurrency = s.number("--max-num-seqs", c.value("", "--max-num-seqs")) * max(ranks, 1)
-	s.Port = s.number("--port", c.value("", "--port"))
-	if file := c.value("", "--config"); file != "" {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s may hold more of vLLM's arguments", file))
-	}
+	s.Port, s.Concurrency, s.ContextLength = s.number(l, e.port), s.number(l, e.concurrency), s.number(l, e.context)
+	e.finish(s, l)
 	return s
-}
-
-// positionalModel reads "vllm serve MODEL". The words "vllm serve" may be in the
-// image's entrypoint.
-func (c command) positionalModel() string {
-	at := slices.Index(c.words, "serve") + 1
-	if at < len(c.words) && !isFlag(c.words[at]) && (at > 0 || c.argsOnly) {
-		return c.words[at]
-	}
-	return ""
-}
-
-func readLlama(c command) *Server {
-	s := &Server{Engine: "llama.cpp", DefaultPort: 8080}
-	s.Names = s.names("--alias", model.ParseList(c.value("LLAMA_ARG_ALIAS", "--alias", "-a")))
-	s.Concurrency = s.number("--parallel", c.value("LLAMA_ARG_N_PARALLEL", "--parallel", "-np"))
-	s.Port = s.number("--port", c.value("LLAMA_ARG_PORT", "--port"))
-	return s
-}
-
-// readOllama takes the models from the commands that pull or create them, since
-// "ollama serve" names none.
-func readOllama(server command, all []command) *Server {
-	s := &Server{Engine: "Ollama", Strict: true, DefaultPort: 11434}
-	var names []string
-	for _, c := range all {
-		at := slices.IndexFunc(c.words, func(word string) bool { return path.Base(word) == "ollama" })
-		if rest := c.words[at+1:]; at >= 0 && len(rest) > 1 && slices.Contains([]string{"pull", "run", "create"}, rest[0]) && !isFlag(rest[1]) {
-			names = append(names, rest[1])
-		}
-	}
-	s.Names = s.names("the model", names)
-	s.Concurrency = s.number("OLLAMA_NUM_PARALLEL", server.env["OLLAMA_NUM_PARALLEL"])
-	host := server.env["OLLAMA_HOST"]
-	if _, port, err := net.SplitHostPort(strings.TrimPrefix(host, "http://")); err == nil {
-		s.Port = s.number("the port of OLLAMA_HOST", port)
-	}
-	return s
-}
-
-// imageName returns the last part of an image's path, without its tag and its digest.
-func imageName(image string) string {
-	image, _, _ = strings.Cut(image, "@")
-	name, _, _ := strings.Cut(path.Base(image), ":")
-	return name
 }
 
 func (s *Server) names(what string, texts []string) []string {
@@ -193,15 +120,29 @@ func (s *Server) names(what string, texts []string) []string {
 	return names
 }
 
-func (s *Server) number(what, text string) int {
-	n, err := strconv.ParseInt(text, 10, 32)
-	if err != nil && text != "" {
-		s.warnUnusable(what, text)
+var (
+	// vLLM and SGLang take 32k for 32,000, and 32K for 32,768.
+	count       = regexp.MustCompile(`^(\d+(?:\.\d+)?)([kKmM]?)$`)
+	multipliers = map[string]float64{"": 1, "k": 1e3, "K": 1 << 10, "m": 1e6, "M": 1 << 20}
+)
+
+// number returns 0 for an option that is not given, or that lets the server choose.
+func (s *Server) number(l launch, o option) int {
+	text := strings.TrimSpace(l.value(o))
+	if text == "" || text == "-1" || strings.EqualFold(text, "auto") {
 		return 0
 	}
-	return max(int(n), 0) // A negative value lets the server choose.
+	if m := count.FindStringSubmatch(text); m != nil {
+		if n, _ := strconv.ParseFloat(m[1], 64); n*multipliers[m[2]] <= math.MaxInt32 {
+			return int(n * multipliers[m[2]])
+		}
+	}
+	s.warnUnusable(o.String(), text)
+	return 0
 }
 
-func (s *Server) warnUnusable(what, text string) {
-	s.Warnings = append(s.Warnings, fmt.Sprintf("cannot use %q as %s", text, what))
+func (s *Server) warnUnusable(what, text string) { s.warnf("cannot use %q as %s", text, what) }
+
+func (s *Server) warnf(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
 }

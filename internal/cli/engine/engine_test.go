@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -72,6 +73,56 @@ lifecycle: {postStart: {exec: {command: [sh, -c, 'until ollama create $MODEL -f 
 	}
 }
 
+func TestEachEngine(t *testing.T) {
+	type summary struct {
+		engine, names, adapters    string
+		port, concurrency, context int
+	}
+	for spec, want := range map[string]summary{
+		`{image: vllm, args: [m, --served-model, a, --max-num-seq=8, --max_model, 32K, --por, "81", --lora-mod, l=/l]}`: {"vLLM", "a", "l", 81, 8, 32768},
+		`{image: vllm, args: [m, --max-model-len=25.6k, --max-num-batched-tokens=9, --model-impl=x]}`:                   {"vLLM", "m", "", 8000, 0, 25600},
+		`{image: vllm, args: [/m.gguf, --max-model-len, "-1", --max-num-seqs=2, --data-parallel-size-local=4]}`:         {"vLLM", "/m.gguf", "", 8000, 2, 0},
+
+		`{image: own, command: [python3, -m, sglang.launch_server, --model, org/m, --context-len=4096]}`:                    {"SGLang", "org/m", "", 30000, 0, 4096},
+		`{image: lmsysorg/sglang, args: [--model-path=m, --served-model-name=a, --lora-paths, l=/l, '{"lora_name": "k"}']}`: {"SGLang", "a", "a:l a:k", 30000, 0, 0},
+		`{command: [sglang, serve, --model-path=m, --max-running-requests=8, --dp=2, --port=81]}`:                           {"SGLang", "m", "", 81, 16, 0},
+		`{image: own, args: [--model-path=m, --max-running-requests=8, --dp-size=2, --enable-dp-attention]}`:                {"SGLang", "m", "", 30000, 8, 0},
+
+		`{image: "ghcr.io/huggingface/text-generation-inference:3", args: [--model-id, org/m, --max-concurrent-requests=64, --max-total-tokens=2048]}`: {"TGI", "org/m", "", 80, 64, 2048},
+		`{command: [text-generation-launcher, -p, "81", --max-batch-size=4, "--lora-adapters=a=/a,org/b@main"], env: [{name: MODEL_ID, value: m}]}`:    {"TGI", "m", "a org/b", 81, 4, 0},
+
+		`{image: "nvcr.io/nim/meta/chat:1.8", env: [{name: NIM_MAX_MODEL_LEN, value: "8192"}, {name: NIM_MAX_BATCH_SIZE, value: "4"}]}`:                             {"NIM", "meta/chat", "", 8000, 4, 8192},
+		`{image: nvcr.io/nim/nvidia/llm-nim, env: [{name: NIM_MODEL_NAME, value: /models/m}]}`:                                                                      {"NIM", "", "", 8000, 0, 0},
+		`{image: own, env: [{name: NIM_SERVED_MODEL_NAME, value: a}, {name: NIM_SERVER_PORT, value: "81"}, {name: NIM_PASSTHROUGH_ARGS, value: --max-num-seqs 6}]}`: {"NIM", "a", "", 81, 6, 0},
+
+		`{command: [llama-server, -c, "8192", -np, "4"]}`:       {"llama.cpp", "", "", 8080, 4, 2048},
+		`{command: [llama-server, -c, "8192", -np, "4", -kvu]}`: {"llama.cpp", "", "", 8080, 4, 8192},
+		`{command: [llama-server, -c, "8192", -np, $(SLOTS)]}`:  {"llama.cpp", "", "", 8080, 0, 0},
+
+		`{image: ollama/ollama, env: [{name: OLLAMA_HOST, value: "0.0.0.0:81"}, {name: OLLAMA_CONTEXT_LENGTH, value: "8192"}]}`:         {"Ollama", "", "", 81, 0, 8192},
+		`{command: [sh, -c, "ollama serve & ollama pull a:1b; ollama cp a:1b b"], env: [{name: OLLAMA_HOST, value: "http://0.0.0.0"}]}`: {"Ollama", "a:1b b", "", 80, 0, 0},
+	} {
+		if s := detect(t, spec); assert.NotNil(t, s, spec) {
+			got := summary{s.Engine, strings.Join(s.Names, " "), strings.Join(s.Adapters, " "), s.ServingPort(&corev1.Container{}), s.Concurrency, s.ContextLength}
+			assert.Equal(t, want, got, spec)
+		}
+	}
+}
+
+func TestOllamasModelsMayBePulledByAnotherContainer(t *testing.T) {
+	const server = `{name: server, image: ollama/ollama, env: [{name: OLLAMA_NUM_PARALLEL, value: "2"}]}`
+	for _, spec := range []string{
+		`{containers: [{name: puller, image: ollama/ollama, args: [pull, a]}, ` + server + `]}`,
+		`{containers: [` + server + `, {name: puller, command: [sh, -c, "ollama pull a; sleep inf"]}]}`,
+		`{containers: [` + server + `], initContainers: [{command: [sh, -c, "ollama serve & ollama pull a"]}]}`,
+	} {
+		var pod corev1.PodSpec
+		require.NoError(t, yaml.UnmarshalStrict([]byte(spec), &pod))
+		c, s := Find(&pod, "team", nil)
+		assert.Equal(t, []any{"server", []string{"a"}, 2}, []any{c.Name, s.Names, s.Concurrency}, spec)
+	}
+}
+
 func TestAdaptersAndPort(t *testing.T) {
 	s := detect(t, `{image: vllm, args: [m, --port=9000, --lora-modules, sql=/a, '{"name": "chat", "path": "/b"}']}`)
 	assert.Equal(t, []string{"sql", "chat"}, s.Adapters)
@@ -92,6 +143,7 @@ func TestWhatCannotBeKnownIsNotGuessed(t *testing.T) {
 		assert.Len(t, s.Warnings, 1, spec)
 	}
 	assert.Nil(t, detect(t, `{image: nginx, command: [sh, -c, "exec nginx -a b"]}`))
+	assert.Nil(t, detect(t, `{image: postgis/postgis}`))
 }
 
 func FuzzScript(f *testing.F) {

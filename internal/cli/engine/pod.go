@@ -16,17 +16,24 @@ func Find(pod *corev1.PodSpec, namespace string, configMaps container.ConfigMaps
 	containers := pod.Containers
 	var best *corev1.Container
 	var found *Server
+	detect := func(c *corev1.Container) *Server { return Detect(c.Image, container.Resolve(c, namespace, configMaps)) }
 	for i := range containers {
-		c := &containers[i]
-		invocation := container.Resolve(c, namespace, configMaps)
 		// A sidecar may share the server's image, but names no model.
-		if server := Detect(c.Image, invocation); server != nil && (found == nil || found.Names == nil && server.Names != nil) {
-			best, found = c, server
+		server := detect(&containers[i])
+		if server != nil && (found == nil || found.client || found.Names == nil && server.Names != nil && !server.client) {
+			best, found = &containers[i], server
 		}
 	}
 	if found == nil {
 		first := max(slices.IndexFunc(containers, func(c corev1.Container) bool { return len(c.Ports) > 0 }), 0)
 		return &containers[first], &Server{}
+	}
+	if found.Engine == ollama && found.Names == nil { // Other containers may pull its models.
+		for _, c := range slices.Concat(pod.InitContainers, containers) {
+			if other := detect(&c); other != nil && other.Engine == ollama {
+				found.Names = found.names("the model", slices.Concat(found.Names, other.Names))
+			}
+		}
 	}
 	return best, found
 }

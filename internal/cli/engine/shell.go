@@ -15,6 +15,8 @@ type command struct {
 	env   map[string]string
 	// argsOnly is set if the image names the program, and words are its arguments.
 	argsOnly bool
+	// abbreviated is set if the program takes the start of a flag for the whole.
+	abbreviated bool
 }
 
 var (
