@@ -3,6 +3,7 @@ package scaffold
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strconv"
@@ -39,10 +40,12 @@ type Plan struct {
 	Polling, Cooldown, Stabilization int
 	Address                          string
 	Settings                         map[string]string
-	Authentication                   map[string]string
 	// Service is set if the pods have none.
 	Service *Service
 	Notes   []string
+
+	// manifests is the YAML that is printed.
+	manifests []byte
 }
 
 func (p *Plan) notef(format string, args ...any) {
@@ -53,7 +56,7 @@ func (p *Plan) notef(format string, args ...any) {
 // options give it again, whatever size the workload has by then.
 func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, error) {
 	p := &Plan{
-		Namespace: res.Deployment.Namespace, Name: res.Target.Name, Target: res.Target, Notes: slices.Clone(res.Notes),
+		Namespace: res.Deployment.Namespace, Name: shorten(res.Target.Name, scaledobject.MaxNameLength), Target: res.Target, Notes: slices.Clone(res.Notes),
 		Address: cmp.Or(opts.ScalerAddress, rouse.ScalerAddress()), Settings: map[string]string{},
 	}
 	existing, err := p.adopt(res, rouse.Config.Claims)
@@ -78,6 +81,12 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 	if server.Concurrency > 0 {
 		p.Settings["maxConcurrency"] = strconv.Itoa(server.Concurrency)
 	}
+	if server.ContextLength > 0 {
+		p.Settings["contextLength"] = strconv.Itoa(server.ContextLength)
+	}
+	if opts.Settings["follows"] != "" { // A role takes no traffic.
+		maps.DeleteFunc(p.Settings, func(key, _ string) bool { return model.IsTrafficKey(key) })
+	}
 	if opts.Settings["pool"] == "" {
 		p.Settings["idleTimeout"] = "5m"
 	} else {
@@ -90,23 +99,33 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 	if p.Settings["maxConcurrency"]+p.Settings["capacityRPS"]+p.Settings["podMetric"] == "" && p.MaxReplicas > 1 {
 		p.notef("a replica is taken to serve %g req/s; give --set maxConcurrency=N, the server's batch size, or --set capacityRPS=N", rouse.Config.Models.CapacityRPS)
 	}
+	p.noteRefusedAliases(server)
 	p.noteCutStreams(res, c, server)
 	if strings.Contains(res.Deployment.Annotations[corev1.LastAppliedConfigAnnotation], `"replicas":`) && p.Target.IsDeployment() {
 		p.notef("take replicas out of the Deployment's manifest, or each apply of it will undo KEDA's work")
 	}
-	if existing != nil {
-		p.noteChangedSettings(existing.Spec.Triggers[0].Metadata)
+	if err := p.render(existing); err != nil {
+		return nil, err
 	}
-	return p, p.validate(rouse)
+	return p, p.validate(rouse, existing)
+}
+
+// shorten cuts a name that would be refused as too long. A checksum keeps apart those that start alike.
+func shorten(name string, limit int) string {
+	if len(name) <= limit {
+		return name
+	}
+	sum := fmt.Sprintf("-%08x", crc32.ChecksumIEEE([]byte(name)))
+	return strings.TrimRight(name[:limit-len(sum)], ".-") + sum
 }
 
 // adopt returns the target's existing ScaledObject, if any, which the plan will
-// replace. It refuses one that has an owner or another scaler's trigger.
-func (p *Plan) adopt(res *Resources, claims scaledobject.Claims) (*scaledobject.Object, error) {
-	i := slices.IndexFunc(res.ScaledObjects, func(o scaledobject.Object) bool { return o.Spec.ScaleTargetRef.Same(p.Target) })
+// replace. It refuses one that has an owner, or a trigger other than Rouse's and schedules.
+func (p *Plan) adopt(res *Resources, claims scaledobject.Claims) (*Existing, error) {
+	i := slices.IndexFunc(res.ScaledObjects, func(o Existing) bool { return o.Spec.ScaleTargetRef.Same(p.Target) })
 	if i < 0 {
-		if slices.ContainsFunc(res.ScaledObjects, func(o scaledobject.Object) bool { return o.Name == p.Name }) {
-			p.Name += "-rouse"
+		if slices.ContainsFunc(res.ScaledObjects, func(o Existing) bool { return o.Name == p.Name }) {
+			p.Name = shorten(p.Target.Name+"-rouse", scaledobject.MaxNameLength)
 		}
 		return nil, nil
 	}
@@ -114,19 +133,16 @@ func (p *Plan) adopt(res *Resources, claims scaledobject.Claims) (*scaledobject.
 	if owner := metav1.GetControllerOf(o); owner != nil {
 		return nil, fmt.Errorf("the ScaledObject %s already scales it, and belongs to the %s %s; point that at Rouse instead", o.Name, owner.Kind, owner.Name)
 	}
-	triggers := o.Spec.Triggers
-	if len(triggers) != 1 || !claims.Own(triggers[0]) && triggers[0].Metadata[model.AddressKey] != p.Address {
+	triggers, own := o.Spec.Triggers, o.ownTrigger()
+	if own < 0 || o.Spec.HasOtherScaler() || !claims.Own(triggers[own]) && triggers[own].Metadata[model.AddressKey] != p.Address {
 		return nil, fmt.Errorf("the ScaledObject %s already scales it, with a trigger that is not Rouse's; delete it first, or add Rouse's trigger to it by hand", o.Name)
 	}
 	p.Name, p.MinReplicas = o.Name, o.Spec.MinReplicaCount
-	if auth := triggers[0].Authentication; auth.Name != "" {
-		p.Authentication = map[string]string{"name": auth.Name, "kind": cmp.Or(auth.Kind, "TriggerAuthentication")}
-	}
 	return o, nil
 }
 
 // setReplicaBounds uses the workload's present size only if it has no ScaledObject yet.
-func (p *Plan) setReplicaBounds(res *Resources, existing *scaledobject.Object, opts Options) error {
+func (p *Plan) setReplicaBounds(res *Resources, existing *Existing, opts Options) error {
 	size := int(*cmp.Or(res.Deployment.Spec.Replicas, new(int32)))
 	if opts.MinReplicas != nil {
 		p.MinReplicas = *opts.MinReplicas
@@ -161,7 +177,11 @@ func (p *Plan) setReplicaBounds(res *Resources, existing *scaledobject.Object, o
 func (p *Plan) setModelName(server *engine.Server, requested map[string]string) {
 	p.Notes = append(p.Notes, server.Warnings...)
 	names := server.Names
-	if len(names) == 0 && requested["model"] == "" {
+	switch {
+	case len(names) > 0 || requested["model"]+requested["servedName"] != "":
+	case server.Strict:
+		p.notef("found no model name in the arguments, and %s refuses %q unless it has that model; give its name with --set model=NAME", server.Engine, p.Target.Name)
+	default:
 		p.notef("found no model name in the arguments, so clients must ask for %q; --set model=NAME changes that", p.Target.Name)
 	}
 	// A path is a poor name, and the user may want another. The old one becomes an alias.
@@ -174,6 +194,17 @@ func (p *Plan) setModelName(server *engine.Server, requested map[string]string) 
 	}
 	p.Settings["model"] = names[0]
 	p.Settings["aliases"] = strings.Join(slices.Concat(names[1:], server.Adapters), ",")
+}
+
+// noteRefusedAliases points out the aliases that the server is not known to have. They are
+// not renamed unasked, since it may load them later.
+func (p *Plan) noteRefusedAliases(server *engine.Server) {
+	known := slices.Concat(server.Names, server.Adapters)
+	for _, alias := range model.ParseList(p.Settings["aliases"]) {
+		if server.Strict && server.Names != nil && !slices.Contains(known, alias) {
+			p.notef("%s refuses the alias %q unless it has such a model; to have Rouse rename it, give it with --set renamedAliases instead", server.Engine, alias)
+		}
+	}
 }
 
 func gpusOf(res *Resources) (gpus model.GPUs) {
@@ -216,18 +247,9 @@ func (p *Plan) setTimers(directScaleDown bool) {
 	}
 }
 
-// noteChangedSettings says which of the present settings the plan would change.
-func (p *Plan) noteChangedSettings(present map[string]string) {
-	for _, key := range slices.Sorted(maps.Keys(present)) {
-		if key != model.AddressKey && present[key] != p.Settings[key] {
-			p.notef("this replaces the ScaledObject %s, which has %s: %q; to keep that, give it with --set", p.Name, key, present[key])
-		}
-	}
-}
-
 // validate parses the plan's trigger as the install will, and notes what would keep
 // it from being served.
-func (p *Plan) validate(rouse *installed.Install) error {
+func (p *Plan) validate(rouse *installed.Install, existing *Existing) error {
 	metadata := maps.Clone(p.Settings)
 	metadata[model.AddressKey] = p.Address
 	target := model.Target{
@@ -243,7 +265,7 @@ func (p *Plan) validate(rouse *installed.Install) error {
 		p.notef("Rouse does not watch the namespace %s; add it to Rouse's --namespace", p.Namespace)
 	case !scaledobject.Claims(rouse.Config.Claims).Match(p.Address):
 		p.notef("Rouse does not claim %s; add its host to Rouse's --claim", p.Address)
-	case rouse.Config.GRPCTLSCertFile != "" && p.Authentication == nil:
+	case rouse.Config.GRPCTLSCertFile != "" && (existing == nil || existing.Spec.Triggers[existing.ownTrigger()].Authentication.Name == ""):
 		p.notef("Rouse's gRPC port has TLS; give the trigger an authenticationRef with its caCert")
 	}
 	return nil

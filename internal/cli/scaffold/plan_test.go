@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rouse-scaler/rouse/internal/cli/check"
@@ -65,7 +66,8 @@ func TestSettings(t *testing.T) {
 		"an unknown server with a GPU": {
 			`{image: own, resources: {limits: {nvidia.com/gpu: 1}}}`, ownService, settings{"hosts": "h"}, settings{"model": "chat", "hosts": "h", "idleTimeout": "5m"},
 		},
-		"a plain service": {`{image: nginx}`, ownService, settings{"pathPrefix": "/wiki"}, settings{"pathPrefix": "/wiki", "idleTimeout": "5m"}},
+		"a context length": {`{image: vllm, args: [a, --max-model-len=4K]}`, ownService, nil, settings{"model": "a", "contextLength": "4096", "idleTimeout": "5m"}},
+		"a plain service":  {`{image: nginx}`, ownService, settings{"pathPrefix": "/wiki"}, settings{"pathPrefix": "/wiki", "idleTimeout": "5m"}},
 		"in a pool": {
 			`{image: own, resources: {limits: {nvidia.com/gpu: 2, cpu: 8}}}`, ownService,
 			settings{"pool": "main"}, settings{"model": "chat", "pool": "main", "gpus": "2", "wakeTimeout": "15m"},
@@ -86,6 +88,62 @@ services:
 			assert.Nil(t, p.Service)
 		})
 	}
+}
+
+func TestARoleGetsNoSettingsOfTraffic(t *testing.T) {
+	s := res(t, `{image: vllm, args: [a, --max-model-len=4K, --max-num-seqs=2]}`, ownService)
+	_, err := NewPlan(s, installed.Default(nil), Options{Settings: map[string]string{"follows": "decode"}})
+	assert.NoError(t, err)
+}
+
+func TestALongNameIsShortened(t *testing.T) {
+	named := func(last string) string {
+		s := res(t, `{image: vllm, args: [a]}`, "")
+		s.Target.Name = strings.Repeat("a", 70) + last
+		p, _ := plan(t, s, nil)
+		return p.Name
+	}
+	assert.NotEqual(t, named("x"), named("y"))
+}
+
+func TestAnAliasThatTheServerLacksIsPointedOut(t *testing.T) {
+	got := notes(t, res(t, `{image: vllm, args: [a, --lora-modules, sql=/s]}`, ownService), map[string]string{"aliases": "sql,hosted"})
+	assert.Regexp(t, `refuses the alias "hosted".*renamedAliases`, got)
+	assert.NotContains(t, got, `"sql"`)
+}
+
+func TestSidecars(t *testing.T) {
+	const server = `{name: server, image: vllm, args: [a, --port=8200], readinessProbe: {httpGet: {path: /health, port: 8200}}}`
+	for _, tc := range []struct {
+		spec, note string
+		port       int
+	}{
+		{`initContainers: [{name: s, restartPolicy: Always, args: [--port=9000, --vllm-port, "8200"]}]`, `"s" routes to`, 9000},
+		{`containers: [{name: s, image: llm-d/llm-d-routing-sidecar}]`, "only HTTPS", 8000},
+		{`containers: [{name: proxy, env: [{name: TO, value: "http://localhost:8200"}], ports: [{containerPort: 81}]}]`, `"proxy" routes to`, 81},
+		{`containers: [{name: s, image: envoy, ports: [{containerPort: 81}]}]`, "may be a proxy", 8200},
+		{`containers: [{name: metrics-proxy, args: ["localhost:8200"], ports: [{containerPort: 81}]}]`, "", 8200},
+		{`initContainers: [{name: once, args: [--port=9000, --vllm-port=8200]}]`, "", 8200},
+	} {
+		s := res(t, "", "")
+		pod := &s.Deployment.Spec.Template.Spec
+		var only corev1.Container
+		require.NoError(t, yaml.UnmarshalStrict([]byte(tc.spec), pod))
+		require.NoError(t, yaml.UnmarshalStrict([]byte(server), &only))
+		pod.Containers = append(pod.Containers, only)
+
+		p, _ := plan(t, s, nil)
+		assert.Equal(t, tc.port, p.Service.TargetPort, tc.spec)
+		assert.Contains(t, strings.Join(p.Notes, "\n"), tc.note, tc.spec)
+		// A sidecar may answer a probe while the server still loads.
+		assert.Equal(t, tc.port == 8200, p.Settings["readinessPath"] != "", tc.spec)
+	}
+
+	const routed = server + `, {name: s, args: [--vllm-port=8200], ports: [{name: front, containerPort: 8000}]}`
+	const service = "services: [{metadata: {name: chat}, spec: {selector: {app: chat}, ports: [{name: inner, port: 8200}%s]}}]"
+	assert.Contains(t, notes(t, res(t, routed, fmt.Sprintf(service, "")), nil), "does not lead to the port 8000")
+	p, _ := plan(t, res(t, routed, fmt.Sprintf(service, ", {name: outer, port: 80, targetPort: front}")), nil)
+	assert.Equal(t, "outer", p.Settings["port"])
 }
 
 func TestTimers(t *testing.T) {
@@ -163,4 +221,5 @@ func TestIdleReplicaCountIsKept(t *testing.T) {
 	p, err := NewPlan(s, installed.Default(nil), Options{MinReplicas: new(0)})
 	require.NoError(t, err)
 	assert.Nil(t, p.IdleReplicas)
+	assert.Contains(t, strings.Join(p.Notes, "\n"), "drops the idleReplicaCount of 0")
 }

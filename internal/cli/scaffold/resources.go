@@ -29,7 +29,7 @@ type Resources struct {
 	NoSelector bool
 
 	Services      []corev1.Service
-	ScaledObjects []scaledobject.Object
+	ScaledObjects []Existing
 	HPAs          []autoscalingv1.HorizontalPodAutoscaler
 	ConfigMaps    container.ConfigMaps
 	// Notes are for the user, on what could not be read or needs attention.
@@ -51,7 +51,7 @@ func ReadResources(ctx context.Context, c *kube.Client, namespace, name string) 
 	if s.Services, err = kube.List[corev1.Service](ctx, c, kube.Services, namespace, ""); err != nil {
 		return nil, err
 	}
-	s.ScaledObjects, err = kube.List[scaledobject.Object](ctx, c, kube.ScaledObjects, namespace, "")
+	s.ScaledObjects, err = kube.List[Existing](ctx, c, kube.ScaledObjects, namespace, "")
 	if apierrors.IsNotFound(err) {
 		s.Notes = append(s.Notes, "KEDA is not installed; install it before you apply this")
 	} else if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rouse-scaler/rouse/internal/cli/container"
 	"github.com/rouse-scaler/rouse/internal/cli/engine"
@@ -26,7 +27,7 @@ type Service struct {
 
 // setService chooses the Service, the port and the readiness path by which Rouse reaches the pods.
 func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Server, requested string) error {
-	port := server.ServingPort(c)
+	pod, port := &res.Deployment.Spec.Template.Spec, p.frontPort(res, c, server)
 	if probe := c.ReadinessProbe; probe != nil && probe.HTTPGet != nil {
 		get := probe.HTTPGet
 		if container.Port(c, get.Port) == port && get.Scheme != corev1.URISchemeHTTPS && len(get.HTTPHeaders) == 0 {
@@ -34,20 +35,20 @@ func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Se
 		}
 	}
 
-	svc, name := pickService(res, c, port), strings.ReplaceAll(p.Target.Name, ".", "-")
+	svc, name := pickService(res, port), strings.ReplaceAll(shorten(p.Target.Name, validation.DNS1035LabelMaxLength), ".", "-")
 	switch {
 	case requested != "":
 		return nil
 	case svc != nil && svc.Annotations[madeByAnnotation] == "":
 		name = svc.Name
-		if port != 0 && servicePortIndex(svc, c, port) < 0 {
-			p.notef("the Service %s does not lead to the port %d, which seems to be the server's; --set service=NAME picks another", name, port)
+		if port != 0 && servicePortIndex(svc, pod, port) < 0 {
+			p.notef("the Service %s does not lead to the port %d, where requests seem to belong; --set service=NAME picks another", name, port)
 		}
 		if !labels.SelectorFromValidatedSet(res.Deployment.Spec.Selector.MatchLabels).Matches(labels.Set(svc.Spec.Selector)) {
 			p.notef("the Service %s selects more widely than the Deployment; see that it takes in no other model's pods", name)
 		}
 		if len(svc.Spec.Ports) > 1 {
-			chosen := svc.Spec.Ports[max(servicePortIndex(svc, c, port), 0)]
+			chosen := svc.Spec.Ports[max(servicePortIndex(svc, pod, port), 0)]
 			p.Settings["port"] = cmp.Or(chosen.Name, strconv.Itoa(int(chosen.Port)))
 		}
 	case port == 0 || len(res.Deployment.Spec.Selector.MatchLabels) == 0:
@@ -64,16 +65,33 @@ func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Se
 	return nil
 }
 
+// frontPort returns the pod's port that requests should go to: the server's, or that of a routing sidecar.
+func (p *Plan) frontPort(res *Resources, c *corev1.Container, server *engine.Server) int {
+	port := server.ServingPort(c)
+	sidecar := engine.FindSidecar(&res.Deployment.Spec.Template.Spec, c, port, p.Namespace, res.ConfigMaps)
+	switch {
+	case sidecar == nil:
+		return port
+	case !sidecar.Routes:
+		p.notef("the container %q may be a proxy for the server; if so, name a Service that leads to its port %d with --set service=NAME", sidecar.Name, sidecar.Port)
+		return port
+	case sidecar.TLS:
+		p.notef("the sidecar %q takes only HTTPS, which Rouse does not speak to pods; give it --secure-proxy=false", sidecar.Name)
+	}
+	p.notef("the sidecar %q routes to the server's port %d, so requests belong on its own port %d", sidecar.Name, port, sidecar.Port)
+	return sidecar.Port
+}
+
 // servicePortIndex returns the index of the Service's port that targets a pod's port, or -1.
-func servicePortIndex(svc *corev1.Service, c *corev1.Container, port int) int {
+func servicePortIndex(svc *corev1.Service, pod *corev1.PodSpec, port int) int {
 	return slices.IndexFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool {
-		return p.Protocol != corev1.ProtocolUDP && container.Port(c, p.TargetPort) == port
+		return p.Protocol != corev1.ProtocolUDP && cmp.Or(container.PodPort(pod, p.TargetPort), int(p.Port)) == port
 	})
 }
 
 // pickService returns the best of the Services that select the pods, or nil. One
 // that selects more narrowly is less likely to take in another model's pods.
-func pickService(res *Resources, c *corev1.Container, port int) *corev1.Service {
+func pickService(res *Resources, port int) *corev1.Service {
 	var best *corev1.Service
 	var bestRank []int
 	for i := range res.Services {
@@ -83,7 +101,7 @@ func pickService(res *Resources, c *corev1.Container, port int) *corev1.Service 
 			continue
 		}
 		rank := []int{
-			score(servicePortIndex(svc, c, port) >= 0), score(svc.Name == res.Target.Name || svc.Name == res.Deployment.Name),
+			score(servicePortIndex(svc, &res.Deployment.Spec.Template.Spec, port) >= 0), score(svc.Name == res.Target.Name || svc.Name == res.Deployment.Name),
 			len(selector), score(svc.Spec.ClusterIP != corev1.ClusterIPNone),
 		}
 		if slices.Compare(rank, bestRank) > 0 {

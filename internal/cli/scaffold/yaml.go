@@ -1,11 +1,15 @@
 package scaffold
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"strings"
 	"text/template"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
 )
 
 // A template keeps the order and the comments that marshalling would lose.
@@ -62,11 +66,6 @@ spec:
           stabilizationWindowSeconds: {{.Stabilization}}
   triggers:
     - type: external-push
-      {{- with .Authentication}}
-      authenticationRef:
-        kind: {{text .kind}}
-        name: {{text .name}}
-      {{- end}}
       metadata:
         scalerAddress: {{text .Address}}
         {{- range $key, $value := .Settings}}
@@ -74,8 +73,31 @@ spec:
         {{- end}}
 `))
 
+// render makes the plan's manifests. existing may be nil.
+func (p *Plan) render(existing *Existing) error {
+	var text, out bytes.Buffer
+	if err := manifest.Execute(&text, p); err != nil {
+		return err
+	}
+	objects, err := yamlnode.Documents(text.Bytes())
+	if err == nil && existing != nil {
+		err = p.carryOver(objects[len(objects)-1], existing)
+	}
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	for _, object := range objects {
+		err = errors.Join(err, encoder.Encode(object))
+	}
+	err = errors.Join(err, encoder.Close())
+	p.manifests = out.Bytes()
+	return err
+}
+
 // WriteYAML writes the plan's objects.
-func (p *Plan) WriteYAML(w io.Writer) error { return manifest.Execute(w, p) }
+func (p *Plan) WriteYAML(w io.Writer) error {
+	_, err := w.Write(p.manifests)
+	return err
+}
 
 // yamlString quotes a string if YAML would take it for anything else.
 func yamlString(s string) (string, error) {
