@@ -69,6 +69,17 @@ func (m *Model) Work() model.Work {
 	return m.dispatcher.Work(time.Now())
 }
 
+// Outcomes returns how the model's requests are faring.
+func (m *Model) Outcomes(now time.Time) model.Outcomes {
+	o := m.Meter.Outcomes(now)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if first := m.dispatcher.Front(); first != nil {
+		o.Hold = max(now.Sub(first.Arrived), 0)
+	}
+	return o
+}
+
 // Usage returns this activator's part of the pods, or nothing if they have no limit to share.
 func (m *Model) Usage() model.Usage {
 	if !slices.ContainsFunc(m.Spec().Variants, func(w *catalog.Workload) bool { return w.Settings.MaxConcurrency > 0 }) {

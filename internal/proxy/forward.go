@@ -12,6 +12,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
@@ -65,9 +66,27 @@ func (x *exchange) record(err error) {
 		}
 	}
 	x.model.Series.Ended(x.status)
+	now := time.Now()
+	x.model.Meter.Ended(now, x.failed(now))
 	x.span.Answered(x.status)
 	x.span.End()
 	x.AccessLog.Add(accesslog.Entry{Arrived: x.arrived, Model: x.model.Key, Status: x.status, Held: x.held, OnPod: x.onPod})
+}
+
+// failed reports whether a request that has ended went without its answer,
+// through no fault of its own.
+func (x *exchange) failed(now time.Time) bool {
+	if x.status == statusClientLeft {
+		return !x.answering.Load() && now.Sub(x.arrived) >= model.LongHold // It gave up waiting.
+	}
+	return x.blamesServer()
+}
+
+// blamesServer reports whether the request's status is the server's fault.
+func (x *exchange) blamesServer() bool {
+	return x.status >= http.StatusInternalServerError && x.status != http.StatusNotImplemented ||
+		// A replica that lacks its model, or sheds load, also answers at once.
+		x.status == http.StatusNotFound && x.r.Method == http.MethodPost && !x.spec.Settings.Plain || x.status == http.StatusTooManyRequests
 }
 
 // outcome judges the pod by how a request on it has ended.
@@ -75,12 +94,7 @@ func (x *exchange) outcome(err error) dispatch.Outcome {
 	switch {
 	case errors.Is(err, upstream.ErrUnreachable):
 		return dispatch.Unreachable
-	case errors.Is(err, errUpstream) && !x.interrupted(err):
-		return dispatch.Failed
-	case x.status >= http.StatusInternalServerError && x.status != http.StatusNotImplemented:
-		return dispatch.Failed
-	// A replica that lacks its model, or sheds load, also answers at once.
-	case x.status == http.StatusNotFound && x.r.Method == http.MethodPost && !x.spec.Settings.Plain, x.status == http.StatusTooManyRequests:
+	case errors.Is(err, errUpstream) && !x.interrupted(err), x.blamesServer():
 		return dispatch.Failed
 	case err == nil && x.status < http.StatusBadRequest:
 		return dispatch.Served
@@ -141,12 +155,17 @@ func (x *exchange) roundTrip(p destination) error {
 		}
 		x.hasWindow = true
 	}
+	sent := time.Now()
+	x.model.Meter.Sent(sent)
 	resp, err := x.pods.Do(x.ctx, &req)
 	x.reached = upstream.Reached(err)
 	if err != nil {
+		x.model.Meter.Unanswered()
 		span.Answered(0)
 		return err
 	}
+	answered := time.Now()
+	x.model.Meter.Answered(sent, answered)
 	defer resp.Body.Close()
 	if x.standsInFor(resp.StatusCode) {
 		return errUnknownRoute
@@ -161,7 +180,7 @@ func (x *exchange) roundTrip(p destination) error {
 	x.beat.stop()
 	x.status = resp.StatusCode
 	if x.route.Kind == route.Work {
-		x.model.Series.FirstByte(time.Since(x.arrived))
+		x.model.Series.FirstByte(answered.Sub(x.arrived))
 	}
 	switch {
 	case x.beat.started():

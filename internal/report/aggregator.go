@@ -113,6 +113,23 @@ func (g *Aggregator) Demand(m *catalog.Model, now time.Time) (sum model.Demand) 
 	return sum
 }
 
+// Outcomes returns how a model's requests are faring at all live activators.
+func (g *Aggregator) Outcomes(key model.Key, now time.Time) (sum model.Outcomes) {
+	if g.Local != nil {
+		if m := g.Local.Model(key); m != nil {
+			sum = m.Outcomes(now)
+		}
+	}
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	for id, a := range g.activators {
+		if e := a.entries[key]; e != nil && id != g.LocalID && now.Sub(a.received) <= silence {
+			sum = sum.Plus(e.outcomes)
+		}
+	}
+	return sum
+}
+
 // Known reports whether the demand of any activator is known.
 func (g *Aggregator) Known() bool { return g.Local != nil || g.Heard() }
 

@@ -75,3 +75,18 @@ func TestPodIsDrainingOnceEveryLiveActivatorSaysSo(t *testing.T) {
 func TestReportWithNoTimeOfArrivalCountsAllActivityAsOne(t *testing.T) {
 	assert.Equal(t, start.Add(-time.Second), decode(&reportv1.ModelDemand{IdleMs: new(uint64(1000))}, 1, start).demand.LastArrival)
 }
+
+func TestOutcomesOfLiveActivatorsAreSummed(t *testing.T) {
+	g := NewAggregator(AggregatorConfig{OnChange: func(model.Key) {}})
+	for name, o := range map[string]model.Outcomes{"a": {Hold: time.Second, Ended: 5, Failed: 1}, "b": {Hold: 2 * time.Second, Ended: 3}} {
+		r := arrivals(name, 1, 1)
+		r.Models[0].Outcomes = encodeOutcomes(o)
+		g.record(r, start)
+	}
+	assert.Equal(t, model.Outcomes{Hold: 2 * time.Second, Ended: 8, Failed: 1}, g.Outcomes(llama.Key, start))
+	assert.Zero(t, g.Outcomes(llama.Key, start.Add(2*silence)))
+}
+
+func TestReportWithNoOutcomesHoldsForAsLongAsItWakes(t *testing.T) {
+	assert.Equal(t, model.Outcomes{Hold: time.Minute}, decodeOutcomes(&reportv1.ModelDemand{Held: 1, WakingMs: new(uint64(60_000))}))
+}

@@ -26,7 +26,8 @@ const (
 func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 	s := m.Spec().Settings
 	d, loads := m.Meter.Activity(), m.Loads()
-	if d.InFlight+d.Held+len(loads) == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout {
+	if d.InFlight+d.Held+len(loads) == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout &&
+		!m.Meter.Ailing(now) {
 		return nil
 	}
 	work := m.Work()
@@ -43,6 +44,7 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 		WorkSeconds: work.Seconds,
 		WorkDone:    work.Done,
 		Ejected:     m.Ejected(),
+		Outcomes:    encodeOutcomes(m.Outcomes(now)),
 		LoadMs:      uint64(d.LoadTime.Milliseconds()),
 	}
 	for name, load := range loads {
@@ -63,6 +65,7 @@ type entry struct {
 	arrivals []uint32     // The message's own slices: a copy would double the garbage.
 	agesMs   []uint64
 	usage    model.Usage
+	outcomes model.Outcomes
 	ejected  []string
 	pods     []*reportv1.PodLoad
 }
@@ -82,6 +85,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
 		usage:    decodeUsage(msg.GetUsage()),
+		outcomes: decodeOutcomes(msg),
 		ejected:  msg.GetEjected(),
 		pods:     msg.GetPods(),
 	}
@@ -139,6 +143,28 @@ func decodeAge(ms *uint64, now time.Time) time.Time {
 
 // duration caps at some thirty years, short of overflow.
 func duration(ms uint64) time.Duration { return time.Duration(min(ms, 1e12)) * time.Millisecond }
+
+func encodeOutcomes(o model.Outcomes) *reportv1.Outcomes {
+	if o == (model.Outcomes{}) {
+		return nil
+	}
+	return &reportv1.Outcomes{
+		HoldMs: uint64(o.Hold.Milliseconds()), SilenceMs: uint64(o.Silence.Milliseconds()),
+		Ended: uint32(o.Ended), Failed: uint32(o.Failed), Answered: uint32(o.Answered), Slow: uint32(o.Slow),
+	}
+}
+
+func decodeOutcomes(msg *reportv1.ModelDemand) model.Outcomes {
+	o := msg.GetOutcomes()
+	if o == nil && msg.GetHeld() > 0 {
+		// The age of its wake is all that an earlier release tells of a wait.
+		return model.Outcomes{Hold: duration(msg.GetWakingMs())}
+	}
+	return model.Outcomes{
+		Hold: duration(o.GetHoldMs()), Silence: duration(o.GetSilenceMs()),
+		Ended: int(o.GetEnded()), Failed: int(o.GetFailed()), Answered: int(o.GetAnswered()), Slow: int(o.GetSlow()),
+	}
+}
 
 func encodeUsage(u model.Usage) *reportv1.Usage {
 	if u.Open == 0 {

@@ -26,6 +26,8 @@ type Meter struct {
 	lastArrival stamp
 	wakeStarted stamp
 	postponed   time.Time
+
+	outcomes
 }
 
 type config struct {
@@ -47,7 +49,7 @@ const lead = 2 * time.Second
 // onChange must not block.
 func New(s *model.Settings, now time.Time, onChange func()) *Meter {
 	m := &Meter{onChange: onChange}
-	m.lastActive.origin, m.lastArrival.origin, m.wakeStarted.origin = now, now, now
+	m.lastActive.origin, m.lastArrival.origin, m.wakeStarted.origin, m.silentSince.origin = now, now, now, now
 	m.config.Store(&config{})
 	m.Configure(s, false, now)
 	return m

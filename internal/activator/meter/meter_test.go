@@ -73,3 +73,25 @@ func TestRecordingDoesNotAllocate(t *testing.T) {
 	m := New(settings(30*time.Second), start, func() {})
 	assert.Zero(t, testing.AllocsPerRun(100, func() { m.Arrive(start); m.Depart(start) }))
 }
+
+func TestOutcomesCostARequestNoAllocation(t *testing.T) {
+	m := New(settings(time.Minute), start, func() {})
+	assert.Zero(t, testing.AllocsPerRun(100, func() {
+		m.Sent(at(1))
+		m.Answered(at(1), at(2))
+		m.Ended(at(3), false)
+	}))
+}
+
+func TestOnlyAnAnswerEndsASilence(t *testing.T) {
+	m := New(settings(time.Minute), start, func() {})
+	m.Sent(at(10))
+	m.Sent(at(20))
+	m.Sent(at(25))
+	m.Unanswered()
+	assert.Equal(t, 20*time.Second, m.Outcomes(at(30)).Silence)
+	m.Answered(at(20), at(35))
+	assert.Equal(t, 5*time.Second, m.Outcomes(at(40)).Silence)
+	m.Unanswered()
+	assert.Zero(t, m.Outcomes(at(50)).Silence)
+}

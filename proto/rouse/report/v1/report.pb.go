@@ -13,12 +13,11 @@
 package reportv1
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -128,7 +127,9 @@ type ModelDemand struct {
 	// The pods that have requests from this activator, or that it is draining.
 	Pods []*PodLoad `protobuf:"bytes,15,rep,name=pods,proto3" json:"pods,omitempty"`
 	// Time since a request last arrived. If it is absent, idle_ms stands for it.
-	ArrivalMs     *uint64 `protobuf:"varint,16,opt,name=arrival_ms,json=arrivalMs,proto3,oneof" json:"arrival_ms,omitempty"`
+	ArrivalMs *uint64 `protobuf:"varint,16,opt,name=arrival_ms,json=arrivalMs,proto3,oneof" json:"arrival_ms,omitempty"`
+	// Absent if there is nothing to tell, and from activators of earlier releases.
+	Outcomes      *Outcomes `protobuf:"bytes,17,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,6 +276,102 @@ func (x *ModelDemand) GetArrivalMs() uint64 {
 	return 0
 }
 
+func (x *ModelDemand) GetOutcomes() *Outcomes {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+// How a model's requests are faring. It is shown to people, and sizes nothing.
+type Outcomes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The age of the oldest request that is held.
+	HoldMs uint64 `protobuf:"varint,1,opt,name=hold_ms,json=holdMs,proto3" json:"hold_ms,omitempty"`
+	// How long the pods have had requests without beginning any answer.
+	SilenceMs uint64 `protobuf:"varint,2,opt,name=silence_ms,json=silenceMs,proto3" json:"silence_ms,omitempty"`
+	// The requests that ended in the last minute, and those of them that failed.
+	Ended  uint32 `protobuf:"varint,3,opt,name=ended,proto3" json:"ended,omitempty"`
+	Failed uint32 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The answers that began in the last minute, and those of them that were slow to.
+	Answered      uint32 `protobuf:"varint,5,opt,name=answered,proto3" json:"answered,omitempty"`
+	Slow          uint32 `protobuf:"varint,6,opt,name=slow,proto3" json:"slow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outcomes) Reset() {
+	*x = Outcomes{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outcomes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outcomes) ProtoMessage() {}
+
+func (x *Outcomes) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
+func (*Outcomes) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Outcomes) GetHoldMs() uint64 {
+	if x != nil {
+		return x.HoldMs
+	}
+	return 0
+}
+
+func (x *Outcomes) GetSilenceMs() uint64 {
+	if x != nil {
+		return x.SilenceMs
+	}
+	return 0
+}
+
+func (x *Outcomes) GetEnded() uint32 {
+	if x != nil {
+		return x.Ended
+	}
+	return 0
+}
+
+func (x *Outcomes) GetFailed() uint32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Outcomes) GetAnswered() uint32 {
+	if x != nil {
+		return x.Answered
+	}
+	return 0
+}
+
+func (x *Outcomes) GetSlow() uint32 {
+	if x != nil {
+		return x.Slow
+	}
+	return 0
+}
+
 type PodLoad struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -287,7 +384,7 @@ type PodLoad struct {
 
 func (x *PodLoad) Reset() {
 	*x = PodLoad{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -299,7 +396,7 @@ func (x *PodLoad) String() string {
 func (*PodLoad) ProtoMessage() {}
 
 func (x *PodLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -312,7 +409,7 @@ func (x *PodLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
 func (*PodLoad) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PodLoad) GetName() string {
@@ -349,7 +446,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +458,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +471,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -403,7 +500,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -415,7 +512,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -428,7 +525,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -463,7 +560,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +572,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +585,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -544,7 +641,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +653,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +666,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -602,7 +699,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xac\x04\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xe3\x04\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -621,12 +718,21 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\aejected\x18\x0e \x03(\tR\aejected\x12,\n" +
 	"\x04pods\x18\x0f \x03(\v2\x18.rouse.report.v1.PodLoadR\x04pods\x12\"\n" +
 	"\n" +
-	"arrival_ms\x18\x10 \x01(\x04H\x02R\tarrivalMs\x88\x01\x01B\n" +
+	"arrival_ms\x18\x10 \x01(\x04H\x02R\tarrivalMs\x88\x01\x01\x125\n" +
+	"\boutcomes\x18\x11 \x01(\v2\x19.rouse.report.v1.OutcomesR\boutcomesB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
 	"_waking_msB\r\n" +
-	"\v_arrival_ms\"M\n" +
+	"\v_arrival_ms\"\xa0\x01\n" +
+	"\bOutcomes\x12\x17\n" +
+	"\ahold_ms\x18\x01 \x01(\x04R\x06holdMs\x12\x1d\n" +
+	"\n" +
+	"silence_ms\x18\x02 \x01(\x04R\tsilenceMs\x12\x14\n" +
+	"\x05ended\x18\x03 \x01(\rR\x05ended\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\rR\x06failed\x12\x1a\n" +
+	"\banswered\x18\x05 \x01(\rR\banswered\x12\x12\n" +
+	"\x04slow\x18\x06 \x01(\rR\x04slow\"M\n" +
 	"\aPodLoad\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04open\x18\x02 \x01(\rR\x04open\x12\x1a\n" +
@@ -666,32 +772,34 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
-	(*PodLoad)(nil),        // 2: rouse.report.v1.PodLoad
-	(*Usage)(nil),          // 3: rouse.report.v1.Usage
-	(*ReportResponse)(nil), // 4: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 5: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 6: rouse.report.v1.PeerUsage
-	nil,                    // 7: rouse.report.v1.Usage.PodsEntry
+	(*Outcomes)(nil),       // 2: rouse.report.v1.Outcomes
+	(*PodLoad)(nil),        // 3: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 4: rouse.report.v1.Usage
+	(*ReportResponse)(nil), // 5: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 6: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 7: rouse.report.v1.PeerUsage
+	nil,                    // 8: rouse.report.v1.Usage.PodsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1, // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	3, // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	2, // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	7, // 3: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	6, // 4: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	5, // 5: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	3, // 6: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	0, // 7: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	4, // 8: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	8, // [8:9] is the sub-list for method output_type
-	7, // [7:8] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4, // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	3, // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	2, // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	8, // 4: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	7, // 5: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	6, // 6: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	4, // 7: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	0, // 8: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	5, // 9: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	9, // [9:10] is the sub-list for method output_type
+	8, // [8:9] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -706,7 +814,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
