@@ -73,6 +73,9 @@ func Decide(s *model.Settings, d model.Demand, seen Observed, now time.Time) Dec
 // model needs, since it stays until its room is wanted.
 func (d Decision) Granted(replicas int) Decision {
 	d.raise(replicas, ByResidence)
+	if replicas == 0 {
+		d.limit(0, ByNoRoom)
+	}
 	d.limit(replicas, ByPool)
 	return d
 }

@@ -85,3 +85,8 @@ func TestReasonReadsAsASentence(t *testing.T) {
 	assert.Equal(t, "requests are held, kept at minReplicasOnWake", explain(model.Demand{Arrivals: 1, Held: 1}))
 	assert.Equal(t, "14.00 req/s at 1.4 each needs 10, capped by maxReplicas", explain(model.Demand{Arrivals: 420, InFlight: 1}))
 }
+
+func TestModelWithNoRoomIsNotSaidToKeepIt(t *testing.T) {
+	wanted := Decision{Replicas: 1, Reason: Reason{Activity: Recent, Basis: ByMinimum}}
+	assert.Equal(t, "it was used within idleTimeout, but it has no room in its pool", wanted.Granted(0).Reason.String())
+}

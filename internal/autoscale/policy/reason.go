@@ -51,6 +51,7 @@ const (
 	ByCost         Basis = "its part of the cheapest mix"
 	ByHandover     Basis = "its size until another variant is ready"
 	ByPool         Basis = "its room in the pool"
+	ByNoRoom       Basis = "it has no room in its pool"
 	ByResidence    Basis = "its size until its room in the pool is needed"
 	ByFloor        Basis = "its minimum"
 	ByMinimum      Basis = "minReplicasOnWake"
@@ -78,6 +79,8 @@ func (r Reason) String() string {
 		return string(r.Activity)
 	case r.Basis == "":
 		return fmt.Sprintf("%s, but other variants cost less", r.Activity)
+	case r.Basis == ByNoRoom:
+		return fmt.Sprintf("%s, but %s", r.Activity, r.Basis)
 	case r.Basis == r.NeedBasis:
 		return need
 	case (r.Basis == ByMaximum || r.Basis == ByPool) && r.Need > 0:
