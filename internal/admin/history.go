@@ -31,8 +31,8 @@ func (a *Handler) Record(s autoscale.Sweep) {
 		a.history.Retain(func(ref model.Ref) bool { return s.Table.Workload(ref) != nil })
 		a.recorded = s.Table
 	}
-	if a.Aggregator != nil && !a.Aggregator.Settled() {
-		return // A new scaler's low numbers would be plotted as a dip.
+	if !s.Table.Loaded() || a.Aggregator != nil && !a.Aggregator.Settled() {
+		return // A new process's low numbers would be plotted as a dip.
 	}
 	whole := a.hasAllDemand()
 	a.history.Record(s.At, func(yield func(history.Reading) bool) {

@@ -22,6 +22,9 @@ const (
 	pointBudget          = 48 << 10 // Of 12 bytes each.
 	minPoints, maxPoints = 8, 360
 	maxWakes             = 50
+	maxGaps              = 50
+	// minGap is the shortest time between readings that counts as a gap.
+	minGap = 3 * Interval
 	// maxWakeLag is the longest that a wake can go unseen: the interval between an
 	// activator's reports plus that between readings.
 	maxWakeLag = 3 * Interval
@@ -55,6 +58,7 @@ type History struct {
 	total  track
 	tracks map[model.Ref]*track // Only of objects that have been used.
 	wakes  []*wake              // The oldest first.
+	gaps   []Gap                // Likewise. The first is the time before the first reading.
 }
 
 type track struct {
@@ -69,12 +73,18 @@ func New(now time.Time) *History {
 	return &History{began: now, last: now, tracks: map[model.Ref]*track{}}
 }
 
+// Began returns when the history began.
+func (h *History) Began() time.Time { return h.began }
+
 // Record adds a reading of every object.
 func (h *History) Record(now time.Time, readings iter.Seq[Reading]) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	at, hours := uint32(now.Sub(h.began).Seconds()), now.Sub(h.last).Hours()
 	limit := min(max(pointBudget/max(len(h.tracks), 1), minPoints), maxPoints)
+	if h.gaps == nil || now.Sub(h.last) >= minGap {
+		h.addGap(Gap{h.last.Sub(h.began).Seconds(), now.Sub(h.began).Seconds()})
+	}
 	var sum Level
 	for r := range readings {
 		t := h.tracks[r.Object]
@@ -98,6 +108,14 @@ func (h *History) Record(now time.Time, readings iter.Seq[Reading]) {
 	}
 	h.total.add(newPoint(at, sum), maxPoints)
 	h.last = now
+}
+
+// addGap joins the two oldest if there are too many, so that no gap is ever shown as known.
+func (h *History) addGap(g Gap) {
+	if h.gaps = append(h.gaps, g); len(h.gaps) > maxGaps {
+		h.gaps[1].From = h.gaps[0].From
+		h.gaps = slices.Delete(h.gaps, 0, 1)
+	}
 }
 
 // Retain forgets the objects that no longer exist. What they used stays in the total.

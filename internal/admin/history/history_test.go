@@ -146,3 +146,27 @@ func TestDeletedModelsAreForgotten(t *testing.T) {
 	assert.Equal(t, []Wake{{"default/qwen", 0, 3600, UnderWay}}, r.Wakes)
 	assert.InDelta(t, 2, r.Total.ReplicaHours, 1e-9)
 }
+
+func TestTimeWithNoReadingsIsAGap(t *testing.T) {
+	h := New(began)
+	assert.Equal(t, []Gap{{0, 2}}, h.Report(at(2), nil).Gaps)
+	for _, second := range []float64{3, 4, 5, 20, 21} {
+		h.Record(at(second), slices.Values([]Reading{}))
+	}
+	assert.Equal(t, []Gap{{0, 3}, {5, 20}}, h.Report(at(22), nil).Gaps)
+	assert.Equal(t, []Gap{{0, 3}, {5, 20}, {21, 30}}, h.Report(at(30), nil).Gaps)
+
+	for i := range 2 * maxGaps {
+		h.Record(at(float64(100+10*i)), slices.Values([]Reading{}))
+	}
+	require.Len(t, h.both().Gaps, maxGaps)
+	assert.Zero(t, h.both().Gaps[0].From)
+}
+
+func TestNewScalerDoesNotTakeAnOldLoadTimeForAWake(t *testing.T) {
+	h := New(began)
+	for _, second := range []float64{3, 4} {
+		h.Record(at(second), slices.Values([]Reading{{Object: llama, Level: Level{Ready: 1}, LoadTime: time.Second}}))
+	}
+	assert.Empty(t, h.both().Wakes)
+}

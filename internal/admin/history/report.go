@@ -11,10 +11,18 @@ import (
 // began, so that the browser's clock does not matter. Objects are named as
 // namespace/name.
 type Report struct {
+	Started time.Time           `json:"started"` // As in the status of the same process.
 	Now     float64             `json:"now"`
 	Total   Timeline            `json:"total"`
 	Objects map[string]Timeline `json:"objects"` // Of those asked for, the ones that have been used.
 	Wakes   []Wake              `json:"wakes"`   // The latest first.
+	Gaps    []Gap               `json:"gaps"`
+}
+
+// A Gap is a time with no readings, as while the process starts or is frozen.
+type Gap struct {
+	From float64 `json:"from"`
+	To   float64 `json:"to"`
 }
 
 // A Timeline is the history of one object, or the sum of all.
@@ -39,6 +47,10 @@ func (h *History) Report(now time.Time, objects []model.Ref) Report {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	r := Report{Now: now.Sub(h.began).Seconds(), Total: h.total.timeline(), Objects: map[string]Timeline{}, Wakes: []Wake{}}
+	r.Started, r.Gaps = h.began, slices.Clone(h.gaps)
+	if h.gaps == nil || now.Sub(h.last) >= minGap {
+		r.Gaps = append(r.Gaps, Gap{h.last.Sub(h.began).Seconds(), r.Now})
+	}
 	for _, ref := range objects {
 		if t := h.tracks[ref]; t != nil {
 			r.Objects[ref.String()] = t.timeline()

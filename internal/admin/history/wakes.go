@@ -43,8 +43,9 @@ func (h *History) updateWake(t *track, r Reading, now time.Time) {
 		if loaded && (w.took-r.LoadTime).Abs() < maxWakeLag {
 			w.took = r.LoadTime
 		}
-	case loaded && r.LoadTime < maxWakeLag && t.last().ready == 0:
-		// It began and ended between two readings.
+	case loaded && r.LoadTime < maxWakeLag && t.last().ready == 0 && now.Sub(h.last) < minGap:
+		// It began and ended between two readings. After a gap, as in a new scaler,
+		// the load time may be that of a wake long ago.
 		h.addWake(wake{object: r.Object, started: now.Add(-r.LoadTime), took: r.LoadTime, outcome: Woke})
 	}
 	if loaded {
