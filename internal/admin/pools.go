@@ -8,6 +8,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 var (
@@ -36,13 +37,25 @@ func (a *Handler) poolNote(w *catalog.Workload, pools []autoscale.PoolStatus, no
 	return a.Autoscaler.Pools.Explain(w.Group, pools, now)
 }
 
-func poolStatus(s autoscale.PoolStatus) status.Pool {
+func poolStatus(s autoscale.PoolStatus, t *catalog.Table) status.Pool {
 	p := status.Pool{Name: s.Name, GPUs: s.GPUs.Float(), GrantedGPUs: s.Granted.Float(), Holders: []status.Holder{}, Waiting: []string{}}
+	granted := map[model.Ref]model.GPUs{}
 	for _, h := range s.Holders {
+		granted[h.Ref] = h.GPUs
 		p.Holders = append(p.Holders, status.Holder{Object: h.Ref.String(), GPUs: h.GPUs.Float(), Draining: h.Draining})
 	}
 	for _, o := range s.Waiting {
 		p.Waiting = append(p.Waiting, o.Ref.String())
+	}
+	for w := range t.Workloads() {
+		if w.Settings.Pool != s.Name {
+			continue
+		}
+		// The pods that a rollout adds are beyond the grant too, but are not on their way out.
+		pods := w.Status().Counts.Running - w.Status().Surge() + w.Status().Counts.Terminating
+		if over := model.GPUs(pods)*w.Settings.GPUs - granted[w.Ref]; over > 0 {
+			p.Stopping = append(p.Stopping, status.Holder{Object: w.Ref.String(), GPUs: over.Float()})
+		}
 	}
 	return p
 }

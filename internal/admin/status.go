@@ -9,20 +9,25 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/admin/attention"
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
 // snapshot returns the status at one moment.
 func (a *Handler) snapshot(now time.Time) status.Status {
-	all := status.Status{Version: a.Version, Partial: !a.hasAllDemand(), Warnings: a.warnings(now), Models: []status.Model{}}
+	all := status.Status{Version: a.Version, Started: a.history.Began(), Partial: !a.hasAllDemand(), Warnings: a.warnings(now), Models: []status.Model{}}
+	if err := a.Ready(); err != nil {
+		all.NotReady = err.Error()
+	}
 	table := a.Catalog.Table()
 	pools := a.pools(table)
 	for _, s := range pools {
-		all.Pools = append(all.Pools, poolStatus(s))
+		all.Pools = append(all.Pools, poolStatus(s, table))
 	}
 	for w := range table.Workloads() {
 		all.Models = append(all.Models, a.modelStatus(w, pools, now))
@@ -30,6 +35,7 @@ func (a *Handler) snapshot(now time.Time) status.Status {
 	slices.SortFunc(all.Models, func(a, b status.Model) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
+	attention.Mark(all.Models)
 	return all
 }
 
@@ -66,6 +72,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	s := status.Model{
 		Namespace: w.Ref.Namespace, Name: w.Ref.Name, Model: w.Settings.Model, Pool: w.Settings.Pool, State: status.Unavailable,
 		Replicas: w.Status().Replicas, MinReplicasOnWake: w.Settings.MinReplicasOnWake, MaxReplicas: w.Settings.MaxReplicas,
+		Aliases: w.Settings.Aliases, Hosts: w.Settings.Hosts, PathPrefix: w.Settings.PathPrefix,
 		Health: health(w), Warnings: w.Warnings,
 	}
 	if err := w.Problem(); err != nil {
@@ -80,6 +87,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	}
 	v := a.view(w.Model, now)
 	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held
+	s.Outcomes = a.outcomes(v, now)
 	s.UsualLoadSeconds = cmp.Or(w.Status().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	if v.decisions != nil {
 		if _, err := a.Scraper.Reading(w); err != nil {
@@ -107,7 +115,10 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		why.Detail = w.Status().Problems.Workload
 	}
 	if why.Cause != "" {
-		s.Wait = &status.Wait{Cause: why.Cause, Message: why.Message(), Detail: why.Detail, Seconds: traffic.Waking.Round(time.Millisecond).Seconds()}
+		s.Wait = &status.Wait{
+			Cause: why.Cause, Message: why.Message(), Detail: why.Detail, Advice: why.Cause.Advice(),
+			Seconds: traffic.Waking.Round(time.Millisecond).Seconds(),
+		}
 	}
 	s.State = status.StateOf(traffic.Serving, why)
 	if len(w.Model.Variants) > 1 {
@@ -118,8 +129,23 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		if s.State, s.Reason = status.Queued, note; a.Autoscaler.Pools.Allocation(w.Group).Draining {
 			s.State = status.Draining
 		}
+	} else if s.State == status.Ready && pools != nil && a.Autoscaler.Pools.Allocation(w.Group).Evicted {
+		s.State = status.Draining // Its pods are yet to be stopped, but get no request.
 	}
 	return s
+}
+
+func (a *Handler) outcomes(v view, now time.Time) status.Outcomes {
+	var o model.Outcomes
+	if a.Aggregator != nil {
+		o = a.Aggregator.Outcomes(v.model.Key, now)
+	} else if v.local != nil {
+		o = v.local.Outcomes(now)
+	}
+	return status.Outcomes{
+		HoldSeconds: o.Hold.Round(time.Millisecond).Seconds(), SilenceSeconds: o.Silence.Round(time.Millisecond).Seconds(),
+		Ended: o.Ended, Failed: o.Failed, Answered: o.Answered, Slow: o.Slow,
+	}
 }
 
 // variantState narrows the state of a whole model to one of its workloads.

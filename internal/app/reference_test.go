@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/admin/attention"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -68,9 +70,19 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 	})
 }
 
-func TestTroubleshootingListsEveryCause(t *testing.T) {
+func TestTroubleshootingGivesTheAdviceOfTheStatus(t *testing.T) {
 	text := string(must(os.ReadFile("../../docs/operating.md")))
-	for _, cause := range wait.Causes() {
-		assert.Contains(t, text, "\n| `"+string(cause)+"` |")
+	text, _, _ = strings.Cut(text, "\n## Other questions\n")
+	text = regexp.MustCompile(`\[(.*?)\]\(.*?\)`).ReplaceAllString(text, "$1") // The status has no links.
+	got, want := map[string]string{}, map[string]string{string(status.Stuck): "What the table of causes says"}
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z_]+)` \\|.*\\| (.+) \\|$").FindAllStringSubmatch(text, -1) {
+		got[row[1]] = row[2]
 	}
+	for _, cause := range wait.Causes() {
+		want[string(cause)] = cause.Advice()
+	}
+	for symptom, advice := range attention.Advice {
+		want[string(symptom)] = advice
+	}
+	assert.Equal(t, want, got)
 }

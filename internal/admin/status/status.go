@@ -11,6 +11,10 @@ import (
 // Status is what one process knows.
 type Status struct {
 	Version string `json:"version"`
+	// Started is when the process started, so it changes with a restart.
+	Started time.Time `json:"started,omitzero"`
+	// NotReady says why the process is starting or stopping. The rest may then be incomplete.
+	NotReady string `json:"notReady,omitempty"`
 	// Partial is set by an activator that reports to scalers. Its counts are its
 	// own, and it has no desired replicas, rates or reasons: a scaler has those.
 	Partial bool `json:"partial,omitempty"`
@@ -56,6 +60,12 @@ type Model struct {
 	Model     string `json:"model"`
 	Pool      string `json:"pool,omitempty"`
 	State     State  `json:"state"`
+
+	// Aliases, Hosts and PathPrefix are the other ways in which clients name the model.
+	Aliases    []string `json:"aliases,omitempty"`
+	Hosts      []string `json:"hosts,omitempty"`
+	PathPrefix string   `json:"pathPrefix,omitempty"`
+
 	// Replicas is the workload's size, whether or not its pods are ready.
 	Replicas          int `json:"replicas"`
 	ReadyReplicas     int `json:"readyReplicas"`
@@ -84,12 +94,58 @@ type Model struct {
 	KeptUntil  time.Time `json:"keptUntil,omitzero"`
 	PutToSleep bool      `json:"putToSleep,omitempty"`
 
+	Outcomes Outcomes `json:"outcomes,omitzero"`
+	// Attention is absent unless someone should look at the model.
+	Attention *Attention `json:"attention,omitempty"`
+
 	Wait *Wait `json:"wait,omitempty"`
 	// Health is absent for an entry of a model file.
 	Health   *Health  `json:"health,omitempty"`
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
+
+// Outcomes is how a model's requests are faring, as in model.Outcomes.
+type Outcomes struct {
+	HoldSeconds    float64 `json:"holdSeconds"`
+	SilenceSeconds float64 `json:"silenceSeconds"`
+	Ended          int     `json:"ended"`
+	Failed         int     `json:"failed"`
+	Answered       int     `json:"answered"`
+	Slow           int     `json:"slow"`
+}
+
+// Attention is the gravest thing that is wrong with a model.
+type Attention struct {
+	Level   Level   `json:"level"`
+	Symptom Symptom `json:"symptom"`
+	Message string  `json:"message"`
+	Advice  string  `json:"advice"`
+	// Rank orders the models that need attention; 1 is the most urgent.
+	Rank int `json:"rank"`
+}
+
+// A Level is how grave a symptom is.
+type Level string
+
+// The levels.
+const (
+	Warning  Level = "warning"
+	Critical Level = "critical"
+)
+
+// A Symptom is a reason for attention.
+type Symptom string
+
+// The symptoms.
+const (
+	Failing   Symptom = "failing"
+	Invalid   Symptom = "invalid"
+	Stuck     Symptom = "stuck"
+	Held      Symptom = "held"
+	Slow      Symptom = "slow"
+	Unhealthy Symptom = "unhealthy"
+)
 
 // Wait says why a model's requests wait, or would.
 type Wait struct {
@@ -98,6 +154,8 @@ type Wait struct {
 	Message string `json:"message"`
 	// Detail is what clients are not told.
 	Detail string `json:"detail,omitempty"`
+	// Advice is what an operator can do about the cause.
+	Advice string `json:"advice,omitempty"`
 	// Seconds is how long the wake has taken so far.
 	Seconds float64 `json:"seconds,omitempty"`
 }
@@ -122,6 +180,8 @@ type Pool struct {
 	GrantedGPUs float64  `json:"grantedGPUs"`
 	Holders     []Holder `json:"holders"`
 	Waiting     []string `json:"waiting"` // The next first.
+	// Stopping are the objects whose pods still hold GPUs beyond what they are granted.
+	Stopping []Holder `json:"stopping,omitempty"`
 }
 
 // Holder describes an object that has room in a pool.

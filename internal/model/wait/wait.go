@@ -79,6 +79,9 @@ func (c Cause) rank() int { return slices.IndexFunc(kinds, func(k kind) bool { r
 // Routine reports whether a wake that goes well has this cause at some time.
 func (c Cause) Routine() bool { return c == Starting || c == PullingImage || c == Loading }
 
+// Fault reports whether something is broken. Any other wait ends with no one's help, or was asked for.
+func (c Cause) Fault() bool { return c != "" && !c.Routine() && c != Busy && c != Pool && c != Paused }
+
 // A Wait explains why a model takes no request at present. The zero Wait means
 // that it does, or that none has asked; only its Nearer may be called.
 type Wait struct {
