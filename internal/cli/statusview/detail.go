@@ -28,7 +28,12 @@ func detail(m *status.Model) []terminal.Line {
 	}
 	add("Model", terminal.Plain, m.Model)
 	add("Object", terminal.Plain, m.Namespace+"/"+m.Name)
-	add("State", StateStyles[m.State], string(m.State))
+	add("Aliases", terminal.Plain, strings.Join(m.Aliases, ", "))
+	add("State", stateStyle(m), string(m.State))
+	if a := m.Attention; a != nil {
+		add("Attention", stateStyle(m), a.Message)
+		add("What to do", terminal.Plain, a.Advice)
+	}
 	add("Error", terminal.Red, m.Error)
 	if w := m.Wait; w != nil {
 		add("Waiting", terminal.Yellow, fmt.Sprintf("%s (%s)", w.Message, w.Cause))
@@ -45,6 +50,9 @@ func detail(m *status.Model) []terminal.Line {
 	add("Draining", terminal.Plain, strings.Join(m.DrainingPods, ", "))
 	add("Bounds", terminal.Plain, fmt.Sprintf("%d to %d while awake", m.MinReplicasOnWake, m.MaxReplicas))
 	add("Requests", terminal.Plain, fmt.Sprintf("%s a second, %d in flight, %d held", rate(m), m.InFlight, m.Held))
+	if o := m.Outcomes; o.Ended > 0 {
+		add("Last minute", terminal.Plain, fmt.Sprintf("%d ended, %d failed", o.Ended, o.Failed))
+	}
 	if m.UsualLoadSeconds > 0 {
 		add("Load time", terminal.Plain, duration(m.UsualLoadSeconds))
 	}

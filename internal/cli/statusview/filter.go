@@ -14,7 +14,7 @@ import (
 // A Filter picks models. The zero Filter picks all.
 type Filter struct {
 	Namespace string
-	// Name is a model's or an object's, perhaps after its namespace and a slash.
+	// Name is an object's, or any by which clients ask for a model, perhaps after its namespace and a slash.
 	Name string
 }
 
@@ -42,16 +42,23 @@ func (f Filter) Apply(s *status.Status) (*status.Status, error) {
 }
 
 func (f Filter) matches(m status.Model) bool {
-	if f.Name == m.Namespace+"/"+m.Name || f.Name == m.Namespace+"/"+m.Model {
+	named := func(name string) bool {
+		return slices.Contains(names(m), name) || slices.Contains(names(m), model.ToggleLatest(name))
+	}
+	if name, qualified := strings.CutPrefix(f.Name, m.Namespace+"/"); qualified && named(name) {
 		return true
 	}
-	return (f.Namespace == "" || f.Namespace == m.Namespace) && (f.Name == "" || f.Name == m.Name || f.Name == m.Model)
+	return (f.Namespace == "" || f.Namespace == m.Namespace) && (f.Name == "" || named(f.Name))
+}
+
+func names(m status.Model) []string {
+	return slices.Concat([]string{m.Model, m.Name}, m.Aliases, m.Hosts)
 }
 
 func (f Filter) notFoundError(models []status.Model) error {
 	spellings := map[string]string{} // What to suggest, for each that may have been meant.
 	for _, m := range models {
-		for _, name := range []string{m.Model, m.Name} {
+		for _, name := range names(m) {
 			qualified := m.Namespace + "/" + name
 			if spellings[name] = name; f.Namespace != "" && f.Namespace != m.Namespace {
 				spellings[name] = qualified

@@ -92,6 +92,9 @@ func pools(all []status.Pool) []terminal.Line {
 			}
 			holders = append(holders, fmt.Sprintf("%s (%s)", h.Object, share))
 		}
+		for _, h := range p.Stopping {
+			holders = append(holders, fmt.Sprintf("%s (%v, stopping)", h.Object, h.GPUs))
+		}
 		rows = append(rows, terminal.Text(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), abbreviate(holders), abbreviate(p.Waiting)))
 	}
 	return terminal.Columns(rows)
@@ -108,6 +111,9 @@ func abbreviate(names []string) string {
 
 func processWarnings(s *status.Status) []terminal.Line {
 	var lines []terminal.Line
+	if s.NotReady != "" {
+		lines = append(lines, warning("this process is not ready, so what it says may be incomplete: "+s.NotReady))
+	}
 	if s.Partial {
 		lines = append(lines, warning("these are one activator's counts; only a scaler has the totals, the desired replicas and the reasons"))
 	}
@@ -134,7 +140,7 @@ func paragraphs(all ...[]terminal.Line) []terminal.Line {
 }
 
 func state(m *status.Model) terminal.Span {
-	return terminal.Span{Style: StateStyles[m.State], Text: string(m.State)}
+	return terminal.Span{Style: stateStyle(m), Text: string(m.State)}
 }
 
 func desired(m *status.Model) string {

@@ -43,7 +43,15 @@ func (v *View) lines(s *status.Status) []terminal.Line {
 	if v.Detailed {
 		return details(s)
 	}
-	return table(s)
+	return paragraphs(table(s), needAttention(s.Models)) // The end of a long table is what stays in sight.
+}
+
+// screenful is lines for a screen that is redrawn, where it is the end that is cut off.
+func (v *View) screenful(s *status.Status) []terminal.Line {
+	if v.Detailed {
+		return details(s)
+	}
+	return paragraphs(needAttention(s.Models), table(s))
 }
 
 // Watch shows the status until ctx ends. It redraws a terminal, and prints a new
@@ -59,7 +67,7 @@ func (v *View) Watch(ctx context.Context) (err error) {
 		screen := &terminal.Screen{Output: v.Out}
 		defer func() { err = errors.Join(err, screen.Close()) }()
 		show = func(s *status.Status, at time.Time, failure error) error {
-			return screen.Draw(paragraphs(staleWarning(at, failure), v.lines(s)))
+			return screen.Draw(paragraphs(staleWarning(at, failure), v.screenful(s)))
 		}
 	}
 	ticks := time.Tick(interval)

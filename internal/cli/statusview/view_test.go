@@ -83,6 +83,29 @@ main  0.5/2  lab/llama (0.5)  -
 	}
 }
 
+func TestAttentionIsListedInTheServersOrder(t *testing.T) {
+	s := sample()
+	s.Models[0].Attention = &status.Attention{Level: status.Critical, Message: "no GPU is free", Advice: "Add nodes", Rank: 2}
+	s.Models[1].Attention = &status.Attention{Level: status.Warning, Message: "it is slow", Advice: "Add replicas", Rank: 1}
+	const want = "NEEDS ATTENTION\nshop/falcon: it is slow\n  Add replicas\nlab/llama: no GPU is free\n  Add nodes\n"
+	assert.True(t, strings.HasSuffix(show(t, View{}, s, Filter{}), want))
+	assert.Regexp(t, `Attention: +it is slow\nWhat to do: +Add replicas`, show(t, View{Detailed: true}, s, Filter{Name: "falcon"}))
+}
+
+func TestStoppingPodsAndAStoppingProcessAreShown(t *testing.T) {
+	s := sample()
+	s.NotReady, s.Pools[0].Stopping = "shutting down", []status.Holder{{Object: "lab/old", GPUs: 1}}
+	assert.Regexp(t, `(?s)^warning: .*: shutting down\n.*lab/old \(1, stopping\)`, show(t, View{}, s, Filter{}))
+}
+
+func TestAnyNameOfAClientFindsAModel(t *testing.T) {
+	s := sample()
+	s.Models[1].Aliases, s.Models[1].Hosts = []string{"gpt-4o"}, []string{"chat.example.com"}
+	for _, name := range []string{"gpt-4o", "shop/gpt-4o", "falcon:latest", "chat.example.com"} {
+		assert.Regexp(t, `^Model: +falcon\n`, show(t, View{Detailed: true}, s, Filter{Name: name}), name)
+	}
+}
+
 func TestAMissNamesWhatIsNear(t *testing.T) {
 	for f, want := range map[Filter]string{
 		{Name: "Falcon"}:                   `did you mean "falcon"?`,
