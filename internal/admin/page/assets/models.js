@@ -4,8 +4,7 @@ import { Plots, drawTrend, noPast, upToDate } from "./plot.js";
 
 const pageSize = 25;
 const states = ["unavailable", "queued", "draining", "waking", "ready", "asleep"];
-// These waits end with no one's help, or were asked for.
-const routine = new Set(["starting", "pulling_image", "loading", "busy", "waiting_for_pool", "paused"]);
+const tones = { critical: "bad", warning: "warn" };
 
 export const idOf = (m) => `${m.namespace}/${m.name}`;
 
@@ -15,15 +14,9 @@ function waitInWords({ message, seconds }) {
   return sentence(message) + (seconds >= 1 ? ` (${duration(seconds)} so far)` : "");
 }
 
-// trouble returns the gravest thing that someone should see to, if any.
-export function trouble(m) {
-  if (m.error) return { tone: "bad", text: m.error };
-  if (m.wait && !routine.has(m.wait.cause)) return { tone: "bad", text: waitInWords(m.wait) };
-  const text = conditions(m).find(([, c]) => !c.ok)?.[1].detail ?? m.warnings?.[0];
-  return text ? { tone: "warn", text } : null;
-}
-
-const urgency = (m) => ({ bad: 0, warn: 1 })[trouble(m)?.tone] ?? 2 + states.indexOf(m.state);
+// The server decides what needs attention, and in which order.
+const unranked = 1e9;
+const urgency = (m) => m.attention?.rank ?? unranked + states.indexOf(m.state);
 const collator = new Intl.Collator("en", { numeric: true });
 const byName = (a, b) => collator.compare(a.model, b.model) || collator.compare(idOf(a), idOf(b));
 const orders = {
@@ -33,32 +26,52 @@ const orders = {
   replicas: (a, b) => b.replicas - a.replicas,
 };
 
+// plain drops what does not tell names apart: the case, and the tag that Ollama's clients add.
+const plain = (name) => name.toLowerCase().replace(/:latest$/, "");
+const namesOf = (m) => [m.model, m.name, idOf(m), ...(m.aliases ?? []), ...(m.hosts ?? []), m.pathPrefix ?? ""].map(plain);
+const fitsWildcard = (m, host) => m.hosts?.some((pattern) => pattern.startsWith("*.") && host.endsWith(pattern.slice(1)));
+
 function matcher() {
-  const words = byId("filter").value.toLowerCase().split(/\s+/);
+  const words = byId("filter").value.split(/\s+/).map(plain).filter(Boolean);
   const state = byId("state").value;
   return (m) => {
-    const text = [m.model, idOf(m), m.pool, m.state, m.wait?.cause, m.wait?.message].join(" ").toLowerCase();
-    return words.every((word) => text.includes(word)) && (!state || (state === "attention" ? trouble(m) : m.state === state));
+    if (state && !(state === "attention" ? m.attention : m.state === state)) return false;
+    if (words.length === 0) return true;
+    const text = [...namesOf(m), m.pool, m.state, m.wait?.cause, m.wait?.message, m.attention?.symptom].join(" ").toLowerCase();
+    return words.every((word) => text.includes(word) || fitsWildcard(m, word));
   };
+}
+
+// exactFirst keeps "model-1" from being lost among the hundred names that start like it.
+function exactFirst(models) {
+  const name = plain(byId("filter").value.trim());
+  const exact = new Set(name ? models.filter((m) => namesOf(m).includes(name)) : []);
+  return [...exact, ...models.filter((m) => !exact.has(m))];
 }
 
 // facts returns [label, text, tone] for all that is known of a model.
 function facts(m, past) {
-  const waitTone = m.wait && !routine.has(m.wait.cause) ? "bad" : "";
+  const { holdSeconds, ended, failed } = m.outcomes ?? {};
+  const waitTone = tones[m.attention?.level];
   return [
     ["Error", m.error, "bad"],
     ["Wait", m.wait && `${waitInWords(m.wait)} [${m.wait.cause}]`, waitTone],
     ["Detail", m.wait?.detail, waitTone],
+    ["What to do", m.wait?.advice !== m.attention?.advice && m.wait?.advice?.replaceAll("`", "")],
     ...(m.warnings ?? []).map((text) => ["Warning", text, "warn"]),
     ["Reason", m.reason !== m.wait?.message && sentence(m.reason ?? "")],
     ...conditions(m).map(([name, c]) => [sentence(name), c.ok ? "OK" : c.detail, c.ok ? "" : "warn"]),
     ["Object", idOf(m)],
+    ["Aliases", m.aliases?.join(", ")],
+    ["Hosts", m.hosts?.join(", ")],
+    ["Path prefix", m.pathPrefix],
     ["Pool", m.pool],
     ["Replicas", `${m.readyReplicas} ready of ${Math.max(m.replicas, m.readyReplicas)}; ${m.minReplicasOnWake} to ${m.maxReplicas} when awake`],
-    ["Requests", `${number(m.inFlight)} in flight, ${number(m.held)} held`],
+    ["Requests", `${number(m.inFlight)} in flight, ${number(m.held)} held` + (holdSeconds ? `, the oldest for ${precise(holdSeconds)}` : "")],
+    ["Last minute", ended && `${number(ended)} ended, ${number(failed)} failed`],
     ["Usual load", m.usualLoadSeconds && precise(m.usualLoadSeconds)],
     ["Capacity seen", m.suggestedCapacityRPS && `${number(m.suggestedCapacityRPS)} req/s for one replica`],
-    ["Replica-hours", number(past.replicaHours)],
+    ["Replica-hours", past && number(past.replicaHours)],
   ].filter(([, text]) => text);
 }
 
@@ -89,17 +102,17 @@ export class Models {
     };
   }
 
-  // choose picks the rows, and returns their ids.
-  choose(models) {
+  // choose picks the rows.
+  choose({ models, notReady }) {
     const order = orders[byId("sort").value];
-    const matches = models.filter(matcher()).sort((a, b) => order(a, b) || byName(a, b));
+    const matches = exactFirst(models.filter(matcher()).sort((a, b) => order(a, b) || byName(a, b)));
     const pages = Math.max(Math.ceil(matches.length / pageSize), 1);
     this.page = Math.min(Math.max(this.page, 0), pages - 1);
     const first = this.page * pageSize;
     this.shown = matches.slice(first, first + pageSize);
 
     const range = pages > 1 ? `${number(first + 1)} to ${number(first + this.shown.length)} of ` : "";
-    const words = models.length === 0 ? "No models yet. A ScaledObject whose trigger names Rouse adds one."
+    const words = models.length === 0 ? (notReady ? "No models are loaded." : "No models yet. A ScaledObject whose trigger names Rouse adds one.")
       : matches.length === 0 ? "No model matches."
       : range + count(matches.length, "model");
     setText(byId("count"), words);
@@ -111,13 +124,13 @@ export class Models {
     // A row stays for as long as it is being read, wherever it now belongs.
     const [held] = [...this.list.nodes].find(([, row]) => inUse(row)) ?? [];
     if (held && !this.shown.some((m) => idOf(m) === held)) this.shown.push(...models.filter((m) => idOf(m) === held));
-    return this.shown.map(idOf);
   }
 
-  draw(pasts, view, partial) {
+  draw(history, view, partial) {
     setText(byId("models").querySelector("th.replicas"), partial ? "Ready" : "Ready / desired");
     this.list.show(this.shown, idOf, (row, m) => {
-      const past = upToDate(pasts[idOf(m)] ?? noPast, m, view);
+      // An object that was asked for and is absent has never been used. Of any other, nothing is known.
+      const past = history?.ids.has(idOf(m)) ? upToDate(history.objects[idOf(m)] ?? noPast, m, view) : undefined;
       fillSummary(row, m);
       drawTrend(row.querySelector(".trend svg"), past, view);
       if (!row.querySelector(".detail").hidden) this.fillDetail(row, m, past, view, partial);
@@ -137,7 +150,7 @@ export class Models {
 }
 
 function fillSummary(row, m) {
-  const problem = trouble(m);
+  const tone = tones[m.attention?.level] ?? "";
   const cells = {
     model: m.model || m.name,
     where: (m.name === m.model ? m.namespace : idOf(m)) + (m.pool ? ` · pool ${m.pool}` : ""),
@@ -145,10 +158,12 @@ function fillSummary(row, m) {
     replicas: m.readyReplicas + (m.desiredReplicas === undefined ? "" : ` / ${m.desiredReplicas}`),
     rate: m.requestRate === undefined ? "–" : number(m.requestRate),
     held: number(m.held),
-    why: problem?.text ?? (m.wait ? waitInWords(m.wait) : sentence(m.reason ?? "")),
+    why: m.attention ? sentence(m.attention.message) : m.wait ? waitInWords(m.wait) : sentence(m.reason ?? ""),
+    advice: m.attention?.advice.replaceAll("`", "") ?? "",
   };
   for (const [name, text] of Object.entries(cells)) setText(part(row, name), text);
   row.dataset.state = part(row, "state").dataset.state = m.state;
-  part(row, "why").className = problem?.tone ?? "";
-  part(row, "held").classList.toggle("faint", m.held === 0);
+  part(row, "why").className = tone;
+  part(row, "state").className = `state ${tone}`;
+  part(row, "held").classList.toggle("none", m.held === 0);
 }

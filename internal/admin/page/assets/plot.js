@@ -36,13 +36,16 @@ function trace(svg, points, view, names) {
     svg.querySelector(`.line.${name}`).setAttribute("d", line);
     svg.querySelector(`.area.${name}`)?.setAttribute("d", `${line}V100H${x(points[0][0])}Z`);
   }
+  // A gap is painted over the lines, with a margin for their width.
+  const cover = ({ from, to }) => `M${x(Math.max(from, view.from)) - 2} -10V110H${x(to)}V-10Z`;
+  svg.querySelector(".gap").setAttribute("d", view.gaps.filter((gap) => gap.to > view.from).map(cover).join(""));
   return top;
 }
 
 export function drawTrend(svg, past, view) {
-  const points = visible(past, view);
+  const points = past ? visible(past, view) : [];
   svg.classList.toggle("flat", points.every((p) => p[columns.rate] === 0));
-  trace(svg, points, view, ["rate"]);
+  if (past) trace(svg, points, view, ["rate"]);
 }
 
 // Plots are those of the rate and the replicas. Their keys give the values now,
@@ -62,11 +65,14 @@ export class Plots {
     }
   }
 
+  // draw shows no line if past is undefined, since a line at zero would be a claim.
   draw(past, view, partial) {
-    this.points = visible(past, view);
+    this.root.classList.toggle("unknown", !past);
+    this.points = past && visible(past, view);
     this.view = view;
     this.root.querySelector(".key.desired").hidden = partial;
     this.root.querySelector(".line.desired").classList.toggle("absent", partial);
+    if (!past) return;
     for (const [name, lines] of [["rate", ["rate"]], ["replicas", ["desired", "ready"]]]) {
       const figure = part(this.root, name);
       setText(figure.querySelector(".top"), number(trace(figure.querySelector("svg"), this.points, view, lines)));
@@ -77,8 +83,11 @@ export class Plots {
 
   point(share) {
     this.pointer = share;
+    if (!this.points) return;
     const ago = (1 - (share ?? 1)) * (this.view.to - this.view.from);
-    const point = this.points.findLast(([at]) => at <= this.view.to - ago);
+    const time = this.view.to - ago;
+    const inGap = this.view.gaps.some((gap) => gap.from < time && time < gap.to);
+    const point = !inGap && this.points.findLast(([at]) => at <= time);
     for (const [name, column] of Object.entries(columns)) {
       setText(this.root.querySelector(`.key.${name} b`), point ? number(point[column]) : "–");
     }

@@ -1,0 +1,43 @@
+import { List, byId, part, setText } from "./dom.js";
+import { count, number } from "./format.js";
+
+const pools = new List(byId("pools"), "pool");
+const lists = new WeakMap(); // By the pool's node.
+
+// sharesOf numbers all that holds a pool's GPUs. A bar may be too narrow for a name, but has room for that number.
+function sharesOf(pool) {
+  return [
+    ...pool.holders.map((h) => ({ ...h, phase: h.draining ? "draining" : "" })),
+    ...(pool.stopping ?? []).map((h) => ({ ...h, phase: "stopping" })),
+  ].map((share, i) => ({ ...share, mark: i + 1 }));
+}
+
+const gpusOf = (shares) => shares.reduce((n, share) => n + share.gpus, 0);
+const keyOf = (share) => `${share.phase} ${share.object}`;
+const phases = { draining: ", giving way", stopping: ", stopping" };
+
+export function drawPools(all, nameOf) {
+  byId("pools-card").hidden = !all;
+  pools.show(all ?? [], (pool) => pool.name, (node, pool) => {
+    const shares = sharesOf(pool);
+    const stopping = gpusOf(pool.stopping ?? []);
+    setText(part(node, "name"), pool.name);
+    setText(part(node, "use"), `${number(pool.grantedGPUs)} of ${count(pool.gpus, "GPU")} granted` + (stopping ? `, ${number(stopping)} held by stopping pods` : ""));
+    setText(part(node, "words"), pool.waiting.length ? `Waiting, the next first: ${pool.waiting.map(nameOf).join(", ")}.` : "No model is waiting.");
+
+    if (!lists.has(node)) lists.set(node, { bars: new List(part(node, "bars"), "bar"), legend: new List(part(node, "holders"), "holder") });
+    const { bars, legend } = lists.get(node);
+    bars.show(shares, keyOf, (bar, share) => {
+      setText(bar, share.mark);
+      bar.title = `${share.object}: ${count(share.gpus, "GPU")}`;
+      bar.style.width = `${(100 * share.gpus) / Math.max(pool.gpus, gpusOf(shares))}%`;
+      bar.dataset.phase = share.phase;
+    });
+    legend.show(shares, keyOf, (line, share) => {
+      setText(part(line, "mark"), share.mark);
+      part(line, "mark").dataset.phase = share.phase;
+      setText(part(line, "holder"), nameOf(share.object));
+      setText(part(line, "gpus"), count(share.gpus, "GPU") + (phases[share.phase] ?? ""));
+    });
+  });
+}
