@@ -1,4 +1,4 @@
-// Package page tests the admin page in Chromium. It needs no cluster.
+// Package page tests the admin page in Chromium. Only cluster_test.go needs a cluster.
 package page
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/admin/attention"
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/app"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
@@ -39,6 +40,16 @@ func TestInABrowser(t *testing.T) {
 		{"behind a proxy that fails", behindAProxy},
 		{"an activator that reports", partial},
 		{"trouble in a cluster", trouble},
+		{"the slow model among a thousand", slowAmongAThousand},
+		{"any name finds a model", anyName},
+		{"odd answers", oddAnswers},
+		{"a hang", hangs},
+		{"a shutdown", shutdown},
+		{"a hidden tab", hiddenTab},
+		{"history that does not load", lostHistory},
+		{"the history of another process", historyOfAnother},
+		{"a crowded page can be read", crowded},
+		{"a swap and a restart on the cluster", swapAndRestart},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(newBrowser(t, chromium)) })
 	}
@@ -52,7 +63,7 @@ func wake(b *browser) {
 
 	r.ask("llama")
 	b.await(`$("#held").innerText === "1" && texts("#models .state")[0] === "Waking" && /llama\s+Waking for/.test($("#wakes").innerText)`)
-	assert.Regexp(b, `main\s+1 of 2 GPUs granted\s+llama`, b.eval(`$("#pools").innerText`))
+	assert.Regexp(b, `main\s+1 of 2 GPUs granted\s+1\s+1\s+llama`, b.eval(`$("#pools").innerText`))
 	llama["endpoints"] = startPod(b.T)
 	r.setModels([]params{llama, qwen})
 	b.await(`texts("#models td.replicas")[0] === "1 / 1" && $("#total .key.ready b").innerText === "1"`)
@@ -60,7 +71,7 @@ func wake(b *browser) {
 	b.open(r.admin + "/?later")
 	b.await(`/^llama\s+Ready in/.test($("#wakes").innerText)`)
 	b.eval(`$("#models button").click()`)
-	assert.Regexp(b, `V100\.0.*V0\.0H1000$`, b.eval(`$(".detail .line.ready").getAttribute("d")`), "from none to one")
+	b.await(`/V100\.0.*V0\.0H1000$/.test($(".detail .line.ready").getAttribute("d"))`) // From none to one.
 	b.await(`fetch("page/history").then((r) => r.json()).then((h) => window.used = h.total.replicaHours); window.used > 0`)
 
 	r.setModels([]params{qwen})
@@ -78,7 +89,7 @@ func hostileNames(b *browser) {
 	for _, name := range hostile {
 		r.ask(name)
 	}
-	b.await(fmt.Sprintf(`texts("#wakes li").length === %d && !$(".trend .flat") && texts(".gauge bdi").length === 2`, len(hostile)))
+	b.await(fmt.Sprintf(`texts("#wakes li").length === %d && !$(".trend .flat") && texts(".holders bdi").length === 2`, len(hostile)))
 	b.eval(`document.querySelectorAll("#models button").forEach((button) => button.click())`)
 	assert.ElementsMatch(b, hostile, b.eval(names))
 	assert.ElementsMatch(b, hostile, b.eval(`texts("#wakes bdi")`))
@@ -168,6 +179,7 @@ func trouble(b *browser) {
 	for i := range models {
 		models[i].Namespace, models[i].Model = "default", models[i].Name
 	}
+	attention.Mark(models)
 	b.open(intercept(b.T, startRouse(b.T, []params{{"model": "llama"}}), func(next http.Handler) http.HandlerFunc {
 		return func(w http.ResponseWriter, req *http.Request) {
 			if req.URL.Path != "/api/v1/models" {
@@ -178,7 +190,7 @@ func trouble(b *browser) {
 		}
 	}))
 	assert.Equal(b, []any{"stuck", "rival", "loading", "fine"}, b.eval(names))
-	assert.Equal(b, []any{"No GPU is free for it", "a second HPA", "It is loading (1 min 15 s so far)", ""}, b.eval(`texts("td.why")`))
+	assert.Equal(b, []any{"No GPU is free for it", "A second HPA", "It is loading (1 min 15 s so far)", ""}, b.eval(`texts("[data-part=why]")`))
 	b.eval(`$("#models button").click()`)
 	assert.Regexp(b, `(?s)no_gpu.*0/3 nodes are available.*<b>a warning</b>`, b.eval(`$(".facts").innerText`))
 	b.eval(`$("#state").focus()`)
@@ -188,9 +200,13 @@ func trouble(b *browser) {
 
 // intercept returns the URL of a proxy in front of the admin port.
 func intercept(t *testing.T, r *rouse, wrap func(next http.Handler) http.HandlerFunc) string {
-	target, err := url.Parse(r.admin)
-	require.NoError(t, err)
-	server := httptest.NewServer(wrap(&httputil.ReverseProxy{Transport: client.Transport, Rewrite: func(req *httputil.ProxyRequest) { req.SetURL(target) }}))
+	server := httptest.NewServer(wrap(forwardTo(t, r)))
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+func forwardTo(t *testing.T, r *rouse) http.Handler {
+	target, err := url.Parse(r.admin)
+	require.NoError(t, err)
+	return &httputil.ReverseProxy{Transport: client.Transport, Rewrite: func(req *httputil.ProxyRequest) { req.SetURL(target) }}
 }

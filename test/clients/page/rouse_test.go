@@ -33,7 +33,8 @@ var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 type rouse struct {
 	*testing.T
 	file, traffic, admin string
-	stop                 func()
+	// shutDown is SIGTERM. stop also waits for the end.
+	shutDown, stop func()
 }
 
 func listen(t *testing.T) net.Listener {
@@ -59,6 +60,7 @@ func startRouse(t *testing.T, models []params, tweaks ...func(*app.Config)) *rou
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(t, app.Run(ctx, cfg)) })
+	r.shutDown = cancel
 	r.stop = func() {
 		cancel()
 		running.Wait()
