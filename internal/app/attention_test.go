@@ -85,3 +85,22 @@ func TestOnlyAClientThatGivesUpWaitingIsAFailure(t *testing.T) {
 		assert.Equal(w, status.Outcomes{Ended: 1, Answered: 1}, a.status().Models[1].Outcomes)
 	})
 }
+
+func TestHealthChecksDoNotHideAHungPod(t *testing.T) {
+	simulate(t, func(w *world) {
+		hangsOnWork := func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				<-r.Context().Done()
+			}
+		}
+		w.models(w.pod(hangsOnWork).entry("m", "pathPrefix: /m", "stripPrefix: true"))
+		a := w.activator()
+		a.begin(chat("m"))
+		for range 7 {
+			w.pass(5 * time.Second)
+			require.Equal(w, "200", a.get("/m/health").outcome())
+		}
+		assert.Zero(w, a.status().Models[0].Outcomes.Answered)
+		assert.Equal(w, status.Slow, a.attention().Symptom)
+	})
+}

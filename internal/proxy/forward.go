@@ -155,17 +155,25 @@ func (x *exchange) roundTrip(p destination) error {
 		}
 		x.hasWindow = true
 	}
-	sent := time.Now()
-	x.model.Meter.Sent(sent)
+	// Only work is metered, since a server that hangs may still answer its health checks.
+	work, sent := x.route.Kind == route.Work, time.Now()
+	if work {
+		x.model.Meter.Sent(sent)
+	}
 	resp, err := x.pods.Do(x.ctx, &req)
 	x.reached = upstream.Reached(err)
 	if err != nil {
-		x.model.Meter.Unanswered()
+		if work {
+			x.model.Meter.Unanswered()
+		}
 		span.Answered(0)
 		return err
 	}
-	answered := time.Now()
-	x.model.Meter.Answered(sent, answered)
+	if work {
+		answered := time.Now()
+		x.model.Meter.Answered(sent, answered)
+		x.model.Series.FirstByte(answered.Sub(x.arrived))
+	}
 	defer resp.Body.Close()
 	if x.standsInFor(resp.StatusCode) {
 		return errUnknownRoute
@@ -179,9 +187,6 @@ func (x *exchange) roundTrip(p destination) error {
 	}
 	x.beat.stop()
 	x.status = resp.StatusCode
-	if x.route.Kind == route.Work {
-		x.model.Series.FirstByte(answered.Sub(x.arrived))
-	}
 	switch {
 	case x.beat.started():
 		if err := x.resume(resp.Response, p); err != nil {
