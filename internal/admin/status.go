@@ -72,7 +72,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	s := status.Model{
 		Namespace: w.Ref.Namespace, Name: w.Ref.Name, Model: w.Settings.Model, Pool: w.Settings.Pool, State: status.Unavailable,
 		Replicas: w.Status().Replicas, MinReplicasOnWake: w.Settings.MinReplicasOnWake, MaxReplicas: w.Settings.MaxReplicas,
-		Aliases: w.Settings.Aliases, Hosts: w.Settings.Hosts, PathPrefix: w.Settings.PathPrefix,
+		Aliases: slices.Concat(w.Settings.Aliases, w.Settings.RenamedAliases), Hosts: w.Settings.Hosts, PathPrefix: w.Settings.PathPrefix,
 		Health: health(w), Warnings: w.Warnings,
 	}
 	if err := w.Problem(); err != nil {

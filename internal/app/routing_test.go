@@ -157,6 +157,7 @@ func TestRenamedAliases(t *testing.T) {
 		require.Equal(t, "200", a.post(tc.path, fmt.Sprintf(`{"model":%q}`, tc.sent)).outcome(), tc)
 		assert.JSONEq(t, fmt.Sprintf(`{"model":%q}`, tc.received), pod.last().body)
 	}
+	assert.Equal(t, []string{"lora", "hosted"}, a.status().Models[0].Aliases, "the page finds a model by these")
 }
 
 func TestLooserSpellings(t *testing.T) {
