@@ -147,6 +147,11 @@ func (s *fileCheck) addScaledObject(name string, root *yaml.Node, n *namespaceOb
 	for _, e := range yamlnode.Split(err) {
 		added.refused = append(added.refused, Place{name, e.Line})
 	}
+	for i, t := range o.Spec.Triggers {
+		if at := added.at(scaledobject.TriggerPath(i, "type")...); t.Type != "" && !t.HasKnownType() && !slices.Contains(added.refused, at) {
+			s.add(Warning, at, fmt.Sprintf("type: %q: KEDA 2.20 has no such trigger", t.Type), "nothing if your KEDA has it; else see https://keda.sh/docs/latest/scalers")
+		}
+	}
 	if i := slices.IndexFunc(n.scaledObjects, func(other *scaledObject) bool { return other.Name == o.Name }); i >= 0 {
 		s.add(Error, added.at(), fmt.Sprintf("the ScaledObject %s is already defined at %s", o.Ref(), n.scaledObjects[i].at()),
 			"rename one, or check apart the files that are applied apart")

@@ -1,13 +1,14 @@
 package scaledobject
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/rouse-scaler/rouse/internal/model"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // triggerTypes are those of KEDA 2.20.
@@ -48,16 +49,28 @@ func (s *Spec) validateTriggers(c cursor) {
 	}
 }
 
+// HasKnownType reports whether KEDA 2.20 has the trigger's type.
+func (t Trigger) HasKnownType() bool { return slices.Contains(triggerTypes, t.Type) }
+
+// validateType refuses only what is plainly a mistake, since another release of KEDA may have further types.
+func (t Trigger) validateType(c cursor) {
+	if c.node() == nil || t.HasKnownType() {
+		return
+	}
+	const typo = 2 // Edits.
+	distance := func(known string) int { return levenshtein.ComputeDistance(strings.ToLower(t.Type), known) }
+	nearest := slices.MinFunc(triggerTypes, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+	if distance(nearest) <= typo {
+		c.reject("%q: KEDA 2.20 has no such trigger; did you mean %s?", t.Type, nearest)
+	} else if len(validation.IsDNS1123Label(t.Type)) > 0 {
+		c.reject("%q: KEDA has no such trigger; see https://keda.sh/docs/latest/scalers", t.Type)
+	}
+}
+
 // validate knows the metadata only of the types that are usual beside Rouse's.
 func (t Trigger) validate(c cursor) {
 	c.require("type", "metadata")
-	if kind := c.at("type"); kind.node() != nil && !slices.Contains(triggerTypes, t.Type) {
-		fix := "see https://keda.sh/docs/2.20/scalers"
-		if near := model.Closest(t.Type, slices.Values(triggerTypes)); near != nil {
-			fix = "did you mean " + near[0] + "?"
-		}
-		kind.reject("%q: KEDA 2.20 has no such trigger; %s", t.Type, fix)
-	}
+	t.validateType(c.at("type"))
 	if auth := c.at("authenticationRef"); auth.node() != nil {
 		auth.require("name")
 		auth.at("kind").oneOf("TriggerAuthentication", "ClusterTriggerAuthentication")
