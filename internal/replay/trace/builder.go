@@ -180,7 +180,11 @@ func (b *builder) timedBy(r *row) role {
 func (b *builder) duration(r *row, start time.Duration, started bool) (time.Duration, error) {
 	from := b.timedBy(r)
 	if text, c := r.values[durationRole], r.columns[durationRole]; from == durationRole {
-		f, err := b.numbers.parseDuration(text, cmp.Or(c.unit, time.Second))
+		parse := (*numberStyle).parseDuration
+		if b.opts.Columns.format.name == nginx {
+			parse = (*numberStyle).parseTries
+		}
+		f, err := parse(&b.numbers, text, cmp.Or(c.unit, time.Second))
 		switch {
 		case err != nil:
 		case f < 0:

@@ -73,7 +73,8 @@ func (b *builder) doubtDurations() string {
 		ratio, against = median(s.toTokens), "its tokens suggest"
 	case c.role == durationRole && c.unit == time.Millisecond && c.fractional: // Envoy's are whole.
 		return c.doubt("the median request takes "+roughly(typical), Unit(time.Second))
-	case c.source == "" && typical > longRequest.Seconds():
+	// nginx's seconds have fractions, so whole numbers are from another program.
+	case (c.source == "" || b.opts.Columns.format.name == nginx && !c.fractional) && typical > longRequest.Seconds():
 		return c.doubt("the median request takes "+roughly(typical), c.likelyUnit(max(typical/usualRequest.Seconds(), 1000)))
 	}
 	if ratio < tooSlow && ratio > tooFast {

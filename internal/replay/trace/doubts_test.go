@@ -17,6 +17,7 @@ func TestDoubtsNameTheFlagsThatSettleThem(t *testing.T) {
 		"against nothing":             {"time,Response Time\n2025-05-01 00:00,850\n", "duration=Response Time:ms"},
 		"seconds in Envoy's columns":  {"time,response_flags,duration,output_tokens\n2025-05-01 00:00,-,2.1,60\n", "duration=duration:s"},
 		"fractions in Envoy's":        {"time,response_flags,duration\n2025-05-01 00:00,-,2.1\n", "duration=duration:s"},
+		"whole numbers in nginx's":    {"time,remote_addr,request_time\n2025-05-01 00:00,a,1500\n", "duration=request_time:ms"},
 		"starts and ends":             {"start,end,output_tokens\n0,2000,60\n500,3000,70\n", "time=start:ms"},
 		"times beside tokens":         {"ts,output_tokens\n0,60\n700,60\n2500,60\n", "time=ts:ms"},
 		"times beside seconds":        {"ts,duration\n0,1.5\n700,2\n2500,1\n", "time=ts:ms"},

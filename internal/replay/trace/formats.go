@@ -17,8 +17,13 @@ type format struct {
 	ignored []string
 }
 
+const nginx = "nginx"
+
 var (
-	envoyMarks   = []string{"responseflags", "responsecodedetails", "upstreamcluster", "upstreamservicetime", "xenvoyupstreamservicetime"}
+	envoyMarks = []string{
+		"responseflags", "responsecodedetails", "upstreamcluster", "upstreamservicetime", "xenvoyupstreamservicetime",
+		"downstreamremoteaddress", "downstreamlocaladdress", "upstreamlocaladdress", "upstreamtransportfailurereason",
+	}
 	envoyColumns = []column{{name: "duration", role: durationRole, unit: time.Millisecond}}
 	// Envoy's request_duration ends when the request has been received.
 	envoyIgnored = []string{"requestduration"}
@@ -55,8 +60,9 @@ var formats = []format{
 		columns: envoyColumns, ignored: envoyIgnored,
 	},
 	{name: "Envoy", marks: [][]string{envoyMarks}, columns: envoyColumns, ignored: envoyIgnored},
+	{name: "Envoy", marks: [][]string{{"starttime"}, {"responsecode"}, {"upstreamhost"}}, columns: envoyColumns, ignored: envoyIgnored},
 	{
-		name: "nginx",
+		name: nginx,
 		marks: [][]string{
 			{"requesttime", "upstreamresponsetime"},
 			{"msec", "timeiso8601", "timelocal", "remoteaddr", "bodybytessent", "requesturi", "upstreamaddr", "upstreamstatus", "upstreamresponsetime"},

@@ -22,6 +22,8 @@ func TestKnownFormats(t *testing.T) {
 			{"start_time":"2025-05-01T00:00:08Z","duration":"3000","request_duration":1,"upstream_cluster":"c"}`},
 		{"Envoy", "", "start_time,response_flags,duration,gen_ai.response.model\n2025-05-01T00:00:00Z,-,1500,-\n2025-05-01T00:00:08Z,-,3000,-"},
 		{"Envoy", "", "start_time,response_flags,duration_s\n2025-05-01T00:00:00Z,-,1.5\n2025-05-01T00:00:08Z,-,3"},
+		{"Envoy", "", "start_time,response_code,upstream_host,duration\n2025-05-01T00:00:00Z,200,a,1500\n2025-05-01T00:00:08Z,200,a,3000"},
+		{"Envoy", "", "time,downstream_remote_address,duration\n2025-05-01T00:00:00Z,a,1500\n2025-05-01T00:00:08Z,a,3000"},
 		{"Envoy AI Gateway", "m", `{"start_time":"2025-05-01T00:00:00Z","duration":1500,"gen_ai.response.model":"m-v2","gen_ai.request.model":"m","response_code":200}
 			{"start_time":"2025-05-01T00:00:08Z","duration":null,"gen_ai":{"request":{"model":"m"},"usage":{"output_tokens":100}}}`},
 		{"nginx", "", `{"msec":"1746057601.500","time_local":"01/May/2025:00:00:01 +0000","request_time":"1.500","upstream_response_time":"-"}
@@ -50,6 +52,11 @@ func TestFormatOfALineLongerThanTheHead(t *testing.T) {
 	got, err := read(t, `{"call_type":"x","startTime":1,"endTime":3,"response_time":1,"messages":"`+strings.Repeat("a", headSize)+`"}`)
 	require.NoError(t, err)
 	assert.Equal(t, 2*time.Second, got.Requests[0].Duration)
+}
+
+func TestOnlyNginxListsDurations(t *testing.T) {
+	_, err := read(t, "time,duration\n0,\"1, 5\"\n")
+	assert.ErrorContains(t, err, "want a number")
 }
 
 func TestSourceOfAUnit(t *testing.T) {

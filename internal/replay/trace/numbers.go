@@ -119,21 +119,27 @@ var clockDuration = regexp.MustCompile(`^(\d+):(\d\d):(\d\d(?:[.,]\d+)?)$`)
 // nginxTries separates the times of the servers that nginx tried for one request.
 var nginxTries = regexp.MustCompile(`, | : `)
 
+// parseTries is parseDuration for nginx, which may list a time for each server that it tried.
+func (s *numberStyle) parseTries(text string, unit time.Duration) (nanoseconds float64, err error) {
+	tries := nginxTries.Split(text, -1)
+	if len(tries) == 1 {
+		return s.parseDuration(text, unit)
+	}
+	for _, try := range tries {
+		seconds, err := parseFloat(try)
+		if err != nil && try != "-" {
+			return 0, err
+		}
+		nanoseconds += seconds * float64(unit)
+	}
+	return nanoseconds, nil
+}
+
 // parseDuration reads a number of units, or a value that states its own: 850ms or 0:00:12.5.
 func (s *numberStyle) parseDuration(text string, unit time.Duration) (nanoseconds float64, err error) {
 	f, err := s.parse(text, false)
 	if !errors.Is(err, errNumber) {
 		return f * float64(unit), err
-	}
-	if tries := nginxTries.Split(text, -1); len(tries) > 1 {
-		for _, try := range tries {
-			seconds, err := parseFloat(try)
-			if err != nil && try != "-" {
-				return 0, err
-			}
-			nanoseconds += seconds * float64(unit)
-		}
-		return nanoseconds, nil
 	}
 	if parts := clockDuration.FindStringSubmatch(text); parts != nil {
 		text = parts[1] + "h" + parts[2] + "m" + strings.Replace(parts[3], ",", ".", 1) + "s"
