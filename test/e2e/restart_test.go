@@ -63,5 +63,6 @@ func TestRestartDoesNotEngageFallback(t *testing.T) {
 	t.Log("the fallback was armed: real errors do engage it")
 	llama.Settings["window"] = "never"
 	require.NoError(t, f.ApplyScaledObject(t.Context(), llama))
+	require.NoError(t, scaler.Restart(t.Context())) // It forgets the last good settings.
 	f.reach(history, 2)
 }
