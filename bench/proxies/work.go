@@ -25,15 +25,15 @@ type work struct {
 
 var works = []*work{
 	{
-		name: "chat", title: "1 KB chat request, JSON answer", clients: 64, rate: 1000, target: 0.75,
+		name: "chat", title: "1 KB chat request, JSON answer", clients: 64, rate: 1000, target: 0.8,
 		body: chatBody(1_000, false), chunks: completion(),
 	},
 	{
-		name: "prompt", title: "260 KB prompt with `model` last", clients: 16, rate: 200, target: 1,
+		name: "prompt", title: "260 KB prompt with `model` last", clients: 16, rate: 200, target: 0.9,
 		body: chatBody(260_000, false), chunks: completion(),
 	},
 	{
-		name: "stream", title: "Stream of 100 chunks 20 ms apart", clients: 200, rate: 100, target: 0.8,
+		name: "stream", title: "Stream of 100 chunks 20 ms apart", clients: 200, rate: 100, target: 0.95,
 		body: chatBody(1_000, true), chunks: events(100),
 	},
 }
