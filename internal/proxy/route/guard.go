@@ -35,6 +35,14 @@ var managementRoutes = []string{
 	"/inference.grpcinferenceservice/logsettings",
 }
 
+// managementByInitial files the routes by their first letter, since every request is held against them.
+var managementByInitial = func() (index [256][]string) {
+	for _, route := range managementRoutes {
+		index[route[1]] = append(index[route[1]], route)
+	}
+	return index
+}()
+
 // isManagement takes a path in lower case.
 func isManagement(method, p string) bool {
 	switch p = strings.TrimSuffix(p, "/"); {
@@ -43,7 +51,7 @@ func isManagement(method, p string) bool {
 	case strings.HasPrefix(p, "/v2/models/") && strings.HasSuffix(p, "/trace/setting"):
 		return true
 	}
-	return slices.ContainsFunc(managementRoutes, func(route string) bool { return covers(route, p) })
+	return len(p) > 1 && slices.ContainsFunc(managementByInitial[p[1]], func(route string) bool { return covers(route, p) })
 }
 
 // covers reports whether a path is route or lies below it. A route that ends
