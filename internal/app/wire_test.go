@@ -231,3 +231,18 @@ func TestHeadersDoNotWaitForTheRestOfAChunk(t *testing.T) {
 	require.NoError(t, err)
 	assert.NoError(t, resp.Body.Close())
 }
+
+func TestStreamThatArrivesAllAtOnceIsStillAStream(t *testing.T) {
+	simulate(t, func(w *world) {
+		addr := w.serve(func(rw http.ResponseWriter, _ *http.Request) {
+			if conn, _, err := http.NewResponseController(rw).Hijack(); assert.NoError(t, err) {
+				_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n9\r\ndata: 1\n\n\r\n0\r\n\r\n")
+				_ = conn.Close()
+			}
+		})
+		w.models(entry("m", []*pod{{addr: addr}}))
+		got := w.activator().ask("m")
+		assert.Equal(w, "data: 1\n\n", got.body)
+		assert.Empty(w, got.header.Get("Content-Length"))
+	})
+}

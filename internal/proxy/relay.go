@@ -64,6 +64,7 @@ type outlet struct {
 	w           http.ResponseWriter
 	multiplexed bool
 	flush       bool
+	flushed     bool
 	midLine     bool
 	extended    time.Time // When the deadline was last put off.
 }
@@ -73,8 +74,9 @@ type outlet struct {
 func (o *outlet) copy(from io.Reader, buffer []byte, flowing bool) error {
 	for {
 		n, err := from.Read(buffer)
-		// The end of the answer flushes by itself, with the end of its chunks.
-		if !o.send(buffer[:n], o.flush && !errors.Is(err, io.EOF)) {
+		// The end of the answer flushes by itself, with the end of its chunks. But if
+		// that were its first flush, net/http would give a stream a Content-Length.
+		if !o.send(buffer[:n], o.flush && (!o.flushed || !errors.Is(err, io.EOF))) {
 			return errClientGone
 		}
 		if err != nil || flowing != (n >= len(smallBuffer{})) {
@@ -96,7 +98,7 @@ func (o *outlet) send(p []byte, flush bool) (ok bool) {
 		o.midLine = p[len(p)-1] != '\n'
 	}
 	if err == nil && flush {
-		err = control.Flush()
+		err, o.flushed = control.Flush(), true
 	}
 	if o.multiplexed {
 		_ = control.SetWriteDeadline(time.Time{})
