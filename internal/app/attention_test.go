@@ -88,7 +88,7 @@ func TestOnlyAClientThatGivesUpWaitingIsAFailure(t *testing.T) {
 
 func TestHealthChecksDoNotHideAHungPod(t *testing.T) {
 	simulate(t, func(w *world) {
-		hangsOnWork := func(w http.ResponseWriter, r *http.Request) {
+		hangsOnWork := func(_ http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodPost {
 				<-r.Context().Done()
 			}
