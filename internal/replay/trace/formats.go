@@ -66,8 +66,6 @@ var formats = []format{
 		marks: [][]string{
 			{"requesttime", "upstreamresponsetime"},
 			{"msec", "timeiso8601", "timelocal", "remoteaddr", "bodybytessent", "requesturi", "upstreamaddr", "upstreamstatus", "upstreamresponsetime"},
-			// Where request_time is the only time, it is the arrival.
-			append(slices.DeleteFunc(slices.Clone(knownNames[timeRole]), func(name string) bool { return name == "requesttime" }), "msec", "timeiso8601", "timelocal"),
 		},
 		// nginx takes the time when it writes the line.
 		columns: []column{

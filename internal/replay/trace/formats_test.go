@@ -89,9 +89,3 @@ func TestAccessLogInPlainText(t *testing.T) {
 		assert.ErrorContains(t, err, "have the proxy log JSON")
 	}
 }
-
-func TestRequestTimeThatIsTheOnlyTimeIsTheArrival(t *testing.T) {
-	got, err := read(t, "request_time,remote_addr,duration_s\n2025-05-01T00:00:00Z,a,1.5\n2025-05-01T00:00:08Z,a,3")
-	require.NoError(t, err)
-	assert.Equal(t, 8*time.Second, got.Span())
-}
