@@ -28,7 +28,9 @@ type Service struct {
 // nil, it is asked before a backend is given a connection, from any goroutine.
 // The caller must Close the service.
 func NewService(ready func(backend string) bool) (*Service, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	// The kernel may give a port out again. KEDA keeps its connections by address, so
+	// it would then meet a new Service with the back-off that an old one had earned.
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(FreeAddr()))
 	if err != nil {
 		return nil, fmt.Errorf("start service: %w", err)
 	}
