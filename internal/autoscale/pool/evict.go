@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // never is the floor of a member that must not be touched.
@@ -92,7 +94,7 @@ func (p *plan) evict(u *candidate, sources []source) bool {
 		if a.Busy && b.Busy { // They take turns.
 			return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.ReadySince.Compare(b.ReadySince))
 		}
-		return cmp.Or(first(!a.Busy, !b.Busy), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Likelihood, b.Likelihood))
+		return cmp.Or(model.TrueFirst(!a.Busy, !b.Busy), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Likelihood, b.Likelihood))
 	})
 	for _, floor := range sources {
 		for _, v := range victims {

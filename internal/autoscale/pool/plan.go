@@ -41,18 +41,7 @@ func (p *plan) order(include func(*candidate) bool, compare func(a, b *candidate
 
 // byRank puts the pinned first, then the higher priority.
 func byRank(a, b *candidate) int {
-	return cmp.Or(first(a.Pinned > 0, b.Pinned > 0), cmp.Compare(b.Priority, a.Priority))
-}
-
-// first sorts true before false.
-func first(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
+	return cmp.Or(model.TrueFirst(a.Pinned > 0, b.Pinned > 0), cmp.Compare(b.Priority, a.Priority))
 }
 
 // move changes the level that is planned for u.
@@ -76,7 +65,7 @@ func (p *plan) keep() {
 		rights[u] = u.review(p.now)
 	}
 	holders := p.order(func(u *candidate) bool { return rights[u] > 0 }, func(a, b *candidate) int {
-		return cmp.Or(first(!a.Draining, !b.Draining), first(a.Replicas != nil, b.Replicas != nil), byRank(a, b), first(a.Busy, b.Busy), cmp.Compare(b.Likelihood, a.Likelihood))
+		return cmp.Or(model.TrueFirst(!a.Draining, !b.Draining), model.TrueFirst(a.Replicas != nil, b.Replicas != nil), byRank(a, b), model.TrueFirst(a.Busy, b.Busy), cmp.Compare(b.Likelihood, a.Likelihood))
 	})
 	for level := 1; len(holders) > 0; level++ {
 		holders = slices.DeleteFunc(holders, func(u *candidate) bool {
@@ -152,7 +141,7 @@ func (p *plan) grow() {
 	}
 	for {
 		next := p.order(growing, func(a, b *candidate) int {
-			return cmp.Or(first(a.planned < a.Pinned, b.planned < b.Pinned), first(a.planned < a.Need, b.planned < b.Need),
+			return cmp.Or(model.TrueFirst(a.planned < a.Pinned, b.planned < b.Pinned), model.TrueFirst(a.planned < a.Need, b.planned < b.Need),
 				cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.planned, b.planned))
 		})
 		if len(next) == 0 {

@@ -52,8 +52,8 @@ func Some(how model.Removal, name string, s *catalog.Status, loads map[string]mo
 	} else {
 		slices.SortFunc(pods, func(a, b catalog.OwnedPod) int {
 			// Whatever the costs, a ReplicaSet first removes the pods that are not ready.
-			return cmp.Or(first(!a.Ready, !b.Ready), cmp.Compare(loads[a.Name].Open, loads[b.Name].Open),
-				first(a.Marked, b.Marked), first(loads[a.Name].Draining, loads[b.Name].Draining), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(model.TrueFirst(!a.Ready, !b.Ready), cmp.Compare(loads[a.Name].Open, loads[b.Name].Open),
+				model.TrueFirst(a.Marked, b.Marked), model.TrueFirst(loads[a.Name].Draining, loads[b.Name].Draining), cmp.Compare(a.Name, b.Name))
 		})
 	}
 	// Costs are compared only within one revision.
@@ -93,15 +93,4 @@ func byOrdinal(name string, pods []catalog.OwnedPod) []catalog.OwnedPod {
 		sorted[len(pods)-1-n] = p
 	}
 	return sorted
-}
-
-// first sorts true before false.
-func first(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
