@@ -10,8 +10,13 @@ import (
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 )
 
-// stopAfter leaves a Rouse that has --direct-scale-down the time to stop the model itself.
-const stopAfter = 2 * time.Second
+const (
+	// stopAfter leaves a Rouse that has --direct-scale-down the time to stop the model itself.
+	stopAfter = 2 * time.Second
+	// confirmAfter is how long a model must stay at zero. An HPA that read the replicas
+	// just before the stop writes its own number over it, which is at least 1.
+	confirmAfter = 2 * time.Second
+)
 
 // Sleep has the model finish its requests, and returns once it has no replicas.
 func (m *Model) Sleep(ctx context.Context) error {
@@ -35,10 +40,12 @@ func (m *Model) Sleep(ctx context.Context) error {
 	}
 
 	began, busy, noticed := time.Now(), time.Now(), false
+	var stopped time.Time
 	return m.follow(ctx, func(variants []status.Model) (bool, error) {
 		running := slices.ContainsFunc(variants, func(v status.Model) bool { return v.Replicas > 0 })
 		wanted := slices.IndexFunc(variants, func(v status.Model) bool { return v.DesiredReplicas != nil && *v.DesiredReplicas > 0 })
 		switch v := variants[0]; {
+		case !running && wanted < 0 && time.Since(stopped) < confirmAfter:
 		case !running && wanted < 0:
 			m.sayf("%s is asleep. Its GPUs are free once its pods have exited.", name)
 			return true, nil
@@ -52,7 +59,7 @@ func (m *Model) Sleep(ctx context.Context) error {
 		case wanted >= 0 && time.Since(busy) > noticeTimeout:
 			return false, fmt.Errorf("%s stays up: %s", name, variants[wanted].Reason)
 		case wanted < 0 && time.Since(busy) > stopAfter:
-			busy = time.Now()
+			busy, stopped = time.Now(), time.Now()
 			return false, m.stop(ctx, objects)
 		default:
 			noticed = true

@@ -109,6 +109,20 @@ func TestSleepWaitsForRequestsAndThenStops(t *testing.T) {
 	assert.Equal(t, []string{"Waiting for its open requests: 1.", "m is asleep. Its GPUs are free once its pods have exited."}, s.said)
 }
 
+func TestSleepStopsAgainWhatTheHPAPutsBack(t *testing.T) {
+	var putBack bool
+	s := &script{at: func(s *script, _ int, m *status.Model) {
+		if m.PutToSleep, m.DesiredReplicas = s.slept, new(0); !s.stopped {
+			m.Replicas = 1
+		} else if !putBack {
+			putBack, s.stopped = true, false
+		}
+	}}
+	require.NoError(t, s.run(t, sleep))
+	assert.True(t, putBack)
+	assert.True(t, s.stopped)
+}
+
 func TestSleepThatFailsSaysWhy(t *testing.T) {
 	for want, change := range map[string]func(*script){
 		"minReplicaCount of 1": func(s *script) { s.object.Spec.MinReplicaCount = 1 },
