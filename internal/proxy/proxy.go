@@ -16,6 +16,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
@@ -99,6 +100,7 @@ type exchange struct {
 	body    *body.Body
 	route   *route.Request
 
+	tenant    string
 	routed    *catalog.Model // The one whose hosts or pathPrefix match, if any.
 	spec      *catalog.Model // The model that was asked for, once it is known.
 	model     *activator.Model
@@ -119,7 +121,7 @@ type exchange struct {
 func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {
 	h.open.Add(1)
 	defer h.open.Add(-1)
-	x := &exchange{Handler: h, w: w, r: r, arrived: time.Now()}
+	x := &exchange{Handler: h, w: w, r: r, arrived: time.Now(), tenant: model.DefaultTenant}
 	x.ctx, x.cancel = context.WithCancelCause(r.Context())
 	defer x.cancel(nil)
 	x.account = h.Budget.Open(x.ctx, x, x.arrived)
