@@ -74,7 +74,7 @@ func activators(ctx context.Context, bench *proc.Bench, opts options) (peers []p
 
 // startActivator has the backend serve one model. The others sleep.
 func startActivator(ctx context.Context, bench *proc.Bench, binary, backend string, models int) (*proc.Process, error) {
-	entries := []proc.Entry{{"model": modelName, "endpoints": backend}}
+	entries := []proc.Entry{{"model": modelName, "endpoints": backend, "affinity": "prefix"}}
 	for i := 1; i < models; i++ {
 		entries = append(entries, proc.Entry{"model": fmt.Sprint("model-", i)})
 	}

@@ -83,3 +83,14 @@ func (i InitialSize) Floor(s *Settings, now time.Time) int {
 	}
 	return 0
 }
+
+// Add adds another activator's usage.
+func (u *Usage) Add(other Usage) {
+	if u.Pods == nil {
+		u.Pods = map[string]int{}
+	}
+	u.Open += other.Open
+	for addr, n := range other.Pods {
+		u.Pods[addr] += n
+	}
+}

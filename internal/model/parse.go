@@ -48,7 +48,7 @@ func (s *Settings) setters() map[string]func(string) error {
 		"aliases":           Into(&s.Aliases, parseNames),
 		"renamedAliases":    Into(&s.RenamedAliases, parseNames),
 		"servedName":        Into(&s.ServedName, ParseName),
-		"via":               Into(&s.ViaService, parseVia),
+		"via":               Into(&s.ViaService, parseEither("pods", "service")),
 		"service":           Into(&s.Service, ParseLabel),
 		"port":              Into(&s.Port, ParseLabel),
 		"readinessPath":     Into(&s.ReadinessPath, parsePath),
@@ -63,6 +63,7 @@ func (s *Settings) setters() map[string]func(string) error {
 		"maxHeld":           Into(&s.MaxHeld, ParseCount),
 		"heartbeatAfter":    Into(&s.HeartbeatAfter, ParseDuration),
 		"maxConcurrency":    Into(&s.MaxConcurrency, ParseCount),
+		"affinity":          Into(&s.PrefixAffinity, parseEither("none", "prefix")),
 		"fallbackModel":     Into(&s.FallbackModel, ParseName),
 		"hosts":             Into(&s.Hosts, parseHosts),
 		"stripPrefix":       Into(&s.StripPrefix, ParseBool),
@@ -148,7 +149,7 @@ var prerequisites = map[string]string{
 }
 
 // trafficKeys make no sense on a role that follows another.
-var trafficKeys = []string{"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength"}
+var trafficKeys = []string{"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength", "affinity"}
 
 // IsTrafficKey reports whether a setting is only for a workload that takes requests.
 func IsTrafficKey(key string) bool { return slices.Contains(trafficKeys, key) }
@@ -170,6 +171,10 @@ func (s *Settings) crossCheck(target Target, defaults Defaults, reject func(key 
 	if i := slices.IndexFunc(s.RenamedAliases, func(name string) bool { return slices.Contains(s.Aliases, name) }); i >= 0 {
 		reject("renamedAliases", fmt.Errorf("%q is in aliases too, which are not renamed", s.RenamedAliases[i]))
 		s.RenamedAliases = nil
+	}
+	if s.PrefixAffinity && s.ViaService {
+		reject("affinity", errors.New("has no effect with via: service, as the Service then picks the pod"))
+		s.PrefixAffinity = false
 	}
 	if s.MaxRatio > 0 && s.MinRatio > s.MaxRatio {
 		reject("minRatio", fmt.Errorf("is above the maxRatio of %g", s.MaxRatio))

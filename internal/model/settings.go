@@ -79,6 +79,7 @@ type Settings struct {
 	HeartbeatAfter       time.Duration // Zero is off.
 	MaxHeld              int
 	MaxConcurrency       int // Zero is unlimited.
+	PrefixAffinity       bool
 	FallbackModel        string
 	FallbackAfter        time.Duration
 }
@@ -159,6 +160,7 @@ func (s *Settings) SharedDifferences(other *Settings) []string {
 		"wakeTimeout":    s.WakeTimeout == other.WakeTimeout,
 		"holdTimeout":    s.HoldTimeout == other.HoldTimeout,
 		"maxHeld":        s.MaxHeld == other.MaxHeld,
+		"affinity":       s.PrefixAffinity == other.PrefixAffinity,
 		"heartbeatAfter": s.HeartbeatAfter == other.HeartbeatAfter,
 		"fallbackModel":  s.FallbackModel == other.FallbackModel && s.FallbackAfter == other.FallbackAfter,
 	} {

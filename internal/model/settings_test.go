@@ -49,6 +49,7 @@ func TestBadSettingsNameTheKeyAndTheValue(t *testing.T) {
 		{"minRatio", "1", "without follows"},
 		{"cost", "-1", "zero or more"},
 		{"via", "mesh", "pods or service"},
+		{"affinity", "true", "none or prefix"},
 		{"fallbackAfter", "5s", "without fallbackModel"},
 		{"fallbackModel", "m", "this model itself"},
 		{"readinessPath", "health", "starts with /"},

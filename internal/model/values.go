@@ -118,11 +118,14 @@ func parseNames(text string) ([]string, error) {
 	return names, nil
 }
 
-func parseVia(text string) (service bool, err error) {
-	if text != "pods" && text != "service" {
-		return false, errors.New("want pods or service")
+// parseEither returns a parser of two words, which reports whether the text is the second.
+func parseEither(off, on string) func(string) (bool, error) {
+	return func(text string) (bool, error) {
+		if text != off && text != on {
+			return false, fmt.Errorf("want %s or %s", off, on)
+		}
+		return text == on, nil
 	}
-	return text == "service", nil
 }
 
 // ParseLabel checks the name of a namespace or a Service.

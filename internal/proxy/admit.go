@@ -23,10 +23,14 @@ func (x *exchange) admit() (*activator.Lease, error) {
 	if route.IsGRPC(x.r) {
 		x.body.AllowPauses()
 	}
+	r := dispatch.Request{Arrived: x.arrived}
+	if x.spec.Settings.PrefixAffinity {
+		r.Affinity = x.route.Affinity()
+	}
 	if err := x.body.WillStream(); err != nil {
 		return nil, err
 	}
-	return x.model.Admit(x.ctx, activator.Request{Request: dispatch.Request{Arrived: x.arrived}, Client: x})
+	return x.model.Admit(x.ctx, activator.Request{Request: r, Client: x})
 }
 
 // Buffer reads the whole body, since over HTTP/1 a client's departure goes

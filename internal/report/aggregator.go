@@ -232,13 +232,7 @@ func (g *Aggregator) peersOf(id string, now time.Time) map[model.Key]model.Usage
 				continue
 			}
 			sum := peers[key]
-			if sum.Pods == nil {
-				sum.Pods = map[string]int{}
-			}
-			sum.Open += e.usage.Open
-			for addr, n := range e.usage.Pods {
-				sum.Pods[addr] += n
-			}
+			sum.Add(e.usage)
 			peers[key] = sum
 		}
 	}

@@ -54,8 +54,8 @@ func process(t *testing.T, s *server, program string, env []string, args ...stri
 // llamaContext is the context length of each of a llama-server's two slots.
 const llamaContext = 16384
 
-// llamaServer serves the model "tiny" or "embed". It is not started.
-func llamaServer(t *testing.T, model string) *server {
+// llamaServer serves the model "tiny" or "embed". It is not started. Flags overrule its usual ones.
+func llamaServer(t *testing.T, model string, flags ...string) *server {
 	addr := cluster.FreeAddr()
 	args := []string{
 		"--offline", "--host", addr.Addr().String(), "--port", strconv.Itoa(int(addr.Port())), "--threads", "1", "--parallel", "2",
@@ -64,7 +64,7 @@ func llamaServer(t *testing.T, model string) *server {
 	if model == "embed" {
 		args = append(args, "--embeddings")
 	}
-	return process(t, &server{model: model, addr: addr.String()}, "llama-server", nil, args...)
+	return process(t, &server{model: model, addr: addr.String()}, "llama-server", nil, append(args, flags...)...)
 }
 
 const ollamaContext = 2048

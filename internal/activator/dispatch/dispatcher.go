@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -22,6 +24,8 @@ type Request struct {
 	// Retry is set if its last pod could not be reached. It then goes back to its
 	// place in the queue, even a full one.
 	Retry bool
+	// Affinity is a hash of its session or conversation, or zero.
+	Affinity uint64
 }
 
 // A Dispatcher serves one model. T is what the caller keeps with a held request.
@@ -64,7 +68,7 @@ func (d *Dispatcher[T]) SetPods(targets []Target) {
 	for _, t := range targets {
 		p := known[t.Addr]
 		if p == nil {
-			p = new(Pod)
+			p = &Pod{seed: xxhash.Sum64String(t.Addr)}
 			d.pods, known[t.Addr] = append(d.pods, p), p
 		}
 		p.Loaded = p.Loaded && p.state != Removed && p.Name == t.Name

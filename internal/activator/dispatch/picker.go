@@ -1,6 +1,10 @@
 package dispatch
 
-import "github.com/rouse-scaler/rouse/internal/model"
+import (
+	"math"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
 
 // A Picker chooses the pod for a request. It is given at least one pod, and only
 // those that are healthy and have room, so it need not check either. It is made
@@ -8,7 +12,12 @@ import "github.com/rouse-scaler/rouse/internal/model"
 type Picker func(r Request, eligible []*Pod) *Pod
 
 // pickerFor returns the picker that a model's settings call for.
-func pickerFor(*model.Settings) Picker { return leastLoaded }
+func pickerFor(s *model.Settings) Picker {
+	if s.PrefixAffinity {
+		return byAffinity
+	}
+	return leastLoaded
+}
 
 // leastLoaded picks the pod with the fewest open requests for its capacity.
 // Equals take turns, in proportion to their capacity.
@@ -21,4 +30,45 @@ func leastLoaded(_ Request, eligible []*Pod) *Pod {
 		}
 	}
 	return best
+}
+
+// A pod takes a request by affinity while it has no more open requests than
+// loadBound times its share, plus loadSlack. Without the slack, chance alone
+// would pass the bound whenever the numbers are small.
+const (
+	loadBound = 1.25
+	loadSlack = 2
+)
+
+// byAffinity picks the pod that ranks highest for the request's key, among those
+// within the bound on load. This is rendezvous hashing: a rank depends on nothing
+// but the key and the pod, so a pod that comes or goes moves only its own keys.
+func byAffinity(r Request, eligible []*Pod) (best *Pod) {
+	if r.Affinity == 0 {
+		return leastLoaded(r, eligible)
+	}
+	var open, capacity, highest float64
+	for _, p := range eligible {
+		open, capacity = open+float64(p.open), capacity+p.capacity()
+	}
+	for _, p := range eligible {
+		if float64(p.open) > loadBound*open*p.capacity()/capacity+loadSlack {
+			continue
+		}
+		if rank := p.rank(r.Affinity); best == nil || rank > highest {
+			best, highest = p, rank
+		}
+	}
+	return best
+}
+
+// rank is the highest of any set of pods for a share of all keys that is in
+// proportion to the pod's capacity.
+func (p *Pod) rank(key uint64) float64 {
+	// The finalizer of SplitMix64 makes the pods' draws for one key independent.
+	x := key ^ p.seed
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	uniform := (float64((x^x>>31)>>12) + 0.5) / (1 << 52)
+	return p.capacity() / -math.Log(uniform)
 }

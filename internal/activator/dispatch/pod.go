@@ -50,6 +50,7 @@ type Pod struct {
 	// since it started. It is cleared when another pod takes the address.
 	Loaded bool
 
+	seed  uint64 // A hash of the address, on which all activators agree.
 	state State
 	open  int
 	turn  float64 // Grows with each request, and less so the more capacity the pod has.

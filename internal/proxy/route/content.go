@@ -110,16 +110,10 @@ func formBoundary(contentType string) string {
 }
 
 func (c *content) scanJSON(ollama bool) (err error) {
-	text := bytes.TrimPrefix(c.data, []byte(byteOrderMark))
-	c.fields, err = scanJSON(text)
+	c.fields, err = scanJSON(c.data, len(c.data)-len(bytes.TrimPrefix(c.data, []byte(byteOrderMark))))
 	// Ollama's command line sends an empty model beside the name.
-	if value := c.fields.model.of(text); ollama && (len(value) == 0 || string(value) == `""` || string(value) == "null") {
+	if value := c.fields.model.of(c.data); ollama && (len(value) == 0 || string(value) == `""` || string(value) == "null") {
 		c.fields.model = c.fields.name
-	}
-	for _, s := range []*span{&c.fields.model, &c.fields.stream} {
-		if mark := len(c.data) - len(text); *s != (span{}) {
-			*s = span{s.start + mark, s.end + mark}
-		}
 	}
 	return err
 }

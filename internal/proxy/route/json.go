@@ -23,16 +23,38 @@ func (s span) of(data []byte) []byte { return data[s.start:s.end] }
 type fields struct {
 	model, stream span
 	name          span // Ollama's older word for model.
+	conversation
 }
 
-// scanJSON finds the fields of a JSON object without decoding or allocating.
+// set notes a value, if its key is one of the fields.
+func (f *fields) set(key []byte, value span) {
+	switch string(key) {
+	case "model":
+		f.model = value
+	case "stream":
+		f.stream = value
+	case "name":
+		f.name = value
+	case "prompt_cache_key":
+		f.cacheKey = value
+	case "metadata":
+		f.metadata = value
+	case "system", "instructions", "systemInstruction", "system_instruction":
+		f.system = value
+	case "messages", "input", "contents":
+		f.turns = value
+	case "prompt":
+		f.prompt = value
+	}
+}
+
+// scanJSON finds the fields of the JSON object at data[i:] without decoding or allocating.
 //
 // It checks only the structure of the top level. What lies inside a value is
 // for the model server to judge, and some accept more than the standard does.
-func scanJSON(data []byte) (fields, error) {
+func scanJSON(data []byte, i int) (fields, error) {
 	var f fields
-	i := skipSpace(data, 0)
-	if !at(data, i, '{') {
+	if i = skipSpace(data, i); !at(data, i, '{') {
 		return f, errNotObject
 	}
 	if i = skipSpace(data, i+1); at(data, i, '}') {
@@ -48,14 +70,7 @@ func scanJSON(data []byte) (fields, error) {
 		if value.end == value.start {
 			break
 		}
-		switch quoted := key.of(data); {
-		case isKey(quoted, "model"):
-			f.model = value
-		case isKey(quoted, "stream"):
-			f.stream = value
-		case isKey(quoted, "name"):
-			f.name = value
-		}
+		f.set(unquoteKey(key.of(data)), value)
 		if i = skipSpace(data, value.end); at(data, i, '}') {
 			return f, nil
 		} else if !at(data, i, ',') {
@@ -100,15 +115,16 @@ func skipValue(data []byte, i int) int {
 	return i
 }
 
-func isKey(quoted []byte, key string) bool {
+// unquoteKey returns nil for an escaped key that is too long to be of a field.
+func unquoteKey(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
-		return string(quoted[1:len(quoted)-1]) == key
+		return quoted[1 : len(quoted)-1]
 	}
-	if len(quoted) > len(key)*len(`\u0000`)+2 {
-		return false
+	if len(quoted) > 32*len(`\u0000`) {
+		return nil
 	}
-	text, err := decodeString(quoted)
-	return err == nil && text == key
+	text, _ := decodeString(quoted)
+	return []byte(text)
 }
 
 // decodeString gives "" for null, and for no value.

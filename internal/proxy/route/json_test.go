@@ -22,7 +22,7 @@ func FuzzScanJSON(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		got, err := scanJSON(data)
+		got, err := scanJSON(data, 0)
 		var want map[string]json.RawMessage
 		if json.Unmarshal(data, &want) != nil || want == nil {
 			if json.Valid(data) {
@@ -106,7 +106,7 @@ const prose = "It was late in the evening when the travellers reached the inn, a
 
 func TestScanDoesNotAllocate(t *testing.T) {
 	data := prompt(prose)
-	assert.Zero(t, testing.AllocsPerRun(3, func() { _, _ = scanJSON(data) }))
+	assert.Zero(t, testing.AllocsPerRun(3, func() { _, _ = scanJSON(data, 0) }))
 }
 
 func BenchmarkScanJSON(b *testing.B) {
@@ -116,7 +116,7 @@ func BenchmarkScanJSON(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if f, err := scanJSON(data); err != nil || string(f.model.of(data)) != `"llama"` {
+				if f, err := scanJSON(data, 0); err != nil || string(f.model.of(data)) != `"llama"` {
 					b.Fatal("the model was not found")
 				}
 			}

@@ -33,6 +33,9 @@ type Request struct {
 	events   bool                    // The client asked for server-sent events.
 	searched bool                    // The body has been.
 	rename   func(name string) error // Writes to where Name was found.
+
+	conversation    conversation // Within the body as it was sent.
+	decodedAffinity uint64
 }
 
 // Parse reads what the request line and the headers say.
@@ -136,18 +139,24 @@ func (r *Request) fromPath() bool {
 	return true
 }
 
-func (r *Request) fromBody() error {
+func (r *Request) fromBody() (err error) {
+	if r.Name, err = r.search(); r.Name != "" {
+		r.rename = r.renameInBody
+	}
+	return err
+}
+
+// search notes all that routing needs of the body, and returns the name in it.
+func (r *Request) search() (name string, err error) {
 	r.searched = true
 	c, err := r.open()
 	defer c.close()
 	if err != nil {
-		return err
+		return "", err
 	}
-	r.events = r.events || r.wantsEvents(c)
-	if r.Name, err = c.model(); r.Name != "" {
-		r.rename = r.renameInBody
-	}
-	return err
+	r.events = r.events || r.wantsEvents(&c)
+	r.noteConversation(&c)
+	return c.model()
 }
 
 // renameInBody searches again, so that a held request keeps no decoded copy.
@@ -190,14 +199,12 @@ func (r *Request) fromHeader() bool {
 // of, as with Azure's paths. The body must be complete.
 func (r *Request) FindStream() {
 	if !r.searched && model.IsAPIPath(r.Path) {
-		c, err := r.open()
-		defer c.close()
-		r.events = r.events || err == nil && r.wantsEvents(c)
+		_, _ = r.search()
 	}
 }
 
 // wantsEvents leaves out the APIs where "stream" means NDJSON, or raw audio.
-func (r *Request) wantsEvents(c content) bool {
+func (r *Request) wantsEvents(c *content) bool {
 	return c.stream() && !strings.HasPrefix(r.Path, "/api/") && !strings.HasSuffix(r.Path, "/audio/speech")
 }
 
