@@ -25,6 +25,8 @@ type Server struct {
 	Concurrency int
 	// ContextLength is that of one request, in tokens.
 	ContextLength int
+	// PrefixCache is set if it reuses the work on a prompt's start.
+	PrefixCache bool
 	// Port is from the arguments. Without one it is DefaultPort.
 	Port, DefaultPort int
 	// Warnings name what could not be read, or is only a guess.
@@ -104,6 +106,8 @@ func (e *engine) read(l launch) *Server {
 		s.Names = s.names("the model", []string{name})
 	}
 	s.Port, s.Concurrency, s.ContextLength = s.number(l, e.port), s.number(l, e.concurrency), s.number(l, e.context)
+	cache, err := model.ParseBool(l.value(e.noCache))
+	s.PrefixCache = !l.has(e.noCache) && (cache || err != nil)
 	e.finish(s, l)
 	return s
 }

@@ -21,6 +21,8 @@ type engine struct {
 	// The model is served under its own name unless it is given others.
 	names, model               option
 	port, concurrency, context option
+	// All have a prefix cache. A flag of noCache turns it off, as does a variable that is false.
+	noCache option
 	// finish reads what takes more than one option.
 	finish func(*Server, launch)
 }
@@ -36,6 +38,7 @@ var engines = []engine{
 		port:        variables("NIM_SERVER_PORT", "NIM_HTTP_API_PORT"),
 		concurrency: flags("--max-num-seqs", "--max-running-requests").or("NIM_MAX_NUM_SEQS", "NIM_MAX_BATCH_SIZE"),
 		context:     flags("--max-model-len", "--context-length").or("NIM_MAX_MODEL_LEN"),
+		noCache:     flags("--no-enable-prefix-caching", "--disable-radix-cache").or("NIM_ENABLE_KV_CACHE_REUSE"),
 		finish:      finishNIM,
 	},
 	{
@@ -48,6 +51,7 @@ var engines = []engine{
 		port:        flags("--port"),
 		concurrency: flags("--max-running-requests"),
 		context:     flags("--context-length"),
+		noCache:     flags("--disable-radix-cache"),
 		finish:      finishSGLang,
 	},
 	{
@@ -60,6 +64,7 @@ var engines = []engine{
 		port:        flags("--port"),
 		concurrency: flags("--max-num-seqs"),
 		context:     flags("--max-model-len"),
+		noCache:     flags("--no-enable-prefix-caching"),
 		finish:      finishVLLM,
 	},
 	{
@@ -71,6 +76,7 @@ var engines = []engine{
 		port:        flags("--port", "-p").or("PORT"),
 		concurrency: flags("--max-concurrent-requests").or("MAX_CONCURRENT_REQUESTS"),
 		context:     flags("--max-total-tokens").or("MAX_TOTAL_TOKENS"),
+		noCache:     variables("PREFIX_CACHING"),
 		finish:      finishTGI,
 	},
 	{
@@ -81,6 +87,7 @@ var engines = []engine{
 		port:        flags("--port").or("LLAMA_ARG_PORT"),
 		concurrency: flags("--parallel", "-np").or("LLAMA_ARG_N_PARALLEL"),
 		context:     flags("--ctx-size", "-c").or("LLAMA_ARG_CTX_SIZE"),
+		noCache:     flags("--no-cache-prompt").or("LLAMA_ARG_CACHE_PROMPT"),
 		finish:      finishLlama,
 	},
 	{

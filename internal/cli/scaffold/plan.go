@@ -84,6 +84,9 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 	if server.ContextLength > 0 {
 		p.Settings["contextLength"] = strconv.Itoa(server.ContextLength)
 	}
+	if server.PrefixCache && opts.Settings["via"] != "service" {
+		p.Settings["affinity"] = "prefix"
+	}
 	if opts.Settings["follows"] != "" { // A role takes no traffic.
 		maps.DeleteFunc(p.Settings, func(key, _ string) bool { return model.IsTrafficKey(key) })
 	}

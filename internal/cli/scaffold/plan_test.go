@@ -84,10 +84,30 @@ services:
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, _ := plan(t, res(t, strings.ReplaceAll(tc.containers, "\t", "      "), tc.rest), tc.wish)
+			delete(p.Settings, "affinity")
 			assert.Equal(t, tc.want, p.Settings)
 			assert.Nil(t, p.Service)
 		})
 	}
+}
+
+func TestAffinityIsOnWhereThereIsAPrefixCache(t *testing.T) {
+	for container, want := range map[string]string{
+		`{image: vllm, args: [a]}`:                                      "prefix",
+		`{image: vllm, args: [a, --no-enable-prefix-caching]}`:          "",
+		`{image: sglang, args: [--model-path=a, --disable-radix]}`:      "",
+		`{image: llama.cpp, args: [-a, a]}`:                             "prefix",
+		`{image: llama.cpp, args: [--no-cache-prompt, -a, a]}`:          "",
+		`{image: ollama/ollama}`:                                        "prefix",
+		`{image: hf/tgi, env: [{name: PREFIX_CACHING, value: "0"}]}`:    "",
+		`{image: hf/tgi, env: [{name: PREFIX_CACHING, value: "true"}]}`: "prefix",
+		`{image: own}`: "",
+	} {
+		p, _ := plan(t, res(t, container, ownService), nil)
+		assert.Equal(t, want, p.Settings["affinity"], container)
+	}
+	p, _ := plan(t, res(t, `{image: vllm, args: [a]}`, ownService), map[string]string{"via": "service"})
+	assert.NotContains(t, p.Settings, "affinity")
 }
 
 func TestARoleGetsNoSettingsOfTraffic(t *testing.T) {
