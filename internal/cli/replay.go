@@ -65,12 +65,14 @@ func (o *replayOptions) define(fs *pflag.FlagSet) {
 	fs.Func("pool", "a GPU pool, as `name=gpus`; repeatable", setup.AddPools)
 	fs.Func("gpus", "the `number` of GPUs in the cluster, beyond which pods stay Pending (default: no limit)", model.Into(&setup.GPUs, model.ParseGPUs))
 	fs.Func("load-time", "the `duration` from a pod's start until it is ready (default 60s)", model.Into(&setup.LoadTime, model.ParseDuration))
+	fs.Func("activators", "the `number` of activators, among which requests are spread at random (default 1)", model.Into(&setup.Activators, replay.ParseActivators))
+	fs.Func("cache-tokens", "the `number` of tokens in each pod's prefix cache, for a trace with hash_ids (default 1024000)", model.Into(&setup.CacheTokens, model.ParseCount))
 	fs.BoolVar(&setup.DirectScale, "direct-scale", false, "as the scaler's flag: raise replicas without waiting for the HPA")
 	fs.BoolVar(&setup.DirectScaleDown, "direct-scale-down", false, "as the scaler's flag: the least busy pods go, and a pool does not wait for KEDA")
 	for _, t := range replay.Timers {
 		fs.Func(t.Name, "the `duration` of "+t.Usage, func(text string) error { return setup.SetTimer(t, text) })
 	}
-	fs.Func("column", "a column of the trace, as `role=name[:unit]`, for time, date, model, namespace, duration, end, input or output; repeatable", o.input.Columns.Set)
+	fs.Func("column", "a column of the trace, as `role=name[:unit]`, for time, date, model, namespace, duration, end, input, output or blocks; repeatable", o.input.Columns.Set)
 	fs.Func("token-time", "a pod's time for each token, as `input,output` (default 0.2ms,30ms)", model.Into(&o.input.TokenTime, trace.ParseTokenTime))
 	fs.Func("sweep", "values to try for a setting or pool.NAME, as `key=a,b,c` or key=from..to[:step]", func(text string) error {
 		if q.Sweep.Key != "" {

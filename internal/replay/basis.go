@@ -48,15 +48,16 @@ func (r *Report) Basis() []Fact {
 	if config := r.question.Setup.Config.Name; config != "" {
 		settings = config + ": " + settings
 	}
-	return []Fact{
+	facts := []Fact{
 		{"Format", reading.Format},
 		{"Time", strings.Join(r.columns("time"), "; else ")},
 		{"Duration", strings.Join(duration, "; else ")},
 		{"Models", models},
-		{"Settings", settings},
-		{"Timers", r.timers.String()},
-		{"Cluster", r.cluster.String()},
 	}
+	if r.trace.Prompts != nil {
+		facts = append(facts, Fact{"Prompts", fmt.Sprintf("%s, as blocks of %s", strings.Join(r.columns("blocks"), "; else "), count(r.trace.BlockTokens, "token"))})
+	}
+	return append(facts, Fact{"Settings", settings}, Fact{"Timers", r.timers.String()}, Fact{"Cluster", r.cluster.String()})
 }
 
 var unitSources = map[trace.UnitSource]string{
@@ -93,6 +94,9 @@ func (r *Report) Doubts() []string { return r.trace.Reading.Doubts }
 // Warnings are the reasons not to trust the figures.
 func (r *Report) Warnings() []string {
 	warnings := append([]string{}, r.Doubts()...)
+	if r.trace.Prompts == nil && slices.ContainsFunc(r.models, func(s setting) bool { return s.key == "affinity" }) {
+		warnings = append(warnings, "The trace has no hash_ids, so the figures leave out what affinity saves.")
+	}
 	if len(r.unlimited) == 0 {
 		return warnings
 	}

@@ -23,6 +23,7 @@ type modelJSON struct {
 	Namespace string `json:"namespace"`
 	Model     string `json:"model"`
 	outcomeJSON
+	PodRequests []int `json:"podRequests,omitempty"`
 }
 
 type outcomeJSON struct {
@@ -34,6 +35,13 @@ type outcomeJSON struct {
 	WaitedShare    float64  `json:"waitedShare"`
 	WaitSeconds    waitJSON `json:"waitSeconds"`
 	Failed         int      `json:"failed"`
+	*cacheJSON
+}
+
+type cacheJSON struct {
+	PromptTokens int     `json:"promptTokens"`
+	CachedTokens int     `json:"cachedTokens"`
+	CachedShare  float64 `json:"cachedShare"`
 }
 
 type waitJSON struct {
@@ -138,15 +146,22 @@ func (r *Report) basisJSON() basisJSON {
 func newResultJSON(c choice) resultJSON {
 	result := resultJSON{Value: c.value, DurationSeconds: c.Duration.Seconds(), Total: newOutcomeJSON(c.Total)}
 	for _, m := range c.Models {
-		result.Models = append(result.Models, modelJSON{m.Model.Namespace, m.Model.Name, newOutcomeJSON(m.Outcome)})
+		if m.PromptTokens == 0 {
+			m.PodRequests = nil // It is long, and only of interest beside the cache's figures.
+		}
+		result.Models = append(result.Models, modelJSON{m.Model.Namespace, m.Model.Name, newOutcomeJSON(m.Outcome), m.PodRequests})
 	}
 	return result
 }
 
 func newOutcomeJSON(o sim.Outcome) outcomeJSON {
+	var cache *cacheJSON
+	if o.PromptTokens > 0 {
+		cache = &cacheJSON{o.PromptTokens, o.CachedTokens, cachedShare(o)}
+	}
 	return outcomeJSON{
 		Requests: o.Requests, GPUHours: o.GPUHours, ReplicaSeconds: o.ReplicaSeconds, Wakes: o.Wakes,
-		Waited: o.Waited, WaitedShare: waitedShare(o), Failed: o.Failed,
+		Waited: o.Waited, WaitedShare: waitedShare(o), Failed: o.Failed, cacheJSON: cache,
 		WaitSeconds: waitJSON{o.Mean.Seconds(), o.P50.Seconds(), o.P95.Seconds(), o.P99.Seconds(), o.Max.Seconds()},
 	}
 }

@@ -1,10 +1,13 @@
 package replay
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -79,6 +82,9 @@ func (q Question) configs(names []string) ([]sim.Config, error) {
 // Answer replays the trace, a sweep's choices side by side. It tells progress
 // the share that is done, from any goroutine.
 func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(share float64)) (*Report, error) {
+	if q.Setup.CacheTokens > 0 && tr.Prompts == nil {
+		return nil, errors.New("--cache-tokens has no effect, as the trace has no hash_ids with input tokens")
+	}
 	read := tr
 	if i := slices.Index(tr.Models, ""); i >= 0 && q.Setup.Config.Name == "" {
 		named := *tr
@@ -91,6 +97,9 @@ func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(sha
 	}
 	report := &Report{question: q, trace: read, choices: make([]choice, len(configs)), unlimited: unlimitedModels(configs)}
 	report.models, report.timers, report.cluster = q.settingsOf(configs)
+	if tr.Prompts != nil {
+		report.cluster.add("cache-tokens", strconv.Itoa(cmp.Or(q.Setup.CacheTokens, sim.DefaultCacheTokens)))
+	}
 	report.scheduled = slices.ContainsFunc(configs[0].Content.Entries, func(s catalog.Entry) bool { return s.Orders.Schedules != nil })
 	for i, value := range q.Sweep.Values {
 		report.choices[i].value = value

@@ -50,6 +50,12 @@ var shownSettings = []struct {
 		}
 		return strconv.FormatFloat(s.CapacityRPS, 'f', -1, 64)
 	}},
+	{"affinity", func(s *model.Settings) string {
+		if !s.PrefixAffinity {
+			return ""
+		}
+		return "prefix"
+	}},
 	{"minReplicaCount", func(s *model.Settings) string { return nonzero(max(s.MinReplicaCount, s.MinActiveCount)) }},
 	{"idleReplicaCount", func(s *model.Settings) string {
 		if s.MinActiveCount <= s.MinReplicaCount {
@@ -107,6 +113,7 @@ func (q Question) settingsOf(configs []sim.Config) (models, timers, cluster sett
 		gpus = q.Setup.GPUs.String()
 	}
 	cluster.add("gpus", gpus)
+	cluster.add("activators", nonzero(q.Setup.Activators))
 	cluster.add("direct-scale", strconv.FormatBool(q.Setup.DirectScale))
 	cluster.add("direct-scale-down", strconv.FormatBool(q.Setup.DirectScaleDown))
 	return models, timers, cluster

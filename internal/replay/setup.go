@@ -29,6 +29,8 @@ type Setup struct {
 	Pools    model.Pools
 	LoadTime time.Duration
 	GPUs     model.GPUs // Zero is no limit.
+	// Activators and CacheTokens are as in sim.Config.
+	Activators, CacheTokens int
 	// These stand for the flags of a scaler.
 	DirectScale, DirectScaleDown bool
 
@@ -69,6 +71,15 @@ func parsePeriod(text string) (time.Duration, error) {
 		return 0, errors.New("must be at least 1s")
 	}
 	return d, err
+}
+
+// ParseActivators reads their number, which is bounded since each has state for every model.
+func ParseActivators(text string) (int, error) {
+	n, err := model.ParseCount(text)
+	if err == nil && n > 100 {
+		return 0, errors.New("must be at most 100")
+	}
+	return n, err
 }
 
 // SetTimer overrides a timer for all models.
@@ -124,7 +135,7 @@ func with[V any](m map[string]V, key string, value V) map[string]V {
 func (s Setup) build(names []string) (sim.Config, error) {
 	cfg := sim.Config{
 		LoadTime: s.LoadTime, StopTime: stopTime, GPUs: s.GPUs, DirectScale: s.DirectScale,
-		Timers: map[model.Ref]sim.Timers{},
+		Activators: s.Activators, CacheTokens: s.CacheTokens, Timers: map[model.Ref]sim.Timers{},
 	}
 	err := s.define(&cfg, names)
 	if bad := firstSettingError(err); bad != nil && s.settings[bad.Key] == bad.Value && bad.Value != "" {

@@ -15,8 +15,13 @@ import (
 // A table is rows of cells, for the terminal and the page alike. The first is its header.
 type table [][]string
 
-func newTable(first string) table {
-	return table{{first, "REQUESTS", "GPU-HOURS", "WAKES", "WAITED", "MEAN", "P50", "P95", "P99", "MAX", "FAILED"}}
+// newTable has a column for the prefix cache if the total has tokens.
+func newTable(first string, total sim.Outcome) table {
+	header := []string{first, "REQUESTS", "GPU-HOURS", "WAKES", "WAITED", "MEAN", "P50", "P95", "P99", "MAX", "FAILED"}
+	if total.PromptTokens > 0 {
+		header = append(header, "CACHED")
+	}
+	return table{header}
 }
 
 // displayName quotes an odd name. Clients choose the names in a log, so one may
@@ -29,15 +34,16 @@ func displayName(name string) string {
 }
 
 func (t *table) add(name string, o sim.Outcome) {
-	*t = append(*t, []string{
+	row := []string{
 		displayName(name), strconv.Itoa(o.Requests), fmt.Sprintf("%.2f", o.GPUHours), strconv.Itoa(o.Wakes), fmt.Sprintf("%.1f%%", 100*waitedShare(o)),
-		wait(o.Mean), wait(o.P50), wait(o.P95), wait(o.P99), wait(o.Max), strconv.Itoa(o.Failed),
-	})
+		wait(o.Mean), wait(o.P50), wait(o.P95), wait(o.P99), wait(o.Max), strconv.Itoa(o.Failed), fmt.Sprintf("%.1f%%", 100*cachedShare(o)),
+	}
+	*t = append(*t, row[:len((*t)[0])])
 }
 
 // modelTable lists the busiest model first, and the total last.
 func modelTable(r sim.Result) table {
-	t, uses := newTable("MODEL"), map[string]int{}
+	t, uses := newTable("MODEL", r.Total), map[string]int{}
 	for _, m := range r.Models {
 		uses[m.Model.Name]++
 	}
@@ -55,7 +61,7 @@ func modelTable(r sim.Result) table {
 }
 
 func (r *Report) sweepTable() table {
-	t := newTable(r.question.Sweep.Key)
+	t := newTable(r.question.Sweep.Key, r.choices[0].Total)
 	for _, c := range r.choices {
 		t.add(c.value, c.Total)
 	}
@@ -72,6 +78,10 @@ func (r *Report) Rows() [][]string {
 }
 
 func waitedShare(o sim.Outcome) float64 { return float64(o.Waited) / float64(max(o.Requests, 1)) }
+
+func cachedShare(o sim.Outcome) float64 {
+	return float64(o.CachedTokens) / float64(max(o.PromptTokens, 1))
+}
 
 func wait(d time.Duration) string { return fmt.Sprintf("%.1fs", d.Seconds()) }
 

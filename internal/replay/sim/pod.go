@@ -1,6 +1,9 @@
 package sim
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 type podState int
 
@@ -17,6 +20,8 @@ type pod struct {
 	addr     string
 	state    podState
 	open     int
+	requests int          // In all.
+	cache    *prefixCache // Nil until a prompt needs it.
 	started  time.Duration
 	alarm    alarm
 }
@@ -53,10 +58,18 @@ func (p *pod) proceed() {
 	s.services[w.SizedBy].touch()
 }
 
+func (p *pod) prefixCache() *prefixCache {
+	if s := p.workload.service.simulation; p.cache == nil {
+		p.cache = newPrefixCache(cmp.Or(s.CacheTokens, DefaultCacheTokens), s.blockTokens)
+	}
+	return p.cache
+}
+
 // bill charges the pod's time so far to its model.
 func (p *pod) bill() {
 	v := p.workload.service
 	seconds := max(min(v.now, v.end)-max(p.started, v.From), 0).Seconds()
 	v.tally.ReplicaSeconds += seconds
+	v.tally.podRequests = append(v.tally.podRequests, p.requests)
 	v.tally.GPUHours += seconds / 3600 * p.workload.Settings.GPUs.Float()
 }

@@ -29,6 +29,10 @@ type Config struct {
 	// GPUs is what the cluster has; further pods stay Pending. Zero is no limit.
 	GPUs        model.GPUs
 	DirectScale bool
+	// Activators each get a random part of the requests. Zero means one.
+	Activators int
+	// CacheTokens is the size of each pod's prefix cache. Zero means DefaultCacheTokens.
+	CacheTokens int
 
 	// Points is the length of Result.Timeline.
 	Points int
@@ -72,12 +76,17 @@ type Outcome struct {
 	GPUHours, ReplicaSeconds float64
 	// These are of the wait of all requests. A failed one counts as holdTimeout.
 	Mean, P50, P95, P99, Max time.Duration
+	// PromptTokens counts those of the served requests whose blocks are known, and
+	// CachedTokens the part that their pods had.
+	PromptTokens, CachedTokens int
 }
 
 // A ModelOutcome is that of one model, with all its variants.
 type ModelOutcome struct {
 	Model model.Key
 	Outcome
+	// PodRequests has the number that each of its pods was sent.
+	PodRequests []int
 }
 
 // A Point is the mean of all models over one of the equal spans of a trace.
@@ -102,6 +111,7 @@ func (t Trial) Run(tr *trace.Trace, cfg Config) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	s.blockTokens = tr.BlockTokens
 	targets := make([]*service, len(tr.Models))
 	for i, name := range tr.Models {
 		var namespace string
@@ -120,7 +130,7 @@ func (t Trial) Run(tr *trace.Trace, cfg Config) (Result, error) {
 			cfg.Progress(i)
 		}
 		s.runUntil(r.At)
-		targets[r.Model].arrive(r.Duration)
+		targets[r.Model].arrive(job{r.Duration, tr.PromptOf(r)})
 		s.settle()
 	}
 	// What is still held has a wait that counts.

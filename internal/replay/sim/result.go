@@ -9,7 +9,8 @@ import (
 // A tally is an outcome in the making.
 type tally struct {
 	Outcome
-	waits []time.Duration // Those above zero.
+	waits       []time.Duration // Those above zero.
+	podRequests []int
 }
 
 func (t *tally) add(wait time.Duration) {
@@ -49,9 +50,10 @@ func (s *simulation) result() Result {
 			}
 		}
 		o := v.tally.outcome()
-		r.Models = append(r.Models, ModelOutcome{m.Key, o})
+		r.Models = append(r.Models, ModelOutcome{m.Key, o, v.tally.podRequests})
 		total.Requests, total.Failed, total.Wakes = total.Requests+o.Requests, total.Failed+o.Failed, total.Wakes+o.Wakes
 		total.GPUHours, total.ReplicaSeconds = total.GPUHours+o.GPUHours, total.ReplicaSeconds+o.ReplicaSeconds
+		total.PromptTokens, total.CachedTokens = total.PromptTokens+o.PromptTokens, total.CachedTokens+o.CachedTokens
 		total.waits = append(total.waits, v.tally.waits...)
 	}
 	r.Total = total.outcome()

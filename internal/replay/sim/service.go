@@ -10,12 +10,13 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A service is one model at the activator: its real meter and dispatcher.
+// A service is one model at the activators: its real meter and dispatchers.
 type service struct {
 	*simulation
 	model      *catalog.Model
 	meter      *meter.Meter
-	dispatcher dispatch.Dispatcher[time.Duration] // With each request goes its time on a pod.
+	activators activators
+	limited    bool // Some variant has a maxConcurrency.
 	variants   []*workload
 	pods       map[string]*pod // The ready ones, by address.
 
@@ -33,17 +34,23 @@ type service struct {
 // An inFlight is a request on a pod.
 type inFlight struct {
 	pod  *pod
+	via  *dispatcher
 	slot dispatch.Slot
 }
 
 func newService(s *simulation, m *catalog.Model) *service {
 	v := &service{simulation: s, model: m, tracked: -1}
 	v.meter = meter.New(m.Settings, epoch, v.touch)
-	v.dispatcher.Configure(m.Settings)
+	for range max(s.Activators, 1) {
+		d := new(dispatcher)
+		d.Configure(m.Settings)
+		v.activators = append(v.activators, d)
+	}
 	v.next.ring, v.expiry.ring = v.touch, v.expire
 	for _, variant := range m.Variants {
 		w := newWorkload(v, variant)
 		v.variants, s.workloads[variant] = append(v.variants, w), w
+		v.limited = v.limited || w.Settings.MaxConcurrency > 0
 	}
 	return v
 }
@@ -62,16 +69,17 @@ func (v *service) demand(now time.Time) model.Demand {
 	if !d.LastActive.IsZero() && now.Sub(d.LastActive) < v.model.Settings.Window {
 		d = v.meter.Demand(now)
 	}
-	d.Work = v.dispatcher.Work(now)
+	d.Work = v.activators.work(now)
 	return d
 }
 
 func (v *service) count() {
-	v.openSeconds += float64(v.dispatcher.InFlight()+v.dispatcher.Len()) * (v.now - v.counted).Seconds()
+	inFlight, held := v.activators.count()
+	v.openSeconds += float64(inFlight+held) * (v.now - v.counted).Seconds()
 	v.counted = v.now
 }
 
-// setPods gives the dispatcher the pods that are ready, which pass their checks at once.
+// setPods gives the dispatchers the pods that are ready, which pass their checks at once.
 func (v *service) setPods() {
 	var targets []dispatch.Target
 	v.pods = map[string]*pod{}
@@ -83,27 +91,34 @@ func (v *service) setPods() {
 			}
 		}
 	}
-	v.dispatcher.SetPods(targets)
-	for _, p := range v.dispatcher.Pods() {
-		if p.State() == dispatch.Unchecked {
-			v.dispatcher.Checked(p, dispatch.Serving)
-			v.meter.Loaded(v.clock())
+	for _, d := range v.activators {
+		d.SetPods(targets)
+		for _, p := range d.Pods() {
+			if p.State() == dispatch.Unchecked {
+				d.Checked(p, dispatch.Serving)
+				v.meter.Loaded(v.clock())
+			}
 		}
 	}
 	v.release()
 }
 
-func (v *service) arrive(duration time.Duration) {
+func (v *service) arrive(j job) {
 	v.count()
 	v.timeline.arrival(v.now)
 	r := dispatch.Request{Arrived: v.clock()}
+	if j.prompt != nil {
+		r.Affinity = j.prompt.Conversation
+	}
 	v.meter.Arrive(r.Arrived)
 	if !v.ticking {
 		v.touch()
 	}
-	if slot, ok := v.dispatcher.Try(r, r.Arrived); ok {
-		v.send(v.now, duration, slot)
-	} else if _, err := v.dispatcher.Push(r, duration); err != nil {
+	d := v.activators[v.balancer.IntN(len(v.activators))]
+	v.activators.tellOfPeers(d, v.limited)
+	if slot, ok := d.Try(r, r.Arrived); ok {
+		v.send(v.now, j, d, slot)
+	} else if _, err := d.Push(r, j); err != nil {
 		v.fail(v.now)
 	} else {
 		v.held++
@@ -111,24 +126,31 @@ func (v *service) arrive(duration time.Duration) {
 	}
 }
 
-func (v *service) send(arrived, duration time.Duration, slot dispatch.Slot) {
+func (v *service) send(arrived time.Duration, j job, via *dispatcher, slot dispatch.Slot) {
 	p := v.pods[slot.Pod.Addr]
 	p.open++
-	v.events.push(event{at: v.now + duration, request: &inFlight{p, slot}})
+	var tokens, cached int
+	if j.prompt != nil {
+		tokens, cached = j.prompt.Tokens, p.prefixCache().use(j.prompt)
+		j.duration -= time.Duration(cached) * j.prompt.TokenTime
+	}
+	v.events.push(event{at: v.now + j.duration, request: &inFlight{p, via, slot}})
 	if arrived >= v.From {
 		v.tally.add(v.now - arrived)
+		p.requests++
+		v.tally.PromptTokens, v.tally.CachedTokens = v.tally.PromptTokens+tokens, v.tally.CachedTokens+cached
 	}
 }
 
 func (v *service) finish(r *inFlight) {
 	v.count()
 	now := v.clock()
-	v.dispatcher.Release(r.slot, dispatch.Served, now)
+	r.via.Release(r.slot, dispatch.Served, now)
 	v.meter.Depart(now)
 	if r.pod.open--; r.pod.state == stopping && r.pod.open == 0 {
 		v.set(&r.pod.alarm, v.now+v.StopTime)
 	}
-	if v.dispatcher.Len() > 0 || v.dispatcher.Drained() {
+	if _, held := v.activators.count(); held > 0 || v.activators.drained() {
 		v.release()
 	}
 }
@@ -143,10 +165,12 @@ func (v *service) fail(arrived time.Duration) {
 
 func (v *service) expire() {
 	v.count()
-	for t := v.dispatcher.Front(); t != nil && v.clock().Sub(t.Arrived) >= v.model.Settings.HoldTimeout; t = v.dispatcher.Front() {
-		v.dispatcher.Remove(t)
-		v.held--
-		v.fail(t.Arrived.Sub(epoch))
+	for _, d := range v.activators {
+		for t := d.Front(); t != nil && v.clock().Sub(t.Arrived) >= v.model.Settings.HoldTimeout; t = d.Front() {
+			d.Remove(t)
+			v.held--
+			v.fail(t.Arrived.Sub(epoch))
+		}
 	}
 	v.release()
 }
@@ -154,17 +178,22 @@ func (v *service) expire() {
 // release sends the held requests that pods have room for.
 func (v *service) release() {
 	v.count()
-	d, now := &v.dispatcher, v.clock()
-	for t, slot := d.Next(now); t != nil; t, slot = d.Next(now) {
-		v.held--
-		v.send(t.Arrived.Sub(epoch), t.Value, slot)
+	now := v.clock()
+	for _, d := range v.activators {
+		v.activators.tellOfPeers(d, v.limited)
+		for t, slot := d.Next(now); t != nil; t, slot = d.Next(now) {
+			v.held--
+			v.send(t.Arrived.Sub(epoch), t.Value, d, slot)
+		}
+		if t := d.Front(); t != nil {
+			v.set(&v.expiry, t.Arrived.Sub(epoch)+v.model.Settings.HoldTimeout)
+		}
 	}
-	if t := d.Front(); t != nil {
-		v.set(&v.expiry, t.Arrived.Sub(epoch)+v.model.Settings.HoldTimeout)
-	}
-	v.meter.Queue(now, d.Len(), d.Serving())
-	v.meter.SetDrained(d.Drained())
-	v.poolStale = v.poolStale || d.Drained() && slices.ContainsFunc(v.variants, func(w *workload) bool { return v.autoscaler.Pools.Allocation(w.Group).Draining })
+	_, held := v.activators.count()
+	drained := v.activators.drained()
+	v.meter.Queue(now, held, v.activators[0].Serving())
+	v.meter.SetDrained(drained)
+	v.poolStale = v.poolStale || drained && slices.ContainsFunc(v.variants, func(w *workload) bool { return v.autoscaler.Pools.Allocation(w.Group).Draining })
 }
 
 // review is what the scaler, KEDA and the HPA do about the model at this moment.
@@ -173,8 +202,10 @@ func (v *service) review() {
 	if v.model.IsRole() {
 		return // It is reviewed with its leader.
 	}
-	if notice := v.autoscaler.Pools.Notice(v.model); !notice.Equal(v.dispatcher.Notice()) {
-		v.dispatcher.SetNotice(notice)
+	if notice := v.autoscaler.Pools.Notice(v.model); !notice.Equal(v.activators[0].Notice()) {
+		for _, d := range v.activators {
+			d.SetNotice(notice)
+		}
 		v.release()
 	}
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -29,6 +30,9 @@ type simulation struct {
 	end    time.Duration // Of the trace.
 	events eventHeap
 
+	balancer    *rand.Rand // Picks each request's activator.
+	blockTokens int
+
 	catalog    *catalog.Catalog
 	autoscaler *autoscale.Autoscaler
 	changes    *model.Changes
@@ -50,6 +54,7 @@ type simulation struct {
 func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) (*simulation, error) {
 	s := &simulation{
 		Config: cfg, Trial: trial, end: end, catalog: catalog.New(zap.NewNop()), changes: model.NewChanges(),
+		balancer: rand.New(rand.NewPCG(1, 1)), //nolint:gosec // A replay must give the same result each time.
 		services: map[*catalog.Model]*service{}, workloads: map[*catalog.Workload]*workload{},
 	}
 	s.timeline = newTimeline(cfg.Points, end)

@@ -60,8 +60,9 @@ type builder struct {
 	chunk     []Request
 	postponed []row
 
-	ids    map[model.Key]int32
-	models []model.Key
+	ids     map[model.Key]int32
+	models  []model.Key
+	prompts []Prompt
 
 	syntax  string    // "CSV" or "JSON Lines".
 	header  []string  // The names of all columns.
@@ -110,6 +111,10 @@ func (b *builder) parse(r *row) error {
 	if err != nil {
 		return err
 	}
+	prompt, err := b.prompt(r)
+	if err != nil {
+		return err
+	}
 	b.record(r, at, duration)
 	if r.columns[timeRole].atEnd {
 		at -= max(duration, 0)
@@ -123,7 +128,7 @@ func (b *builder) parse(r *row) error {
 	if len(b.chunk) == chunkSize {
 		b.full, b.chunk = append(b.full, b.chunk), make([]Request, 0, chunkSize)
 	}
-	b.chunk = append(b.chunk, Request{At: at, Duration: duration, Model: id})
+	b.chunk = append(b.chunk, Request{At: at, Duration: duration, Model: id, Prompt: prompt})
 	return nil
 }
 
@@ -207,7 +212,7 @@ func (b *builder) duration(r *row, start time.Duration, started bool) (time.Dura
 		}
 		n, err := b.numbers.parse(r.values[of], true)
 		if err != nil || n < 0 || n*float64(each) > float64(maxDuration) {
-			return 0, r.valueError(of, errors.New("want a number of tokens"))
+			return 0, r.valueError(of, errTokens)
 		}
 		total, b.usedTokens = max(total, 0)+time.Duration(n*float64(each)), true
 	}
@@ -289,12 +294,14 @@ func (b *builder) finish() (*Trace, error) {
 	if err := t.fillDurations(); err != nil {
 		return nil, err
 	}
+	nameConversations(b.prompts)
+	t.Prompts, t.BlockTokens = b.prompts, blockTokens(b.prompts)
 	// The order is total, so that the order of the rows never matters.
 	slices.SortFunc(t.Requests, func(a, b Request) int {
 		if a.At != b.At {
 			return cmp.Compare(a.At, b.At)
 		}
-		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Duration, b.Duration))
+		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Duration, b.Duration), cmp.Compare(t.lastBlock(a), t.lastBlock(b)))
 	})
 	t.Reading = b.reading(t)
 	return t, nil

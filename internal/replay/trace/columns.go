@@ -22,12 +22,13 @@ const (
 	outputRole
 	endRole
 	dateRole
+	blocksRole
 	roleCount
 )
 
 func (r role) measuresTime() bool { return r == timeRole || r == endRole || r == durationRole }
 
-var roleNames = [roleCount]string{"time", "model", "namespace", "duration", "input", "output", "end", "date"}
+var roleNames = [roleCount]string{"time", "model", "namespace", "duration", "input", "output", "end", "date", "blocks"}
 
 // knownNames are in lower case, without separators or a unit, and best first.
 var knownNames = [roleCount][]string{
@@ -49,8 +50,9 @@ var knownNames = [roleCount][]string{
 		"outputtokens", "completiontokens", "generatedtokens", "responsetokens", "numdecodetokens", "outputlength", "outputlen",
 		"genaiusageoutputtokens",
 	},
-	endRole:  {"endtime", "endedat", "end", "finishtime", "finishedat", "completedat"},
-	dateRole: {"date"},
+	endRole:    {"endtime", "endedat", "end", "finishtime", "finishedat", "completedat"},
+	dateRole:   {"date"},
+	blocksRole: {"hashids"},
 }
 
 const day = 24 * time.Hour

@@ -24,7 +24,10 @@ type Trace struct {
 	// Namespaces are those of Models. It is nil if the log has none.
 	Namespaces []string
 	Requests   []Request
-	Reading    Reading
+	// Prompts is nil unless the log has their blocks, each of BlockTokens.
+	Prompts     []Prompt
+	BlockTokens int
+	Reading     Reading
 }
 
 // Span returns the time from the first arrival to the last.
@@ -35,6 +38,7 @@ type Request struct {
 	At       time.Duration // Since the first.
 	Duration time.Duration // On a pod.
 	Model    int32         // An index into Models.
+	Prompt   int32         // One more than an index into Prompts, or zero.
 }
 
 // Options supply what a log leaves out. The zero value suits a log with common column names.
@@ -66,6 +70,7 @@ func ParseTokenTime(text string) (TokenTime, error) {
 const headSize = 64 << 10
 
 var (
+	errTokens  = errors.New("want a number of tokens")
 	errEmpty   = errors.New("the log has no requests")
 	errNotUTF8 = errors.New("this is not UTF-8; save the log as UTF-8")
 )

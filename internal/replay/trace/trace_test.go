@@ -33,11 +33,15 @@ func gzipped(t *testing.T, text string) string {
 	return buf.String()
 }
 
+func request(at, duration time.Duration, model int32) Request {
+	return Request{At: at, Duration: duration, Model: model}
+}
+
 func TestEveryFormReadsTheSame(t *testing.T) {
 	const plain = "time,model,duration\n10,a,1.25\n1244.5,é,2\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
 	require.NoError(t, err)
-	want := &Trace{Models: []string{"a", "é"}, Requests: []Request{{0, 1250 * ms, 0}, {1234500 * ms, 2000 * ms, 1}}}
+	want := &Trace{Models: []string{"a", "é"}, Requests: []Request{request(0, 1250*ms, 0), request(1234500*ms, 2000*ms, 1)}}
 	for name, text := range map[string]string{
 		"plain":            plain,
 		"gzip":             gzipped(t, "\ufeff"+plain),
@@ -166,7 +170,7 @@ func TestAccessLog(t *testing.T) {
 	require.NoError(t, err)
 	const s = time.Second
 	assert.Equal(t, []string{"b", "x/a", "y/a"}, got.Models)
-	assert.Equal(t, []Request{{0, 3 * s, 1}, {s, s, 1}, {2 * s, 2 * s, 1}, {3 * s, 8 * s, 2}, {4 * s, 4 * s, 0}}, got.Requests)
+	assert.Equal(t, []Request{request(0, 3*s, 1), request(s, s, 1), request(2*s, 2*s, 1), request(3*s, 8*s, 2), request(4*s, 4*s, 0)}, got.Requests)
 }
 
 func TestFaultsNameTheLineAndTheFix(t *testing.T) {
