@@ -51,16 +51,18 @@ func chatBody(size int, stream bool) []byte {
 func completion() [][]byte {
 	return [][]byte{fmt.Appendf(nil, `{"id":"chatcmpl-1","object":"chat.completion","model":%q,`+
 		`"choices":[{"index":0,"message":{"role":"assistant","content":%q},"finish_reason":"stop"}],`+
-		`"usage":{"prompt_tokens":250,"completion_tokens":60,"total_tokens":310}}`, modelName, strings.Repeat("word ", 60))}
+		`"usage":{"prompt_tokens":250,"completion_tokens":60,"total_tokens":310,"prompt_tokens_details":{"cached_tokens":192}}}`, modelName, strings.Repeat("word ", 60))}
 }
 
+// events is a stream whose client asked for usage.
 func events(n int) [][]byte {
 	chunks := make([][]byte, n)
 	for i := range n - 1 {
 		chunks[i] = fmt.Appendf(nil, `data: {"id":"chatcmpl-1","object":"chat.completion.chunk","model":%q,`+
-			`"choices":[{"index":0,"delta":{"content":" %d"},"finish_reason":null}]}`+"\n\n", modelName, i)
+			`"choices":[{"index":0,"delta":{"content":" %d"},"finish_reason":null}],"usage":null}`+"\n\n", modelName, i)
 	}
-	chunks[n-1] = []byte("data: [DONE]\n\n")
+	chunks[n-1] = fmt.Appendf(nil, `data: {"id":"chatcmpl-1","object":"chat.completion.chunk","model":%q,"choices":[],`+
+		`"usage":{"prompt_tokens":250,"completion_tokens":%d,"total_tokens":%d}}`+"\n\ndata: [DONE]\n\n", modelName, n-1, 250+n-1)
 	return chunks
 }
 

@@ -32,11 +32,18 @@ func token(i int) string {
 	return " " + strconv.Itoa(i+1)
 }
 
+// promptTokens takes four bytes of a request's messages for a token.
+func promptTokens(messages json.RawMessage) int { return (len(messages) + 3) / 4 }
+
 type chatRequest struct {
-	Model               string `json:"model"`
-	Stream              bool   `json:"stream"`
-	MaxTokens           int    `json:"max_tokens"`
-	MaxCompletionTokens int    `json:"max_completion_tokens"`
+	Messages            json.RawMessage `json:"messages"`
+	Model               string          `json:"model"`
+	Stream              bool            `json:"stream"`
+	MaxTokens           int             `json:"max_tokens"`
+	MaxCompletionTokens int             `json:"max_completion_tokens"`
+	StreamOptions       struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
 }
 
 // A completion is a whole answer or one chunk of a stream.
@@ -90,6 +97,9 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 
 	now := time.Now()
 	reply := completion{ID: fmt.Sprintf("chatcmpl-%x", now.UnixNano()), Created: now.Unix(), Model: model}
+	if prompt := promptTokens(req.Messages); !req.Stream || req.StreamOptions.IncludeUsage {
+		reply.Usage = &usage{PromptTokens: prompt, CompletionTokens: tokens, TotalTokens: prompt + tokens}
+	}
 	respond := s.respondWhole
 	if req.Stream {
 		respond = s.respondStream
@@ -106,7 +116,6 @@ func (s *Server) respondWhole(ctx context.Context, w http.ResponseWriter, reply 
 	}
 	reply.Object = "chat.completion"
 	reply.Choices = []choice{{Message: &message{Role: "assistant", Content: Answer(tokens)}, FinishReason: new("stop")}}
-	reply.Usage = &usage{CompletionTokens: tokens, TotalTokens: tokens}
 	return writeJSON(w, http.StatusOK, reply)
 }
 
@@ -114,8 +123,9 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
 	chunk.Object = "chat.completion.chunk"
+	last := chunk
 	send := func(c choice) error {
-		chunk.Choices = []choice{c}
+		chunk.Choices, chunk.Usage = []choice{c}, nil
 		return writeEvent(w, chunk)
 	}
 
@@ -127,6 +137,11 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 	}
 	if err := send(choice{Delta: &message{}, FinishReason: new("stop")}); err != nil {
 		return err
+	}
+	if last.Choices = []choice{}; last.Usage != nil {
+		if err := writeEvent(w, last); err != nil {
+			return err
+		}
 	}
 	// This is not flushed, so a client reads it only after Stats counts the request as completed.
 	_, err := io.WriteString(w, "data: [DONE]\n\n")

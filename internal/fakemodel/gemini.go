@@ -2,6 +2,7 @@ package fakemodel
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 // gemini answers generateContent and streamGenerateContent, the second as events.
 func (s *Server) gemini(w http.ResponseWriter, r *http.Request) {
 	var req struct {
+		Contents         json.RawMessage
 		GenerationConfig struct{ MaxOutputTokens int }
 	}
 	err := readJSON(r, &req)
@@ -19,17 +21,22 @@ func (s *Server) gemini(w http.ResponseWriter, r *http.Request) {
 		_ = writeJSON(w, http.StatusBadRequest, object{"error": refusal})
 		return
 	}
-	answer := func(text string) object {
-		return object{"candidates": []object{{"content": object{"role": "model", "parts": []object{{"text": text}}}}}}
+	prompt, generated := promptTokens(req.Contents), 0
+	answer := func(text string, more int) object {
+		generated += more
+		return object{
+			"candidates":    []object{{"content": object{"role": "model", "parts": []object{{"text": text}}}}},
+			"usageMetadata": object{"promptTokenCount": prompt, "candidatesTokenCount": generated, "totalTokenCount": prompt + generated},
+		}
 	}
 	s.work(r, func() error {
 		if strings.HasSuffix(r.PathValue("call"), ":streamGenerateContent") {
 			w.Header().Set("Content-Type", "text/event-stream")
-			return s.generate(r.Context(), w, tokens, func(token string) error { return writeEvent(w, answer(token)) })
+			return s.generate(r.Context(), w, tokens, func(token string) error { return writeEvent(w, answer(token, 1)) })
 		}
 		if err := sleep(r.Context(), time.Duration(tokens)*s.cfg.TokenInterval); err != nil {
 			return err
 		}
-		return writeJSON(w, http.StatusOK, answer(Answer(tokens)))
+		return writeJSON(w, http.StatusOK, answer(Answer(tokens), tokens))
 	})
 }

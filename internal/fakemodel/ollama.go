@@ -27,7 +27,7 @@ func (s *Server) addOllamaRoutes(mux *http.ServeMux) {
 		_ = writeJSON(w, http.StatusOK, object{"models": loaded})
 	})
 	mux.HandleFunc("POST /api/show", func(w http.ResponseWriter, r *http.Request) {
-		if s.readOllama(w, r) {
+		if _, ok := s.readOllama(w, r); ok {
 			info := object{"general.architecture": "fake", "fake.context_length": maxTokens}
 			_ = writeJSON(w, http.StatusOK, object{"model_info": info, "capabilities": []string{"completion", "tools"}, "tensors": []object{{}}})
 		}
@@ -46,25 +46,33 @@ func withTag(name string) string {
 }
 
 // readOllama reports whether the request is for the server's model, and otherwise answers it.
-func (s *Server) readOllama(w http.ResponseWriter, r *http.Request) bool {
-	var req struct{ Model, Name string }
+func (s *Server) readOllama(w http.ResponseWriter, r *http.Request) (prompt int, ok bool) {
+	var req struct {
+		Model, Name string
+		Messages    json.RawMessage
+	}
 	if err := readJSON(r, &req); err != nil {
 		_ = writeJSON(w, http.StatusBadRequest, object{"error": err.Error()})
-		return false
+		return 0, false
 	}
 	if name := cmp.Or(req.Model, req.Name); withTag(name) != s.taggedName() {
 		_ = writeJSON(w, http.StatusNotFound, object{"error": fmt.Sprintf("model '%s' not found", name)})
-		return false
+		return 0, false
 	}
-	return true
+	return promptTokens(req.Messages), true
 }
 
 func (s *Server) ollamaChat(w http.ResponseWriter, r *http.Request) {
-	if !s.readOllama(w, r) {
+	prompt, ok := s.readOllama(w, r)
+	if !ok {
 		return
 	}
 	send := func(text string, done bool) error {
-		return json.NewEncoder(w).Encode(object{"model": s.cfg.Model, "message": message{Role: "assistant", Content: text}, "done": done})
+		line := object{"model": s.cfg.Model, "message": message{Role: "assistant", Content: text}, "done": done}
+		if done {
+			line["prompt_eval_count"], line["eval_count"] = prompt, s.defaultTokens()
+		}
+		return json.NewEncoder(w).Encode(line)
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	s.work(r, func() error {

@@ -78,6 +78,7 @@ func (in *Install) stream(ctx context.Context, req Request, call *Call) error {
 		Model:               req.Model,
 		Messages:            []openai.ChatCompletionMessageParamUnion{openai.UserMessage(cmp.Or(req.Prompt, "Count."))},
 		MaxCompletionTokens: openai.Int(int64(tokens)),
+		StreamOptions:       openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
 	})
 	defer func() { _ = stream.Close() }()
 	if resp != nil {

@@ -84,7 +84,7 @@ func (t *traffic) send(ctx context.Context, model string) {
 }
 
 func (t *traffic) chat(ctx context.Context, model string) error {
-	body := fmt.Sprintf(`{"messages":[{"role":"user","content":"Count."}],"model":%q,"max_tokens":%d,"stream":true}`, model, answerTokens)
+	body := fmt.Sprintf(`{"messages":[{"role":"user","content":"Count."}],"model":%q,"max_tokens":%d,"stream":true,"stream_options":{"include_usage":true}}`, model, answerTokens)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, t.url, strings.NewReader(body))
 	if err != nil {
 		return err
