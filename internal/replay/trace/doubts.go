@@ -61,7 +61,8 @@ func (b *builder) doubtDurations() string {
 	// Durations that come from an end are in the unit of the times.
 	c := cmp.Or(b.firstUsed(durationRole), b.firstUsed(timeRole))
 	s := &b.samples
-	if !c.open() || len(s.durations) == 0 {
+	// Rouse's own durations are in seconds, however fast its tokens make the server seem.
+	if !c.open() || len(s.durations) == 0 || b.opts.Columns.format.name == ownLog {
 		return ""
 	}
 	typical := median(s.durations)

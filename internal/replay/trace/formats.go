@@ -17,7 +17,10 @@ type format struct {
 	ignored []string
 }
 
-const nginx = "nginx"
+const (
+	nginx  = "nginx"
+	ownLog = "Rouse's access log"
+)
 
 var (
 	envoyMarks = []string{
@@ -32,7 +35,7 @@ var (
 // formats are tried in order.
 var formats = []format{
 	{
-		name:    "Rouse's access log",
+		name:    ownLog,
 		marks:   [][]string{{"v"}, {"held"}},
 		columns: []column{{name: "duration", role: durationRole, unit: time.Second}},
 	},
