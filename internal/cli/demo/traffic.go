@@ -116,7 +116,7 @@ func readStream(r io.Reader) (string, error) {
 			continue
 		}
 		delta := gjson.Get(data, "choices.0.delta")
-		if !gjson.Valid(data) || !delta.Exists() {
+		if !gjson.Valid(data) || !delta.Exists() && !gjson.Get(data, "usage").Exists() {
 			return "", fmt.Errorf("unexpected event: %s", data)
 		}
 		text.WriteString(delta.Get("content").Str)
