@@ -18,6 +18,7 @@ type Model struct {
 	Key    model.Key
 	Meter  *meter.Meter
 	Series *Series
+	Tokens TokenCounter
 	Server *serverinfo.Cache
 
 	activator *Activator

@@ -50,6 +50,9 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool) hi
 	if !w.Live() {
 		return r
 	}
+	if w == w.Model.Variants[0] {
+		r.SavedGPUs = savedGPUs(w.Model)
+	}
 	var v view
 	if whole {
 		d := s.Decisions[w]

@@ -60,8 +60,10 @@ func (a *Handler) collect(ch chan<- prometheus.Metric) {
 		if why := m.Explain(v.traffic(a.poolNote(m.Variants[0], pools, now), now), now); why.Cause != "" {
 			emit(ch, waiting, prometheus.GaugeValue, 1, m.Key.Namespace, m.Key.Name, string(why.Cause))
 		}
+		emit(ch, gpusSaved, prometheus.GaugeValue, savedGPUs(m), m.Key.Namespace, m.Key.Name)
 		if v.local != nil {
 			v.local.Series.Collect(ch)
+			v.collectTokens(ch)
 		}
 	}
 	emit(ch, invalidObjects, prometheus.GaugeValue, invalid)

@@ -87,7 +87,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	}
 	v := a.view(w.Model, now)
 	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held
-	s.Outcomes = a.outcomes(v, now)
+	s.Outcomes, s.Tokens = a.outcomes(v, now), a.tokens(v)
 	s.UsualLoadSeconds = cmp.Or(w.Status().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	if v.decisions != nil {
 		if _, err := a.Scraper.Reading(w); err != nil {

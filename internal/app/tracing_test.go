@@ -59,7 +59,7 @@ func TestHoldIsASpanInTheClientsTrace(t *testing.T) {
 			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://"+c.listen(w, protocol))
 			t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
 			t.Setenv("OTEL_SERVICE_NAME", "front-door")
-			pod := w.pod(nil)
+			pod := w.pod(withUsage)
 			pod.health.Store(http.StatusServiceUnavailable)
 			w.models(pod.entry("m"))
 			a := w.activator(func(c *Config) { c.Tracer = must(tracing.FromEnv(t.Context(), "test")) })
@@ -83,6 +83,11 @@ func TestHoldIsASpanInTheClientsTrace(t *testing.T) {
 			assert.Equal(t, "loading", hold.GetAttributes()[0].GetValue().GetStringValue())
 			assert.LessOrEqual(t, hold.GetEndTimeUnixNano(), forward.GetStartTimeUnixNano())
 			assert.Equal(t, fmt.Sprintf("00-%s-%x-01", traceID, forward.GetSpanId()), pod.last().Header.Get("Traceparent"))
+			numbers := map[string]int64{}
+			for _, a := range request.GetAttributes() {
+				numbers[a.GetKey()] = a.GetValue().GetIntValue()
+			}
+			assert.Subset(t, numbers, map[string]int64{"gen_ai.usage.input_tokens": 20, "gen_ai.usage.output_tokens": 7, "gen_ai.usage.cache_read.input_tokens": 16})
 			assert.Contains(t, c.text, "front-door")
 			assert.NotContains(t, c.text, "secret")
 		})

@@ -68,9 +68,10 @@ func (x *exchange) record(err error) {
 	x.model.Series.Ended(x.status)
 	now := time.Now()
 	x.model.Meter.Ended(now, x.failed(now))
+	used := x.countTokens(err)
 	x.span.Answered(x.status)
 	x.span.End()
-	x.AccessLog.Add(accesslog.Entry{Arrived: x.arrived, Model: x.model.Key, Status: x.status, Held: x.held, OnPod: x.onPod})
+	x.AccessLog.Add(accesslog.Entry{Arrived: x.arrived, Model: x.model.Key, Tenant: x.tenant, Status: x.status, Held: x.held, OnPod: x.onPod, Usage: used})
 }
 
 // failed reports whether a request that has ended went without its answer,
@@ -198,6 +199,7 @@ func (x *exchange) roundTrip(p destination) error {
 		x.answerHeader(resp, p)
 		x.w.WriteHeader(resp.StatusCode)
 	}
+	x.expectUsage(resp, p)
 	if err := x.relay(resp); err != nil {
 		if !x.interrupted(err) {
 			span.Broke()

@@ -25,6 +25,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 	"github.com/rouse-scaler/rouse/internal/proxy/tracing"
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
+	"github.com/rouse-scaler/rouse/internal/proxy/usage"
 )
 
 // Config configures a Handler.
@@ -116,6 +117,9 @@ type exchange struct {
 	holdSpan  *tracing.Span
 	answering atomic.Bool // It may be blocked in a write to the client.
 	status    int         // What the request is counted as.
+
+	servedBy *activator.Model // Nil unless its answer should have token counts.
+	usage    usage.Reader
 }
 
 func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
+	"github.com/rouse-scaler/rouse/internal/proxy/usage"
 )
 
 var errClientGone = errors.New("the client takes no more of the answer")
@@ -30,7 +31,7 @@ var (
 
 // relay passes on the body and the trailers of an answer.
 func (x *exchange) relay(resp upstream.Response) error {
-	out := outlet{w: x.w, multiplexed: x.r.ProtoMajor > 1, flush: resp.ContentLength < 0 || resp.Streamed()}
+	out := outlet{w: x.w, usage: &x.usage, multiplexed: x.r.ProtoMajor > 1, flush: resp.ContentLength < 0 || resp.Streamed()}
 	if out.flush && !resp.Begun && !out.send(nil, true) {
 		return errClientGone
 	}
@@ -62,6 +63,7 @@ func (x *exchange) relay(resp upstream.Response) error {
 // An outlet writes to the client, within readStall.
 type outlet struct {
 	w           http.ResponseWriter
+	usage       *usage.Reader
 	multiplexed bool
 	flush       bool
 	flushed     bool
@@ -76,7 +78,9 @@ func (o *outlet) copy(from io.Reader, buffer []byte, flowing bool) error {
 		n, err := from.Read(buffer)
 		// The end of the answer flushes by itself, with the end of its chunks. But if
 		// that were its first flush, net/http would give a stream a Content-Length.
-		if !o.send(buffer[:n], o.flush && (!o.flushed || !errors.Is(err, io.EOF))) {
+		sent := o.send(buffer[:n], o.flush && (!o.flushed || !errors.Is(err, io.EOF)))
+		o.usage.Feed(buffer[:n]) // Afterwards, so that no chunk waits for it.
+		if !sent {
 			return errClientGone
 		}
 		if err != nil || flowing != (n >= len(smallBuffer{})) {

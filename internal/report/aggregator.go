@@ -19,6 +19,7 @@ type Aggregator struct {
 	AggregatorConfig
 	warmup warmup
 	heard  atomic.Bool
+	tokens *ledger
 
 	mu             sync.RWMutex
 	activators     map[string]*account
@@ -46,10 +47,13 @@ type account struct {
 
 // NewAggregator returns an aggregator that has heard from no one.
 func NewAggregator(cfg AggregatorConfig) *Aggregator {
-	return &Aggregator{AggregatorConfig: cfg, activators: map[string]*account{}, noticesChanged: make(chan struct{})}
+	return &Aggregator{AggregatorConfig: cfg, tokens: newLedger(), activators: map[string]*account{}, noticesChanged: make(chan struct{})}
 }
 
 func (g *Aggregator) record(report *reportv1.ReportRequest, now time.Time) {
+	if report.GetActivator() != g.LocalID {
+		g.tokens.record(report, now)
+	}
 	entries := make(map[model.Key]*entry, len(report.GetModels()))
 	for _, msg := range report.GetModels() {
 		entries[model.Key{Namespace: msg.GetNamespace(), Name: msg.GetModel()}] = decode(msg, report.GetSequence(), now)
@@ -264,6 +268,7 @@ func (g *Aggregator) Reporting(now time.Time) int {
 // Prune forgets the lost activators whose last report can no longer keep any
 // model in t awake, and returns how many they were.
 func (g *Aggregator) Prune(t *catalog.Table, now time.Time) int {
+	g.tokens.prune(t, now)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	before := len(g.activators)

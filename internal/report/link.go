@@ -28,6 +28,8 @@ type link struct {
 	addr     string
 	up       atomic.Bool
 	changes  *model.Changes
+	// tokensSent is the time of the last whole report on the present stream.
+	tokensSent time.Time
 }
 
 func (l *link) log() *zap.Logger { return l.reporter.Log.With(zap.String("scaler", l.addr)) }
@@ -105,6 +107,7 @@ func (l *link) connect(stop context.Context) error {
 // send leaves its errors to receive, which gets the stream's true status.
 func (l *link) send(stream reportv1.ReportService_ReportClient, stop, broken <-chan struct{}) {
 	ticks := time.Tick(interval)
+	l.tokensSent = time.Time{} // The scaler may be a new one.
 	for partial := false; stream.Send(l.reporter.next(l, partial)) == nil; {
 		l.reporter.sent.Add(1)
 		select {

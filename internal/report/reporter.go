@@ -123,7 +123,7 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 	report := &reportv1.ReportRequest{Activator: r.ID, Sequence: r.sequence.Add(1), Partial: partial}
 	now := time.Now()
 	add := func(m *activator.Model) {
-		if msg := encode(m, now); msg != nil {
+		if msg := encode(m, now, l.tokensSent); msg != nil {
 			report.Models = append(report.Models, msg)
 		}
 	}
@@ -131,6 +131,7 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 		for m := range r.Activator.Models() {
 			add(m)
 		}
+		l.tokensSent = now
 		return report
 	}
 	for _, key := range changed {

@@ -22,12 +22,14 @@ const (
 	MaxMessageSize = 64 << 20
 )
 
-// encode returns nil for a model that has no demand to report.
-func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
+// encode returns nil for a model that has nothing to report. It leaves out the
+// tokens if they have not changed since tokensSent.
+func encode(m *activator.Model, now, tokensSent time.Time) *reportv1.ModelDemand {
+	tokens, tokensID := m.Tokens.TotalsIfChanged(tokensSent)
 	s := m.Spec().Settings
 	d, loads := m.Meter.Activity(), m.Loads()
 	if d.InFlight+d.Held+len(loads) == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout &&
-		!m.Meter.Ailing(now) {
+		!m.Meter.Ailing(now) && tokens == nil {
 		return nil
 	}
 	work := m.Work()
@@ -46,6 +48,8 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 		Ejected:     m.Ejected(),
 		Outcomes:    encodeOutcomes(m.Outcomes(now)),
 		LoadMs:      uint64(d.LoadTime.Milliseconds()),
+		Tokens:      encodeTallies(tokens),
+		TokensId:    tokensID,
 	}
 	for name, load := range loads {
 		msg.Pods = append(msg.Pods, &reportv1.PodLoad{Name: name, Open: uint32(load.Open), Draining: load.Draining})

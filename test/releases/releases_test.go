@@ -95,16 +95,38 @@ func TestAccessLogIsRead(t *testing.T) {
 
 func TestAccessLogKeepsItsFields(t *testing.T) {
 	released, _, _ := bytes.Cut(read(t, first, "access.log"), []byte("\n"))
-	log := accesslog.New()
-	log.Add(accesslog.Entry{
+	written := accessLogOf(t, accesslog.Entry{
 		Arrived: gjson.GetBytes(released, "time").Time(), Model: model.Key{Namespace: "default", Name: "meta/llama:8b"},
 		Status: http.StatusOK, Held: 504200 * time.Microsecond, OnPod: 801961 * time.Microsecond,
 	})
+	assert.Subset(t, gjson.ParseBytes(written).Value(), gjson.ParseBytes(released).Value())
+}
+
+func TestTokensInTheAccessLogDoNotChangeItsReplay(t *testing.T) {
+	var without, with []accesslog.Entry
+	for i := range 200 {
+		e := accesslog.Entry{Arrived: time.Unix(1.8e9+int64(i), 0), Model: model.Key{Namespace: "default", Name: "m"}, Status: http.StatusOK, OnPod: 30 * time.Millisecond}
+		without = append(without, e)
+		e.Tenant, e.Usage.Found, e.Usage.Tokens = "team", i%2 == 0, model.Tokens{Input: 90_000, Output: 4000, Cached: 80_000}
+		with = append(with, e)
+	}
+	want, err := trace.Read(bytes.NewReader(accessLogOf(t, without...)), trace.Options{})
+	require.NoError(t, err)
+	got, err := trace.Read(bytes.NewReader(accessLogOf(t, with...)), trace.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
+
+func accessLogOf(t *testing.T, entries ...accesslog.Entry) []byte {
+	log := accesslog.New()
+	for _, e := range entries {
+		log.Add(e)
+	}
 	var written bytes.Buffer
 	ended, end := context.WithCancel(t.Context())
 	end()
 	log.Run(ended, &written, zap.NewNop())
-	assert.Subset(t, gjson.ParseBytes(written.Bytes()).Value(), gjson.ParseBytes(released).Value())
+	return written.Bytes()
 }
 
 // During an upgrade, old and new scalers read each other's decisions.

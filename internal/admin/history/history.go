@@ -42,6 +42,8 @@ type Reading struct {
 	Level
 	// Replicas counts those that are not ready too.
 	Replicas int
+	// SavedGPUs is what the object would take, if it is at zero, to stay up.
+	SavedGPUs float64
 	// Secondary marks a variant or role whose requests count for another object.
 	Secondary bool
 	// WakeStarted is zero unless a wake is under way.
@@ -56,6 +58,7 @@ type History struct {
 	began  time.Time
 	last   time.Time
 	total  track
+	saved  float64              // GPU-hours.
 	tracks map[model.Ref]*track // Only of objects that have been used.
 	wakes  []*wake              // The oldest first.
 	gaps   []Gap                // Likewise. The first is the time before the first reading.
@@ -87,6 +90,7 @@ func (h *History) Record(now time.Time, readings iter.Seq[Reading]) {
 	}
 	var sum Level
 	for r := range readings {
+		h.saved += r.SavedGPUs * hours
 		t := h.tracks[r.Object]
 		if t == nil {
 			if r.Level == (Level{}) && r.Replicas == 0 && r.WakeStarted.IsZero() {

@@ -17,6 +17,8 @@ type Report struct {
 	Objects map[string]Timeline `json:"objects"` // Of those asked for, the ones that have been used.
 	Wakes   []Wake              `json:"wakes"`   // The latest first.
 	Gaps    []Gap               `json:"gaps"`
+	// SavedGPUHours is what all objects have saved by being at zero.
+	SavedGPUHours float64 `json:"savedGPUHours"`
 }
 
 // A Gap is a time with no readings, as while the process starts or is frozen.
@@ -47,7 +49,7 @@ func (h *History) Report(now time.Time, objects []model.Ref) Report {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	r := Report{Now: now.Sub(h.began).Seconds(), Total: h.total.timeline(), Objects: map[string]Timeline{}, Wakes: []Wake{}}
-	r.Started, r.Gaps = h.began, slices.Clone(h.gaps)
+	r.Started, r.Gaps, r.SavedGPUHours = h.began, slices.Clone(h.gaps), h.saved
 	if h.gaps == nil || now.Sub(h.last) >= minGap {
 		r.Gaps = append(r.Gaps, Gap{h.last.Sub(h.began).Seconds(), r.Now})
 	}

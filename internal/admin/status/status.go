@@ -95,6 +95,8 @@ type Model struct {
 	PutToSleep bool      `json:"putToSleep,omitempty"`
 
 	Outcomes Outcomes `json:"outcomes,omitzero"`
+	// Tokens are those of the whole model, so each of its variants has the same.
+	Tokens []Tokens `json:"tokens,omitempty"`
 	// Attention is absent unless someone should look at the model.
 	Attention *Attention `json:"attention,omitempty"`
 
@@ -113,6 +115,16 @@ type Outcomes struct {
 	Failed         int     `json:"failed"`
 	Answered       int     `json:"answered"`
 	Slow           int     `json:"slow"`
+}
+
+// Tokens is what one tenant has used of a model, as in model.Tally.
+type Tokens struct {
+	Tenant       string `json:"tenant"`
+	Input        uint64 `json:"input"`
+	Output       uint64 `json:"output"`
+	Cached       uint64 `json:"cached"`
+	Answers      uint64 `json:"answers"`
+	WithoutUsage uint64 `json:"withoutUsage"`
 }
 
 // Attention is the gravest thing that is wrong with a model.

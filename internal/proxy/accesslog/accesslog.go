@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/proxy/usage"
 )
 
 // version is that of the format. Fields may be added without changing it.
@@ -22,10 +23,12 @@ const version = 1
 type Entry struct {
 	Arrived time.Time
 	Model   model.Key
+	Tenant  string
 	Status  int
 	Held    time.Duration
 	// OnPod is zero for a request that never reached one.
 	OnPod time.Duration
+	Usage usage.Result
 }
 
 // A Log never makes a request wait for the disk. If that cannot keep up, it
@@ -87,9 +90,21 @@ type record struct {
 	Status    int       `json:"status"`
 	Held      float64   `json:"held"`
 	Duration  float64   `json:"duration,omitempty"`
+	Tenant    string    `json:"tenant"`
+	// These are absent if the answer had no usage, which is not the same as zero.
+	Input  *uint64 `json:"input_tokens,omitempty"`
+	Output *uint64 `json:"output_tokens,omitempty"`
+	Cached *uint64 `json:"cached_tokens,omitempty"`
 }
 
 func line(e Entry) record {
 	seconds := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
-	return record{version, e.Arrived.UTC(), e.Model.Namespace, e.Model.Name, e.Status, seconds(e.Held), seconds(e.OnPod)}
+	r := record{
+		Version: version, Time: e.Arrived.UTC(), Namespace: e.Model.Namespace, Model: e.Model.Name,
+		Status: e.Status, Held: seconds(e.Held), Duration: seconds(e.OnPod), Tenant: e.Tenant,
+	}
+	if u := e.Usage; u.Found {
+		r.Input, r.Output, r.Cached = &u.Input, &u.Output, &u.Cached
+	}
+	return r
 }

@@ -93,6 +93,17 @@ func (s *Span) Answered(status int) {
 	}
 }
 
+// Used records the tokens of the answer.
+func (s *Span) Used(t model.Tokens) {
+	if s != nil {
+		s.span.SetAttributes(
+			attribute.Int64("gen_ai.usage.input_tokens", int64(t.Input)),
+			attribute.Int64("gen_ai.usage.output_tokens", int64(t.Output)),
+			attribute.Int64("gen_ai.usage.cache_read.input_tokens", int64(t.Cached)),
+		)
+	}
+}
+
 // Broke records that the answer broke off.
 func (s *Span) Broke() {
 	if s != nil {

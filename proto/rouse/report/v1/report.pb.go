@@ -129,7 +129,13 @@ type ModelDemand struct {
 	// Time since a request last arrived. If it is absent, idle_ms stands for it.
 	ArrivalMs *uint64 `protobuf:"varint,16,opt,name=arrival_ms,json=arrivalMs,proto3,oneof" json:"arrival_ms,omitempty"`
 	// Absent if there is nothing to tell, and from activators of earlier releases.
-	Outcomes      *Outcomes `protobuf:"bytes,17,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
+	Outcomes *Outcomes `protobuf:"bytes,17,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
+	// Sent in the first report of a stream, and then only after a change, even if
+	// the model is idle by then. If it is absent, the last totals stand.
+	Tokens []*Tokens `protobuf:"bytes,18,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// Changes when those totals start again from zero, as for a model that was
+	// deleted and has come back.
+	TokensId      uint64 `protobuf:"fixed64,19,opt,name=tokens_id,json=tokensId,proto3" json:"tokens_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +289,107 @@ func (x *ModelDemand) GetOutcomes() *Outcomes {
 	return nil
 }
 
+func (x *ModelDemand) GetTokens() []*Tokens {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *ModelDemand) GetTokensId() uint64 {
+	if x != nil {
+		return x.TokensId
+	}
+	return 0
+}
+
+// The tokens of all the answers that one tenant has had from a model.
+type Tokens struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Input  uint64                 `protobuf:"varint,2,opt,name=input,proto3" json:"input,omitempty"`
+	Output uint64                 `protobuf:"varint,3,opt,name=output,proto3" json:"output,omitempty"`
+	// The part of input that came from a cache.
+	Cached  uint64 `protobuf:"varint,4,opt,name=cached,proto3" json:"cached,omitempty"`
+	Answers uint64 `protobuf:"varint,5,opt,name=answers,proto3" json:"answers,omitempty"`
+	// The answers whose tokens are missing, in whole or in part.
+	WithoutUsage  uint64 `protobuf:"varint,6,opt,name=without_usage,json=withoutUsage,proto3" json:"without_usage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tokens) Reset() {
+	*x = Tokens{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tokens) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tokens) ProtoMessage() {}
+
+func (x *Tokens) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
+func (*Tokens) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Tokens) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Tokens) GetInput() uint64 {
+	if x != nil {
+		return x.Input
+	}
+	return 0
+}
+
+func (x *Tokens) GetOutput() uint64 {
+	if x != nil {
+		return x.Output
+	}
+	return 0
+}
+
+func (x *Tokens) GetCached() uint64 {
+	if x != nil {
+		return x.Cached
+	}
+	return 0
+}
+
+func (x *Tokens) GetAnswers() uint64 {
+	if x != nil {
+		return x.Answers
+	}
+	return 0
+}
+
+func (x *Tokens) GetWithoutUsage() uint64 {
+	if x != nil {
+		return x.WithoutUsage
+	}
+	return 0
+}
+
 // How a model's requests are faring. It is shown to people, and sizes nothing.
 type Outcomes struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -302,7 +409,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +421,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +434,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Outcomes) GetHoldMs() uint64 {
@@ -384,7 +491,7 @@ type PodLoad struct {
 
 func (x *PodLoad) Reset() {
 	*x = PodLoad{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +503,7 @@ func (x *PodLoad) String() string {
 func (*PodLoad) ProtoMessage() {}
 
 func (x *PodLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +516,7 @@ func (x *PodLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
 func (*PodLoad) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PodLoad) GetName() string {
@@ -446,7 +553,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +565,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +578,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -500,7 +607,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +619,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +632,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -560,7 +667,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +679,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +692,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -641,7 +748,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +760,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +773,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -699,7 +806,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xe3\x04\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xb1\x05\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -719,12 +826,21 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x04pods\x18\x0f \x03(\v2\x18.rouse.report.v1.PodLoadR\x04pods\x12\"\n" +
 	"\n" +
 	"arrival_ms\x18\x10 \x01(\x04H\x02R\tarrivalMs\x88\x01\x01\x125\n" +
-	"\boutcomes\x18\x11 \x01(\v2\x19.rouse.report.v1.OutcomesR\boutcomesB\n" +
+	"\boutcomes\x18\x11 \x01(\v2\x19.rouse.report.v1.OutcomesR\boutcomes\x12/\n" +
+	"\x06tokens\x18\x12 \x03(\v2\x17.rouse.report.v1.TokensR\x06tokens\x12\x1b\n" +
+	"\ttokens_id\x18\x13 \x01(\x06R\btokensIdB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
 	"_waking_msB\r\n" +
-	"\v_arrival_ms\"\xa0\x01\n" +
+	"\v_arrival_ms\"\xa5\x01\n" +
+	"\x06Tokens\x12\x16\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05input\x18\x02 \x01(\x04R\x05input\x12\x16\n" +
+	"\x06output\x18\x03 \x01(\x04R\x06output\x12\x16\n" +
+	"\x06cached\x18\x04 \x01(\x04R\x06cached\x12\x18\n" +
+	"\aanswers\x18\x05 \x01(\x04R\aanswers\x12#\n" +
+	"\rwithout_usage\x18\x06 \x01(\x04R\fwithoutUsage\"\xa0\x01\n" +
 	"\bOutcomes\x12\x17\n" +
 	"\ahold_ms\x18\x01 \x01(\x04R\x06holdMs\x12\x1d\n" +
 	"\n" +
@@ -772,34 +888,36 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
-	(*Outcomes)(nil),       // 2: rouse.report.v1.Outcomes
-	(*PodLoad)(nil),        // 3: rouse.report.v1.PodLoad
-	(*Usage)(nil),          // 4: rouse.report.v1.Usage
-	(*ReportResponse)(nil), // 5: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 6: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 7: rouse.report.v1.PeerUsage
-	nil,                    // 8: rouse.report.v1.Usage.PodsEntry
+	(*Tokens)(nil),         // 2: rouse.report.v1.Tokens
+	(*Outcomes)(nil),       // 3: rouse.report.v1.Outcomes
+	(*PodLoad)(nil),        // 4: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 5: rouse.report.v1.Usage
+	(*ReportResponse)(nil), // 6: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 7: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 8: rouse.report.v1.PeerUsage
+	nil,                    // 9: rouse.report.v1.Usage.PodsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
-	1, // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	4, // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	3, // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	2, // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
-	8, // 4: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	7, // 5: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	6, // 6: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	4, // 7: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	0, // 8: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	5, // 9: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	9, // [9:10] is the sub-list for method output_type
-	8, // [8:9] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
+	5,  // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	4,  // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	3,  // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	2,  // 4: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
+	9,  // 5: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	8,  // 6: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	7,  // 7: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	5,  // 8: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	0,  // 9: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	6,  // 10: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	10, // [10:11] is the sub-list for method output_type
+	9,  // [9:10] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -814,7 +932,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
