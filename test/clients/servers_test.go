@@ -56,15 +56,19 @@ const llamaContext = 16384
 
 // llamaServer serves the model "tiny" or "embed". It is not started.
 func llamaServer(t *testing.T, model string) *server {
+	return llamaServerWith(t, model, "--no-cache-prompt")
+}
+
+func llamaServerWith(t *testing.T, model string, flags ...string) *server {
 	addr := cluster.FreeAddr()
 	args := []string{
 		"--offline", "--host", addr.Addr().String(), "--port", strconv.Itoa(int(addr.Port())), "--threads", "1", "--parallel", "2",
-		"--ctx-size", strconv.Itoa(2 * llamaContext), "--no-cache-prompt", "--alias", model, "--model", installed(t, "models/"+model+".gguf"),
+		"--ctx-size", strconv.Itoa(2 * llamaContext), "--alias", model, "--model", installed(t, "models/"+model+".gguf"),
 	}
 	if model == "embed" {
 		args = append(args, "--embeddings")
 	}
-	return process(t, &server{model: model, addr: addr.String()}, "llama-server", nil, args...)
+	return process(t, &server{model: model, addr: addr.String()}, "llama-server", nil, append(args, flags...)...)
 }
 
 const ollamaContext = 2048
