@@ -149,6 +149,9 @@ func (m monitored) checkPanels(c *assert.CollectT, board dashboard) {
 		require.Len(c, samples, 1, want.target)
 		assert.Equal(c, want.value, samples[0].Value, want.target)
 	}
+	saved := m.query(c, exprs["GPU-hours saved A"], "waiter")
+	require.Len(c, saved, 1)
+	assert.Positive(c, saved[0].Value)
 }
 
 func (m monitored) checkVariables(board dashboard) {

@@ -300,13 +300,110 @@ data:
           "fieldConfig": {"defaults": {"unit": "reqps", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "sum by (reason) (rate(rouse_errors_total[$__rate_interval]))", "legendFormat": "{{reason}}"}]
         },
-        {"id": 19, "type": "row", "title": "Pools", "gridPos": {"x": 0, "y": 38, "w": 24, "h": 1}},
+        {"id": 27, "type": "row", "title": "Tokens and savings", "gridPos": {"x": 0, "y": 38, "w": 24, "h": 1}},
+        {
+          "id": 28,
+          "type": "stat",
+          "title": "GPU-hours saved",
+          "description": "Against each model staying up at minReplicasOnWake, over the time range shown. Outside a pool, a replica counts as one GPU.",
+          "gridPos": {"x": 0, "y": 39, "w": 8, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"decimals": 1, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum_over_time(sum(max by (namespace, model_name) (rouse_saved_gpus{namespace=~\"$namespace\", model_name=~\"$model\"}))[$__range:15s]) * 15 / 3600",
+              "instant": true
+            }
+          ]
+        },
+        {
+          "id": 29,
+          "type": "stat",
+          "title": "Tokens",
+          "description": "Input and output, over the time range shown.",
+          "gridPos": {"x": 8, "y": 39, "w": 8, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(increase(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type!=\"cached\"}[$__range]))",
+              "instant": true
+            }
+          ]
+        },
+        {
+          "id": 30,
+          "type": "stat",
+          "title": "Answers without usage",
+          "description": "Their tokens are missing from these panels, in whole or in part. Over the time range shown.",
+          "gridPos": {"x": 16, "y": 39, "w": 8, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"decimals": 0, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(increase(rouse_answers_without_usage_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range]))",
+              "instant": true
+            }
+          ]
+        },
+        {
+          "id": 31,
+          "type": "timeseries",
+          "title": "Tokens by model",
+          "description": "Per second, counted when each answer ends.",
+          "gridPos": {"x": 0, "y": 43, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace, model_name, type) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type!=\"cached\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}}/{{model_name}} {{type}}"
+            }
+          ]
+        },
+        {
+          "id": 32,
+          "type": "timeseries",
+          "title": "Tokens by tenant",
+          "description": "Per second, counted when each answer ends.",
+          "gridPos": {"x": 8, "y": 43, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (tenant, type) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type!=\"cached\"}[$__rate_interval]))",
+              "legendFormat": "{{tenant}} {{type}}"
+            }
+          ]
+        },
+        {
+          "id": 33,
+          "type": "timeseries",
+          "title": "Input cached",
+          "description": "The share of input tokens that came from the servers' prefix caches.",
+          "gridPos": {"x": 16, "y": 43, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "percentunit", "min": 0, "max": 1}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"cached\"}[$__rate_interval])) / sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"input\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}}/{{model_name}}"
+            }
+          ]
+        },
+        {"id": 19, "type": "row", "title": "Pools", "gridPos": {"x": 0, "y": 51, "w": 24, "h": 1}},
         {
           "id": 20,
           "type": "timeseries",
           "title": "GPUs",
           "description": "Each pool's size, and how much of it Rouse asks for.",
-          "gridPos": {"x": 0, "y": 39, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 52, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -319,7 +416,7 @@ data:
           "type": "timeseries",
           "title": "Holders",
           "description": "GPUs granted to each ScaledObject.",
-          "gridPos": {"x": 8, "y": 39, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 52, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -335,7 +432,7 @@ data:
           "type": "timeseries",
           "title": "Line",
           "description": "Each waiting ScaledObject's place; 1 is next.",
-          "gridPos": {"x": 16, "y": 39, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 52, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -346,13 +443,13 @@ data:
             }
           ]
         },
-        {"id": 23, "type": "row", "title": "Rouse", "gridPos": {"x": 0, "y": 47, "w": 24, "h": 1}},
+        {"id": 23, "type": "row", "title": "Rouse", "gridPos": {"x": 0, "y": 60, "w": 24, "h": 1}},
         {
           "id": 24,
           "type": "timeseries",
           "title": "Links",
           "description": "The fewest that any one process has.",
-          "gridPos": {"x": 0, "y": 48, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 61, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -366,7 +463,7 @@ data:
           "type": "timeseries",
           "title": "Buffered bodies",
           "description": "Out of --max-buffered.",
-          "gridPos": {"x": 8, "y": 48, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 61, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "bytes", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "rouse_buffered_bytes", "legendFormat": "{{instance}}"}]
@@ -376,7 +473,7 @@ data:
           "type": "timeseries",
           "title": "Memory",
           "description": "Resident, for each of Rouse's processes.",
-          "gridPos": {"x": 16, "y": 48, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 61, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "bytes", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "process_resident_memory_bytes and rouse_catalog_up", "legendFormat": "{{instance}}"}]

@@ -53,6 +53,10 @@ func crowdedStatus() status.Status {
 		m := status.Model{Namespace: "team", Name: name, Model: name, Pool: "main", State: status.Asleep, DesiredReplicas: new(0)}
 		if i < 8 {
 			m.State, m.ReadyReplicas, m.DesiredReplicas = status.Ready, 1, new(1)
+			m.Tokens = []status.Tokens{
+				{Tenant: "customer-support-europe-west", Input: 123_456_789_012 >> i, Output: 9_876_543_210 >> i, Cached: 45_678_901_234 >> i, Answers: 12_345_678},
+				{Tenant: `<img src=x>`, Input: 1000, Output: 200, Answers: 1200, WithoutUsage: 1100},
+			}
 			pool.Holders = append(pool.Holders, status.Holder{Object: "team/" + name, GPUs: 1, Draining: i == 7})
 		}
 		s.Models = append(s.Models, m)
@@ -84,6 +88,8 @@ func crowded(b *browser) {
 	assert.Equal(b, "8 of 9 GPUs granted, 1 held by stopping pods", b.eval(`$("[data-part=use]").innerText`))
 	assert.Equal(b, "123456789", b.eval(`texts(".gauge .share").join("")`))
 	assert.Regexp(b, `(?s)^1\s+\S+support-0\s+1 GPU\s.*8\s+\S+support-7\s+1 GPU, giving way\s+9\s+\S+support-8\s+1 GPU, stopping$`, b.eval(`$(".holders").innerText`))
+	assert.Equal(b, "All 16, of which the largest 15 are shown", b.eval(`$("#token-sum th").innerText`))
+	assert.Contains(b, b.eval(`texts("[data-part=tenant]")`), `<img src=x>`)
 
 	look := func(link string) {
 		for _, width := range []int64{1280, 360} {

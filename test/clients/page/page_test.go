@@ -35,6 +35,7 @@ func TestInABrowser(t *testing.T) {
 		run  func(*browser)
 	}{
 		{"a wake is shown and remembered", wake},
+		{"tokens and savings", tokensAndSavings},
 		{"names stay text", hostileNames},
 		{"a thousand models", thousandModels},
 		{"behind a proxy that fails", behindAProxy},

@@ -1,6 +1,7 @@
 const formats = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
 
 export const number = (n) => formats[n >= 100 ? 0 : n >= 10 ? 1 : n >= 0.1 ? 2 : 3].format(n);
+export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 // sentence leaves a first word alone if it looks like a setting or a path.
 export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());

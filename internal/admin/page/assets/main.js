@@ -4,6 +4,7 @@ import { duration, number, precise, sentence } from "./format.js";
 import { Models, idOf } from "./models.js";
 import { Plots, upToDate } from "./plot.js";
 import { drawPools } from "./pools.js";
+import { drawTokens } from "./tokens.js";
 
 const total = new Plots(byId("total"));
 const warnings = new List(byId("warnings"), "warning");
@@ -57,6 +58,7 @@ function draw() {
   total.draw(history && upToDate(history.total, now, view), view, partial);
   models.choose(status);
   models.draw(history, view, partial);
+  drawTokens(distinctOf(status.models.filter((m) => m.tokens)));
   drawPools(status.pools, nameOf);
   drawWakes(history, nameOf);
 }
@@ -69,9 +71,11 @@ function viewOf({ now, gaps }) {
 
 const sum = (list, of) => list.reduce((n, m) => n + (of(m) ?? 0), 0);
 
+// Variants each show the requests of the model that they share.
+const distinctOf = (all) => [...new Map(all.map((m) => [`${m.namespace}/${m.model}`, m])).values()];
+
 function drawTiles({ models: all, partial }, history) {
-  // Variants each show the requests of the model that they share.
-  const distinct = [...new Map(all.map((m) => [`${m.namespace}/${m.model}`, m])).values()];
+  const distinct = distinctOf(all);
   const troubled = all.filter((m) => m.attention).length;
   const tiles = {
     "ready-models": number(all.filter((m) => m.state === "ready").length),
@@ -82,6 +86,8 @@ function drawTiles({ models: all, partial }, history) {
     desired: partial ? "as seen from here" : `of ${number(sum(all, (m) => m.desiredReplicas))} desired`,
     hours: history ? number(history.total.replicaHours) : "–",
     uptime: history ? `in ${duration(history.now)}` : "",
+    saved: history ? number(history.savedGPUHours ?? 0) : "–",
+    "saved-span": history ? `in ${duration(history.now)}, against staying up` : "",
   };
   for (const [id, text] of Object.entries(tiles)) setText(byId(id), text);
   byId("all-models").classList.toggle("warn", troubled > 0);
@@ -108,9 +114,9 @@ function drawWakes(history, nameOf) {
   });
 }
 
-byId("range").oninput = () => feed.status && draw();
+byId("range").oninput = byId("token-filter").oninput = () => feed.status && draw();
 document.onkeydown = (event) => {
-  if (event.key !== "/" || event.target === byId("filter") || event.ctrlKey || event.metaKey) return;
+  if (event.key !== "/" || event.target.type === "search" || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   byId("filter").focus();
 };
