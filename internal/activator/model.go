@@ -79,6 +79,9 @@ func (m *Model) Wake() (err error) {
 	return err
 }
 
+// GiveUp ends a wake that has failed. A request that is still held starts another.
+func (m *Model) GiveUp() { m.update(m.Meter.GiveUp) }
+
 // SetPeers sets what the other activators use of the model's pods.
 func (m *Model) SetPeers(peers model.Usage) { m.update(func() { m.dispatcher.SetPeers(peers) }) }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/admin/history"
 	"github.com/rouse-scaler/rouse/internal/admin/page"
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -33,6 +34,11 @@ type Config struct {
 	// should get no traffic.
 	CatalogErr, Ready func() error
 	Actuators         []Actuator
+
+	// SetOrders is set under "rouse serve", which takes orders on this port.
+	// Loopback says that it then listens for this machine alone.
+	SetOrders func(model.Ref, model.Orders) error
+	Loopback  bool
 
 	Version  string
 	Registry *prometheus.Registry
@@ -70,8 +76,11 @@ func New(cfg Config) *Handler {
 	})
 	mux.Handle("GET /metrics", a.settled(promhttp.HandlerFor(a.Registry, promhttp.HandlerOpts{})))
 	mux.Handle("GET /metrics/{namespace}/{model...}", a.settled(http.HandlerFunc(a.modelMetrics)))
-	mux.Handle("GET /api/v1/models", a.settled(http.HandlerFunc(a.status)))
+	mux.Handle("GET /api/v1/models", a.private(a.settled(http.HandlerFunc(a.status))))
 	mux.HandleFunc("GET /page/history", a.past)
+	if a.SetOrders != nil {
+		mux.HandleFunc("POST "+status.OrdersPath, a.order)
+	}
 	page.Register(mux)
 	a.Handler = mux
 	return a

@@ -73,7 +73,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		Namespace: w.Ref.Namespace, Name: w.Ref.Name, Model: w.Settings.Model, Pool: w.Settings.Pool, State: status.Unavailable,
 		Replicas: w.Status().Replicas, MinReplicasOnWake: w.Settings.MinReplicasOnWake, MaxReplicas: w.Settings.MaxReplicas,
 		Aliases: slices.Concat(w.Settings.Aliases, w.Settings.RenamedAliases), Hosts: w.Settings.Hosts, PathPrefix: w.Settings.PathPrefix,
-		Health: health(w), Warnings: w.Warnings,
+		Health: health(w), Warnings: w.Warnings, Local: w.Command != nil, Failure: (*status.Failure)(w.Status().Failure),
 	}
 	if err := w.Problem(); err != nil {
 		s.Error = err.Error()
@@ -179,7 +179,7 @@ func (a *Handler) ejected(w *catalog.Workload, v view, now time.Time) (addrs []s
 }
 
 func health(w *catalog.Workload) *status.Health {
-	if w.Status().Static {
+	if w.Status().Static || w.Command != nil {
 		return nil
 	}
 	problems := w.Status().Problems

@@ -1,4 +1,4 @@
-// Package app builds the activator and the scaler from their parts. Their
+// Package app builds the activator, the scaler and "rouse serve" from their parts. Their
 // commands, the demo and the tests all start them through Run.
 package app
 
@@ -18,6 +18,8 @@ type Config struct {
 
 	Log     *zap.Logger
 	Network Network
+	// Output, if set, is given each line that a model's command prints. It must not block.
+	Output func(name, line string)
 	// Tracer may be nil. The program closes it.
 	Tracer *tracing.Tracer
 }

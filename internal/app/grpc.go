@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/rouse-scaler/rouse/internal/app/certs"
+	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
@@ -56,6 +57,9 @@ func (p *process) startGRPC(service *scaler.Service, stopping chan struct{}) err
 	listener, err := p.listen("grpc-listen", p.GRPCListen)
 	if err != nil {
 		return err
+	}
+	if p.Program == config.Serve && p.GRPCClientCAFile == "" {
+		p.warnIfOpen(listener, "the gRPC port is open to other machines, whose reports can start models; give --grpc-client-ca-file")
 	}
 	server := grpc.NewServer(grpc.Creds(creds), grpc.MaxRecvMsgSize(report.MaxMessageSize),
 		// KEDA sends no pings, and a load balancer may drop a silent connection.

@@ -3,10 +3,12 @@ package app
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
@@ -38,38 +40,42 @@ func Main(program config.Program) int {
 		return 0
 	}
 
-	if program == config.Scaler && os.Getenv("GOGC") == "" {
-		// Most of a scaler's memory is the stacks of idle streams, which the
-		// collector would otherwise match with as much garbage.
-		debug.SetGCPercent(50)
-	}
-	if program == config.Activator && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(o.MaxMemory()) * 9 / 10) // Or garbage alone could take it past that.
-	}
-	o.Log = newLogger(o.LogLevel)
-	zap.RedirectStdLog(o.Log)
-	klog.SetLogger(zapr.NewLogger(o.Log.Named("client-go")))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if program == config.Activator {
-		o.Tracer, err = tracing.FromEnv(ctx, config.Version())
-	}
-	if err == nil {
-		err = Run(ctx, o)
-	}
-	if err != nil {
+	o.Log = NewLogger(o.LogLevel, zapcore.NewJSONEncoder, os.Stderr)
+	if err := RunProcess(ctx, o); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
 		return 1
 	}
 	return 0
 }
 
-func newLogger(level zapcore.Level) *zap.Logger {
-	c := zap.NewProductionConfig() // JSON, and sampled under a flood.
-	c.Level.SetLevel(level)
-	c.EncoderConfig.EncodeTime = zapcore.ISO8601TimeEncoder
-	c.EncoderConfig.EncodeDuration = zapcore.StringDurationEncoder
-	c.DisableCaller, c.DisableStacktrace = true, true
-	return zap.Must(c.Build())
+// RunProcess is Run for a program that has its process to itself. It also sets up
+// the garbage collector, tracing and the libraries' logs.
+func RunProcess(ctx context.Context, o Config) (err error) {
+	if o.Program == config.Scaler && os.Getenv("GOGC") == "" {
+		// Most of a scaler's memory is the stacks of idle streams, which the
+		// collector would otherwise match with as much garbage.
+		debug.SetGCPercent(50)
+	}
+	if o.Program.TakesTraffic() && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(o.MaxMemory()) * 9 / 10) // Or garbage alone could take it past that.
+	}
+	zap.RedirectStdLog(o.Log)
+	klog.SetLogger(zapr.NewLogger(o.Log.Named("client-go")))
+	if o.Program.TakesTraffic() {
+		if o.Tracer, err = tracing.FromEnv(ctx, config.Version()); err != nil {
+			return err
+		}
+	}
+	return Run(ctx, o)
+}
+
+// NewLogger returns a logger that is sampled under a flood.
+func NewLogger(level zapcore.Level, encoder func(zapcore.EncoderConfig) zapcore.Encoder, out io.Writer) *zap.Logger {
+	c := zap.NewProductionEncoderConfig()
+	c.EncodeTime, c.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	core := zapcore.NewCore(encoder(c), zapcore.Lock(zapcore.AddSync(out)), level)
+	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, 100, 100))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
 	"github.com/rouse-scaler/rouse/internal/admin"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/cleanup"
 	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/kube"
@@ -38,6 +39,7 @@ type process struct {
 	cluster   *kube.Client // Nil with a model file.
 	catalog   *catalog.Catalog
 	source    source
+	file      *file.Source // The source, if it is a model file.
 	activator *activator.Activator
 	reporter  *report.Reporter
 	scaling
@@ -76,12 +78,13 @@ func (p *process) build() (err error) {
 			return err
 		}
 	}
-	p.Models.PoolsElsewhere, p.Models.CountOnly = p.GRPCListen == "", p.Mirror
+	decides := p.GRPCListen != "" || p.Program == config.Serve
+	p.Models.PoolsElsewhere, p.Models.CountOnly = !decides, p.Mirror
 	p.catalog = catalog.New(p.Log)
-	if p.Program == config.Activator {
+	if p.Program.TakesTraffic() {
 		p.newActivator()
 	}
-	if p.GRPCListen != "" {
+	if decides {
 		p.newScaling()
 	}
 	if len(p.ReportTo) > 0 {
@@ -158,6 +161,10 @@ func (p *process) startAdmin() error {
 	cfg := admin.Config{
 		Catalog: p.catalog, Activator: p.activator, Reporter: p.reporter, Aggregator: p.aggregator, Autoscaler: p.autoscaler, Scraper: p.scraper,
 		CatalogErr: p.source.Err, Actuators: p.actuatorErrors(), Ready: p.ready, Version: config.Version(), Registry: p.registry,
+	}
+	if p.Program == config.Serve {
+		cfg.SetOrders, cfg.Loopback = p.setOrders, onLoopback(listener)
+		p.warnIfOpen(listener, "the admin port is open to other machines and has no keys; they can read the status, with the output of failed commands")
 	}
 	p.admin = admin.New(cfg)
 	server := p.httpServer(p.admin)

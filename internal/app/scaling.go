@@ -14,7 +14,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/scaler"
 )
 
-// scaling is the parts of a process that answers KEDA.
+// scaling is the parts of a process that decides on replicas.
 type scaling struct {
 	changes    *model.Changes
 	aggregator *report.Aggregator
@@ -53,7 +53,7 @@ func (p *process) newScaling() {
 	}
 }
 
-// startScaling gives the autoscaler its actuators, and opens the gRPC port.
+// startScaling gives the autoscaler its actuators, and opens the gRPC port if there is one.
 func (p *process) startScaling() error {
 	stopping := make(chan struct{})
 	keda := scaler.Config{
@@ -69,6 +69,9 @@ func (p *process) startScaling() error {
 		keda.Floor, out.Actuators = p.downscaler.Floor, append(out.Actuators, p.downscaler)
 		p.pruners = append(p.pruners, p.downscaler.Prune)
 		p.onStop(p.downscaler.Wait)
+	}
+	if p.Program == config.Serve {
+		out.Actuators = append(out.Actuators, p.startSupervisor())
 	}
 	service := scaler.New(keda)
 	out.Actuators = append(out.Actuators, service)
@@ -86,6 +89,9 @@ func (p *process) startScaling() error {
 	p.background(p.aggregator.Run)
 	p.background(p.scraper.Run)
 	p.background(func(ctx context.Context) { p.autoscaler.Run(ctx, out) })
+	if p.GRPCListen == "" {
+		return nil
+	}
 	return p.startGRPC(service, stopping)
 }
 

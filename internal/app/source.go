@@ -24,7 +24,7 @@ type source interface {
 func (p *process) startSource() error {
 	if p.ModelFile != "" {
 		s := &file.Source{Path: p.ModelFile, Defaults: p.Models, Catalog: p.catalog, Check: probe.New(p.Network.Dial).Check}
-		p.source = s
+		p.source, p.file = s, s
 		p.background(s.Run)
 		return p.follow(s.Load, p.ModelFile)
 	}

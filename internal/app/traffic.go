@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/app/certs"
+	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/proxy"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
@@ -65,6 +66,9 @@ func (p *process) startTraffic() error {
 	listener, err := p.listen("listen", p.Listen)
 	if err != nil {
 		return err
+	}
+	if p.Program == config.Serve && keys == nil {
+		p.warnIfOpen(listener, "the models are open to other machines with no key; give --api-keys-file")
 	}
 	listener = socket.Listener{Listener: listener}
 	if secure != nil {

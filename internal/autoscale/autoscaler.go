@@ -170,9 +170,9 @@ func (a *Autoscaler) sweep(s *Sweep, apply func(Decision)) {
 func (*Autoscaler) TableChanged(*catalog.Table) {}
 
 // StatusChanged reacts to pods that may shift demand to another variant, free room
-// in a pool, or be the next step of a scale-down.
+// in a pool, be the next step of a scale-down, or show that a command has failed.
 func (a *Autoscaler) StatusChanged(w *catalog.Workload) {
-	if w.Settings.NeedsPodCounts() || w.Group != nil || w.Scale.Down.Some != model.NoRemoval {
+	if w.Settings.NeedsPodCounts() || w.Group != nil || w.Scale.Down.Some != model.NoRemoval || w.Command != nil {
 		a.config.Changes.Add(w.SizedBy.Key)
 	}
 }

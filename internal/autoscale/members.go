@@ -77,14 +77,14 @@ func (a *Autoscaler) dormant(group catalog.Group, now time.Time) bool {
 func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	root, inPool := group[0], group.PoolSettings()
 	m := pool.Member{
-		ID: group.ID(), Ready: true,
+		ID: group.ID(), Ready: true, Local: root.Command != nil,
 		Priority: inPool.Priority, MinStay: inPool.MinStay, MaxWait: inPool.MaxWait, WakeTimeout: root.Settings.WakeTimeout,
 	}
 	for _, w := range group {
 		counts := w.Status().Counts
 		m.Parts = append(m.Parts, pool.Part{
 			Name: w.Ref.Name, Pool: w.Settings.Pool, GPUs: w.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
-			Surge: w.Status().Surge(),
+			Surge: w.Status().Surge(), Devices: w.Status().Devices,
 		})
 		m.Ready = m.Ready && (counts.Ready > 0 || w.Missing != nil)
 	}
@@ -115,7 +115,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		pinned = max(pinned, m.Parts[0].Running)
 	}
 	want := max(desired.Replicas, pinned)
-	if inPool.Resident && root.Settings.Resident && desired.Reason.Activity != policy.Slept {
+	if inPool.Resident && root.Settings.Resident && desired.Reason.Activity != policy.Slept && desired.Reason.Activity != policy.Failed {
 		want = max(want, root.Settings.MinReplicasOnWake)
 	}
 	// KEDA wakes it straight to first replicas, so level 1 is all of those, and each further level adds one.

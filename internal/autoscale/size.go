@@ -13,10 +13,15 @@ import (
 // Desired returns what a live workload would get if room in its pool were no matter.
 func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
 	d := a.needed(w, demand, now)
-	if !w.Orders.MayWake(now) {
-		return d
+	if w.Orders.MayWake(now) {
+		d = d.Obey(&w.Settings, &w.Orders, w.Status().Replicas, a.LoadTime(w, demand), now)
 	}
-	return d.Obey(&w.Settings, &w.Orders, w.Status().Replicas, a.LoadTime(w, demand), now)
+	// A broken command must not keep its room in a pool, nor evict others for
+	// tries that no one waits for. A role has no requests to wait for it.
+	if status := w.Status(); status.Down && (status.Startup.Permanent || !d.Waking && !d.Kept && w.Leader == nil) {
+		return policy.Decision{Reason: policy.Reason{Activity: policy.Failed, Rate: d.Reason.Rate}}
+	}
+	return d
 }
 
 // LoadTime returns how long a workload's pod last took to load, or zero.

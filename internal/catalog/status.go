@@ -26,6 +26,22 @@ type Status struct {
 	Counts   PodCounts
 	Startup  Startup
 	Problems Problems
+
+	// Devices has the GPUs of each running process of a Command, oldest first.
+	Devices [][]string
+	// Failure is the last of a Command, until one of its processes is ready again.
+	// Down is set while no other process has taken the failed one's place.
+	Failure *Failure
+	Down    bool
+}
+
+// A Failure is how a Command's process went wrong. It is for operators alone.
+type Failure struct {
+	At      time.Time
+	Message string
+	// ExitCode is nil unless the process exited by itself.
+	ExitCode *int
+	Output   []string // Its last lines.
 }
 
 // A Pod is an address that can take a model's requests, now or soon.
@@ -35,6 +51,8 @@ type Pod struct {
 	Addr  string
 	State PodState
 	H2C   bool // It speaks HTTP/2 without TLS.
+	// Local is set for a process of "rouse serve".
+	Local bool
 	// Behind is set when Addr is a Service: it is the number of ready pods there.
 	Behind int
 }

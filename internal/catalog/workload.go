@@ -30,6 +30,8 @@ type Spec struct {
 	Warnings []string
 	// UID is that of the ScaledObject, or empty if there is none.
 	UID string
+	// Command is set if "rouse serve" runs the replicas as its own processes.
+	Command *model.Command
 
 	// Invalid says what is wrong with the object as written. Settings are then
 	// the last good ones, or failing that the keys that could be read.

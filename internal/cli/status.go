@@ -44,10 +44,8 @@ It finds Rouse through the kubeconfig, and asks one of its pods through the API 
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return fmt.Errorf("want at most one model; see %s --help", cmd.CommandPath())
-			} else if o.url != nil {
-				return rejectFlags(cmd, "with --url", clusterFlags...)
 			}
-			return nil
+			return o.checkFlags(cmd)
 		},
 		ValidArgsFunction: completeFirst(o.models),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -78,6 +76,13 @@ It finds Rouse through the kubeconfig, and asks one of its pods through the API 
 	return cmd
 }
 
+func (o *statusOptions) checkFlags(cmd *cobra.Command) error {
+	if o.url != nil {
+		return rejectFlags(cmd, "with --url", clusterFlags...)
+	}
+	return nil
+}
+
 func (o *statusOptions) fetch(ctx context.Context, name string) (*status.Status, error) {
 	s, err := o.fetchAll(ctx)
 	if err != nil {
@@ -98,7 +103,7 @@ func (o *statusOptions) fetchAll(ctx context.Context) (s *status.Status, err err
 	}
 	if o.client == nil {
 		if o.client, err = o.connect(); err != nil {
-			return nil, fmt.Errorf("%w; with no cluster, give --url", err)
+			return nil, fmt.Errorf("%w; for rouse serve or with no cluster, give --url, such as localhost:9090", err)
 		}
 	}
 	// Search for pods again unless a known one gives the complete status.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/cli/steer"
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -18,7 +19,7 @@ func wakeCommand() *cobra.Command {
 		Use:   "wake MODEL",
 		Short: "Wake a model, and keep it up for a time",
 		Long: `Keeps a model up whether or not it has requests, and shows its progress until it is ready.
-The order is an annotation on its ScaledObject, so it holds if you press Ctrl-C or Rouse restarts.
+The order holds if you press Ctrl-C. On a cluster it is an annotation, and outlasts a restart of Rouse too.
 In a pool, the model waits until another is idle.`,
 		Example: `  rouse wake llama
   rouse wake llama --for 8h --replicas 3`,
@@ -34,40 +35,41 @@ func sleepCommand() *cobra.Command {
 		Short: "Let a model's requests finish, and free its GPUs",
 		Long: `Waits for a model's open requests, and then takes it to zero without waiting for its idleTimeout.
 It ends an order of "rouse wake". The next request wakes the model as usual.`,
-		Example: `  rouse sleep llama`,
+		Example: `  rouse sleep llama
+  rouse sleep llama --url localhost:9090`,
 	}, func(ctx context.Context, m *steer.Model) error { return m.Sleep(ctx) })
 }
 
-// steering makes cmd one that gives an order about a model in the cluster.
+// steering makes cmd one that gives an order about a model.
 func steering(cmd *cobra.Command, order func(context.Context, *steer.Model) error) *cobra.Command {
 	var o statusOptions
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 || args[0] == "" {
 			return fmt.Errorf("want one model; see %s --help", cmd.CommandPath())
 		}
-		return nil
+		return o.checkFlags(cmd)
 	}
 	cmd.ValidArgsFunction = completeFirst(o.models)
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if o.client, err = o.connect(); err != nil {
-			return err
-		}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		named, err := o.fetch(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
 		out := terminal.New(cmd.OutOrStdout())
-		m, err := steer.Pick(named, steer.Config{
-			Cluster: steer.Kubernetes{Client: o.client},
-			Fetch:   o.fetchAll,
-			Say:     func(text string) { _ = out.Print(terminal.Text(terminal.Plain, text)) },
-		})
+		cfg := steer.Config{Fetch: o.fetchAll, Say: func(text string) { _ = out.Print(terminal.Text(terminal.Plain, text)) }}
+		if o.url != nil {
+			cfg.Orders = steer.Served{StatusURL: o.url}
+		} else {
+			cfg.Orders = steer.Kubernetes{Client: o.client}
+		}
+		m, err := steer.Pick(named, cfg)
 		if err != nil {
 			return err
 		}
 		return order(cmd.Context(), m)
 	}
 	cmd.Flags().SortFlags = false
+	cmd.Flags().Func("url", "the `address` of the admin port of rouse serve", model.Into(&o.url, installed.StatusURL))
 	o.define(cmd, "the `namespace` of the model (default: any)")
 	return cmd
 }

@@ -13,14 +13,19 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A Program is one of the two servers.
+// A Program is one of the servers.
 type Program string
 
 // The programs.
 const (
 	Activator Program = "activator"
 	Scaler    Program = "scaler"
+	// Serve is an activator that runs the model servers itself.
+	Serve Program = "serve"
 )
+
+// TakesTraffic reports whether clients send the program their requests.
+func (p Program) TakesTraffic() bool { return p != Scaler }
 
 // Flags are all that a program's command line and environment set.
 type Flags struct {
@@ -64,7 +69,7 @@ type Flags struct {
 
 // Defaults returns the flags of a program that is given none.
 func Defaults(program Program) Flags {
-	return Flags{
+	f := Flags{
 		Program:         program,
 		Listen:          ":8080",
 		AdminListen:     ":9090",
@@ -78,6 +83,11 @@ func Defaults(program Program) Flags {
 		ShutdownDelay:   5 * time.Second,
 		DrainTimeout:    10 * time.Minute,
 	}
+	if program == Serve {
+		f.Listen, f.AdminListen, f.GRPCListen = "127.0.0.1:8080", "127.0.0.1:9090", ""
+		f.Models, f.ShutdownDelay = f.Models.ForServe(), 0
+	}
+	return f
 }
 
 // Validate rejects the flags that contradict others, or that they leave
@@ -96,6 +106,7 @@ func (c *Flags) Validate() error {
 	reject((c.GRPCTLSCertFile == "") != (c.GRPCTLSKeyFile == ""), "--grpc-tls-cert-file and --grpc-tls-key-file must be given together")
 	reject(c.GRPCClientCAFile != "" && (c.GRPCTLSCertFile == "" || c.GRPCListen == ""),
 		"--grpc-client-ca-file has no effect without --grpc-tls-cert-file and a gRPC port")
+	reject(c.Program == Serve && c.GRPCTLSCertFile != "" && c.GRPCListen == "", "--grpc-tls-cert-file has no effect without --grpc-listen")
 	reject(c.ReportCAFile != "" && len(c.ReportTo) == 0, "--report-ca-file has no effect without --report-to")
 	reject(c.Mirror && len(c.AllowedRoutes) > 0, "--allow-routes has no effect with --mirror, which forwards nothing")
 	reject(c.Mirror && len(c.CORSOrigins) > 0, "--cors-origins has no effect with --mirror, whose answers no page reads")

@@ -20,10 +20,15 @@ var legacyEnv = map[string]string{
 	"cleanup-interval":     "CLEANUP_INTERVAL",
 }
 
+// notForServe are the activator's flags that mean nothing on one machine.
+var notForServe = []string{
+	"config", "kubeconfig", "namespace", "claim", "mirror", "direct-scale", "direct-scale-down", "events", "report-to", "report-ca-file",
+}
+
 func (o *Flags) flagSet() *pflag.FlagSet {
 	fs := pflag.NewFlagSet(string(o.Program), pflag.ContinueOnError)
 	fs.SortFlags = false
-	if o.Program == Activator {
+	if o.Program.TakesTraffic() {
 		define(fs, &o.Listen, parseListen, "listen", "`address` for traffic")
 	}
 	define(fs, &o.AdminListen, parseListen, "admin-listen", "`address` for metrics, health and status")
@@ -44,7 +49,7 @@ func (o *Flags) flagSet() *pflag.FlagSet {
 	fs.BoolVar(&o.Events, "events", false, "record wakes, evictions and mistakes as Events of the ScaledObject; needs its own RBAC rule")
 	define(fs, &o.Models.Pools, o.addPools, "pool", "a GPU pool, as `name=gpus`, or name=gpus@ns1+ns2 to limit it to namespaces; repeatable")
 
-	if o.Program == Activator {
+	if o.Program.TakesTraffic() {
 		define(fs, &o.MaxBody, model.ParseSize, "max-body", "largest `size` of a body that is searched or held")
 		define(fs, &o.MaxBuffered, model.ParseSize, "max-buffered", "`size` of all bodies and buffers of requests together")
 		define(fs, &o.APIKeysFile, parseText, "api-keys-file", "require one of the keys in this `file`")
@@ -66,6 +71,11 @@ func (o *Flags) flagSet() *pflag.FlagSet {
 	define(fs, &o.LogLevel, zapcore.ParseLevel, "log-level", "lowest `level` to log: debug, info, warn or error")
 	fs.BoolVar(&o.Version, "version", false, "print the version")
 	fs.BoolVarP(&o.Help, "help", "h", false, "print this help")
+	if o.Program == Serve {
+		for _, name := range notForServe {
+			fs.Lookup(name).Hidden = true
+		}
+	}
 	return fs
 }
 
@@ -83,8 +93,12 @@ func Parse(program Program, args []string, getenv func(string) string) (Flags, e
 	if err := fs.Parse(args); err != nil {
 		return o, err
 	}
-	if fs.NArg() > 0 {
-		return o, fmt.Errorf("unexpected argument %q", fs.Arg(0))
+	var modelFile string
+	if args = fs.Args(); program == Serve && len(args) > 0 {
+		modelFile, args = args[0], args[1:]
+	}
+	if len(args) > 0 {
+		return o, fmt.Errorf("unexpected argument %q", args[0])
 	}
 	if o.Help || o.Version {
 		return o, nil
@@ -104,6 +118,16 @@ func Parse(program Program, args []string, getenv func(string) string) (Flags, e
 			fromEnv(f, legacyEnv[f.Name])
 		}
 	})
+	if program == Serve {
+		for _, name := range notForServe {
+			if fs.Changed(name) {
+				errs = append(errs, fmt.Errorf("--%s (%s) has no effect with rouse serve", name, envName(name)))
+			}
+		}
+		if o.ModelFile = modelFile; modelFile == "" {
+			errs = append(errs, errors.New("want a model file"))
+		}
+	}
 	if o.Mirror { // Elsewhere, NAMESPACE tends to mean the pod's own.
 		fromEnv(fs.Lookup("namespace"), "NAMESPACE")
 	}
@@ -114,8 +138,11 @@ func Parse(program Program, args []string, getenv func(string) string) (Flags, e
 	return o, errors.Join(errs...)
 }
 
+// EnvPrefix starts the name of each variable that stands for a flag.
+const EnvPrefix = "ROUSE_"
+
 func envName(flag string) string {
-	return "ROUSE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	return EnvPrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 func (o *Flags) addPools(text string) (model.Pools, error) { return o.Models.Pools.With(text) }

@@ -34,6 +34,8 @@ type Pool struct {
 	Name       string
 	GPUs       GPUs
 	Namespaces []string // Those that may use it; empty for all.
+	// Devices, if set, are the cards that "rouse serve" gives to the replicas.
+	Devices []string
 }
 
 // ParsePool reads "name=gpus", or "name=gpus@namespace+namespace".
@@ -113,6 +115,8 @@ func (ps Pools) admit(namespace string, s *Settings) (key string, err error) {
 		return "pool", fmt.Errorf("has %v GPUs, and a replica needs 1 unless gpus says otherwise", pool.GPUs)
 	case s.GPUs > pool.GPUs:
 		return "gpus", fmt.Errorf("is more than the %v of pool %s", pool.GPUs, pool.Name)
+	case pool.Devices != nil && s.GPUs > OneGPU && s.GPUs%OneGPU != 0:
+		return "gpus", fmt.Errorf("must be whole or below 1, as a fraction cannot straddle the devices of pool %s", pool.Name)
 	}
 	return "", nil
 }

@@ -128,12 +128,21 @@ type Defaults struct {
 	CountOnly bool
 	// DirectScaleDown is set if Rouse lowers workloads itself.
 	DirectScaleDown bool
+	// RunsCommands is set for "rouse serve".
+	RunsCommands bool
 	// Overrides replace every model's own values, to try other settings in a replay.
 	Overrides map[string]string
 }
 
 // StandardDefaults apply where the operator chooses nothing.
 var StandardDefaults = Defaults{Window: 30 * time.Second, CapacityRPS: 1, MinReplicasOnWake: 1, MaxReplicas: 8}
+
+// ForServe returns the defaults of "rouse serve". A second copy of a model is
+// seldom wanted on one machine.
+func (d Defaults) ForServe() Defaults {
+	d.RunsCommands, d.MaxReplicas = true, 1
+	return d
+}
 
 // A Target is what the rest of a ScaledObject says about its workload.
 type Target struct {

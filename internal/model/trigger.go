@@ -96,6 +96,8 @@ func parseMetadata(values map[string]string, target Target, defaults Defaults) (
 	for _, e := range errs {
 		if home := homes[e.Key]; home != "" {
 			e.Err = fmt.Errorf("is not a key of the metadata; it belongs %s", home)
+		} else if slices.Contains(CommandKeys, e.Key) {
+			e.Err = ErrServeOnly
 		} else if !slices.Contains(Keys(), e.Key) {
 			e.Err = UnknownKey(e.Key, append(Keys(), kedaKeys...))
 		}

@@ -146,8 +146,8 @@ func (x *exchange) roundTrip(p destination) error {
 		Method: x.r.Method, Host: x.r.Host, Target: x.route.Target(),
 		Header: x.r.Header, Body: x.body, Trailer: x.r.Trailer, Informed: x,
 	}
-	if p.Behind > 0 {
-		req.Host = p.Addr // A mesh finds the Service by it.
+	if p.Behind > 0 || p.Local {
+		req.Host = p.Addr // A mesh finds the Service by it, and Ollama on loopback refuses any other.
 	}
 	if req.H2C && !x.hasWindow {
 		if err := x.account.Take(upstream.H2CWindow); err != nil {

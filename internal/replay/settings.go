@@ -79,6 +79,10 @@ func (q Question) settingsOf(configs []sim.Config) (models, timers, cluster sett
 			for _, shown := range shownSettings {
 				models.add(shown.key, shown.value(&entry.Settings))
 			}
+			if entry.Command != nil {
+				timers.add("keda", "none")
+				continue
+			}
 			for _, t := range Timers {
 				timers.add(t.Name, brief(*t.field(new(cfg.Timers[entry.Ref]))))
 			}

@@ -133,6 +133,13 @@ func (s Setup) build(names []string) (sim.Config, error) {
 		return cfg, err
 	}
 	for i, spec := range cfg.Content.Entries {
+		if spec.Command != nil {
+			if len(s.timers) > 0 || s.DirectScale || s.DirectScaleDown {
+				return cfg, fmt.Errorf("%s is for rouse serve, which has no KEDA and no HPA; their timers, --direct-scale and --direct-scale-down have no effect", s.Config.Name)
+			}
+			cfg.Timers[spec.Ref] = sim.Timers{}
+			continue
+		}
 		timers, stated := cfg.Timers[spec.Ref]
 		if !stated {
 			timers = sim.DefaultTimers
@@ -173,7 +180,7 @@ func (s Setup) define(cfg *sim.Config, names []string) (err error) {
 		defaults.Pools = s.resize(s.Pools)
 		err = readScaledObjects(cfg, s.Config.Data, defaults)
 	default:
-		cfg.Content, err = file.Parse(s.Config.Data, defaults)
+		cfg.Content, err = file.Parse(s.Config.Data, file.DefaultsFor(s.Config.Data, defaults))
 		cfg.Content.Pools = s.resize(cfg.Content.Pools)
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 // A Meter takes no lock. Arrive, Depart and the readers may be called from any
 // goroutine; calls to Configure must not overlap, nor may calls to Queue,
-// Nudge, Sleep, Postpone and Loaded.
+// Nudge, Sleep, GiveUp, Postpone and Loaded.
 type Meter struct {
 	onChange func()
 	config   atomic.Pointer[config]
@@ -104,6 +104,9 @@ func (m *Meter) Sleep(at time.Time) {
 		m.wakeStarted.clear()
 	}
 }
+
+// GiveUp ends a wake that has failed.
+func (m *Meter) GiveUp() { m.wakeStarted.clear() }
 
 // Depart ends a request.
 func (m *Meter) Depart(now time.Time) {

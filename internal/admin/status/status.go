@@ -98,11 +98,36 @@ type Model struct {
 	// Attention is absent unless someone should look at the model.
 	Attention *Attention `json:"attention,omitempty"`
 
+	// Local is set if "rouse serve" runs the model's command. Failure is that
+	// command's last, until the model is ready again.
+	Local   bool     `json:"local,omitempty"`
+	Failure *Failure `json:"failure,omitempty"`
+
 	Wait *Wait `json:"wait,omitempty"`
 	// Health is absent for an entry of a model file.
 	Health   *Health  `json:"health,omitempty"`
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Failure is how a command went wrong, as in catalog.Failure.
+type Failure struct {
+	At       time.Time `json:"at"`
+	Message  string    `json:"message"`
+	ExitCode *int      `json:"exitCode,omitempty"`
+	Output   []string  `json:"output,omitempty"`
+}
+
+// OrdersPath is where "rouse serve" takes a POST of an Order.
+const OrdersPath = "/api/v1/orders"
+
+// An Order either keeps a model up, or puts it to sleep.
+type Order struct {
+	Namespace    string    `json:"namespace"`
+	Name         string    `json:"name"`
+	WakeUntil    time.Time `json:"wakeUntil,omitzero"`
+	WakeReplicas int       `json:"wakeReplicas,omitempty"`
+	Sleep        bool      `json:"sleep,omitempty"`
 }
 
 // Outcomes is how a model's requests are faring, as in model.Outcomes.

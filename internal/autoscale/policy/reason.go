@@ -21,6 +21,7 @@ type Activity string
 
 // The activities, from the most telling to the least.
 const (
+	Failed       Activity = "its command failed, and a later request will try it again"
 	Finishing    Activity = "it was put to sleep, and is finishing its requests"
 	Slept        Activity = "it was put to sleep"
 	Holding      Activity = "requests are held"
@@ -32,7 +33,7 @@ const (
 )
 
 // Awake reports whether the activity calls for a replica.
-func (a Activity) Awake() bool { return a != Idle && a != Slept }
+func (a Activity) Awake() bool { return a != Idle && a != Slept && a != Failed }
 
 // Basis says what set the size of a model that is awake.
 type Basis string

@@ -87,7 +87,7 @@ func (p *plan) evict(u *candidate, sources []source) bool {
 	}
 	relieves := func(v *candidate) bool {
 		return slices.ContainsFunc(u.Parts, func(mine Part) bool {
-			return mine.Pool != "" && p.spare[mine.Pool] < 0 && slices.ContainsFunc(v.Parts, func(its Part) bool { return its.Pool == mine.Pool })
+			return p.over(mine.Pool) && slices.ContainsFunc(v.Parts, func(its Part) bool { return its.Pool == mine.Pool })
 		})
 	}
 	victims := p.order(func(v *candidate) bool { return v != u && v.level > 0 }, func(a, b *candidate) int {

@@ -17,15 +17,16 @@ type plan struct {
 	candidates []*candidate
 	spare      map[string]model.GPUs
 	free       map[string]model.GPUs
+	devices    map[string][]string
 	// blocked pools are kept for a member that waits, so that smaller or later
 	// ones cannot starve it.
 	blocked map[string]bool
 }
 
 func newPlan(pools model.Pools, now time.Time) *plan {
-	p := &plan{now: now, spare: map[string]model.GPUs{}, blocked: map[string]bool{}}
+	p := &plan{now: now, spare: map[string]model.GPUs{}, devices: map[string][]string{}, blocked: map[string]bool{}}
 	for _, pool := range pools {
-		p.spare[pool.Name] = pool.GPUs
+		p.spare[pool.Name], p.devices[pool.Name] = pool.GPUs, pool.Devices
 	}
 	p.free = maps.Clone(p.spare)
 	return p
@@ -54,7 +55,7 @@ func (p *plan) move(u *candidate, level int) {
 
 // short reports whether one of u's pools is planned beyond its size.
 func (p *plan) short(u *candidate) bool {
-	return slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && p.spare[part.Pool] < 0 })
+	return slices.ContainsFunc(u.Parts, func(part Part) bool { return p.over(part.Pool) })
 }
 
 // keep lets each member keep what it has and still wants. All of it fits,

@@ -28,6 +28,9 @@ type Member struct {
 	MinStay     time.Duration // If negative: 30 s or its load time, whichever is longer.
 	MaxWait     time.Duration
 	WakeTimeout time.Duration
+	// Local is set if Rouse runs the replicas itself. It then starts none late, as
+	// KEDA may, and gives up on one that does not load.
+	Local bool
 
 	// Likelihood ranks members by how soon they will probably be asked for.
 	Likelihood float64
@@ -50,6 +53,9 @@ type Part struct {
 	Running, Terminating int
 	// Surge is how many of the running pods a rollout has added.
 	Surge int
+	// Devices has those of each running replica, in a pool that has devices. The
+	// last replica is the first to go.
+	Devices [][]string
 }
 
 // State is all that one decision passes to the next, by member. It is stored
@@ -208,7 +214,7 @@ func (u *candidate) review(now time.Time) int {
 		u.LoadingSince = time.Time{}
 	case u.LoadingSince.IsZero():
 		u.LoadingSince = now
-	case now.Sub(u.LoadingSince) >= u.WakeTimeout && u.Pinned == 0:
+	case now.Sub(u.LoadingSince) >= u.WakeTimeout && u.Pinned == 0 && !u.Local:
 		u.RetryAt = now.Add(min(firstRetry<<min(u.Failures, 10), lastRetry))
 		u.Failures++
 		return 0
@@ -264,7 +270,7 @@ func (u *candidate) finish(now time.Time) Allocation {
 		if u.level > 0 {
 			allocation.Replicas[part.Name] = n
 		}
-		if u.Replicas[part.Name] > max(n, part.Running) {
+		if u.Replicas[part.Name] > max(n, part.Running) && !u.Local {
 			allocation.Promised, allocation.PromisedUntil = u.promises(), now.Add(promiseLasts)
 		}
 		over = over || part.Running+part.Terminating > n

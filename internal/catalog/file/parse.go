@@ -41,7 +41,7 @@ func Parse(data []byte, defaults model.Defaults) (content catalog.Content, err e
 		case "models":
 			models = f.Value
 		case "pools":
-			defaults.Pools, err = parsePools(f.Value, defaults.Pools)
+			defaults.Pools, err = parsePools(f.Value, defaults.Pools, defaults.RunsCommands)
 		default:
 			err = f.Errorf("%s: %w", f.Key, model.UnknownKey(f.Key, []string{"models", "pools"}))
 		}
@@ -106,9 +106,12 @@ func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Entry, error)
 	}
 	var errs []error
 	settings, lines := map[string]string{}, map[string]int{}
-	known := slices.Concat(entryKeys, model.Keys())
+	known, command := slices.Concat(entryKeys, model.CommandKeys, model.Keys()), new(model.Command)
 	for _, f := range fields {
-		lines[f.Key] = f.Line
+		if lines[f.Key] = f.Line; slices.Contains(model.CommandKeys, f.Key) {
+			errs = append(errs, parseCommandKey(command, f, defaults))
+			continue
+		}
 		text, err := valueText(f.Value, slices.Contains(listKeys, f.Key))
 		switch {
 		case !slices.Contains(known, f.Key):
@@ -141,7 +144,10 @@ func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Entry, error)
 			errs = append(errs, yamlnode.Errorf(lines[e.Key], "%w", e))
 		}
 	}
-	return spec, errors.Join(errs...)
+	if err = errors.Join(errs...); err == nil && defaults.RunsCommands {
+		err = checkCommand(&spec, command, defaults.Pools, lines, node.Line)
+	}
+	return spec, err
 }
 
 func parseEndpoints(text string) ([]catalog.Pod, error) {

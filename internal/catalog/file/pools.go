@@ -1,6 +1,8 @@
 package file
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -10,8 +12,8 @@ import (
 )
 
 // parsePools adds the file's pools to those of the flags. Each is "name: gpus",
-// or a mapping with gpus and namespaces.
-func parsePools(node *yaml.Node, pools model.Pools) (model.Pools, error) {
+// or a mapping with gpus, namespaces and devices.
+func parsePools(node *yaml.Node, pools model.Pools, runsCommands bool) (model.Pools, error) {
 	entries, err := yamlnode.Fields(node)
 	if err != nil {
 		return nil, err
@@ -30,24 +32,41 @@ func parsePools(node *yaml.Node, pools model.Pools) (model.Pools, error) {
 			}
 		}
 		for _, f := range fields {
-			text, err := valueText(f.Value, f.Key == "namespaces")
+			text, err := valueText(f.Value, f.Key == "namespaces" || f.Key == "devices")
 			switch {
 			case err != nil:
 			case f.Key == "gpus":
 				pool.GPUs, err = model.ParseGPUs(text)
 			case f.Key == "namespaces":
 				pool.Namespaces, err = model.ParseLabels(text)
+			case f.Key == "devices" && !runsCommands:
+				err = model.ErrServeOnly
+			case f.Key == "devices":
+				pool.Devices, err = parseDevices(text, pools)
 			default:
-				err = model.UnknownKey(f.Key, []string{"gpus", "namespaces"})
+				err = model.UnknownKey(f.Key, []string{"gpus", "namespaces", "devices"})
 			}
 			if err != nil {
 				return nil, f.Errorf("pool %q: %w", pool.Name, &model.SettingError{Key: f.Key, Value: text, Err: err})
 			}
 		}
-		if pool.GPUs == 0 {
+		cards := model.GPUs(len(pool.Devices)) * model.OneGPU
+		if pool.GPUs = cmp.Or(pool.GPUs, cards); pool.GPUs == 0 {
 			return nil, entry.Errorf("pool %q: needs gpus", pool.Name)
+		} else if cards > 0 && pool.GPUs > cards {
+			return nil, entry.Errorf("pool %q: has %v gpus, but devices lists only %v", pool.Name, pool.GPUs, cards)
 		}
 		pools = append(slices.Clip(pools), pool)
 	}
 	return pools, nil
+}
+
+func parseDevices(text string, others model.Pools) ([]string, error) {
+	devices, err := model.ParseDevices(text)
+	for _, id := range devices {
+		if i := slices.IndexFunc(others, func(p model.Pool) bool { return slices.Contains(p.Devices, id) }); i >= 0 {
+			return nil, fmt.Errorf("%s is already in pool %s", id, others[i].Name)
+		}
+	}
+	return devices, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -59,9 +60,45 @@ func (s *Source) load() error {
 	s.measure(content.Entries)
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	for i := range content.Entries {
+		entry := &content.Entries[i]
+		if known := s.Catalog.Table().Workload(entry.Ref); entry.Command != nil && known != nil && known.Command != nil {
+			entry.Status, entry.Orders = *known.Status(), known.Orders
+		}
+	}
 	s.content = content
 	s.publish()
 	return nil
+}
+
+// SetStatus tells the catalog of the processes of an entry that has a command.
+func (s *Source) SetStatus(ref model.Ref, status catalog.Status) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if w := s.Catalog.Table().Workload(ref); w != nil && w.Command != nil {
+		s.Catalog.SetStatus(ref, status)
+	}
+}
+
+// SetOrders replaces the orders of an entry that has a command. They outlast a reload.
+func (s *Source) SetOrders(ref model.Ref, orders model.Orders) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	i := slices.IndexFunc(s.content.Entries, func(e catalog.Entry) bool { return e.Ref == ref && e.Command != nil })
+	if i < 0 {
+		return fmt.Errorf("the model file has no entry %s with a command", ref)
+	}
+	s.content.Entries[i].Orders = orders
+	s.republish()
+	return nil
+}
+
+// republish is publish for content whose pods may have changed since it was loaded.
+func (s *Source) republish() {
+	for i, entry := range s.content.Entries {
+		s.content.Entries[i].Status = *s.Catalog.Table().Workload(entry.Ref).Status()
+	}
+	s.publish()
 }
 
 // publish gives the catalog the file's content, and the triggers' mistakes.
@@ -85,6 +122,9 @@ func (s *Source) measure(specs []catalog.Entry) {
 	checks.SetLimit(maxChecks)
 	for i := range specs {
 		spec := &specs[i]
+		if spec.Command != nil {
+			continue
+		}
 		if known := s.Catalog.Table().Workload(spec.Ref); known != nil && known.Settings.Model == spec.Settings.Model {
 			spec.Status.Counts, spec.Status.Replicas = known.Status().Counts, known.Status().Replicas
 			continue
@@ -137,7 +177,7 @@ func (s *Source) Run(ctx context.Context) {
 		}
 		for o := range s.Catalog.Table().Workloads() {
 			w := o.Status()
-			if len(w.Pods) == 0 && w.Counts == (catalog.PodCounts{}) || !o.Settings.NeedsPodCounts() && round%calmRounds != 0 {
+			if !w.Static || len(w.Pods) == 0 && w.Counts == (catalog.PodCounts{}) || !o.Settings.NeedsPodCounts() && round%calmRounds != 0 {
 				continue
 			}
 			if _, busy := counting.LoadOrStore(o.Ref, true); !busy {
@@ -173,12 +213,9 @@ func (s *Source) CheckTrigger(ref model.Ref, metadata map[string]string) error {
 
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if table := s.Catalog.Table(); table.Workload(ref) != nil && fmt.Sprint(err) != fmt.Sprint(s.mistakes[ref]) {
+	if s.Catalog.Table().Workload(ref) != nil && fmt.Sprint(err) != fmt.Sprint(s.mistakes[ref]) {
 		s.mistakes[ref] = err
-		for i, entry := range s.content.Entries {
-			s.content.Entries[i].Status = *table.Workload(entry.Ref).Status()
-		}
-		s.publish()
+		s.republish()
 	}
 	return err
 }

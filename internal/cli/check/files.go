@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strconv"
 
@@ -59,7 +60,8 @@ func isManifest(root *yaml.Node) bool {
 // isModelFile tells a model file from other tools' files, which may have "models" too.
 func isModelFile(root *yaml.Node) bool {
 	endpoints, _ := yamlnode.Find(root, "models", "0", "endpoints")
-	return endpoints != nil || yamlnode.Text(root, "models", "0", "model") != ""
+	command, _ := yamlnode.Find(root, "models", "0", "command")
+	return endpoints != nil || command != nil || yamlnode.Text(root, "models", "0", "model") != ""
 }
 
 func (r *Report) addErrors(name string, err error) {
@@ -70,7 +72,7 @@ func (r *Report) addErrors(name string, err error) {
 
 func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 	defaults.PoolsElsewhere = false // A server that reads a file has all of its pools.
-	content, err := file.Parse(in.Data, defaults)
+	content, err := file.Parse(in.Data, file.DefaultsFor(in.Data, defaults))
 	r.ModelFiles++
 	r.addErrors(in.Name, err)
 	roots, _ := yamlnode.Documents(in.Data)
@@ -86,6 +88,13 @@ func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 	for i, o := range slices.Collect(catalog.Preview(content).Workloads()) {
 		_, line := yamlnode.Find(roots[0], "models", strconv.Itoa(i))
 		r.addWarnings(Place{in.Name, line}, o)
+		if o.Command == nil {
+			continue
+		}
+		if _, err := exec.LookPath(o.Command.Args[0]); err != nil {
+			_, line = yamlnode.Find(roots[0], "models", strconv.Itoa(i), "command")
+			r.add(Warning, Place{in.Name, line}, fmt.Sprintf("command: %v", err), "install it or write its whole path, unless the file is for another machine")
+		}
 	}
 }
 

@@ -70,5 +70,17 @@ func detail(m *status.Model) []terminal.Line {
 	for _, text := range m.Warnings {
 		add("Warning", terminal.Yellow, text)
 	}
+	if f := m.Failure; f != nil {
+		add("Last failure", terminal.Red, f.Message+", at "+f.At.Local().Format(time.DateTime+" MST"))
+		return append(terminal.Columns(rows), lastLines(f, len(f.Output))...)
+	}
 	return terminal.Columns(rows)
+}
+
+// lastLines quotes the end of a failed command's output.
+func lastLines(f *status.Failure, most int) (lines []terminal.Line) {
+	for _, text := range f.Output[max(len(f.Output)-most, 0):] {
+		lines = append(lines, terminal.Text(terminal.Plain, "  | "+text))
+	}
+	return lines
 }

@@ -25,16 +25,12 @@ func (m *Model) Sleep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	objects := make([]*scaledobject.Object, len(variants))
-	for i, v := range variants {
-		if objects[i], err = m.Cluster.ScaledObject(ctx, refOf(v)); err != nil {
-			return err
-		} else if why := objects[i].KeptUp(); why != "" {
-			return fmt.Errorf("%s cannot sleep: the ScaledObject %s %s", name, v.Name, why)
-		}
+	objects, err := m.objects(ctx, variants)
+	if err != nil {
+		return err
 	}
 	for _, v := range variants {
-		if err := m.Cluster.OrderSleep(ctx, refOf(v), time.Now()); err != nil {
+		if err := m.Orders.OrderSleep(ctx, refOf(v), time.Now()); err != nil {
 			return err
 		}
 	}
@@ -68,13 +64,31 @@ func (m *Model) Sleep(ctx context.Context) error {
 	})
 }
 
+// objects returns the variants' ScaledObjects, unless one keeps the model up. Under
+// "rouse serve" there are none, as that stops the model itself.
+func (m *Model) objects(ctx context.Context, variants []status.Model) (objects []*scaledobject.Object, _ error) {
+	if m.cluster == nil {
+		return nil, nil
+	}
+	for _, v := range variants {
+		o, err := m.cluster.ScaledObject(ctx, refOf(v))
+		if err != nil {
+			return nil, err
+		} else if why := o.KeptUp(); why != "" {
+			return nil, fmt.Errorf("%s cannot sleep: the ScaledObject %s %s", m.named.Model, v.Name, why)
+		}
+		objects = append(objects, o)
+	}
+	return objects, nil
+}
+
 // stop does what KEDA would do only after its cooldown.
 func (m *Model) stop(ctx context.Context, objects []*scaledobject.Object) error {
 	for _, o := range objects {
 		if o.Spec.HasOtherScaler() {
 			return fmt.Errorf("%s has no requests, but another trigger of %s may want it up; KEDA stops it when none does", m.named.Model, o.Name)
 		}
-		if err := m.Cluster.StopTarget(ctx, o); err != nil {
+		if err := m.cluster.StopTarget(ctx, o); err != nil {
 			return fmt.Errorf("%s has no requests, and KEDA will stop it after its cooldown of %v; it cannot be stopped now: %w", m.named.Model, o.Spec.Timers().Cooldown, err)
 		}
 	}

@@ -23,19 +23,25 @@ const (
 	outageTimeout = time.Minute
 )
 
-// A Cluster is where orders are written, with the user's own rights.
-type Cluster interface {
-	ScaledObject(ctx context.Context, ref model.Ref) (*scaledobject.Object, error)
+// Orders is where orders are written.
+type Orders interface {
 	OrderWake(ctx context.Context, ref model.Ref, replicas int, until time.Time) error
 	OrderSleep(ctx context.Context, ref model.Ref, now time.Time) error
+}
+
+// A Cluster keeps orders on its ScaledObjects, with the user's own rights.
+type Cluster interface {
+	Orders
+	ScaledObject(ctx context.Context, ref model.Ref) (*scaledobject.Object, error)
 	// StopTarget takes an object's workload to zero.
 	StopTarget(ctx context.Context, o *scaledobject.Object) error
 }
 
 // Config is what steering needs.
 type Config struct {
-	Cluster Cluster
-	Fetch   func(context.Context) (*status.Status, error)
+	// Orders is a Cluster, unless the model is one of "rouse serve".
+	Orders Orders
+	Fetch  func(context.Context) (*status.Status, error)
 	// Say shows one line of progress.
 	Say func(string)
 }
@@ -43,6 +49,7 @@ type Config struct {
 // A Model is the one that the user named.
 type Model struct {
 	Config
+	cluster Cluster // Nil under "rouse serve".
 	// named is the first of its objects that the name matched.
 	named status.Model
 	// These keep a line of progress from being repeated.
@@ -56,15 +63,18 @@ func Pick(s *status.Status, cfg Config) (*Model, error) {
 		names = append(names, m.Namespace+"/"+m.Model)
 	}
 	slices.Sort(names)
+	cluster, _ := cfg.Orders.(Cluster)
 	switch names = slices.Compact(names); {
 	case len(names) != 1:
 		return nil, fmt.Errorf("the name may mean %s; give one of these", strings.Join(names, " or "))
-	case s.Models[0].Health == nil:
-		return nil, errors.New("the model comes from a model file, and has no ScaledObject to take the order")
+	case s.Models[0].Health == nil && (cluster != nil || !s.Models[0].Local):
+		return nil, errors.New("the model comes from a model file, and has no ScaledObject or command to take the order")
+	case s.Models[0].Health != nil && cluster == nil:
+		return nil, errors.New("the model is on a cluster, where its ScaledObject takes the order; leave out --url")
 	case s.Partial:
 		return nil, errors.New(`no scaler answers, so nothing would carry the order out; see "rouse check"`)
 	}
-	return &Model{Config: cfg, named: s.Models[0]}, nil
+	return &Model{Config: cfg, cluster: cluster, named: s.Models[0]}, nil
 }
 
 func refOf(m status.Model) model.Ref { return model.Ref{Namespace: m.Namespace, Name: m.Name} }

@@ -56,7 +56,7 @@ func (s *script) run(t *testing.T, order func(context.Context, *Model) error) (e
 			return &status.Status{Models: []status.Model{m}}, nil
 		}
 		first, _ := fetch(t.Context())
-		m, pickErr := Pick(first, Config{Cluster: s, Fetch: fetch, Say: func(text string) { s.said = append(s.said, text) }})
+		m, pickErr := Pick(first, Config{Orders: s, Fetch: fetch, Say: func(text string) { s.said = append(s.said, text) }})
 		require.NoError(t, pickErr)
 		err = order(t.Context(), m)
 	})

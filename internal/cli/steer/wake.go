@@ -20,7 +20,7 @@ func (m *Model) Wake(ctx context.Context, replicas int, duration time.Duration) 
 	}
 	began := time.Now()
 	until := began.Add(duration + time.Second - 1).Truncate(time.Second)
-	if err := m.Cluster.OrderWake(ctx, refOf(m.named), replicas, until); err != nil {
+	if err := m.Orders.OrderWake(ctx, refOf(m.named), replicas, until); err != nil {
 		return err
 	}
 	m.sayf("%s will stay up until %s.", name, until.Format(time.DateTime+" MST"))
@@ -30,6 +30,9 @@ func (m *Model) Wake(ctx context.Context, replicas int, duration time.Duration) 
 		why := v.Reason
 		if v.Wait != nil {
 			why = v.Wait.Message
+		}
+		if v.Failure != nil && v.State == status.Unavailable {
+			why += " (" + v.Failure.Message + ")"
 		}
 		switch {
 		case v.ReadyReplicas >= replicas && v.KeptUntil.Equal(until):

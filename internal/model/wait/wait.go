@@ -95,6 +95,8 @@ type Wait struct {
 	// Usual is how long the model takes to load, and Elapsed how long it has been
 	// loading. Either is zero if unknown.
 	Usual, Elapsed time.Duration
+	// BackOff, if set, is how long a server that has failed is left alone.
+	BackOff time.Duration
 }
 
 // EndsBefore reports whether w will end before other is likely to.
@@ -116,6 +118,9 @@ func (w Wait) Message() string {
 
 // RetryAfter returns when a request is worth sending again.
 func (w Wait) RetryAfter() time.Duration {
+	if w.BackOff > 0 {
+		return min(w.BackOff, latest)
+	}
 	if w.Cause == Loading {
 		return min(max(w.Usual-w.Elapsed, soon), latest).Round(time.Second)
 	}

@@ -57,6 +57,8 @@ function facts(m, past) {
     ["Error", m.error, "bad"],
     ["Wait", m.wait && `${waitInWords(m.wait)} [${m.wait.cause}]`, waitTone],
     ["Detail", m.wait?.detail, waitTone],
+    ["Last failure", m.failure && `${sentence(m.failure.message)}, at ${new Date(m.failure.at).toLocaleString()}`, "bad"],
+    ["Its last lines", m.failure?.output?.join("\n"), "output"],
     ["What to do", m.wait?.advice !== m.attention?.advice && m.wait?.advice?.replaceAll("`", "")],
     ...(m.warnings ?? []).map((text) => ["Warning", text, "warn"]),
     ["Reason", m.reason !== m.wait?.message && sentence(m.reason ?? "")],

@@ -1,0 +1,43 @@
+package app
+
+import (
+	"net"
+
+	"go.uber.org/zap"
+
+	"github.com/rouse-scaler/rouse/internal/activator/probe"
+	"github.com/rouse-scaler/rouse/internal/local"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// This file has what only "rouse serve" needs.
+
+func (p *process) startSupervisor() *local.Supervisor {
+	s := local.New(local.Config{
+		Catalog: p.catalog, SetStatus: p.file.SetStatus, Activator: p.activator,
+		Check: probe.New(p.Network.Dial).Check, Output: p.Output, Log: p.Log,
+	})
+	p.background(s.Run)
+	return s
+}
+
+func (p *process) setOrders(ref model.Ref, orders model.Orders) error {
+	if err := p.file.SetOrders(ref, orders); err != nil {
+		return err
+	}
+	if w := p.catalog.Table().Workload(ref); w != nil {
+		p.changed(w.Key())
+	}
+	return nil
+}
+
+func onLoopback(l net.Listener) bool {
+	addr, ok := l.Addr().(*net.TCPAddr)
+	return ok && addr.IP.IsLoopback()
+}
+
+func (p *process) warnIfOpen(l net.Listener, warning string) {
+	if !onLoopback(l) {
+		p.Log.Warn(warning, zap.Stringer("address", l.Addr()))
+	}
+}

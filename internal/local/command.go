@@ -1,0 +1,46 @@
+package local
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// expand returns a replica's arguments and environment. Rouse's own variables
+// are left out of the inherited ones, as they say where its keys are.
+func expand(c *model.Command, addr string, devices, inherited []string) (args, env []string) {
+	_, port, _ := net.SplitHostPort(addr)
+	for _, arg := range c.Args {
+		args = append(args, strings.ReplaceAll(arg, model.PortVariable, port))
+	}
+	// Of two values for one name, exec takes the later.
+	env = slices.DeleteFunc(append([]string{}, inherited...), func(pair string) bool { return strings.HasPrefix(pair, config.EnvPrefix) })
+	for name, value := range c.Env {
+		env = append(env, name+"="+strings.ReplaceAll(value, model.PortVariable, port))
+	}
+	if devices != nil {
+		env = append(env, model.DevicesVariable+"="+strings.Join(devices, ","))
+	}
+	return args, env
+}
+
+// freeAddr returns a port on loopback that nothing listens on, and that no
+// replica has been given: a server may load for minutes before it binds.
+func (s *Supervisor) freeAddr() (string, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", fmt.Errorf("no free port: %w", err)
+	}
+	defer l.Close() // Only then can the kernel offer it again.
+	addr := l.Addr().String()
+	for _, w := range s.workloads {
+		if slices.ContainsFunc(w.replicas, func(r *replica) bool { return r.addr == addr }) {
+			return s.freeAddr()
+		}
+	}
+	return addr, nil
+}

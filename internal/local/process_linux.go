@@ -1,0 +1,43 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// adoptOrphans makes Rouse the parent of a server's children once the server has
+// exited. The first process of a container might never reap them.
+var adoptOrphans = sync.OnceFunc(func() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) })
+
+// groupAttributes starts a new process group. Pdeathsig reaches only the direct
+// child, and covers the moment before the group is tethered.
+func groupAttributes() *syscall.SysProcAttr {
+	adoptOrphans()
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// tether has the kernel kill a process group when Rouse ends, even by SIGKILL.
+//
+// When one end of a pipe is closed, the other sends its owner the signal of
+// O_ASYNC. The owner can be a group, and the signal SIGKILL. Rouse holds both
+// ends, so it does not matter which of them its exit closes first. release must
+// be called, even after an error.
+func tether(pgid int) (release func(), err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return func() {}, fmt.Errorf("cannot tie the server's life to Rouse's: %w", err)
+	}
+	for _, fd := range ends {
+		for _, set := range [][2]int{{unix.F_SETOWN, -pgid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+			// A command that has exited at once has left no group.
+			if _, failure := unix.FcntlInt(uintptr(fd), set[0], set[1]); failure != nil && !errors.Is(failure, unix.ESRCH) {
+				err = fmt.Errorf("cannot tie the server's life to Rouse's: %w", failure)
+			}
+		}
+	}
+	return func() { _, _ = unix.Close(ends[0]), unix.Close(ends[1]) }, err
+}
