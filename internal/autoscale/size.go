@@ -17,8 +17,9 @@ func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.
 		d = d.Obey(&w.Settings, &w.Orders, w.Status().Replicas, a.LoadTime(w, demand), now)
 	}
 	// A broken command must not keep its room in a pool, nor evict others for
-	// tries that no one waits for. A role has no requests to wait for it.
-	if status := w.Status(); status.Down && (status.Startup.Permanent || !d.Waking && !d.Kept && w.Leader == nil) {
+	// tries that no one waits for. A role or a variant can be missed with no wake.
+	awaited := d.Waking || d.Kept || w.Leader != nil || len(w.Model.Variants) > 1
+	if status := w.Status(); status.Down && (status.Startup.Permanent || !awaited) {
 		return policy.Decision{Reason: policy.Reason{Activity: policy.Failed, Rate: d.Reason.Rate}}
 	}
 	return d

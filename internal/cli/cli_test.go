@@ -112,6 +112,10 @@ func TestMistakesInACommandLine(t *testing.T) {
 		"rouse status -n Team":               "want a Kubernetes name",
 		"rouse status --url a --context b":   "--context has no effect with --url",
 		"rouse status --context b":           `context "b" does not exist`,
+		"rouse sleep a --url a --context b":  "--context has no effect with --url",
+		"rouse serve":                        "want a model file",
+		"rouse serve a b":                    `unexpected argument "b"`,
+		"rouse serve a --events":             "--events (ROUSE_EVENTS) has no effect with rouse serve",
 		"rouse init":                         "one Deployment",
 		"rouse init statefulset/a":           "not a kind that init reads",
 		"rouse init a --set idletimeout=1":   "did you mean idleTimeout?",
@@ -125,4 +129,20 @@ func TestMistakesInACommandLine(t *testing.T) {
 		assert.Empty(t, stdout)
 		assert.NotZero(t, status)
 	}
+}
+
+func TestCheckAndReplayReadAFileOfServe(t *testing.T) {
+	const models = "pools: {main: {devices: [0]}}\nmodels:\n- name: a\n  pool: main\n  command: /no/server ${PORT}\n"
+	stdout, _, status := invoke(t, models, "rouse check -")
+	assert.Zero(t, status)
+	assert.Contains(t, stdout, `stdin:5: warning: command: exec: "/no/server"`)
+
+	file := filepath.Join(t.TempDir(), "models.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(models), 0o600))
+	const log, replay = "time,model,duration\n0,a,1\n100,a,1\n", "rouse replay - --load-time 10s --config "
+	stdout, stderr, status := invoke(t, log, replay+file)
+	assert.Zero(t, status, stderr)
+	assert.Contains(t, stdout, "keda=none")
+	_, stderr, _ = invoke(t, log, replay+file+" --cooldown-period 1m")
+	assert.Contains(t, stderr, "has no KEDA")
 }

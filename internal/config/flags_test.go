@@ -63,3 +63,10 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	_, err = parseLine(Scaler, "--max-body=1", nil)
 	assert.ErrorContains(t, err, "unknown flag")
 }
+
+func TestServeKeepsToThisMachine(t *testing.T) {
+	f, err := Parse(Serve, []string{"models.yaml"}, func(string) string { return "" })
+	require.NoError(t, err)
+	assert.Equal(t, []string{"models.yaml", "127.0.0.1:8080", "127.0.0.1:9090", ""}, []string{f.ModelFile, f.Listen, f.AdminListen, f.GRPCListen})
+	assert.NotContains(t, Usage(Serve), "--kubeconfig")
+}

@@ -17,6 +17,7 @@ var start = time.Unix(1_700_000_000, 0)
 type table struct {
 	t       *testing.T
 	gpus    model.GPUs
+	devices []string
 	members []Member
 	state   State
 	now     time.Time
@@ -67,7 +68,7 @@ func (tb *table) after(seconds int) map[string]int {
 			m := &tb.members[i]
 			m.Ready, m.Drained = m.Parts[0].Running > 0, tb.state[m.ID].Draining
 		}
-		next := Allocate(model.Pools{{Name: "main", GPUs: tb.gpus}}, tb.members, tb.state, tb.now)
+		next := Allocate(model.Pools{{Name: "main", GPUs: tb.gpus, Devices: tb.devices}}, tb.members, tb.state, tb.now)
 		// As on a change of leader, the state must survive being stored.
 		data, err := json.Marshal(next)
 		require.NoError(tb.t, err)

@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // An Error is a mistake on one line.
@@ -73,6 +75,8 @@ func syntaxError(err error, data []byte) error {
 		return Errorf(1, "this is Markdown's fence; remove the lines that start with ```")
 	case strings.HasSuffix(message, "cannot start any token"):
 		message += "; indent with spaces, not tabs, and quote a value that starts with @ or `"
+	case strings.Contains(message, "expected ','") && bytes.Contains(data, []byte(model.PortVariable)):
+		message += "; inside [ ] or { }, a value with " + model.PortVariable + " needs quotes"
 	}
 	var line int
 	if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {

@@ -1,0 +1,77 @@
+package local_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// spawn runs Rouse as a process of its own. Its log is read only as far as its start.
+func (m *machine) spawn() (*exec.Cmd, *bufio.Scanner) {
+	self, err := os.Executable()
+	require.NoError(m, err)
+	cmd := exec.Command(self, "serve", m.path("models.yaml"), "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
+	pipe, err := cmd.StderrPipe()
+	require.NoError(m, err)
+	require.NoError(m, cmd.Start())
+	m.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	log, ports := bufio.NewScanner(pipe), map[string]string{}
+	for entry := new(struct{ Msg, Flag, Address string }); entry.Msg != "started"; ports[entry.Flag] = entry.Address {
+		require.True(m, log.Scan())
+		require.NoError(m, json.Unmarshal(log.Bytes(), entry))
+	}
+	assert.NotContains(m, ports, "grpc-listen")
+	m.addr, m.admin = ports["listen"], ports["admin-listen"]
+	return cmd, log
+}
+
+func TestKillingRouseKillsAServersChildren(t *testing.T) {
+	m := newMachine(t, "models:\n  - model: a\n    command: sh -c 'SERVER; echo unreachable'")
+	cmd, _ := m.spawn()
+	child := m.ask("a")
+	require.NoError(t, cmd.Process.Kill())
+	m.await("the child's death", func() bool {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", child.PID))
+		return err != nil || strings.Contains(string(stat), ") Z ") // It may have no one to reap it.
+	})
+}
+
+func TestAnInterruptDrainsAndLeavesNothing(t *testing.T) {
+	m := newMachine(t, "models:\n  - model: a\n    command: sh -c 'SERVER; echo unreachable'")
+	cmd, log := m.spawn()
+	child, finish := m.stream("a")
+	require.NoError(t, cmd.Process.Signal(syscall.SIGINT))
+	m.await("the port to close", func() bool {
+		conn, err := net.Dial("tcp", m.addr)
+		return err != nil || conn.Close() != nil
+	})
+	finish()
+	var lines []string
+	for log.Scan() {
+		lines = append(lines, log.Text())
+	}
+	assert.NoError(t, cmd.Wait())
+	assert.Contains(t, lines, "[a] listening")
+	assert.False(t, exists(child.PID))
+}
+
+func TestAChattyServerBlocksNothing(t *testing.T) {
+	m := newMachine(t, `
+models:
+  - model: chatty
+    command: sh -c 'yes "$(printf %01000d 0)" | head -n 5000; exec SERVER'
+  - model: other
+    command: SERVER`)
+	m.spawn()
+	m.ask("chatty")
+	m.ask("other")
+}
