@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -40,7 +39,7 @@ func startProcess(args, env []string, out io.WriteCloser) (*process, error) {
 	}
 	defer input.Close()
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, input, input, groupAttributes()
+	cmd.Env, cmd.Stdout, cmd.Stderr = env, input, input
 
 	running, exited := context.WithCancel(context.Background())
 	p, started := &process{running: running, pipe: pipe, outputEnd: make(chan struct{})}, make(chan error)
@@ -48,7 +47,7 @@ func startProcess(args, env []string, out io.WriteCloser) (*process, error) {
 		defer exited()
 		runtime.LockOSThread() // Linux takes the end of this thread for the death of the parent.
 		defer runtime.UnlockOSThread()
-		err := cmd.Start()
+		err := startGroup(cmd)
 		if started <- err; err == nil {
 			_ = cmd.Wait() // It is kept in ProcessState.
 			p.exit = cmd.ProcessState
@@ -75,8 +74,8 @@ func startProcess(args, env []string, out io.WriteCloser) (*process, error) {
 
 // terminate sends the group SIGTERM, and SIGKILL if it is still there after grace.
 func (p *process) terminate(grace time.Duration) {
-	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
-	p.killer = time.AfterFunc(grace, func() { _ = syscall.Kill(-p.pid, syscall.SIGKILL) })
+	signalGroup(p.pid, syscall.SIGTERM)
+	p.killer = time.AfterFunc(grace, func() { signalGroup(p.pid, syscall.SIGKILL) })
 }
 
 // awaitOutput gives the last lines a moment to arrive.
@@ -98,13 +97,4 @@ func (p *process) wait() {
 	p.awaitOutput()
 	_ = p.pipe.Close()
 	<-p.outputEnd
-}
-
-// groupGone first reaps the orphans that Rouse has adopted, since a zombie is still a member.
-func groupGone(pgid int) bool {
-	for {
-		if pid, _ := syscall.Wait4(-pgid, nil, syscall.WNOHANG, nil); pid <= 0 {
-			return errors.Is(syscall.Kill(-pgid, 0), syscall.ESRCH)
-		}
-	}
 }

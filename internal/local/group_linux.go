@@ -3,6 +3,7 @@ package local
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"sync"
 	"syscall"
 
@@ -13,11 +14,12 @@ import (
 // exited. The first process of a container might never reap them.
 var adoptOrphans = sync.OnceFunc(func() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) })
 
-// groupAttributes starts a new process group. Pdeathsig reaches only the direct
-// child, and covers the moment before the group is tethered.
-func groupAttributes() *syscall.SysProcAttr {
+// startGroup starts cmd as the leader of a new process group. Pdeathsig reaches
+// only that process, and covers the moment before the group is tethered.
+func startGroup(cmd *exec.Cmd) error {
 	adoptOrphans()
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	return cmd.Start()
 }
 
 // tether has the kernel kill a process group when Rouse ends, even by SIGKILL.
