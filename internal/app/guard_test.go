@@ -60,7 +60,7 @@ func TestNoSpellingGetsRoundTheGuard(t *testing.T) {
 func TestWhateverStatesAModelIsGuardedAndListed(t *testing.T) {
 	w := onLoopback(t)
 	ollama, byHost := w.fake(fakemodel.Config{Engine: fakemodel.Ollama, Model: "x"}, "hosts: h")
-	vllm, byPrefix := w.fake(fakemodel.Config{Model: "y"}, "pathPrefix: /y", "stripPrefix: true")
+	vllm, byPrefix := w.fake(fakemodel.Config{Model: "y", SleepMode: &fakemodel.SleepMode{}}, "pathPrefix: /y", "stripPrefix: true")
 	site, variant := w.pod(nil), w.pod(nil)
 	w.models(byHost, byPrefix, site.service("site", "hosts: site"),
 		variant.service("v", "hosts: v", "cost: 1"), variant.entry("v", "name: second", "hosts: v", "cost: 2"),

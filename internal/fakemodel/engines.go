@@ -46,7 +46,9 @@ func (s *Server) handler() http.Handler {
 	mux.HandleFunc("/echo/", func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.RequestURI) })
 	switch s.cfg.Engine {
 	case VLLM:
-		mux.HandleFunc("POST /sleep", s.manage)
+		if s.cfg.SleepMode != nil {
+			s.addSleepRoutes(mux)
+		}
 	case LlamaCpp:
 		mux.HandleFunc("GET /props", s.props)
 		mux.HandleFunc("POST /props", s.manage)
@@ -82,7 +84,10 @@ func (s *Server) applyQuirks(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	switch s.cfg.Engine {
 	case VLLM:
-		r.URL.Path, _, _ = strings.Cut(r.URL.Path, "#")
+		if r.URL.Path, _, _ = strings.Cut(r.URL.Path, "#"); s.engineDead() {
+			writeError(w, http.StatusInternalServerError, "engine_dead", "The engine is dead.")
+			return true
+		}
 	case LlamaCpp:
 		if connOf(r).closing.Load() {
 			panic(http.ErrAbortHandler) // TCP has acknowledged the request, but it will never run.

@@ -39,6 +39,14 @@ type Config struct {
 	Tokens int
 	// TokenInterval is the time that each token takes, the first included.
 	TokenInterval time.Duration
+
+	// SleepMode gives a VLLM the routes to be parked.
+	SleepMode *SleepMode
+	// Card, if set, must have Share of its memory free for the server to start or wake.
+	Card  *Card
+	Share float64
+	// Listen replaces net.Listen, for a network in memory.
+	Listen func(addr string) (net.Listener, error)
 }
 
 // Stats counts the chat requests that a server accepted. Started is always
@@ -51,6 +59,8 @@ type Stats struct {
 	PeakOpen  int
 	// Managed counts the calls of management routes, such as /sleep.
 	Managed int
+	// Sleeps and Wakes count those that were carried out.
+	Sleeps, Wakes int
 }
 
 // A Server is one running replica. Its methods are safe for concurrent use.
@@ -60,14 +70,19 @@ type Server struct {
 	http   *http.Server
 	loaded chan struct{}
 	slots  chan struct{} // one element per running request; nil if unlimited
+	turn   chan struct{} // has an element while the engine falls asleep or wakes
 
-	abortLoad context.CancelFunc
-	tasks     sync.WaitGroup // the loader, the accept loop and every connection
-	serveErr  error          // valid once tasks are done
+	// lifetime ends when the server is told to stop, and engine when its engine dies.
+	lifetime, engine         context.Context
+	abortLoad, abortRequests context.CancelFunc
+
+	tasks    sync.WaitGroup // the loader, the accept loop and every connection
+	serveErr error          // valid once tasks are done
 
 	mu      sync.Mutex
 	stats   Stats
 	running int
+	sleeper
 }
 
 // Start begins to load a server on addr, whose port may be 0. The caller must
@@ -76,14 +91,22 @@ func Start(addr string, cfg Config) (*Server, error) {
 	if cfg.LoadTime < 0 || cfg.MaxConcurrency < 0 || cfg.Tokens < 0 || cfg.TokenInterval < 0 {
 		return nil, fmt.Errorf("fake model: negative setting in %+v", cfg)
 	}
-	ln, err := net.Listen("tcp", addr)
+	s := &Server{cfg: cfg, addr: addr, loaded: make(chan struct{}), turn: make(chan struct{}, 1)}
+	ln, err := s.listen()
 	if err != nil {
 		return nil, fmt.Errorf("fake model: %w", err)
 	}
+	if s.addr = ln.Addr().String(); !s.take(cfg.Share) {
+		s.misused("it was started while others had its memory")
+		return nil, errors.Join(errors.New("fake model: its card has too little free memory"), ln.Close())
+	}
 
-	loading, abortLoad := context.WithCancel(context.Background())
-	s := &Server{cfg: cfg, addr: ln.Addr().String(), loaded: make(chan struct{}), abortLoad: abortLoad}
-	s.http = &http.Server{Handler: s.handler(), IdleTimeout: idleTimeout, ConnState: s.trackConn, ConnContext: withConnection}
+	s.lifetime, s.abortLoad = context.WithCancel(context.Background())
+	s.engine, s.abortRequests = context.WithCancel(context.Background())
+	s.http = &http.Server{
+		Handler: s.handler(), IdleTimeout: idleTimeout, ConnState: s.trackConn, ConnContext: withConnection,
+		BaseContext: func(net.Listener) context.Context { return s.engine },
+	}
 	if cfg.MaxConcurrency > 0 {
 		s.slots = make(chan struct{}, cfg.MaxConcurrency)
 	}
@@ -95,27 +118,37 @@ func Start(addr string, cfg Config) (*Server, error) {
 	case cfg.Engine != VLLM:
 		s.tasks.Go(func() { s.serve(ln) })
 		s.tasks.Go(func() {
-			if sleep(loading, cfg.LoadTime) == nil {
+			if sleep(s.lifetime, cfg.LoadTime) == nil {
 				close(s.loaded)
 			}
 		})
 	default:
 		// The listener has proved the address free and chosen the port.
 		_ = ln.Close()
-		release := holdPort(ln.Addr().(*net.TCPAddr))
+		release := func() {}
+		if cfg.Listen == nil {
+			release = holdPort(ln.Addr().(*net.TCPAddr))
+		}
 		s.tasks.Go(func() {
 			defer release()
-			s.loadThenServe(loading)
+			s.loadThenServe(s.lifetime)
 		})
 	}
 	return s, nil
+}
+
+func (s *Server) listen() (net.Listener, error) {
+	if s.cfg.Listen != nil {
+		return s.cfg.Listen(s.addr)
+	}
+	return net.Listen("tcp", s.addr)
 }
 
 func (s *Server) loadThenServe(ctx context.Context) {
 	if sleep(ctx, s.cfg.LoadTime) != nil {
 		return
 	}
-	ln, err := net.Listen("tcp", s.addr)
+	ln, err := s.listen()
 	if err != nil {
 		s.serveErr = fmt.Errorf("fake model: %w", err)
 		return
@@ -165,7 +198,9 @@ func (s *Server) Stop(ctx context.Context) error {
 func (s *Server) Kill() {
 	s.abortLoad()
 	_ = s.http.Close()
+	s.abortRequests()
 	s.tasks.Wait()
+	s.take(0)
 }
 
 // Stats returns the counts so far.
@@ -228,6 +263,9 @@ func (s *Server) schedule(ctx context.Context, generate func() error) (err error
 		}
 	})
 
+	if err := s.awaitWake(ctx); err != nil {
+		return err
+	}
 	if s.slots != nil {
 		select {
 		case s.slots <- struct{}{}:
