@@ -18,6 +18,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/park"
 )
 
 // ErrRemoved is the answer to the requests of a model that left the catalog.
@@ -27,7 +28,9 @@ var ErrRemoved = errors.New("it was deleted")
 type Config struct {
 	Catalog *catalog.Catalog
 	// Probe returns the status of a GET of path at addr, or 0 if there is none.
-	Probe   func(ctx context.Context, addr, path string) int
+	Probe func(ctx context.Context, addr, path string) int
+	// Asleep asks the server of a model with park whether it is parked.
+	Asleep  func(context.Context, park.Server) (bool, error)
 	Servers *serverinfo.Client
 	// MaxHeldBytes bounds the held bodies of each model.
 	MaxHeldBytes int64

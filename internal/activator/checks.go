@@ -2,12 +2,15 @@ package activator
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/activator/probe"
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/park"
 )
 
 // How often a pod is checked while requests wait for one, and otherwise.
@@ -27,10 +30,10 @@ type check struct {
 // held and no pod is ready.
 func needsCheck(p *dispatch.Pod, starved bool) bool {
 	switch {
-	case p.State() == dispatch.Removed:
+	case p.State() == dispatch.Removed, p.State() == dispatch.Withdrawn:
 		return false
 	case p.Pod.State == catalog.Ready:
-		return !p.Passed() || p.Static
+		return !p.Passed() || p.Static || p.Settings.Park != ""
 	}
 	// Ahead of the kubelet, Rouse's check is the only one there is.
 	return p.Passed() || starved && p.Settings.EarlyRelease
@@ -69,11 +72,11 @@ func (m *Model) scheduleChecks() {
 
 func (m *Model) startCheck(p *dispatch.Pod) *check {
 	ctx, cancel := context.WithCancel(context.Background())
-	c, target := &check{hurry: make(chan struct{}, 1), cancel: cancel}, p.Target
+	c, target, passed := &check{hurry: make(chan struct{}, 1), cancel: cancel}, p.Target, p.Passed()
 	m.checks[p] = c
 	m.checking.Go(func() {
 		for ctx.Err() == nil {
-			status := m.activator.config.Probe(ctx, target.Addr, target.Settings.ReadinessPath)
+			status := m.probe(ctx, target, passed)
 			m.update(func() {
 				if ctx.Err() == nil {
 					m.recordCheck(p, status)
@@ -88,11 +91,28 @@ func (m *Model) startCheck(p *dispatch.Pod) *check {
 			case <-time.After(interval):
 			}
 			m.mu.Lock()
-			target = p.Target
+			target, passed = p.Target, p.Passed()
 			m.mu.Unlock()
 		}
 	})
 	return c
+}
+
+// probe returns the status of a readiness check. A parked server passes that, so it is
+// asked too. The scalers' notices are not enough: an activator may be new, or cut off.
+func (m *Model) probe(ctx context.Context, t dispatch.Target, passed bool) int {
+	config, status := m.activator.config, http.StatusOK
+	if !passed || t.Static || t.State != catalog.Ready {
+		status = config.Probe(ctx, t.Addr, t.Settings.ReadinessPath)
+	}
+	if t.Settings.Park == "" || !probe.Passes(status, t.Settings) {
+		return status
+	}
+	asleep, err := config.Asleep(ctx, park.ServerAt(t.Addr, t.Settings))
+	if _, unsupported := errors.AsType[park.UnsupportedError](err); asleep || err != nil && !unsupported && !passed {
+		return http.StatusServiceUnavailable
+	}
+	return status
 }
 
 func (m *Model) recordCheck(p *dispatch.Pod, status int) {

@@ -21,6 +21,13 @@ func (m *Model) Serving() bool {
 	return m.dispatcher.Serving()
 }
 
+// Parked reports whether a scaler has said that the model is parked.
+func (m *Model) Parked() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.dispatcher.Notice().Parked
+}
+
 // AnyPod returns a pod for a call that is no work for it, such as a listing.
 func (m *Model) AnyPod() (_ dispatch.Target, ok bool) {
 	m.mu.Lock()
@@ -95,7 +102,7 @@ func (m *Model) Traffic(now time.Time) catalog.Traffic {
 	t := m.Spec().TrafficOf(m.Meter.Activity(), now)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t.Serving, t.PoolNote = m.dispatcher.Serving(), m.dispatcher.Notice().Note
+	t.Serving, t.Notice = m.dispatcher.Serving(), m.dispatcher.Notice()
 	t.Loading = slices.ContainsFunc(m.dispatcher.Pods(), func(p *dispatch.Pod) bool { return p.State() == dispatch.Loading })
 	return t
 }

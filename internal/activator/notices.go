@@ -22,6 +22,7 @@ func (a *Activator) SetNotices(scaler string, notices map[model.Key]model.Notice
 			for _, all := range a.notices {
 				n := all[key]
 				merged.Draining, merged.Note = merged.Draining || n.Draining, cmp.Or(merged.Note, n.Note)
+				merged.Parked, merged.UnparkTime = merged.Parked || n.Parked, max(merged.UnparkTime, n.UnparkTime)
 				merged.DrainingVariants = append(merged.DrainingVariants, n.DrainingVariants...)
 				merged.DrainingPods = append(merged.DrainingPods, n.DrainingPods...)
 			}

@@ -25,9 +25,10 @@ type Config struct {
 	Catalog   *catalog.Catalog
 	Activator *activator.Activator
 	Reporter  *report.Reporter
-	// Aggregator, Autoscaler and Scraper are all set in a process that answers KEDA.
+	// Aggregator, Autoscaler, Parker and Scraper are all set in a process that answers KEDA.
 	Aggregator *report.Aggregator
 	Autoscaler *autoscale.Autoscaler
+	Parker     *autoscale.Parker
 	Scraper    *scrape.Scraper
 
 	// CatalogErr says why the catalog may be out of date, and Ready why the process

@@ -50,10 +50,7 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool) hi
 	if !w.Live() {
 		return r
 	}
-	if w == w.Model.Variants[0] {
-		r.SavedGPUs = savedGPUs(w.Model)
-	}
-	var v view
+	v := view{model: w.Model, pools: a.poolDecision()}
 	if whole {
 		d := s.Decisions[w]
 		v.demand, r.Desired = d.Demand, d.Replicas
@@ -62,6 +59,9 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool) hi
 	}
 	if a.Activator != nil && len(w.Status().Pods) > 0 {
 		v.local = a.Activator.Model(w.Model.Key)
+	}
+	if w == w.Model.Variants[0] {
+		r.SavedGPUs = v.savedGPUs()
 	}
 	r.Ready, r.Rate = v.ready(w), float64(v.demand.Arrivals)/w.SizedBy.Settings.Window.Seconds()
 	r.Secondary, r.LoadTime = w != w.SizedBy.Variants[0], v.demand.LoadTime

@@ -1,9 +1,12 @@
 package admin
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rouse-scaler/rouse/internal/catalog"
 )
 
 // descs describes one figure under each of its names.
@@ -27,6 +30,7 @@ var (
 	readyPods   = descs("Pods that have passed this activator's readiness check.", modelLabels, "rouse_ready_pods")
 	ejectedPods = descs("Ready pods that this activator leaves out for failing.", modelLabels, "rouse_ejected_pods")
 	waiting     = descs("1 while the model's requests wait, or would, for this cause.", []string{"namespace", "model_name", "cause"}, "rouse_waiting")
+	parked      = descs("1 while a model that has park is parked.", modelLabels, "rouse_parked")
 	shadowed    = descs("Names of the model that lead to another model.", modelLabels, "rouse_name_conflicts")
 
 	catalogCurrent = descs("1 while changes to models and pods are being seen.", nil, "rouse_catalog_up")
@@ -60,7 +64,7 @@ func (a *Handler) collect(ch chan<- prometheus.Metric) {
 		if why := m.Explain(v.traffic(a.poolNote(m.Variants[0], pools, now), now), now); why.Cause != "" {
 			emit(ch, waiting, prometheus.GaugeValue, 1, m.Key.Namespace, m.Key.Name, string(why.Cause))
 		}
-		emit(ch, gpusSaved, prometheus.GaugeValue, savedGPUs(m), m.Key.Namespace, m.Key.Name)
+		emit(ch, gpusSaved, prometheus.GaugeValue, v.savedGPUs(), m.Key.Namespace, m.Key.Name)
 		if v.local != nil {
 			v.local.Series.Collect(ch)
 			v.collectTokens(ch)
@@ -104,6 +108,9 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 		}
 		gauge(readyPods, float64(ready))
 		gauge(ejectedPods, float64(len(v.local.Ejected())))
+	}
+	if slices.ContainsFunc(v.model.Variants, func(w *catalog.Workload) bool { return w.Settings.Park != "" }) {
+		gauge(parked, float64(bit(slices.ContainsFunc(v.model.Variants, v.parked))))
 	}
 	if v.model.NameConflicts > 0 {
 		gauge(shadowed, float64(v.model.NameConflicts))

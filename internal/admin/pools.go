@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,11 +39,15 @@ func (a *Handler) poolNote(w *catalog.Workload, pools []autoscale.PoolStatus, no
 }
 
 func poolStatus(s autoscale.PoolStatus, t *catalog.Table) status.Pool {
-	p := status.Pool{Name: s.Name, GPUs: s.GPUs.Float(), GrantedGPUs: s.Granted.Float(), Holders: []status.Holder{}, Waiting: []string{}}
+	p := status.Pool{Name: s.Name, GPUs: s.GPUs.Float(), GrantedGPUs: s.Granted.Float(), MaxParked: s.MaxParked, Holders: []status.Holder{}, Waiting: []string{}}
 	granted := map[model.Ref]model.GPUs{}
 	for _, h := range s.Holders {
 		granted[h.Ref] = h.GPUs
 		p.Holders = append(p.Holders, status.Holder{Object: h.Ref.String(), GPUs: h.GPUs.Float(), Draining: h.Draining})
+	}
+	for _, h := range s.Parked {
+		granted[h.Ref] = h.Settings.GPUs // Its pod is not on its way out.
+		p.Parked = append(p.Parked, status.Holder{Object: h.Ref.String(), GPUs: h.GPUs.Float()})
 	}
 	for _, o := range s.Waiting {
 		p.Waiting = append(p.Waiting, o.Ref.String())
@@ -64,7 +69,7 @@ func (a *Handler) collectPools(ch chan<- prometheus.Metric, pools []autoscale.Po
 	for _, s := range pools {
 		emit(ch, poolGPUs, prometheus.GaugeValue, s.GPUs.Float(), s.Name)
 		emit(ch, poolGranted, prometheus.GaugeValue, s.Granted.Float(), s.Name)
-		for _, h := range s.Holders {
+		for _, h := range slices.Concat(s.Holders, s.Parked) {
 			emit(ch, poolHolder, prometheus.GaugeValue, h.GPUs.Float(), s.Name, h.Ref.Namespace, h.Ref.Name)
 		}
 		for i, o := range s.Waiting {

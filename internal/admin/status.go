@@ -13,6 +13,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
@@ -89,6 +90,14 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held
 	s.Outcomes, s.Tokens = a.outcomes(v, now), a.tokens(v)
 	s.UsualLoadSeconds = cmp.Or(w.Status().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
+	var allocation pool.Allocation
+	if v.pools != nil {
+		allocation = v.pools.Allocation(w.Group)
+		s.UsualUnparkSeconds = allocation.UnparkTime.Round(time.Millisecond).Seconds()
+		if warning := a.Parker.Warning(w); warning != "" {
+			s.Warnings = append(slices.Clip(s.Warnings), warning)
+		}
+	}
 	if v.decisions != nil {
 		if _, err := a.Scraper.Reading(w); err != nil {
 			s.Warnings = append(slices.Clip(s.Warnings), err.Error())
@@ -98,7 +107,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		s.PutToSleep = d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Finishing
 		loads := a.Aggregator.Loads(w.Model, now)
 		for _, pod := range w.Status().Owned {
-			if loads[pod.Name].Draining {
+			if loads[pod.Name].Draining && !allocation.Park.OutOfService() {
 				s.DrainingPods = append(s.DrainingPods, pod.Name)
 			}
 		}
@@ -120,17 +129,17 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 			Seconds: traffic.Waking.Round(time.Millisecond).Seconds(),
 		}
 	}
-	s.State = status.StateOf(traffic.Serving, why)
+	s.State = status.StateOf(traffic, why)
 	if len(w.Model.Variants) > 1 {
-		s.State = variantState(w, s)
+		s.State = variantState(w, s, v.parked(w))
 	}
 	// The pool's say overrides what the pods suggest.
 	if note := a.poolNote(w, pools, now); note != "" {
-		if s.State, s.Reason = status.Queued, note; a.Autoscaler.Pools.Allocation(w.Group).Draining {
+		if s.State, s.Reason = status.Queued, note; allocation.Draining {
 			s.State = status.Draining
 		}
-	} else if s.State == status.Ready && pools != nil && a.Autoscaler.Pools.Allocation(w.Group).Evicted {
-		s.State = status.Draining // Its pods are yet to be stopped, but get no request.
+	} else if pools != nil && w.Status().Counts.Running > 0 && allocation.Replicas == nil && allocation.HoldsRequests() && !v.parked(w) {
+		s.State = status.Draining // Its pods are yet to be stopped or parked, but get no request.
 	}
 	return s
 }
@@ -149,10 +158,12 @@ func (a *Handler) outcomes(v view, now time.Time) status.Outcomes {
 }
 
 // variantState narrows the state of a whole model to one of its workloads.
-func variantState(w *catalog.Workload, s status.Model) status.State {
+func variantState(w *catalog.Workload, s status.Model, parked bool) status.State {
 	switch {
 	case s.ReadyReplicas > 0:
 		return status.Ready
+	case parked:
+		return status.Parked
 	case w.CannotWake():
 		return status.Unavailable
 	case s.Replicas > 0 || s.DesiredReplicas != nil && *s.DesiredReplicas > 0:

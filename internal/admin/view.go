@@ -6,6 +6,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -20,6 +21,7 @@ type view struct {
 	// demand is known.
 	decisions []autoscale.Decision
 	local     *activator.Model // Nil in a scaler.
+	pools     *autoscale.Pools // Nil in an activator alone.
 }
 
 // hasAllDemand reports whether this process has every activator's count. One that
@@ -28,8 +30,15 @@ func (a *Handler) hasAllDemand() bool {
 	return a.Aggregator != nil && (a.Reporter == nil || a.Aggregator.Heard())
 }
 
+func (a *Handler) poolDecision() *autoscale.Pools {
+	if a.Autoscaler == nil {
+		return nil
+	}
+	return a.Autoscaler.Pools
+}
+
 func (a *Handler) view(m *catalog.Model, now time.Time) view {
-	v := view{model: m}
+	v := view{model: m, pools: a.poolDecision()}
 	if a.hasAllDemand() {
 		demand := a.Aggregator.Demand(m.Variants[0].SizedBy, now)
 		for _, w := range m.Variants {
@@ -50,7 +59,18 @@ func (v view) ready(w *catalog.Workload) int {
 	if v.local != nil && w.Settings.TakesRequests() {
 		return v.local.Ready(w)
 	}
+	if v.pools != nil && v.pools.Allocation(w.Group).Park.OutOfService() {
+		return 0
+	}
 	return max(w.Status().Ready(), w.Status().Counts.Ready)
+}
+
+// parked reports whether w's one replica is parked.
+func (v view) parked(w *catalog.Workload) bool {
+	if v.pools != nil {
+		return v.pools.Allocation(w.Group).Park == pool.Parked
+	}
+	return w.Settings.Park != "" && w.Status().Replicas > 0 && v.local != nil && v.local.Parked()
 }
 
 // traffic is an activator's own, or else what the reports and the pods imply.
@@ -61,8 +81,11 @@ func (v view) traffic(poolNote string, now time.Time) (t catalog.Traffic) {
 		t = v.model.TrafficOf(v.demand, now)
 		// A wake goes on for as long as an activator reaches no pod.
 		t.Serving = t.Waking == 0 && slices.ContainsFunc(v.model.Variants, func(w *catalog.Workload) bool { return v.ready(w) > 0 })
-		t.PoolNote = poolNote
+		if v.pools != nil {
+			t.Notice = v.pools.Notice(v.model)
+		}
+		t.Notice.Note = poolNote
 	}
-	t.Wanted = t.Wanted || slices.ContainsFunc(v.decisions, func(d autoscale.Decision) bool { return d.Replicas > 0 })
+	t.Wanted = t.Wanted || slices.ContainsFunc(v.decisions, func(d autoscale.Decision) bool { return d.Replicas > 0 && !d.Parked() })
 	return t
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/park"
 	"github.com/rouse-scaler/rouse/internal/proxy"
 	"github.com/rouse-scaler/rouse/internal/report"
 )
@@ -124,7 +125,7 @@ func (p *process) newActivator() {
 	servers := serverinfo.NewClient(p.Network.Dial)
 	p.onStop(servers.Close)
 	p.activator = activator.New(activator.Config{
-		Catalog: p.catalog, Probe: probe.New(p.Network.Dial).Status, Servers: servers,
+		Catalog: p.catalog, Probe: probe.New(p.Network.Dial).Status, Asleep: park.NewClient(p.Network.Dial, probe.UserAgent).Asleep, Servers: servers,
 		MaxHeldBytes: int64(p.MaxBuffered / 2), OnChange: p.changed, Log: p.Log,
 	})
 	p.onStop(func() { p.activator.Close(proxy.ErrShutdown) })
@@ -159,7 +160,7 @@ func (p *process) startAdmin() error {
 		return err
 	}
 	cfg := admin.Config{
-		Catalog: p.catalog, Activator: p.activator, Reporter: p.reporter, Aggregator: p.aggregator, Autoscaler: p.autoscaler, Scraper: p.scraper,
+		Catalog: p.catalog, Activator: p.activator, Reporter: p.reporter, Aggregator: p.aggregator, Autoscaler: p.autoscaler, Parker: p.parker, Scraper: p.scraper,
 		CatalogErr: p.source.Err, Actuators: p.actuatorErrors(), Ready: p.ready, Version: config.Version(), Registry: p.registry,
 	}
 	if p.Program == config.Serve {

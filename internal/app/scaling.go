@@ -4,12 +4,16 @@ import (
 	"context"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/activator/probe"
 	"github.com/rouse-scaler/rouse/internal/admin"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
+	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/park"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
 )
@@ -20,6 +24,7 @@ type scaling struct {
 	aggregator *report.Aggregator
 	scraper    *scrape.Scraper
 	autoscaler *autoscale.Autoscaler
+	parker     *autoscale.Parker
 	direct     *kube.DirectScaler    // Nil without --direct-scale.
 	events     *kube.EventRecorder   // Nil without --events.
 	downscaler *autoscale.Downscaler // Nil without --direct-scale-down.
@@ -40,10 +45,12 @@ func (p *process) newScaling() {
 	}
 	p.autoscaler = autoscale.New(autoscale.Config{
 		Catalog: p.catalog, Demand: p.aggregator, Changes: p.changes, PodMetric: p.scraper.Reading, Store: store, Log: p.Log,
+		Servers: func(w *catalog.Workload) pool.ServerState { return p.parker.State(w) },
 	})
+	p.parker = autoscale.NewParker(p.autoscaler, park.NewClient(p.Network.Dial, probe.UserAgent), p.aggregator.Loads)
 	p.catalog.Subscribe(p.autoscaler)
 	if p.Events {
-		p.events = kube.NewEventRecorder(kube.EventConfig{Client: p.cluster, Pools: p.autoscaler.Pools, Settled: p.aggregator.Settled, Log: p.Log})
+		p.events = kube.NewEventRecorder(kube.EventConfig{Client: p.cluster, Pools: p.autoscaler.Pools, ParkWarning: p.parker.Warning, Settled: p.aggregator.Settled, Log: p.Log})
 	}
 	if p.DirectScale {
 		p.direct = kube.NewDirectScaler(p.cluster, p.catalog, p.Log)
@@ -59,7 +66,9 @@ func (p *process) startScaling() error {
 	keda := scaler.Config{
 		Catalog: p.catalog, CheckTrigger: p.source.CheckTrigger, Settle: p.aggregator.Settle, Decide: p.autoscaler.Decide, Stopping: stopping,
 	}
-	out := autoscale.Outputs{OnSweep: p.admin.Record, OnNotices: p.aggregator.SetNotices}
+	out := autoscale.Outputs{Actuators: []autoscale.Actuator{p.parker}, OnSweep: p.admin.Record, OnNotices: p.aggregator.SetNotices}
+	p.pruners = append(p.pruners, p.parker.Prune)
+	p.onStop(p.parker.Wait)
 	if p.direct != nil {
 		keda.BeforePush, out.Actuators = p.direct.Raise, append(out.Actuators, p.direct)
 		p.pruners = append(p.pruners, p.direct.Prune)

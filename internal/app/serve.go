@@ -14,7 +14,7 @@ import (
 
 func (p *process) startSupervisor() *local.Supervisor {
 	s := local.New(local.Config{
-		Catalog: p.catalog, SetStatus: p.file.SetStatus, Activator: p.activator,
+		Catalog: p.catalog, SetStatus: p.file.SetStatus, Activator: p.activator, Allocation: p.autoscaler.Pools.Allocation,
 		Check: probe.New(p.Network.Dial).Check, Output: p.Output, Log: p.Log,
 	})
 	p.background(s.Run)

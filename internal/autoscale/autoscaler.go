@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -32,6 +33,8 @@ type Config struct {
 	Changes *model.Changes
 	// PodMetric returns the reading of a workload that has one.
 	PodMetric func(*catalog.Workload) (policy.Reading, error)
+	// Servers says whether a workload's servers are parked. It may be nil if none has park.
+	Servers func(*catalog.Workload) pool.ServerState
 	// Store keeps the pools' decision.
 	Store Store
 	Log   *zap.Logger

@@ -48,7 +48,7 @@ func (a *Autoscaler) Urgent(d Decision) bool {
 	case w.Group == nil || d.Replicas >= w.Status().Counts.Running:
 		return false
 	}
-	return d.Reason.Basis == policy.ByPool || a.Pools.tight(a.config.Catalog.Table(), w.Settings.Pool)
+	return d.Reason.Basis == policy.ByPool || a.Pools.Allocation(w.Group).Park.OutOfService() || a.Pools.tight(a.config.Catalog.Table(), w.Settings.Pool)
 }
 
 // target returns the size that the workload may be lowered to now. Unless that is

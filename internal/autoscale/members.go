@@ -84,7 +84,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		counts := w.Status().Counts
 		m.Parts = append(m.Parts, pool.Part{
 			Name: w.Ref.Name, Pool: w.Settings.Pool, GPUs: w.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
-			Surge: w.Status().Surge(), Devices: w.Status().Devices,
+			Surge: w.Status().Surge(), Devices: w.Status().Devices, LeavingDevices: w.Status().LeavingDevices,
 		})
 		m.Ready = m.Ready && (counts.Ready > 0 || w.Missing != nil)
 	}
@@ -102,8 +102,9 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 	m.Waiting = m.Active && (open || desired.Kept || desired.Waking) && root.WakeErr == nil
 	// Clients that a fallback answers, or that retry, are waiting all the same.
 	m.Held = demand.Held > 0 || desired.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
+	a.addParking(&m, group, desired)
 	// Count it as ready only once the activators do.
-	m.Ready = m.Ready && (!desired.Waking || !allocation.ReadySince.IsZero())
+	m.Ready = m.Ready && (!desired.Waking && m.Server != pool.Asleep && m.Server != pool.Unasked || !allocation.ReadySince.IsZero())
 	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
 
 	scheduled := min(desired.Scheduled, cmp.Or(root.Scale.MaxReplicas, root.Settings.MaxReplicas))
@@ -111,7 +112,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		scheduled = min(scheduled, m.Parts[0].Running)
 	}
 	pinned := max(root.Settings.MinReplicaCount, scheduled)
-	if root.Paused || !root.Scalable() { // KEDA will leave it as it is.
+	if (root.Paused || !root.Scalable()) && !allocation.Park.OutOfService() { // KEDA will leave it as it is.
 		pinned = max(pinned, m.Parts[0].Running)
 	}
 	want := max(desired.Replicas, pinned)
@@ -132,6 +133,14 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		a.addRoleSteps(&m, group, demand, now)
 	}
 	return m
+}
+
+func (a *Autoscaler) addParking(m *pool.Member, group catalog.Group, desired policy.Decision) {
+	if root := group[0]; a.config.Servers != nil && len(group) == 1 {
+		m.Server, m.ParkedGPUs = a.config.Servers(root), root.Settings.ParkedGPUs
+		// "rouse sleep" means zero.
+		m.Parkable = root.Settings.Park != "" && desired.Reason.Activity != policy.Slept && desired.Reason.Activity != policy.Failed
+	}
 }
 
 // addRoleSteps adds the replicas that roles want beyond their least ratio.

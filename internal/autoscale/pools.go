@@ -69,6 +69,9 @@ func (a *Autoscaler) Allocate(ctx context.Context, now time.Time) (waiting bool)
 	if last == nil || !table.Loaded() || !a.Pools.Leading() || !a.config.Demand.Settled() {
 		return false
 	}
+	if slices.ContainsFunc(members, func(m pool.Member) bool { return m.Unknown(last.Allocations[m.ID]) }) {
+		return true
+	}
 	next := pool.Allocate(table.Pools(), members, last.Allocations, now)
 	if !maps.EqualFunc(last.Allocations, next, pool.Allocation.Equal) {
 		a.Pools.save(ctx, Record{Version: max(last.Version+1, now.UnixNano()), Allocations: next, Revision: last.Revision})
@@ -103,10 +106,11 @@ func (p *Pools) Adopt(next Record) {
 	for group := range p.config.Catalog.Table().Groups() {
 		before, after := last.Allocations[group.ID()], next.Allocations[group.ID()]
 		name := group[0].Ref.Name
-		changed := !maps.Equal(before.Replicas, after.Replicas) || before.Draining != after.Draining
+		changed := !maps.Equal(before.Replicas, after.Replicas) || before.Draining != after.Draining || before.Park != after.Park
 		if changed {
 			p.config.Log.Info("pool decision", zap.String("object", group.ID()),
-				zap.Int("from", before.Replicas[name]), zap.Int("to", after.Replicas[name]), zap.Bool("draining", after.Draining))
+				zap.Int("from", before.Replicas[name]), zap.Int("to", after.Replicas[name]), zap.Bool("draining", after.Draining),
+				zap.String("park", string(after.Park)))
 		}
 		if changed || before.Evicted != after.Evicted || before.Denied != after.Denied {
 			p.config.Changes.Add(group[0].Key())
@@ -135,13 +139,15 @@ func (p *Pools) Grant(w *catalog.Workload, desired policy.Decision) policy.Decis
 	allocation, decided := r.Allocations[w.Group.ID()]
 	if !decided {
 		return desired.Granted(min(running, desired.Replicas))
+	} else if allocation.Park.KeepsReplica() {
+		return desired.Park()
 	}
 	return desired.Granted(allocation.Replicas[w.Ref.Name])
 }
 
 // tight reports whether any model waits for a pool, or a further replica of one might not fit.
 func (p *Pools) tight(t *catalog.Table, name string) bool {
-	pool, _ := t.Pools().Find(name)
+	size, _ := t.Pools().Find(name)
 	var taken, largest model.GPUs
 	for group := range t.Groups() {
 		allocation := p.Allocation(group)
@@ -153,10 +159,13 @@ func (p *Pools) tight(t *catalog.Table, name string) bool {
 			}
 			counts := w.Status().Counts
 			taken += model.GPUs(max(counts.Running, allocation.Replicas[w.Ref.Name])+counts.Terminating) * w.Settings.GPUs
+			if allocation.Park == pool.Parked {
+				taken -= w.Settings.GPUs - w.Settings.ParkedGPUs
+			}
 			largest = max(largest, w.Settings.GPUs)
 		}
 	}
-	return taken+largest > pool.GPUs
+	return taken+largest > size.GPUs
 }
 
 // Leading reports whether this process makes the decisions.

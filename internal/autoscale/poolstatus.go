@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -16,6 +17,7 @@ type PoolStatus struct {
 	model.Pool
 	Granted model.GPUs
 	Holders []Holder
+	Parked  []Holder            // With their remainders, which are part of Granted.
 	Waiting []*catalog.Workload // The next first.
 }
 
@@ -29,17 +31,21 @@ type Holder struct {
 // Status describes every pool as of the decision in force.
 func (p *Pools) Status(t *catalog.Table) []PoolStatus {
 	var pools []PoolStatus
-	for _, pool := range t.Pools() {
-		s := PoolStatus{Pool: pool}
+	for _, each := range t.Pools() {
+		s := PoolStatus{Pool: each}
 		for group := range t.Groups() {
 			allocation, waits := p.Allocation(group), false
 			for _, w := range group {
-				if w.Settings.Pool != pool.Name {
+				if w.Settings.Pool != s.Name {
 					continue
 				}
 				waits = allocation.Position > 0
 				if gpus := model.GPUs(allocation.Replicas[w.Ref.Name]) * w.Settings.GPUs; gpus > 0 {
 					s.Granted, s.Holders = s.Granted+gpus, append(s.Holders, Holder{w, gpus, allocation.Draining})
+				} else if allocation.Park == pool.Parking {
+					s.Granted, s.Holders = s.Granted+w.Settings.GPUs, append(s.Holders, Holder{w, w.Settings.GPUs, true})
+				} else if allocation.Park == pool.Parked {
+					s.Granted, s.Parked = s.Granted+w.Settings.ParkedGPUs, append(s.Parked, Holder{w, w.Settings.ParkedGPUs, false})
 				}
 			}
 			if waits {
@@ -61,7 +67,7 @@ func (p *Pools) notices(t *catalog.Table, now time.Time) map[model.Key]model.Not
 	for group := range t.Groups() {
 		root, allocation := group[0], p.Allocation(group)
 		note := p.Explain(group, pools, now)
-		if note == "" && !allocation.HoldsRequests() || !root.Live() {
+		if note == "" && !allocation.HoldsRequests() && allocation.Park == "" || !root.Live() {
 			continue
 		}
 		notice := p.Notice(root.Model)
@@ -72,35 +78,44 @@ func (p *Pools) notices(t *catalog.Table, now time.Time) map[model.Key]model.Not
 }
 
 // Notice returns where the new requests for a model must not go, with no note.
-func (p *Pools) Notice(m *catalog.Model) model.Notice {
-	var draining []string
+func (p *Pools) Notice(m *catalog.Model) (n model.Notice) {
 	for _, v := range m.Variants {
-		if p.Allocation(v.Group).HoldsRequests() {
-			draining = append(draining, v.Ref.Name)
+		allocation := p.Allocation(v.Group)
+		if allocation.HoldsRequests() {
+			n.DrainingVariants = append(n.DrainingVariants, v.Ref.Name)
+		}
+		// Each activator confirms the drain of a pod, which it does not for a whole model.
+		if allocation.Park.OutOfService() {
+			for _, pod := range v.Status().Pods {
+				n.DrainingPods = append(n.DrainingPods, pod.Name)
+			}
+		}
+		if s := allocation.Park; s == pool.Parked || s == pool.Unparking || s == pool.Unparked {
+			n.Parked, n.UnparkTime = true, allocation.UnparkTime
 		}
 	}
-	if draining != nil && !slices.ContainsFunc(m.Variants, p.takesRequests) {
-		return model.Notice{Draining: true}
+	if n.DrainingVariants != nil && !slices.ContainsFunc(m.Variants, p.takesRequests) {
+		n.Draining, n.DrainingVariants = true, nil
 	}
-	return model.Notice{DrainingVariants: draining}
+	return n
 }
 
 // Explain says why a group has no room, or is about to lose it; else "". The
 // text is fit for its clients: it names only models of its own namespace.
 func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) string {
-	allocation, pool := p.Allocation(group), group.PoolSettings().Pool
+	allocation, poolName := p.Allocation(group), group.PoolSettings().Pool
 	if now.Before(allocation.RetryAt) {
 		return fmt.Sprintf("it was not ready within wakeTimeout and gave its room in pool %s back; it may try again at %s",
-			pool, allocation.RetryAt.UTC().Format(time.RFC3339))
+			poolName, allocation.RetryAt.UTC().Format(time.RFC3339))
 	}
-	i := slices.IndexFunc(pools, func(s PoolStatus) bool { return s.Name == pool })
+	i := slices.IndexFunc(pools, func(s PoolStatus) bool { return s.Name == poolName })
 	if i < 0 || allocation.Position == 0 && !allocation.Draining {
 		return ""
 	}
 	name := func(w *catalog.Workload) string { return nameFor(group, w) }
 
 	const mostNamed = 5
-	s, text := pools[i], "it is giving up its room in pool "+pool
+	s, text := pools[i], "it is giving up its room in pool "+poolName
 	if !allocation.Draining {
 		var holders []string
 		for _, h := range s.Holders {
@@ -112,7 +127,7 @@ func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) 
 			holders = append(holders[:mostNamed], "others")
 		}
 		text = fmt.Sprintf("it is number %d in line for pool %s, which is held by %s",
-			allocation.Position, pool, cmp.Or(strings.Join(holders, ", "), "pods that are stopping"))
+			allocation.Position, poolName, cmp.Or(strings.Join(holders, ", "), "pods that are stopping"))
 	}
 	if len(s.Waiting) > 0 {
 		text += "; next is " + name(s.Waiting[0])
@@ -123,10 +138,10 @@ func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) 
 // ExplainEviction says why a group has just lost its room. Like Explain, it names
 // only models of its own namespace.
 func ExplainEviction(group catalog.Group, pools []PoolStatus) string {
-	pool := group.PoolSettings().Pool
-	text := "it gave up its room in pool " + pool
+	name := group.PoolSettings().Pool
+	text := "it gave up its room in pool " + name
 	for _, s := range pools {
-		if s.Name == pool && len(s.Waiting) > 0 && s.Waiting[0].Ref != group[0].Ref {
+		if s.Name == name && len(s.Waiting) > 0 && s.Waiting[0].Ref != group[0].Ref {
 			text += "; next is " + nameFor(group, s.Waiting[0])
 		}
 	}
@@ -147,5 +162,5 @@ func (p *Pools) takesRequests(w *catalog.Workload) bool {
 		return true
 	}
 	allocation := p.Allocation(w.Group)
-	return allocation.Replicas != nil && !allocation.Draining
+	return allocation.Replicas != nil && !allocation.HoldsRequests()
 }

@@ -49,7 +49,9 @@ func (a *Autoscaler) needed(w *catalog.Workload, demand model.Demand, now time.T
 
 func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed {
 	seen := policy.Observed{Initial: w.Initial, Ready: w.Status().Counts.Ready, NewestPod: w.Status().Newest}
-	if w.Settings.PodMetric != "" {
+	if a.Pools.Allocation(w.Group).Park.OutOfService() {
+		seen.Ready = 0
+	} else if w.Settings.PodMetric != "" {
 		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
 	}
 	if a.config.Demand.Known() {

@@ -33,7 +33,8 @@ type Traffic struct {
 	Wanted   bool
 	Waking   time.Duration
 	LoadTime time.Duration // As in model.Demand.
-	PoolNote string
+	// Notice is what the pools say of the model.
+	Notice model.Notice
 }
 
 // TrafficOf returns as much of the model's Traffic as its demand shows.
@@ -61,8 +62,13 @@ func (m *Model) Explain(t Traffic, now time.Time) wait.Wait {
 		return wait.Wait{Cause: wait.Busy}
 	case t.Serving:
 		return wait.Wait{}
-	case t.PoolNote != "" && m.Refusal() == nil:
-		return wait.Wait{Cause: wait.Pool, Note: t.PoolNote}
+	case m.Refusal() != nil:
+	case t.Notice.Note != "":
+		return wait.Wait{Cause: wait.Pool, Note: t.Notice.Note, Usual: t.Notice.UnparkTime}
+	case t.Notice.Parked && t.Wanted:
+		return wait.Wait{Cause: wait.Unparking, Usual: t.Notice.UnparkTime}
+	case t.Notice.Parked, t.Notice.Draining && !t.Wanted:
+		return wait.Wait{} // Its pods are ready, and are left alone on purpose.
 	}
 	// While some variant has replicas, those at zero may simply not be wanted.
 	some := slices.ContainsFunc(m.Variants, func(w *Workload) bool { return w.Status().Replicas > 0 })

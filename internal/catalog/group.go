@@ -56,6 +56,9 @@ func (t *Table) formGroups() {
 			member.Group = group
 		}
 		t.checkFit(group)
+		if len(group) > 1 && w.Settings.Park != "" {
+			w.warnf("park has no effect, as %s follows it and cannot be parked with it", group[1].Ref)
+		}
 	}
 }
 

@@ -28,7 +28,8 @@ type Status struct {
 	Problems Problems
 
 	// Devices has the GPUs of each running process of a Command, oldest first.
-	Devices [][]string
+	// LeavingDevices has those of the processes that are on their way out.
+	Devices, LeavingDevices [][]string
 	// Failure is the last of a Command, until one of its processes is ready again.
 	// Down is set while no other process has taken the failed one's place.
 	Failure *Failure

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
@@ -24,6 +25,7 @@ const (
 	reasonWaking          reason = "Waking"
 	reasonWoke            reason = "Woke"
 	reasonEvicted         reason = "Evicted"
+	reasonParked          reason = "Parked"
 	reasonPaused          reason = "Paused"
 	reasonCannotWake      reason = "CannotWake"
 	reasonWakeFailed      reason = "WakeFailed"
@@ -53,6 +55,7 @@ type note struct {
 type narrator struct {
 	down    bool // It has had no ready pod since it last served.
 	evicted bool
+	parked  bool
 	// wakeStarted is zero unless a wake is under way. why is the latest cause of its wait.
 	wakeStarted time.Time
 	why         wait.Wait
@@ -77,11 +80,16 @@ func settingsNotes(notes []note, w *catalog.Workload) []note {
 	return notes
 }
 
-// evictionNotes appends a note if the workload has just lost its room in a pool.
+// evictionNotes appends notes if the workload has just lost its room in a pool, or has been parked.
 func (n *narrator) evictionNotes(notes []note, w *catalog.Workload, pools *autoscale.Pools, t *catalog.Table) []note {
-	before := n.evicted
-	if n.evicted = pools.Allocation(w.Group).Evicted; n.evicted && !before {
-		return append(notes, note{reason: reasonEvicted, message: autoscale.ExplainEviction(w.Group, pools.Status(t))})
+	allocation, before := pools.Allocation(w.Group), *n
+	n.evicted, n.parked = allocation.Evicted, allocation.Park == pool.Parked
+	if n.evicted && !before.evicted {
+		notes = append(notes, note{reason: reasonEvicted, message: autoscale.ExplainEviction(w.Group, pools.Status(t))})
+	}
+	if n.parked && !before.parked {
+		n.down = true
+		notes = append(notes, note{reason: reasonParked, message: "it keeps one replica, whose server has freed its GPUs"})
 	}
 	return notes
 }
@@ -89,8 +97,8 @@ func (n *narrator) evictionNotes(notes []note, w *catalog.Workload, pools *autos
 // A sighting is a live workload at one sweep.
 type sighting struct {
 	autoscale.Decision
-	at       time.Time
-	poolNote string
+	at     time.Time
+	notice model.Notice
 	// gaveUp is set while its pool gives it no room, for having taken too long to load.
 	gaveUp bool
 }
@@ -102,19 +110,19 @@ func (n *narrator) wakeNotes(notes []note, s sighting) []note {
 		s.Demand = model.Demand{} // The requests are its leader's.
 	}
 	traffic := m.TrafficOf(s.Demand, s.at)
-	traffic.Wanted, traffic.PoolNote = traffic.Wanted || s.Replicas > 0, s.poolNote
+	traffic.Wanted, traffic.Notice = traffic.Wanted || s.Replicas > 0 && !s.Parked(), s.notice
 	// A wake goes on for as long as an activator reaches no pod.
-	traffic.Serving = traffic.Waking == 0 && slices.ContainsFunc(m.Variants, hasReadyPod)
+	traffic.Serving = traffic.Waking == 0 && (s.notice.DrainingPods == nil || !s.notice.Draining) && slices.ContainsFunc(m.Variants, hasReadyPod)
 	var why wait.Wait
 	// A variant that is not asked to run has no part in its model's wake.
-	if len(m.Variants) == 1 || s.Replicas+status.Replicas > 0 || s.poolNote != "" || w.CannotWake() {
+	if len(m.Variants) == 1 || s.Replicas+status.Replicas > 0 || s.notice.Note != "" || w.CannotWake() {
 		why = m.Explain(traffic, s.at)
 	}
 	if why.Cause != "" && why.Cause != wait.Busy {
 		notes = waitNotes(notes, w, why)
 	}
 
-	ready := hasReadyPod(w)
+	ready := hasReadyPod(w) && !s.Parked()
 	n.down = n.down || !ready
 	if traffic.Waking > 0 && why.Cause != "" && !s.gaveUp {
 		n.wakeStarted, n.why = s.Demand.WakeStarted, why

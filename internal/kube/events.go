@@ -60,6 +60,8 @@ type EventRecorder struct {
 type EventConfig struct {
 	Client *Client
 	Pools  *autoscale.Pools
+	// ParkWarning says why a workload cannot be parked, or is empty.
+	ParkWarning func(*catalog.Workload) string
 	// Settled reports whether the demand of all activators is known.
 	Settled func() bool
 	Log     *zap.Logger
@@ -133,8 +135,12 @@ func (e *EventRecorder) Observe(sweep autoscale.Sweep) {
 		if notes = settingsNotes(notes[:0], w); w.Live() {
 			seen := sighting{Decision: sweep.Decisions[w], at: now}
 			if seen.Workload = w; w.Group != nil {
-				seen.poolNote, seen.gaveUp = e.Pools.Explain(w.Group, pools, now), now.Before(e.Pools.Allocation(w.Group).RetryAt)
+				seen.notice = e.Pools.Notice(w.Model)
+				seen.notice.Note, seen.gaveUp = e.Pools.Explain(w.Group, pools, now), now.Before(e.Pools.Allocation(w.Group).RetryAt)
 				notes = s.evictionNotes(notes, w, e.Pools, sweep.Table)
+				if warning := e.ParkWarning(w); warning != "" {
+					notes = append(notes, note{reasonSettingsWarning, warning, true})
+				}
 			}
 			notes = s.wakeNotes(notes, seen)
 		}
@@ -153,7 +159,8 @@ func (e *EventRecorder) follow(t *catalog.Table, now time.Time) {
 		s := e.subjects[w.UID]
 		if s == nil {
 			// An eviction that is found in force is not news.
-			s = &subject{narrator: narrator{evicted: e.Pools.Allocation(w.Group).Evicted}, ref: w.Ref, uid: w.UID, found: now, records: map[topic]*record{}}
+			s = &subject{ref: w.Ref, uid: w.UID, found: now, records: map[topic]*record{}}
+			s.evictionNotes(nil, w, e.Pools, t)
 		}
 		subjects[w.UID], namespaces[w.Ref.Namespace] = s, true
 	}

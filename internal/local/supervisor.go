@@ -16,6 +16,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -29,6 +30,8 @@ type Config struct {
 	// SetStatus writes to the catalog. The activator has seen the change when it returns.
 	SetStatus func(model.Ref, catalog.Status)
 	Activator *activator.Activator
+	// Allocation returns the pools' latest decision, which may be newer than the last Apply.
+	Allocation func(catalog.Group) pool.Allocation
 	// Check reports whether a server answers at all, and whether it is ready.
 	Check func(ctx context.Context, addr string, s *model.Settings) (up, ready bool)
 	// Output, if set, is given the servers' lines. It must not block.
@@ -135,7 +138,7 @@ func (s *Supervisor) reconcile(ctx context.Context, pools model.Pools, now time.
 			}
 		}
 		w.crowdedOut = false
-		for w.mayStart(now) && !w.crowdedOut {
+		for w.mayStart(now) && s.granted(w) && !w.crowdedOut {
 			devices, fits := s.place(w.spec, pools)
 			if w.crowdedOut = !fits; fits {
 				s.start(ctx, w, devices, now)

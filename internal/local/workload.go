@@ -136,6 +136,9 @@ func (w *workload) status(now time.Time) catalog.Status {
 		s.Failure = &w.failure.Failure
 	}
 	for _, r := range w.replicas {
+		if r.state >= draining && r.devices != nil {
+			s.LeavingDevices = append(s.LeavingDevices, r.devices)
+		}
 		if r.state == stopping {
 			s.Counts.Terminating++
 			continue

@@ -31,8 +31,13 @@ type DeviceLoads map[string]GPUs
 // Add records a replica that takes so many GPUs on the given devices.
 func (l DeviceLoads) Add(devices []string, gpus GPUs) {
 	for _, id := range devices {
-		l[id] += min(gpus, OneGPU)
+		l[id] += gpus / GPUs(len(devices))
 	}
+}
+
+// Overloaded reports whether any of the devices has more than it can take.
+func (l DeviceLoads) Overloaded(devices []string) bool {
+	return slices.ContainsFunc(devices, func(id string) bool { return l[id] > OneGPU })
 }
 
 // Place chooses among devices for a replica, or returns nil if it fits nowhere.

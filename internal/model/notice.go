@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // A Notice tells the activators where a model's new requests must not go, and why.
 type Notice struct {
@@ -11,11 +14,15 @@ type Notice struct {
 	DrainingVariants, DrainingPods []string
 	// Note says who has the pool, in words fit for the model's clients.
 	Note string
+	// Parked is set from when its server is asleep until it serves again. UnparkTime is
+	// how long that last took to wake, or zero.
+	Parked     bool
+	UnparkTime time.Duration
 }
 
 // Equal reports whether two notices say the same.
 func (n Notice) Equal(o Notice) bool {
-	return n.Draining == o.Draining && n.Note == o.Note &&
+	return n.Draining == o.Draining && n.Note == o.Note && n.Parked == o.Parked && n.UnparkTime == o.UnparkTime &&
 		slices.Equal(n.DrainingVariants, o.DrainingVariants) && slices.Equal(n.DrainingPods, o.DrainingPods)
 }
 

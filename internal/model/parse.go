@@ -74,6 +74,8 @@ func (s *Settings) setters() map[string]func(string) error {
 		"priority":          Into(&s.Priority, parsePriority),
 		"minStay":           Into(&s.MinStay, ParseDuration),
 		"maxWait":           Into(&s.MaxWait, ParseDuration),
+		"park":              Into(&s.Park, parseParkMethod),
+		"parkedGPUs":        Into(&s.ParkedGPUs, parseParkedGPUs),
 		"follows":           Into(&s.Follows, ParseName),
 		"minRatio":          Into(&s.MinRatio, ParsePositive),
 		"maxRatio":          Into(&s.MaxRatio, ParsePositive),
@@ -128,6 +130,7 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 	}
 	s.crossCheck(target, defaults, reject)
 	s.fillDefaults(target, defaults)
+	s.checkPark(reject)
 	if errs != nil {
 		return s, errs
 	}
@@ -142,6 +145,8 @@ var prerequisites = map[string]string{
 	"priority":        "pool",
 	"minStay":         "pool",
 	"maxWait":         "pool",
+	"park":            "pool",
+	"parkedGPUs":      "park",
 	"minRatio":        "follows",
 	"maxRatio":        "follows",
 	"podMetric":       "podMetricTarget",
@@ -149,7 +154,7 @@ var prerequisites = map[string]string{
 }
 
 // trafficKeys make no sense on a role that follows another.
-var trafficKeys = []string{"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength", "affinity"}
+var trafficKeys = []string{"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength", "affinity", "park"}
 
 // IsTrafficKey reports whether a setting is only for a workload that takes requests.
 func IsTrafficKey(key string) bool { return slices.Contains(trafficKeys, key) }

@@ -34,24 +34,31 @@ type Pool struct {
 	Name       string
 	GPUs       GPUs
 	Namespaces []string // Those that may use it; empty for all.
+	MaxParked  int
 	// Devices, if set, are the cards that "rouse serve" gives to the replicas.
 	Devices []string
 }
 
-// ParsePool reads "name=gpus", or "name=gpus@namespace+namespace".
+// ParsePool reads "name=gpus", which ":maxParked=n" and "@namespace+namespace" may follow.
 func ParsePool(text string) (pool Pool, err error) {
 	name, rest, ok := strings.Cut(text, "=")
-	if !ok {
-		return pool, errors.New("want name=gpus, or name=gpus@namespace+namespace")
+	rest, namespaces, limited := strings.Cut(rest, "@")
+	gpus, maxParked, parks := strings.Cut(rest, ":maxParked=")
+	if !ok || strings.Contains(gpus, ":") {
+		return pool, errors.New("want name=gpus, name=gpus@namespace+namespace or name=gpus:maxParked=n")
 	}
-	gpus, namespaces, limited := strings.Cut(rest, "@")
 	if pool.Name, err = ParseLabel(name); err != nil {
 		return pool, err
 	}
-	if pool.GPUs, err = ParseGPUs(gpus); err != nil || !limited {
+	if pool.GPUs, err = ParseGPUs(gpus); err != nil {
 		return pool, err
 	}
-	pool.Namespaces, err = ParseLabels(strings.ReplaceAll(namespaces, "+", ","))
+	if pool.MaxParked = DefaultMaxParked; parks {
+		pool.MaxParked, err = ParseMaxParked(maxParked)
+	}
+	if err == nil && limited {
+		pool.Namespaces, err = ParseLabels(strings.ReplaceAll(namespaces, "+", ","))
+	}
 	return pool, err
 }
 
@@ -89,7 +96,9 @@ func (ps Pools) With(text string) (Pools, error) {
 func (ps Pools) String() string {
 	texts := make([]string, len(ps))
 	for i, p := range ps {
-		texts[i] = p.Name + "=" + p.GPUs.String()
+		if texts[i] = p.Name + "=" + p.GPUs.String(); p.MaxParked != DefaultMaxParked {
+			texts[i] += ":maxParked=" + strconv.Itoa(p.MaxParked)
+		}
 	}
 	return strings.Join(texts, ",")
 }

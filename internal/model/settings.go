@@ -69,6 +69,9 @@ type Settings struct {
 	// then stays up until its room is needed.
 	Resident bool
 
+	Park       ParkMethod
+	ParkedGPUs GPUs // What a parked replica still takes.
+
 	Follows  string
 	MinRatio float64
 	MaxRatio float64 // Zero is unlimited.

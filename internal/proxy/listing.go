@@ -140,8 +140,10 @@ func (x *exchange) cardOf(l listed) modelCard {
 	if l.spec.Settings.CountOnly {
 		return card
 	}
-	why := l.model.Why(time.Now())
-	if card.State, card.Cause = status.StateOf(l.model.Serving(), why), why.Cause; why.Cause != "" {
+	now := time.Now()
+	traffic := l.model.Traffic(now)
+	why := l.spec.Explain(traffic, now)
+	if card.State, card.Cause = status.StateOf(traffic, why), why.Cause; why.Cause != "" {
 		card.Message = why.Message()
 	}
 	return card

@@ -15,8 +15,8 @@ type wakeAnswer struct {
 	State status.State `json:"state"`
 	// Message says why a request would wait.
 	Message string `json:"message,omitempty"`
-	// UsualWaitSeconds is what is left of the model's usual load time. It is absent
-	// while that is unknown.
+	// UsualWaitSeconds is what is left of the model's usual time to load or unpark. It is
+	// absent while that is unknown.
 	UsualWaitSeconds *float64 `json:"usualWaitSeconds,omitempty"`
 }
 
@@ -31,14 +31,14 @@ func (x *exchange) wake(s scope) error {
 	now := time.Now()
 	traffic := x.model.Traffic(now)
 	why := x.spec.Explain(traffic, now)
-	answer := wakeAnswer{Model: x.spec.Settings.Model, State: status.StateOf(traffic.Serving, why)}
+	answer := wakeAnswer{Model: x.spec.Settings.Model, State: status.StateOf(traffic, why)}
 	if why.Cause != "" {
 		answer.Message = why.Message()
 	}
 	switch usual := cmp.Or(why.Usual, x.spec.Variants[0].Status().Startup.Usual, traffic.LoadTime); {
 	case traffic.Serving:
 		answer.UsualWaitSeconds = new(0.0)
-	case usual > 0:
+	case usual > 0 && (why.Usual > 0 || !traffic.Notice.Parked):
 		answer.UsualWaitSeconds = new(max(usual-why.Elapsed, 0).Round(time.Millisecond).Seconds())
 	}
 	data, err := json.Marshal(answer)

@@ -219,6 +219,7 @@ func (g *Aggregator) answer(id string, now time.Time) (*reportv1.ReportResponse,
 	for key, n := range g.notices {
 		answer.Holds = append(answer.Holds, &reportv1.Hold{
 			Namespace: key.Namespace, Model: key.Name, Paused: n.Draining, Leaving: n.DrainingVariants, DrainingPods: n.DrainingPods, Note: n.Note,
+			Parked: n.Parked, UnparkMs: uint64(n.UnparkTime.Milliseconds()),
 		})
 	}
 	return &answer, g.noticesChanged

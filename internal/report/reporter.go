@@ -149,6 +149,7 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 	for _, h := range answer.GetHolds() {
 		notices[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Notice{
 			Draining: h.GetPaused(), DrainingVariants: h.GetLeaving(), DrainingPods: h.GetDrainingPods(), Note: h.GetNote(),
+			Parked: h.GetParked(), UnparkTime: duration(h.GetUnparkMs()),
 		}
 	}
 	r.Activator.SetNotices(l.target+" "+l.addr, notices)

@@ -109,6 +109,11 @@ func (d *Dispatcher[T]) updateStates() {
 	d.pods = slices.DeleteFunc(d.pods, func(p *Pod) bool { return p.state == Removed && p.open == 0 })
 	kubeletAgrees := false
 	for _, p := range d.pods {
+		if p.state != Removed && p.Settings.Park != "" && slices.Contains(d.notice.DrainingPods, p.Name) {
+			p.state, p.Loaded = Withdrawn, true
+		} else if p.state == Withdrawn {
+			p.state = Unchecked
+		}
 		if p.Passed() {
 			if p.state = Serving; d.variantDrains(p) || slices.Contains(d.notice.DrainingPods, p.Name) {
 				p.state = Draining

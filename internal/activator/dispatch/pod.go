@@ -38,6 +38,7 @@ const (
 	Loading                // It answered its check, and is not ready.
 	Serving                // It passed its check.
 	Draining               // It passed, but it or its variant is about to be removed.
+	Withdrawn              // Its server may be parked. It must pass a check again afterwards.
 	Removed                // The catalog no longer lists it.
 )
 

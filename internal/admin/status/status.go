@@ -5,6 +5,7 @@ package status
 import (
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
@@ -30,6 +31,7 @@ type State string
 // The states of a model.
 const (
 	Asleep      State = "asleep"
+	Parked      State = "parked"   // It keeps one replica, which has freed its GPUs.
 	Queued      State = "queued"   // For room in its pool.
 	Draining    State = "draining" // To give that room up.
 	Waking      State = "waking"
@@ -37,18 +39,19 @@ const (
 	Unavailable State = "unavailable"
 )
 
-// StateOf returns the state of a model, given whether it has a pod that takes
-// requests, and why they wait.
-func StateOf(serving bool, why wait.Wait) State {
+// StateOf returns the state of a model, given its traffic and why its requests wait.
+func StateOf(t catalog.Traffic, why wait.Wait) State {
 	switch {
 	case why.Cause == wait.Pool:
 		return Queued
-	case serving:
+	case t.Serving:
 		return Ready
 	case why.Permanent:
 		return Unavailable
 	case why.Cause != "":
 		return Waking
+	case t.Notice.Parked:
+		return Parked
 	}
 	return Asleep
 }
@@ -83,6 +86,8 @@ type Model struct {
 	SuggestedCapacityRPS float64 `json:"suggestedCapacityRPS,omitempty"`
 	// UsualLoadSeconds is how long the model last took to load.
 	UsualLoadSeconds float64 `json:"usualLoadSeconds,omitempty"`
+	// UsualUnparkSeconds is how long it last took to unpark.
+	UsualUnparkSeconds float64 `json:"usualUnparkSeconds,omitempty"`
 
 	// EjectedPods are the addresses of ready pods that are left out for failing.
 	EjectedPods []string `json:"ejectedPods,omitempty"`
@@ -217,6 +222,9 @@ type Pool struct {
 	GrantedGPUs float64  `json:"grantedGPUs"`
 	Holders     []Holder `json:"holders"`
 	Waiting     []string `json:"waiting"` // The next first.
+	// Parked are the objects that keep a parked replica, with the GPUs that it still takes.
+	Parked    []Holder `json:"parked,omitempty"`
+	MaxParked int      `json:"maxParked"`
 	// Stopping are the objects whose pods still hold GPUs beyond what they are granted.
 	Stopping []Holder `json:"stopping,omitempty"`
 }

@@ -81,6 +81,15 @@ func (d Decision) Granted(replicas int) Decision {
 	return d
 }
 
+// Park returns the decision for a workload that has no room in its pool, but keeps a parked replica.
+func (d Decision) Park() Decision {
+	d.Replicas, d.Reason.Basis = 1, ByParking
+	return d
+}
+
+// Parked reports whether the replica is one that takes no requests.
+func (d Decision) Parked() bool { return d.Reason.Basis == ByParking }
+
 // need adds a need. The largest wins.
 func (d *Decision) need(replicas int, basis Basis) {
 	if replicas > d.Reason.Need {

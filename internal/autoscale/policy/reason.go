@@ -53,6 +53,7 @@ const (
 	ByHandover     Basis = "its size until another variant is ready"
 	ByPool         Basis = "its room in the pool"
 	ByNoRoom       Basis = "it has no room in its pool"
+	ByParking      Basis = "it keeps one parked replica"
 	ByResidence    Basis = "its size until its room in the pool is needed"
 	ByFloor        Basis = "its minimum"
 	ByMinimum      Basis = "minReplicasOnWake"
@@ -80,7 +81,7 @@ func (r Reason) String() string {
 		return string(r.Activity)
 	case r.Basis == "":
 		return fmt.Sprintf("%s, but other variants cost less", r.Activity)
-	case r.Basis == ByNoRoom:
+	case r.Basis == ByNoRoom, r.Basis == ByParking:
 		return fmt.Sprintf("%s, but %s", r.Activity, r.Basis)
 	case r.Basis == r.NeedBasis:
 		return need

@@ -24,11 +24,7 @@ func evictable(ok bool) int {
 }
 
 // sources lists where u may look for the room of a level, the least harmful first.
-func (p *plan) sources(u *candidate, level int) []source {
-	isFirst := level <= max(u.Pinned, 1)
-	if !isFirst && level > u.Need {
-		return nil // A wake size is worth free room, and no more.
-	}
+func (p *plan) sources(u *candidate, level int, isFirst bool) []source {
 	return append(p.unused(u, isFirst),
 		// Others' second replicas.
 		func(v *candidate) int {
@@ -67,16 +63,27 @@ func (p *plan) unused(u *candidate, isFirst bool) []source {
 // there is not enough to take, it changes nothing.
 func (p *plan) makeRoom(u *candidate, level int) bool {
 	p.move(u, level)
-	enough := p.evict(u, p.sources(u, level))
+	enough := !p.short(u)
+	// A wake size is worth free room, and no more.
+	if isFirst := level <= max(u.Pinned, 1); isFirst || level <= u.Need {
+		enough = p.evict(u, p.sources(u, level, isFirst), isFirst)
+	}
 	if !enough {
 		p.move(u, level-1)
 	}
 	return enough
 }
 
-// evict plans others down until u's pools are within their size. If the sources
-// cannot bring that about, it changes nothing.
-func (p *plan) evict(u *candidate, sources []source) bool {
+// relieves reports whether v is in one of u's pools that is planned beyond its size.
+func (p *plan) relieves(u, v *candidate) bool {
+	return slices.ContainsFunc(u.Parts, func(mine Part) bool {
+		return p.over(mine.Pool) && slices.ContainsFunc(v.Parts, func(its Part) bool { return its.Pool == mine.Pool })
+	})
+}
+
+// evict plans others down until u's pools are within their size: from the sources,
+// and then by dropping parked replicas. If that is not enough, it changes nothing.
+func (p *plan) evict(u *candidate, sources []source, isFirst bool) bool {
 	type step struct {
 		unit *candidate
 		from int
@@ -84,11 +91,6 @@ func (p *plan) evict(u *candidate, sources []source) bool {
 	var taken []step
 	if !p.short(u) {
 		return true
-	}
-	relieves := func(v *candidate) bool {
-		return slices.ContainsFunc(u.Parts, func(mine Part) bool {
-			return p.over(mine.Pool) && slices.ContainsFunc(v.Parts, func(its Part) bool { return its.Pool == mine.Pool })
-		})
 	}
 	victims := p.order(func(v *candidate) bool { return v != u && v.level > 0 }, func(a, b *candidate) int {
 		if a.Busy && b.Busy { // They take turns.
@@ -98,15 +100,21 @@ func (p *plan) evict(u *candidate, sources []source) bool {
 	})
 	for _, floor := range sources {
 		for _, v := range victims {
-			for v.planned > max(floor(v), v.Pinned) && relieves(v) {
+			for v.planned > max(floor(v), v.Pinned) && p.relieves(u, v) {
 				taken = append(taken, step{v, v.planned})
 				p.move(v, v.planned-1)
 			}
 		}
 	}
+	dropped := p.dropParked(u, isFirst)
 
 	enough := !p.short(u)
 	// A large model that was taken last may have made the small ones needless.
+	for _, v := range slices.Backward(dropped) {
+		if p.setParks(v, true); enough && p.short(u) {
+			p.setParks(v, false)
+		}
+	}
 	for _, s := range slices.Backward(taken) {
 		if s.unit.planned == s.from-1 {
 			if p.move(s.unit, s.from); enough && p.short(u) {

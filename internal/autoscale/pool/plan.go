@@ -17,16 +17,16 @@ type plan struct {
 	candidates []*candidate
 	spare      map[string]model.GPUs
 	free       map[string]model.GPUs
-	devices    map[string][]string
+	pools      map[string]model.Pool
 	// blocked pools are kept for a member that waits, so that smaller or later
 	// ones cannot starve it.
 	blocked map[string]bool
 }
 
 func newPlan(pools model.Pools, now time.Time) *plan {
-	p := &plan{now: now, spare: map[string]model.GPUs{}, devices: map[string][]string{}, blocked: map[string]bool{}}
+	p := &plan{now: now, spare: map[string]model.GPUs{}, pools: map[string]model.Pool{}, blocked: map[string]bool{}}
 	for _, pool := range pools {
-		p.spare[pool.Name], p.devices[pool.Name] = pool.GPUs, pool.Devices
+		p.spare[pool.Name], p.pools[pool.Name] = pool.GPUs, pool
 	}
 	p.free = maps.Clone(p.spare)
 	return p
@@ -48,7 +48,7 @@ func byRank(a, b *candidate) int {
 // move changes the level that is planned for u.
 func (p *plan) move(u *candidate, level int) {
 	for i, part := range u.Parts {
-		p.spare[part.Pool] -= model.GPUs(u.replicas(level, i)-u.replicas(u.planned, i)) * part.GPUs
+		p.spare[part.Pool] -= u.takes(level, i) - u.takes(u.planned, i)
 	}
 	u.planned = level
 }
@@ -79,6 +79,7 @@ func (p *plan) keep() {
 			return u.planned < level || level == rights[u]
 		})
 	}
+	p.keepParked()
 
 	for _, u := range p.candidates {
 		u.taken = make([]int, len(u.Parts))
@@ -86,7 +87,9 @@ func (p *plan) keep() {
 			granted := u.replicas(u.level, i)
 			u.taken[i] = max(granted, part.Running, u.Replicas[part.Name], u.Promised[part.Name])
 			p.free[part.Pool] -= model.GPUs(u.taken[i]+part.Terminating) * part.GPUs
-			if u.stuck(p.now) && u.planned >= u.Pinned {
+			if u.asleep {
+				p.free[part.Pool] += part.GPUs - u.ParkedGPUs
+			} else if u.stuck(p.now) && u.planned >= u.Pinned {
 				p.spare[part.Pool] -= model.GPUs(max(part.Running+part.Terminating-granted, 0)) * part.GPUs
 			}
 		}
@@ -129,7 +132,7 @@ func (p *plan) surge() {
 				p.spare[part.Pool] -= sign * model.GPUs(part.Surge) * part.GPUs
 			}
 		}
-		if reserve(1); !p.evict(u, p.unused(u, true)) {
+		if reserve(1); !p.evict(u, p.unused(u, true), false) {
 			reserve(-1)
 		}
 	}
@@ -160,7 +163,7 @@ func (p *plan) raise(u *candidate) bool {
 		u.Denied = true
 		return false
 	}
-	fits := u.level == level-1
+	fits := u.level == level-1 && (level > 1 || p.reclaim(u))
 	for i, part := range u.Parts {
 		if more := u.replicas(level, i) - u.taken[i]; more > 0 && part.Pool != "" {
 			u.taken[i] += more
@@ -184,7 +187,7 @@ func (p *plan) overdrawn(u *candidate, level int) bool {
 			granted = level
 		}
 		for i, part := range v.Parts {
-			left[part.Pool] -= model.GPUs(v.replicas(granted, i)-v.replicas(v.planned, i)) * part.GPUs
+			left[part.Pool] -= v.takes(granted, i) - v.takes(v.planned, i)
 		}
 	}
 	return slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && left[part.Pool] < 0 })
@@ -202,7 +205,7 @@ func (p *plan) couldFit(u *candidate) bool {
 			floor = 1
 		}
 		for i, part := range v.Parts {
-			room[part.Pool] += model.GPUs(v.replicas(v.planned, i)-v.replicas(floor, i)) * part.GPUs
+			room[part.Pool] += v.takes(v.planned, i) - model.GPUs(v.replicas(floor, i))*part.GPUs
 		}
 	}
 	return !slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && room[part.Pool] < 0 })

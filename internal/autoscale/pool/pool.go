@@ -25,12 +25,16 @@ type Member struct {
 	Pinned int
 
 	Priority    int
-	MinStay     time.Duration // If negative: 30 s or its load time, whichever is longer.
+	MinStay     time.Duration // If negative, it follows the time that the member takes to get back.
 	MaxWait     time.Duration
 	WakeTimeout time.Duration
 	// Local is set if Rouse runs the replicas itself. It then starts none late, as
 	// KEDA may, and gives up on one that does not load.
 	Local bool
+	// Parkable is set if it would rather keep a parked replica than none. It then has one part.
+	Parkable   bool
+	ParkedGPUs model.GPUs
+	Server     ServerState
 
 	// Likelihood ranks members by how soon they will probably be asked for.
 	Likelihood float64
@@ -54,8 +58,8 @@ type Part struct {
 	// Surge is how many of the running pods a rollout has added.
 	Surge int
 	// Devices has those of each running replica, in a pool that has devices. The
-	// last replica is the first to go.
-	Devices [][]string
+	// last replica is the first to go. LeavingDevices has those of the ones that are going.
+	Devices, LeavingDevices [][]string
 }
 
 // State is all that one decision passes to the next, by member. It is stored
@@ -64,7 +68,7 @@ type State map[string]Allocation
 
 // An Allocation is one member's replicas, and its position in the queue.
 type Allocation struct {
-	// Replicas is what KEDA is told, by part.
+	// Replicas is those that have room, by part. KEDA is told that, or of a parked replica.
 	Replicas map[string]int `json:"replicas,omitempty"`
 	// Promised is what KEDA was told until lately, and may yet act on.
 	Promised      map[string]int `json:"promised,omitempty"`
@@ -87,10 +91,13 @@ type Allocation struct {
 	Evicted  bool `json:"evicted,omitempty"`
 	// OverSince is when it began to have more pods than Replicas.
 	OverSince time.Time `json:"overSince,omitzero"`
+
+	Park       ParkState     `json:"park,omitempty"`
+	UnparkTime time.Duration `json:"unparkTime,omitempty"`
 }
 
 // HoldsRequests reports whether the member's new requests must be held.
-func (s Allocation) HoldsRequests() bool { return s.Draining || s.Evicted }
+func (s Allocation) HoldsRequests() bool { return s.Draining || s.Evicted || s.Park.OutOfService() }
 
 // Empty reports whether the member neither has room nor stands in line for it.
 func (s Allocation) Empty() bool {
@@ -103,7 +110,8 @@ func (s Allocation) Equal(o Allocation) bool {
 		s.Position == o.Position && s.WaitingSince.Equal(o.WaitingSince) && s.Denied == o.Denied &&
 		s.LoadingSince.Equal(o.LoadingSince) && s.ReadySince.Equal(o.ReadySince) && s.LoadTime == o.LoadTime &&
 		s.Failures == o.Failures && s.RetryAt.Equal(o.RetryAt) &&
-		s.Draining == o.Draining && s.Evicted == o.Evicted && s.OverSince.Equal(o.OverSince)
+		s.Draining == o.Draining && s.Evicted == o.Evicted && s.OverSince.Equal(o.OverSince) &&
+		s.Park == o.Park && s.UnparkTime == o.UnparkTime
 }
 
 const (
@@ -125,7 +133,7 @@ func Allocate(pools model.Pools, members []Member, last State, now time.Time) St
 	next := make(State, len(last))
 	store := func(id string, allocation Allocation) {
 		// A model that sleeps and has no history takes no space in the store.
-		if !allocation.Empty() || allocation.LoadTime > 0 || allocation.Failures > 0 {
+		if !allocation.Empty() || allocation.LoadTime+allocation.UnparkTime > 0 || allocation.Failures > 0 {
 			next[id] = allocation
 		}
 	}
@@ -142,6 +150,7 @@ func Allocate(pools model.Pools, members []Member, last State, now time.Time) St
 	p.admit()
 	p.surge()
 	p.grow()
+	p.limitParked()
 	for _, u := range p.candidates {
 		store(u.ID, u.finish(now))
 	}
@@ -155,6 +164,16 @@ type candidate struct {
 	level   int   // What it is granted.
 	planned int   // What it will have once the room has changed hands.
 	taken   []int // The replicas, by part, whose room is its own.
+	parks   bool  // It is to have a parked replica if it has no level.
+	asleep  bool  // One of its pods takes only its remainder now.
+}
+
+// takes returns the GPUs that part i is to have at a level.
+func (u *candidate) takes(level, i int) model.GPUs {
+	if level == 0 && u.parks {
+		return u.ParkedGPUs
+	}
+	return model.GPUs(u.replicas(level, i)) * u.Parts[i].GPUs
 }
 
 // replicas returns the size of part i at a level.
@@ -192,11 +211,11 @@ func (u *candidate) review(now time.Time) int {
 	if !now.Before(u.PromisedUntil) {
 		u.Promised, u.PromisedUntil = nil, time.Time{}
 	}
-	if len(u.Steps) == 0 {
+	if u.reviewParking(now); len(u.Steps) == 0 {
 		return 0
 	}
 	if u.Replicas == nil {
-		if u.Evicted || now.Before(u.RetryAt) || u.Parts[0].Running == 0 {
+		if u.Evicted || u.Park != "" || now.Before(u.RetryAt) || u.Parts[0].Running == 0 {
 			return 0
 		}
 		// Found running: Rouse has just started, or the model has just joined.
@@ -204,22 +223,34 @@ func (u *candidate) review(now time.Time) int {
 	}
 
 	switch {
-	case u.Ready:
+	case u.Ready && u.Park != Unparking:
 		if u.ReadySince.IsZero() {
-			u.ReadySince, u.Failures, u.RetryAt = now, 0, time.Time{}
-			if !u.LoadingSince.IsZero() {
-				u.LoadTime = now.Sub(u.LoadingSince)
-			}
+			u.becameReady(now)
 		}
-		u.LoadingSince = time.Time{}
+		u.LoadingSince, u.Park = time.Time{}, ""
 	case u.LoadingSince.IsZero():
 		u.LoadingSince = now
 	case now.Sub(u.LoadingSince) >= u.WakeTimeout && u.Pinned == 0 && !u.Local:
-		u.RetryAt = now.Add(min(firstRetry<<min(u.Failures, 10), lastRetry))
-		u.Failures++
+		u.backOff(now)
 		return 0
 	}
 	return max(u.levelOf(func(p Part) int { return u.Replicas[p.Name] }), 1)
+}
+
+func (u *candidate) becameReady(now time.Time) {
+	u.ReadySince, u.Failures, u.RetryAt = now, 0, time.Time{}
+	switch took := now.Sub(u.LoadingSince); {
+	case u.LoadingSince.IsZero():
+	case u.Park == Unparked:
+		u.UnparkTime = took
+	default:
+		u.LoadTime = took
+	}
+}
+
+func (u *candidate) backOff(now time.Time) {
+	u.RetryAt = now.Add(min(firstRetry<<min(u.Failures, 10), lastRetry))
+	u.Failures++
 }
 
 // stuck reports whether the member has had surplus pods for so long that their room is counted as lost.
@@ -230,7 +261,9 @@ func (u *candidate) stuck(now time.Time) bool {
 // stayedLongEnough reports whether the member has had its minimum stay.
 func (u *candidate) stayedLongEnough(now time.Time) bool {
 	stay := u.MinStay
-	if stay < 0 {
+	if stay < 0 && u.parks {
+		stay = max(parkedMinStay, u.UnparkTime)
+	} else if stay < 0 {
 		stay = max(defaultMinStay, u.LoadTime)
 	}
 	return !u.ReadySince.IsZero() && now.Sub(u.ReadySince) >= stay
@@ -248,6 +281,7 @@ func (u *candidate) finish(now time.Time) Allocation {
 	default:
 		u.level, u.Draining = min(u.level, u.planned), false
 	}
+	u.Park = u.nextParkState()
 	if u.level > 0 || !u.Waiting && !u.hasPods() {
 		u.Evicted = false
 	}
@@ -256,7 +290,7 @@ func (u *candidate) finish(now time.Time) Allocation {
 	}
 	if u.level == 0 {
 		u.LoadingSince, u.ReadySince = time.Time{}, time.Time{}
-	} else if u.Replicas == nil && !u.Ready {
+	} else if u.Replicas == nil && (!u.Ready || u.Park == Unparking) {
 		u.LoadingSince = now
 	}
 
@@ -269,6 +303,9 @@ func (u *candidate) finish(now time.Time) Allocation {
 		n := u.replicas(u.level, i)
 		if u.level > 0 {
 			allocation.Replicas[part.Name] = n
+		}
+		if u.Park.KeepsReplica() {
+			n = 1
 		}
 		if u.Replicas[part.Name] > max(n, part.Running) && !u.Local {
 			allocation.Promised, allocation.PromisedUntil = u.promises(), now.Add(promiseLasts)

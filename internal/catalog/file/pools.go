@@ -12,14 +12,14 @@ import (
 )
 
 // parsePools adds the file's pools to those of the flags. Each is "name: gpus",
-// or a mapping with gpus, namespaces and devices.
+// or a mapping with gpus, namespaces, maxParked and devices.
 func parsePools(node *yaml.Node, pools model.Pools, runsCommands bool) (model.Pools, error) {
 	entries, err := yamlnode.Fields(node)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		pool := model.Pool{Name: entry.Key}
+		pool := model.Pool{Name: entry.Key, MaxParked: model.DefaultMaxParked}
 		if _, err := model.ParseLabel(pool.Name); err != nil {
 			return nil, entry.Errorf("pool %q: %w", pool.Name, err)
 		} else if _, taken := pools.Find(pool.Name); taken {
@@ -39,12 +39,14 @@ func parsePools(node *yaml.Node, pools model.Pools, runsCommands bool) (model.Po
 				pool.GPUs, err = model.ParseGPUs(text)
 			case f.Key == "namespaces":
 				pool.Namespaces, err = model.ParseLabels(text)
+			case f.Key == "maxParked":
+				pool.MaxParked, err = model.ParseMaxParked(text)
 			case f.Key == "devices" && !runsCommands:
 				err = model.ErrServeOnly
 			case f.Key == "devices":
 				pool.Devices, err = parseDevices(text, pools)
 			default:
-				err = model.UnknownKey(f.Key, []string{"gpus", "namespaces", "devices"})
+				err = model.UnknownKey(f.Key, []string{"gpus", "namespaces", "maxParked", "devices"})
 			}
 			if err != nil {
 				return nil, f.Errorf("pool %q: %w", pool.Name, &model.SettingError{Key: f.Key, Value: text, Err: err})

@@ -5,6 +5,7 @@ var advice = map[Cause]string{
 	Starting:        "Wait. If it lasts, read the Events of the workload and its pod",
 	PullingImage:    "Cache the image on the nodes",
 	Loading:         "Wait. If it takes longer than usual, read the server's log. To spare clients the wait, raise `idleTimeout` or set a `fallbackModel`",
+	Unparking:       "Wait. If it takes too long, the model is stopped and loaded anew",
 	Busy:            "Raise `maxReplicaCount`, or `maxReplicas` in a model file. The detail says if further pods are stuck",
 	Pool:            "Add GPUs, or change `priority`, `minStay` or `maxWait`",
 	NoGPU:           "Add nodes, or put the models in a pool",

@@ -12,11 +12,12 @@ import (
 // client may be told it.
 type Cause string
 
-// The causes. A wake that goes well passes through the first three.
+// The causes. A wake that goes well passes through the first three, or has only the fourth.
 const (
 	Starting     Cause = "starting"
 	PullingImage Cause = "pulling_image"
 	Loading      Cause = "loading"
+	Unparking    Cause = "unparking"
 
 	Busy            Cause = "busy"
 	Pool            Cause = "waiting_for_pool"
@@ -49,6 +50,7 @@ type kind struct {
 // kinds go from the nearest to an answer to the farthest.
 var kinds = []kind{
 	{Busy, "its pods have no room for more requests", soon},
+	{Unparking, "it is being unparked", soon},
 	{Loading, "it is loading", soon},
 	{Unreachable, "its pods are ready, but cannot be reached", later},
 	{PullingImage, "its image is being pulled", later},
@@ -77,7 +79,9 @@ func Causes() []Cause {
 func (c Cause) rank() int { return slices.IndexFunc(kinds, func(k kind) bool { return k.cause == c }) }
 
 // Routine reports whether a wake that goes well has this cause at some time.
-func (c Cause) Routine() bool { return c == Starting || c == PullingImage || c == Loading }
+func (c Cause) Routine() bool {
+	return c == Starting || c == PullingImage || c == Loading || c == Unparking
+}
 
 // Fault reports whether something is broken. Any other wait ends with no one's help, or was asked for.
 func (c Cause) Fault() bool { return c != "" && !c.Routine() && c != Busy && c != Pool && c != Paused }
@@ -92,8 +96,8 @@ type Wait struct {
 	Detail string
 	// Permanent is set if no pod will come until someone mends something.
 	Permanent bool
-	// Usual is how long the model takes to load, and Elapsed how long it has been
-	// loading. Either is zero if unknown.
+	// Usual is how long the model takes to load or, if it is parked, to unpark. Elapsed
+	// is how long it has been loading. Either is zero if unknown.
 	Usual, Elapsed time.Duration
 	// BackOff, if set, is how long a server that has failed is left alone.
 	BackOff time.Duration
@@ -110,7 +114,7 @@ func (w Wait) EndsBefore(other Wait) bool {
 // Message returns the wait in words that are fit for a client.
 func (w Wait) Message() string {
 	words := cmp.Or(w.Note, kinds[w.Cause.rank()].words)
-	if w.Cause != Loading || w.Usual == 0 {
+	if w.Cause != Loading && w.Cause != Unparking || w.Usual == 0 {
 		return words
 	}
 	return fmt.Sprintf("%s, which usually takes %v", words, max(w.Usual.Round(time.Second), time.Second))
@@ -123,6 +127,9 @@ func (w Wait) RetryAfter() time.Duration {
 	}
 	if w.Cause == Loading {
 		return min(max(w.Usual-w.Elapsed, soon), latest).Round(time.Second)
+	}
+	if (w.Cause == Unparking || w.Cause == Pool) && w.Usual > 0 {
+		return min(max(w.Usual, time.Second), latest).Round(time.Second)
 	}
 	return kinds[w.Cause.rank()].retry
 }

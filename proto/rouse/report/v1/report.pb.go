@@ -660,7 +660,10 @@ type Hold struct {
 	// The variants that are to get no new requests, while others still do.
 	Leaving []string `protobuf:"bytes,5,rep,name=leaving,proto3" json:"leaving,omitempty"`
 	// Likewise the pods, by name.
-	DrainingPods  []string `protobuf:"bytes,6,rep,name=draining_pods,json=drainingPods,proto3" json:"draining_pods,omitempty"`
+	DrainingPods []string `protobuf:"bytes,6,rep,name=draining_pods,json=drainingPods,proto3" json:"draining_pods,omitempty"`
+	// Its server is asleep or being woken, which last took this long.
+	Parked        bool   `protobuf:"varint,7,opt,name=parked,proto3" json:"parked,omitempty"`
+	UnparkMs      uint64 `protobuf:"varint,8,opt,name=unpark_ms,json=unparkMs,proto3" json:"unpark_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -735,6 +738,20 @@ func (x *Hold) GetDrainingPods() []string {
 		return x.DrainingPods
 	}
 	return nil
+}
+
+func (x *Hold) GetParked() bool {
+	if x != nil {
+		return x.Parked
+	}
+	return false
+}
+
+func (x *Hold) GetUnparkMs() uint64 {
+	if x != nil {
+		return x.UnparkMs
+	}
+	return 0
 }
 
 type PeerUsage struct {
@@ -861,14 +878,16 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"o\n" +
 	"\x0eReportResponse\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
-	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"\xa5\x01\n" +
+	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"\xda\x01\n" +
 	"\x04Hold\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06paused\x18\x03 \x01(\bR\x06paused\x12\x12\n" +
 	"\x04note\x18\x04 \x01(\tR\x04note\x12\x18\n" +
 	"\aleaving\x18\x05 \x03(\tR\aleaving\x12#\n" +
-	"\rdraining_pods\x18\x06 \x03(\tR\fdrainingPods\"m\n" +
+	"\rdraining_pods\x18\x06 \x03(\tR\fdrainingPods\x12\x16\n" +
+	"\x06parked\x18\a \x01(\bR\x06parked\x12\x1b\n" +
+	"\tunpark_ms\x18\b \x01(\x04R\bunparkMs\"m\n" +
 	"\tPeerUsage\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12,\n" +

@@ -1,0 +1,154 @@
+// Package park has model servers free their GPU and take it back, while they keep running.
+package park
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+const (
+	askTimeout = 5 * time.Second
+	// confirmInterval paces the questions to a server that has answered a call before it is done.
+	confirmInterval = 10 * time.Millisecond
+	maxAnswer       = 1 << 20
+)
+
+// A Server is one replica, and how to park it.
+type Server struct {
+	Addr   string
+	Method model.ParkMethod
+	Model  string // The name that it knows its model by.
+}
+
+// ServerAt returns the server of a model at an address.
+func ServerAt(addr string, s *model.Settings) Server {
+	return Server{addr, s.Park, cmp.Or(s.ServedName, s.Model)}
+}
+
+// An UnsupportedError says what a server lacks to be parked.
+type UnsupportedError string
+
+func (e UnsupportedError) Error() string { return string(e) }
+
+// A Client calls servers. It sends no key, and follows no redirect.
+type Client struct {
+	transport *http.Transport
+	userAgent string
+}
+
+// NewClient returns a client that connects with dial. It keeps no connection open.
+func NewClient(dial func(ctx context.Context, network, addr string) (net.Conn, error), userAgent string) *Client {
+	return &Client{&http.Transport{DialContext: dial, DisableKeepAlives: true}, userAgent}
+}
+
+// An engine is one kind of server's calls. Each is harmless to repeat.
+type engine interface {
+	asleep(ctx context.Context) (bool, error)
+	sleep(ctx context.Context) error
+	wake(ctx context.Context) error
+}
+
+func (c *Client) engine(s Server) engine {
+	if s.Method == model.ParkOllama {
+		return ollama{caller{c, s.Addr}, s.Model}
+	}
+	return vllm{caller{c, s.Addr}}
+}
+
+// Asleep asks a server whether it is parked. Its readiness does not tell.
+func (c *Client) Asleep(ctx context.Context, s Server) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return c.engine(s).asleep(ctx)
+}
+
+// Park returns once the server says that it is asleep. It must have no request open.
+// After an error it may be in any state, and may yet change it.
+func (c *Client) Park(ctx context.Context, s Server) error {
+	e := c.engine(s)
+	if err := e.sleep(ctx); err != nil {
+		return err
+	}
+	return confirm(ctx, e, true)
+}
+
+// Unpark returns once the server says that it is awake.
+func (c *Client) Unpark(ctx context.Context, s Server) error {
+	e := c.engine(s)
+	if err := e.wake(ctx); err != nil {
+		return err
+	}
+	return confirm(ctx, e, false)
+}
+
+func confirm(ctx context.Context, e engine, want bool) error {
+	for pause := confirmInterval; ; pause = min(pause+pause/4, time.Second) {
+		if asleep, err := e.asleep(ctx); err != nil || asleep == want {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the server took the call, but its state has not changed: %w", ctx.Err())
+		case <-time.After(pause):
+		}
+	}
+}
+
+type caller struct {
+	*Client
+	addr string
+}
+
+// A refusal is an answer that was not the one asked for. Its text leaves out the
+// body, which is the server's own and may say anything.
+type refusal struct {
+	call   string
+	status int
+}
+
+func (r refusal) Error() string { return fmt.Sprintf("%s got the status %d", r.call, r.status) }
+
+// absent reports whether err shows that the server is well, but has no such route for Rouse.
+func absent(err error) bool {
+	r, ok := errors.AsType[refusal](err)
+	return ok && (r.status < http.StatusInternalServerError || r.status == http.StatusNotImplemented)
+}
+
+// call sends request as JSON and decodes into answer. Either may be nil.
+func (c caller) call(ctx context.Context, method, path string, request, answer any) error {
+	var body bytes.Buffer
+	if request != nil {
+		if err := json.NewEncoder(&body).Encode(request); err != nil {
+			return err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "http://"+c.addr+path, &body)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("User-Agent", c.userAgent)
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", method, path, err)
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", method, path, err)
+	}
+	if resp.StatusCode != http.StatusOK || answer != nil && json.Unmarshal(data, answer) != nil {
+		return refusal{method + " " + path, resp.StatusCode}
+	}
+	return nil
+}

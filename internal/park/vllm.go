@@ -1,0 +1,33 @@
+package park
+
+import (
+	"context"
+	"net/http"
+)
+
+// ErrNoSleepMode is the error of a server that lacks vLLM's routes.
+const ErrNoSleepMode = UnsupportedError("its server has no /is_sleeping; start vLLM with --enable-sleep-mode and VLLM_SERVER_DEV_MODE=1")
+
+type vllm struct{ caller }
+
+func (v vllm) asleep(ctx context.Context) (bool, error) {
+	var answer struct {
+		Sleeping *bool `json:"is_sleeping"`
+	}
+	switch err := v.call(ctx, http.MethodGet, "/is_sleeping", nil, &answer); {
+	case absent(err), err == nil && answer.Sleeping == nil:
+		return false, ErrNoSleepMode
+	case err != nil:
+		return false, err
+	}
+	return *answer.Sleeping, nil
+}
+
+// sleep uses level 1. Level 2 drops the weights, and the server then wakes up to answer nonsense.
+func (v vllm) sleep(ctx context.Context) error {
+	return v.call(ctx, http.MethodPost, "/sleep?level=1", nil, nil)
+}
+
+func (v vllm) wake(ctx context.Context) error {
+	return v.call(ctx, http.MethodPost, "/wake_up", nil, nil)
+}
