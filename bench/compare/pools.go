@@ -33,6 +33,9 @@ func comparePools(tr *trace.Trace, loadTime time.Duration) error {
 				return err
 			}
 		}
+		if err := compareParking(tr, size, loadTime); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -87,12 +90,17 @@ func fewestLoads(tr *trace.Trace, gpus int) (loads int) {
 }
 
 func shareGPUs(tr *trace.Trace, gpus model.GPUs, loadTime time.Duration, values map[string]string) (sim.Outcome, error) {
+	cfg := sim.Config{LoadTime: loadTime, GPUs: gpus}
+	cfg.Content.Pools = model.Pools{{Name: "main", GPUs: gpus, MaxParked: model.DefaultMaxParked}}
+	return replayPools(tr, cfg, func(int) map[string]string { return values })
+}
+
+// replayPools adds the trace's models to a cluster, each with the settings for its index.
+func replayPools(tr *trace.Trace, cfg sim.Config, values func(int) map[string]string) (sim.Outcome, error) {
 	defaults := model.StandardDefaults
-	defaults.Pools = model.Pools{{Name: "main", GPUs: gpus}}
-	cfg := sim.Config{LoadTime: loadTime, GPUs: gpus, Timers: map[model.Ref]sim.Timers{}}
-	cfg.Content.Pools = defaults.Pools
-	for _, name := range tr.Models {
-		settings, err := model.Parse(values, model.Target{Name: name}, defaults)
+	defaults.Pools, cfg.Timers = cfg.Content.Pools, map[model.Ref]sim.Timers{}
+	for i, name := range tr.Models {
+		settings, err := model.Parse(values(i), model.Target{Name: name}, defaults)
 		if err != nil {
 			return sim.Outcome{}, err
 		}

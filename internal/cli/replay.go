@@ -62,9 +62,15 @@ func (o *replayOptions) define(fs *pflag.FlagSet) {
 	fs.SortFlags = false
 	fs.StringVar(&setup.Config.Name, "config", "", "a model `file`, or ScaledObjects in YAML (default: a model for each name in the trace)")
 	fs.Func("set", "a setting for all models, as `key=value`; repeatable", setup.Set)
-	fs.Func("pool", "a GPU pool, as `name=gpus`; repeatable", setup.AddPools)
+	fs.Func("pool", "a GPU pool, as `name=gpus` or name=gpus:maxParked=n; repeatable", setup.AddPools)
 	fs.Func("gpus", "the `number` of GPUs in the cluster, beyond which pods stay Pending (default: no limit)", model.Into(&setup.GPUs, model.ParseGPUs))
 	fs.Func("load-time", "the `duration` from a pod's start until it is ready (default 60s)", model.Into(&setup.LoadTime, model.ParseDuration))
+	optional := func(text string) (*time.Duration, error) {
+		d, err := model.ParseDuration(text)
+		return &d, err
+	}
+	fs.Func("park-time", "the `duration` that a server takes to park, for a model with park (default 2s)", model.Into(&setup.ParkTime, optional))
+	fs.Func("unpark-time", "the `duration` that it takes to unpark (default 2s)", model.Into(&setup.UnparkTime, optional))
 	fs.Func("activators", "the `number` of activators, among which requests are spread at random (default 1)", model.Into(&setup.Activators, replay.ParseActivators))
 	fs.Func("cache-tokens", "the `number` of tokens in each pod's prefix cache, for a trace with hash_ids (default 1024000)", model.Into(&setup.CacheTokens, model.ParseCount))
 	fs.BoolVar(&setup.DirectScale, "direct-scale", false, "as the scaler's flag: raise replicas without waiting for the HPA")

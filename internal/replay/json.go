@@ -31,6 +31,7 @@ type outcomeJSON struct {
 	GPUHours       float64  `json:"gpuHours"`
 	ReplicaSeconds float64  `json:"replicaSeconds"`
 	Wakes          int      `json:"wakes"`
+	Unparks        int      `json:"unparks,omitempty"`
 	Waited         int      `json:"waited"`
 	WaitedShare    float64  `json:"waitedShare"`
 	WaitSeconds    waitJSON `json:"waitSeconds"`
@@ -160,7 +161,7 @@ func newOutcomeJSON(o sim.Outcome) outcomeJSON {
 		cache = &cacheJSON{o.PromptTokens, o.CachedTokens, cachedShare(o)}
 	}
 	return outcomeJSON{
-		Requests: o.Requests, GPUHours: o.GPUHours, ReplicaSeconds: o.ReplicaSeconds, Wakes: o.Wakes,
+		Requests: o.Requests, GPUHours: o.GPUHours, ReplicaSeconds: o.ReplicaSeconds, Wakes: o.Wakes, Unparks: o.Unparks,
 		Waited: o.Waited, WaitedShare: waitedShare(o), Failed: o.Failed, cacheJSON: cache,
 		WaitSeconds: waitJSON{o.Mean.Seconds(), o.P50.Seconds(), o.P95.Seconds(), o.P99.Seconds(), o.Max.Seconds()},
 	}

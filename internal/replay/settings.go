@@ -56,6 +56,7 @@ var shownSettings = []struct {
 		}
 		return "prefix"
 	}},
+	{"park", func(s *model.Settings) string { return string(s.Park) }},
 	{"minReplicaCount", func(s *model.Settings) string { return nonzero(max(s.MinReplicaCount, s.MinActiveCount)) }},
 	{"idleReplicaCount", func(s *model.Settings) string {
 		if s.MinActiveCount <= s.MinReplicaCount {
@@ -96,6 +97,13 @@ func (q Question) settingsOf(configs []sim.Config) (models, timers, cluster sett
 		cluster.add(loadTime, brief(cfg.LoadTime))
 		for _, pool := range cfg.Content.Pools {
 			cluster.add(poolPrefix+pool.Name, pool.GPUs.String())
+		}
+		if parks(cfg) {
+			for _, pool := range cfg.Content.Pools {
+				cluster.add("maxParked", strconv.Itoa(pool.MaxParked))
+			}
+			cluster.add("park-time", brief(cfg.ParkTime))
+			cluster.add("unpark-time", brief(cfg.UnparkTime))
 		}
 	}
 	shown := slices.Clone(models)

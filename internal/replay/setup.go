@@ -21,6 +21,9 @@ import (
 // stopTime is about what a model server takes to exit and free its GPUs.
 const stopTime = 5 * time.Second
 
+// defaultParkTime is about what vLLM takes to park or unpark a model of middling size.
+const defaultParkTime = 2 * time.Second
+
 // A Setup is the cluster that the user describes.
 type Setup struct {
 	// Config is a model file or ScaledObjects. If its name is empty, each name
@@ -29,6 +32,8 @@ type Setup struct {
 	Pools    model.Pools
 	LoadTime time.Duration
 	GPUs     model.GPUs // Zero is no limit.
+	// ParkTime and UnparkTime are nil for the default.
+	ParkTime, UnparkTime *time.Duration
 	// Activators and CacheTokens are as in sim.Config.
 	Activators, CacheTokens int
 	// These stand for the flags of a scaler.
@@ -135,6 +140,7 @@ func with[V any](m map[string]V, key string, value V) map[string]V {
 func (s Setup) build(names []string) (sim.Config, error) {
 	cfg := sim.Config{
 		LoadTime: s.LoadTime, StopTime: stopTime, GPUs: s.GPUs, DirectScale: s.DirectScale,
+		ParkTime: *cmp.Or(s.ParkTime, new(defaultParkTime)), UnparkTime: *cmp.Or(s.UnparkTime, new(defaultParkTime)),
 		Activators: s.Activators, CacheTokens: s.CacheTokens, Timers: map[model.Ref]sim.Timers{},
 	}
 	err := s.define(&cfg, names)
@@ -142,6 +148,9 @@ func (s Setup) build(names []string) (sim.Config, error) {
 		return cfg, bad // It is on no line of the file, and would repeat for each model.
 	} else if err != nil {
 		return cfg, err
+	}
+	if (s.ParkTime != nil || s.UnparkTime != nil) && !parks(cfg) {
+		return cfg, errors.New("--park-time and --unpark-time have no effect, as no model has park; --set park=vllm gives it to all")
 	}
 	for i, spec := range cfg.Content.Entries {
 		if spec.Command != nil {
@@ -206,7 +215,7 @@ func (s Setup) resize(pools model.Pools) model.Pools {
 	if i := slices.IndexFunc(pools, func(p model.Pool) bool { return p.Name == s.resized.Name }); i >= 0 {
 		pools[i].GPUs = s.resized.GPUs
 	} else if s.resized.Name != "" {
-		pools = append(pools, s.resized)
+		pools = append(pools, model.Pool{Name: s.resized.Name, GPUs: s.resized.GPUs, MaxParked: model.DefaultMaxParked})
 	}
 	return pools
 }
@@ -247,4 +256,16 @@ func check(cfg sim.Config) error {
 
 func inUse(cfg sim.Config, pool string) bool {
 	return slices.ContainsFunc(cfg.Content.Entries, func(s catalog.Entry) bool { return s.Settings.Pool == pool })
+}
+
+func parks(cfg sim.Config) bool {
+	return slices.ContainsFunc(cfg.Content.Entries, func(s catalog.Entry) bool { return s.Settings.Park != "" })
+}
+
+// parksAcrossCards reports whether a pool has more GPUs than one of its parking models is on.
+func parksAcrossCards(cfg sim.Config) bool {
+	return slices.ContainsFunc(cfg.Content.Entries, func(s catalog.Entry) bool {
+		pool, _ := cfg.Content.Pools.Find(s.Settings.Pool)
+		return s.Settings.Park != "" && pool.GPUs > max(s.Settings.GPUs, model.OneGPU)
+	})
 }

@@ -15,11 +15,22 @@ import (
 // A table is rows of cells, for the terminal and the page alike. The first is its header.
 type table [][]string
 
-// newTable has a column for the prefix cache if the total has tokens.
-func newTable(first string, total sim.Outcome) table {
+// extraColumns are shown only if the total has something in them.
+var extraColumns = []struct {
+	name  string
+	shown func(total sim.Outcome) bool
+	cell  func(sim.Outcome) string
+}{
+	{"CACHED", func(o sim.Outcome) bool { return o.PromptTokens > 0 }, func(o sim.Outcome) string { return fmt.Sprintf("%.1f%%", 100*cachedShare(o)) }},
+	{"UNPARKS", func(o sim.Outcome) bool { return o.Unparks > 0 }, func(o sim.Outcome) string { return strconv.Itoa(o.Unparks) }},
+}
+
+func newTable(first string, totals ...sim.Outcome) table {
 	header := []string{first, "REQUESTS", "GPU-HOURS", "WAKES", "WAITED", "MEAN", "P50", "P95", "P99", "MAX", "FAILED"}
-	if total.PromptTokens > 0 {
-		header = append(header, "CACHED")
+	for _, c := range extraColumns {
+		if slices.ContainsFunc(totals, c.shown) {
+			header = append(header, c.name)
+		}
 	}
 	return table{header}
 }
@@ -36,9 +47,14 @@ func displayName(name string) string {
 func (t *table) add(name string, o sim.Outcome) {
 	row := []string{
 		displayName(name), strconv.Itoa(o.Requests), fmt.Sprintf("%.2f", o.GPUHours), strconv.Itoa(o.Wakes), fmt.Sprintf("%.1f%%", 100*waitedShare(o)),
-		wait(o.Mean), wait(o.P50), wait(o.P95), wait(o.P99), wait(o.Max), strconv.Itoa(o.Failed), fmt.Sprintf("%.1f%%", 100*cachedShare(o)),
+		wait(o.Mean), wait(o.P50), wait(o.P95), wait(o.P99), wait(o.Max), strconv.Itoa(o.Failed),
 	}
-	*t = append(*t, row[:len((*t)[0])])
+	for _, c := range extraColumns {
+		if slices.Contains((*t)[0], c.name) {
+			row = append(row, c.cell(o))
+		}
+	}
+	*t = append(*t, row)
 }
 
 // modelTable lists the busiest model first, and the total last.
@@ -61,7 +77,11 @@ func modelTable(r sim.Result) table {
 }
 
 func (r *Report) sweepTable() table {
-	t := newTable(r.question.Sweep.Key, r.choices[0].Total)
+	totals := make([]sim.Outcome, len(r.choices))
+	for i, c := range r.choices {
+		totals[i] = c.Total
+	}
+	t := newTable(r.question.Sweep.Key, totals...)
 	for _, c := range r.choices {
 		t.add(c.value, c.Total)
 	}

@@ -3,6 +3,8 @@ package sim
 import (
 	"cmp"
 	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 type podState int
@@ -22,13 +24,14 @@ type pod struct {
 	open     int
 	requests int          // In all.
 	cache    *prefixCache // Nil until a prompt needs it.
-	started  time.Duration
+	asleep   bool
+	billed   time.Duration // Up to when.
 	alarm    alarm
 }
 
 func (p *pod) start() {
 	s := p.workload.service.simulation
-	p.state, p.started = loading, s.now
+	p.state, p.billed = loading, s.now
 	s.replicas++
 	s.set(&p.alarm, s.now+s.LoadTime)
 	p.workload.recount()
@@ -51,7 +54,7 @@ func (p *pod) proceed() {
 	if p.state++; p.state == gone {
 		p.bill()
 		s.replicas--
-		s.usedGPUs -= w.Settings.GPUs
+		s.usedGPUs -= p.gpus()
 		s.schedule()
 	}
 	w.recount()
@@ -65,11 +68,26 @@ func (p *pod) prefixCache() *prefixCache {
 	return p.cache
 }
 
-// bill charges the pod's time so far to its model.
-func (p *pod) bill() {
+// gpus returns what the pod takes now.
+func (p *pod) gpus() model.GPUs {
+	if p.asleep {
+		return p.workload.Settings.ParkedGPUs
+	}
+	return p.workload.Settings.GPUs
+}
+
+// charge adds the pod's time since the last call to its model's cost.
+func (p *pod) charge() {
 	v := p.workload.service
-	seconds := max(min(v.now, v.end)-max(p.started, v.From), 0).Seconds()
+	seconds := max(min(v.now, v.end)-max(p.billed, v.From), 0).Seconds()
+	p.billed = v.now
 	v.tally.ReplicaSeconds += seconds
-	v.tally.podRequests = append(v.tally.podRequests, p.requests)
-	v.tally.GPUHours += seconds / 3600 * p.workload.Settings.GPUs.Float()
+	v.tally.GPUHours += seconds / 3600 * p.gpus().Float()
+}
+
+// bill closes the pod's account.
+func (p *pod) bill() {
+	p.charge()
+	tally := &p.workload.service.tally
+	tally.podRequests = append(tally.podRequests, p.requests)
 }

@@ -26,6 +26,8 @@ type Config struct {
 
 	LoadTime time.Duration // From a pod's scheduling until it is ready.
 	StopTime time.Duration // From a pod's last request until its GPUs are free.
+	// ParkTime and UnparkTime are what a server takes for each, if its model has park.
+	ParkTime, UnparkTime time.Duration
 	// GPUs is what the cluster has; further pods stay Pending. Zero is no limit.
 	GPUs        model.GPUs
 	DirectScale bool
@@ -72,7 +74,9 @@ type Outcome struct {
 	Failed int
 	// Wakes counts the times that a workload went up from zero.
 	Wakes int
-	// A pod is paid for from its scheduling until it is gone.
+	// Unparks counts the times that it came back from being parked.
+	Unparks int
+	// A pod is paid for from its scheduling until it is gone. While it is parked, only its parkedGPUs count.
 	GPUHours, ReplicaSeconds float64
 	// These are of the wait of all requests. A failed one counts as holdTimeout.
 	Mean, P50, P95, P99, Max time.Duration

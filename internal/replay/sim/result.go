@@ -54,6 +54,7 @@ func (s *simulation) result() Result {
 		total.Requests, total.Failed, total.Wakes = total.Requests+o.Requests, total.Failed+o.Failed, total.Wakes+o.Wakes
 		total.GPUHours, total.ReplicaSeconds = total.GPUHours+o.GPUHours, total.ReplicaSeconds+o.ReplicaSeconds
 		total.PromptTokens, total.CachedTokens = total.PromptTokens+o.PromptTokens, total.CachedTokens+o.CachedTokens
+		total.Unparks += o.Unparks
 		total.waits = append(total.waits, v.tally.waits...)
 	}
 	r.Total = total.outcome()

@@ -72,7 +72,7 @@ func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) 
 	}
 
 	s.autoscaler = autoscale.New(autoscale.Config{
-		Catalog: s.catalog, Demand: s, Changes: s.changes, Store: autoscale.Alone{}, Log: zap.NewNop(),
+		Catalog: s.catalog, Demand: s, Changes: s.changes, Store: autoscale.Alone{}, Log: zap.NewNop(), Servers: s.servers,
 		PodMetric: func(*catalog.Workload) (policy.Reading, error) { return policy.Reading{}, nil }, // A trace has none.
 	})
 	s.autoscaler.Pools.Adopt(autoscale.Record{})

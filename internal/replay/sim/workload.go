@@ -23,6 +23,7 @@ type workload struct {
 	pods   []*pod // Oldest first.
 	counts catalog.PodCounts
 	made   int // Pods so far.
+	parker parker
 
 	need       need
 	active     bool
@@ -41,6 +42,7 @@ func newWorkload(v *service, o *catalog.Workload) *workload {
 	if timers, ok := v.Timers[o.Ref]; ok {
 		w.timers = timers
 	}
+	w.parker.alarm.ring = w.finishCall
 	w.timers.Poll = max(w.timers.Poll, time.Second)
 	if v.NewAutoscaler != nil {
 		w.rival = v.NewAutoscaler(&o.Settings)
@@ -63,6 +65,7 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 		if w.Group != nil {
 			s.poolStale = s.poolStale || w.matters(need{decision.Replicas, decision.Scheduled, decision.Waking, demand.Held > 0})
 			decision = s.autoscaler.Pools.Grant(w.Workload, decision)
+			w.park()
 		}
 		desired = max(decision.Replicas, decision.Scheduled) // KEDA follows a schedule whatever the pool says.
 		if w.Group != nil && w.Scale.Down.ToZero && desired < w.counts.Running {
