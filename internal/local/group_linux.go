@@ -4,22 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans makes Rouse the parent of a server's children once the server has
-// exited. The first process of a container might never reap them.
-var adoptOrphans = sync.OnceFunc(func() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) })
-
 // startGroup starts cmd as the leader of a new process group. Pdeathsig reaches
 // only that process, and covers the moment before the group is tethered.
 func startGroup(cmd *exec.Cmd) error {
-	adoptOrphans()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	return cmd.Start()
+	return orphans.start(cmd)
 }
 
 // tether has the kernel kill a process group when Rouse ends, even by SIGKILL.

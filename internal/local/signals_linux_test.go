@@ -75,3 +75,18 @@ models:
 	m.ask("chatty")
 	m.ask("other")
 }
+
+func TestOrphansAreReaped(t *testing.T) {
+	m := serve(t, `
+models:
+  - model: a
+    command: sh -c '(true & echo $! >DIR/pids); (setsid true & echo $! >>DIR/pids); exec SERVER'
+    idleTimeout: 1h`)
+	m.ask("a")
+	data, err := os.ReadFile(m.path("pids"))
+	require.NoError(t, err)
+	var member, stray int
+	_, err = fmt.Sscan(string(data), &member, &stray)
+	require.NoError(t, err)
+	m.await("the zombies to go", func() bool { return !exists(member) && !exists(stray) })
+}

@@ -77,6 +77,7 @@ func (s *Supervisor) Apply(_ context.Context, d autoscale.Decision) {
 // requests, and returns when all have gone.
 func (s *Supervisor) Run(ctx context.Context) {
 	defer s.watching.Wait()
+	s.watching.Go(func() { reapOrphans(ctx) })
 	for {
 		table, now := s.config.Catalog.Table(), time.Now()
 		s.follow(table, now)
