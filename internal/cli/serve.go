@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap/zapcore"
@@ -55,5 +58,19 @@ func serve(cmd *cobra.Command, args []string) (err error) {
 	if o.Log = app.NewLogger(o.LogLevel, encoder, feed); o.LogLevel <= zapcore.InfoLevel {
 		o.Output = feed.Quote
 	}
-	return app.RunProcess(cmd.Context(), o)
+	ctx, stop := outliveTerminal(cmd.Context())
+	defer stop()
+	return app.RunProcess(ctx, o)
+}
+
+// outliveTerminal keeps two signals from ending Rouse before its servers. A closed
+// terminal starts a shutdown, unless nohup is in use. A closed pipe is passed over,
+// since Ctrl-C also ends the tee that reads the log. Neither signal is ignored, as
+// the servers would inherit that.
+func outliveTerminal(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }

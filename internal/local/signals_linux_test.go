@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,7 +18,7 @@ import (
 )
 
 // spawn runs Rouse as a process of its own. Its log is read only as far as its start.
-func (m *machine) spawn() (*exec.Cmd, *bufio.Scanner) {
+func (m *machine) spawn() (*exec.Cmd, *bufio.Scanner, io.Closer) {
 	self, err := os.Executable()
 	require.NoError(m, err)
 	cmd := exec.Command(self, "serve", m.path("models.yaml"), "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
@@ -31,12 +33,19 @@ func (m *machine) spawn() (*exec.Cmd, *bufio.Scanner) {
 	}
 	assert.NotContains(m, ports, "grpc-listen")
 	m.addr, m.admin = ports["listen"], ports["admin-listen"]
-	return cmd, log
+	return cmd, log, pipe
+}
+
+func (m *machine) awaitShutdown() {
+	m.await("the port to close", func() bool {
+		conn, err := net.Dial("tcp", m.addr)
+		return err != nil || conn.Close() != nil
+	})
 }
 
 func TestKillingRouseKillsAServersChildren(t *testing.T) {
 	m := newMachine(t, "models:\n  - model: a\n    command: sh -c 'SERVER; echo unreachable'")
-	cmd, _ := m.spawn()
+	cmd, _, _ := m.spawn()
 	child := m.ask("a")
 	require.NoError(t, cmd.Process.Kill())
 	m.await("the child's death", func() bool {
@@ -47,13 +56,10 @@ func TestKillingRouseKillsAServersChildren(t *testing.T) {
 
 func TestAnInterruptDrainsAndLeavesNothing(t *testing.T) {
 	m := newMachine(t, "models:\n  - model: a\n    command: sh -c 'SERVER; echo unreachable'")
-	cmd, log := m.spawn()
+	cmd, log, _ := m.spawn()
 	child, finish := m.stream("a")
 	require.NoError(t, cmd.Process.Signal(syscall.SIGINT))
-	m.await("the port to close", func() bool {
-		conn, err := net.Dial("tcp", m.addr)
-		return err != nil || conn.Close() != nil
-	})
+	m.awaitShutdown()
 	finish()
 	var lines []string
 	for log.Scan() {
@@ -62,6 +68,21 @@ func TestAnInterruptDrainsAndLeavesNothing(t *testing.T) {
 	assert.NoError(t, cmd.Wait())
 	assert.Contains(t, lines, "[a] listening")
 	assert.False(t, exists(child.PID))
+}
+
+func TestALostTerminalCutsNoStream(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("Rouse would inherit nohup")
+	}
+	m := newMachine(t, "models:\n  - model: a\n    command: SERVER")
+	cmd, _, pipe := m.spawn()
+	server, finish := m.stream("a")
+	require.NoError(t, pipe.Close())
+	require.NoError(t, cmd.Process.Signal(syscall.SIGHUP))
+	m.awaitShutdown()
+	finish()
+	assert.NoError(t, cmd.Wait())
+	assert.False(t, exists(server.PID))
 }
 
 func TestAChattyServerBlocksNothing(t *testing.T) {
