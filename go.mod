@@ -12,7 +12,6 @@ require (
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/kedacore/keda/v2 v2.20.2
 	github.com/klauspost/compress v1.20.1
-	github.com/mattn/go-shellwords v1.0.17
 	github.com/openai/openai-go/v3 v3.105.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.72.0

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mattn/go-shellwords"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -67,7 +66,7 @@ func parseArgs(value *yaml.Node) (args []string, err error) {
 	case value.Kind != yaml.ScalarNode:
 		return nil, errors.New("want text or a list")
 	case value.Tag != "!!null":
-		if args, err = split(value.Value); err != nil {
+		if args, err = splitWords(value.Value); err != nil {
 			return nil, err
 		}
 	}
@@ -79,19 +78,6 @@ func parseArgs(value *yaml.Node) (args []string, err error) {
 	}
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "~/") && !strings.Contains(arg, " ") }) {
 		return nil, errors.New("no shell runs, so ~ is not expanded; write the whole path")
-	}
-	return args, nil
-}
-
-// split takes a line break for a space, with or without a backslash before it.
-func split(text string) ([]string, error) {
-	parser := shellwords.Parser{ParseComment: true}
-	args, err := parser.Parse(strings.ReplaceAll(text, "\\\n", ""))
-	switch {
-	case err != nil:
-		return nil, errors.New("has a quote that is not closed, or a bracket outside quotes")
-	case parser.Position >= 0:
-		return nil, errors.New("no shell runs, so ; & | < and > mean nothing; put them in quotes, or write sh -c '...'")
 	}
 	return args, nil
 }
