@@ -88,7 +88,7 @@ func (w *eventWorld) start() *eventScaler {
 	core, logs := observer.New(zap.WarnLevel)
 	s := &eventScaler{world: w, changes: model.NewChanges(), logs: logs}
 	a := autoscale.New(autoscale.Config{Catalog: w.catalog, Demand: w, Changes: s.changes, Store: s, Log: zap.NewNop()})
-	s.EventRecorder = NewEventRecorder(EventConfig{Client: client, Pools: a.Pools, Settled: w.Settled, Log: zap.New(core)})
+	s.EventRecorder = NewEventRecorder(EventConfig{Client: client, Pools: a.Pools, ParkWarning: func(*catalog.Workload) string { return "" }, Settled: w.Settled, Log: zap.New(core)})
 	go a.Run(w.t.Context(), autoscale.Outputs{Actuators: []autoscale.Actuator{s}, OnSweep: s.Observe, OnNotices: func(map[model.Key]model.Notice) {}})
 	pass(100 * time.Millisecond) // So that a write never races with a sweep.
 	go s.EventRecorder.Run(w.t.Context())
