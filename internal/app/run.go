@@ -164,7 +164,7 @@ func (p *process) startAdmin() error {
 		CatalogErr: p.source.Err, Actuators: p.actuatorErrors(), Ready: p.ready, Version: config.Version(), Registry: p.registry,
 	}
 	if p.Program == config.Serve {
-		cfg.SetOrders, cfg.Loopback = p.setOrders, onLoopback(listener)
+		cfg.SetOrders, cfg.Loopback = p.setOrders, isLoopback(listener)
 		p.warnIfOpen(listener, "the admin port is open to other machines and has no keys; they can read the status, with the output of failed commands")
 	}
 	p.admin = admin.New(cfg)

@@ -31,13 +31,13 @@ func (p *process) setOrders(ref model.Ref, orders model.Orders) error {
 	return nil
 }
 
-func onLoopback(l net.Listener) bool {
+func isLoopback(l net.Listener) bool {
 	addr, ok := l.Addr().(*net.TCPAddr)
 	return ok && addr.IP.IsLoopback()
 }
 
 func (p *process) warnIfOpen(l net.Listener, warning string) {
-	if !onLoopback(l) {
+	if !isLoopback(l) {
 		p.Log.Warn(warning, zap.Stringer("address", l.Addr()))
 	}
 }
