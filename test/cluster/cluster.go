@@ -18,6 +18,7 @@
 //	tokens           an integer
 //	token-interval   a duration
 //	ready-delay      how long after the load the pod turns Ready; negative for before
+//	park-time        gives it sleep mode, this long each way, and all of [Cluster.Card] while awake
 //	fault            why it never starts: slow-pull, bad-image, crash, out-of-memory or no-node
 //
 // A deleted pod sleeps for its preStop hook and then finishes its requests,

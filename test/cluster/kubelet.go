@@ -30,6 +30,7 @@ type kubelet struct {
 	mu       sync.Mutex
 	servers  map[app][]*fakemodel.Server // kept after their pods are gone
 	supplies []*GPUs
+	cards    map[string]*fakemodel.Card // by namespace
 }
 
 // An app is the pods of one namespace that share the label "app".
@@ -55,6 +56,7 @@ func (c *Cluster) startKubelet(ctx context.Context) error {
 		dir:     c.dir,
 		workers: make(map[types.UID]*podWorker),
 		servers: make(map[app][]*fakemodel.Server),
+		cards:   make(map[string]*fakemodel.Card),
 	}
 	c.kubelet = k
 	c.background.Go(func() {
@@ -108,6 +110,27 @@ func (k *kubelet) remember(pod *corev1.Pod, server *fakemodel.Server) {
 	defer k.mu.Unlock()
 	key := app{pod.Namespace, pod.Labels["app"]}
 	k.servers[key] = append(k.servers[key], server)
+}
+
+func (k *kubelet) card(namespace string) *fakemodel.Card {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.cards[namespace] == nil {
+		k.cards[namespace] = new(fakemodel.Card)
+	}
+	return k.cards[namespace]
+}
+
+// Card returns the one GPU that a namespace's pods with sleep mode share.
+func (c *Cluster) Card(namespace string) *fakemodel.Card { return c.kubelet.card(namespace) }
+
+// Server returns that of the newest pod with the label app=name. There must have been one.
+func (c *Cluster) Server(namespace, name string) *fakemodel.Server {
+	k := c.kubelet
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	servers := k.servers[app{namespace, name}]
+	return servers[len(servers)-1]
 }
 
 // PodStats returns the counts of every pod, past or present, that has the

@@ -90,6 +90,9 @@ func (w *podWorker) start(ctx context.Context, spec podSpec) (*fakemodel.Server,
 		w.setStatus(ctx, spec.fault(w.pod.Spec.Containers[0]))
 		return nil, nil
 	}
+	if spec.model.SleepMode != nil {
+		spec.model.Card = w.kubelet.card(w.pod.Namespace)
+	}
 	ip, started := nextPodIP(), time.Now()
 	server, err := fakemodel.Start(netip.AddrPortFrom(ip, spec.port).String(), spec.model)
 	if err != nil {

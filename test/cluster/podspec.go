@@ -57,6 +57,10 @@ func parsePod(pod *corev1.Pod) (podSpec, error) {
 			spec.model.TokenInterval, err = time.ParseDuration(value)
 		case "ready-delay":
 			spec.readyDelay, err = time.ParseDuration(value)
+		case "park-time":
+			var d time.Duration
+			d, err = time.ParseDuration(value)
+			spec.model.SleepMode, spec.model.Share = &fakemodel.SleepMode{SleepTime: d, WakeTime: d}, 1
 		case "fault":
 			if spec.fault = faults[value]; spec.fault == nil {
 				err = errors.New("no such fault")

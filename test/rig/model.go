@@ -36,6 +36,8 @@ type Model struct {
 	LoadTime time.Duration // of each pod
 	StopTime time.Duration // of each pod, in whole seconds; zero means 5
 	GPUs     int           // of each pod
+	// ParkTime, unless zero, gives its pods sleep mode.
+	ParkTime time.Duration
 	// Settings go into the trigger's metadata.
 	Settings Fields
 	// Trigger and Spec replace fields of the trigger and of the ScaledObject's spec.
@@ -52,7 +54,7 @@ spec:
   template:
     metadata:
       labels: {app: %[1]s}
-      annotations: {fake.rouse.test/load-time: %[3]v, fake.rouse.test/token-interval: %[4]v}
+      annotations: {fake.rouse.test/load-time: %[3]v, fake.rouse.test/token-interval: %[4]v%[7]s}
     spec:
       terminationGracePeriodSeconds: 600
       containers:
@@ -104,7 +106,11 @@ func (in *Install) ApplyWorkload(ctx context.Context, m Model) error {
 		return err
 	}
 	stop := cmp.Or(m.StopTime, 5*time.Second).Seconds()
-	return applyYAML(ctx, in.resource(deployments), fmt.Sprintf(deploymentYAML, m.Name, m.Replicas, m.LoadTime, TokenInterval, stop, m.GPUs))
+	var sleepMode string
+	if m.ParkTime > 0 {
+		sleepMode = fmt.Sprint(", fake.rouse.test/park-time: ", m.ParkTime)
+	}
+	return applyYAML(ctx, in.resource(deployments), fmt.Sprintf(deploymentYAML, m.Name, m.Replicas, m.LoadTime, TokenInterval, stop, m.GPUs, sleepMode))
 }
 
 // ApplyScaledObject creates or updates a model's ScaledObject.
