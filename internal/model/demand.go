@@ -7,6 +7,9 @@ type Demand struct {
 	Arrivals int // Requests that arrived in the last window.
 	InFlight int
 	Held     int
+	// Capped requests wait for their tenant's maxConcurrency. More pods would not
+	// help them, so they are in neither Held nor Arrivals.
+	Capped int
 	// Undrained counts the activators that may still send requests to pods.
 	Undrained   int
 	LastActive  time.Time // When a request last arrived or ended; zero if none has.
@@ -22,6 +25,7 @@ func (d Demand) Plus(o Demand) Demand {
 		Arrivals:    d.Arrivals + o.Arrivals,
 		InFlight:    d.InFlight + o.InFlight,
 		Held:        d.Held + o.Held,
+		Capped:      d.Capped + o.Capped,
 		Undrained:   d.Undrained + o.Undrained,
 		LastActive:  latest(d.LastActive, o.LastActive),
 		LastArrival: latest(d.LastArrival, o.LastArrival),
@@ -67,6 +71,17 @@ const WorkSamples = 300
 type Usage struct {
 	Open int            // Requests that are held or in flight.
 	Pods map[string]int // Requests in flight, by the pod's address.
+	// Tenants has those with a maxConcurrency.
+	Tenants map[string]TenantUsage
+}
+
+// AddTenant adds to a tenant's usage.
+func (u *Usage) AddTenant(name string, more TenantUsage) {
+	if u.Tenants == nil {
+		u.Tenants = map[string]TenantUsage{}
+	}
+	sum := u.Tenants[name]
+	u.Tenants[name] = TenantUsage{sum.Open + more.Open, sum.InFlight + more.InFlight}
 }
 
 // InitialSize is the size that a workload had when Rouse first saw it. The

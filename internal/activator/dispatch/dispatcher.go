@@ -2,12 +2,13 @@
 // when. It takes no lock, starts no goroutine and reads no clock, so the
 // activator and the replay both run it.
 //
-// It has three parts: the queue (queue.go), the choice of a pod (picker.go), and
-// which pods may be chosen (health.go and limit.go).
+// It has three parts: the queue (queue.go, tenant.go and fair.go), the choice of a
+// pod (picker.go), and which pods may be chosen (health.go and limit.go).
 package dispatch
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 // A Request is what the queue and the picker know of a request.
 type Request struct {
+	Tenant  string
 	Arrived time.Time
 	Bytes   int64 // The memory that it takes while it is held.
 	// Retry is set if its last pod could not be reached. It then goes back to its
@@ -37,13 +39,13 @@ type Dispatcher[T any] struct {
 	sequence uint64  // Grows with each request sent and each failure.
 	work     workMeter
 	notice   model.Notice
-	peers    model.Usage
 }
 
 // A Slot is one request's share of a pod. It must be released once.
 type Slot struct {
 	Pod *Pod
 
+	tenant   *tenant
 	sequence uint64
 	began    workMark
 }
@@ -126,15 +128,22 @@ func (d *Dispatcher[T]) variantDrains(p *Pod) bool {
 
 // Try gives a new request a slot, unless it must queue.
 func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
-	if d.Len() > 0 || d.notice.Draining {
+	d.charge(now)
+	if d.notice.Draining || d.AtLimit(r.Tenant) || d.due(now) != nil {
 		return Slot{}, false
 	}
-	return d.take(r, now)
+	slot, ok := d.take(r, now)
+	if ok {
+		d.relieve(math.Inf(1))
+	}
+	return slot, ok
 }
 
-// Next takes the first request out of the queue, if a pod has room for it.
+// Next takes a request out of the queue, if a pod has room for any.
 func (d *Dispatcher[T]) Next(now time.Time) (*Ticket[T], Slot) {
-	if t := d.due(); t != nil {
+	d.charge(now)
+	if t := d.due(now); t != nil {
+		d.relieve(math.Inf(1))
 		if slot, ok := d.take(t.Request, now); ok {
 			d.Remove(t)
 			return t, slot
@@ -157,7 +166,10 @@ func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
 	p.open++
 	p.tried = d.sequence
 	p.backOff(now)
-	return Slot{p, d.sequence, d.work.mark()}, true
+	owner := d.enter(r.Tenant)
+	owner.inFlight++
+	d.changed(owner)
+	return Slot{p, owner, d.sequence, d.work.mark()}, true
 }
 
 // An Outcome is what a request has shown of its pod.
@@ -175,6 +187,9 @@ const (
 func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected bool) {
 	p := s.Pod
 	d.work.advance(d.inFlight, now)
+	d.charge(now)
+	s.tenant.inFlight--
+	d.changed(s.tenant)
 	d.inFlight--
 	p.open--
 	switch outcome {
@@ -212,7 +227,7 @@ func (d *Dispatcher[T]) Serving() bool { return !d.notice.Draining && d.HasPod()
 // Drained reports whether a drain is under way, and its pods have nothing left to do.
 func (d *Dispatcher[T]) Drained() bool {
 	if d.notice.Draining {
-		return d.inFlight == 0 && (d.due() == nil || !d.HasPod())
+		return d.inFlight == 0 && (!d.owed() || !d.HasPod())
 	}
 	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.open > 0 && d.variantDrains(p) })
 }

@@ -72,7 +72,7 @@ func (d *Dispatcher[T]) countFailure(s Slot, now time.Time) {
 	}
 	// A pod that is full cannot be tried, so the requests may be at fault. That
 	// justifies a few seconds, and only while p would otherwise empty the queue.
-	emptiesQueue := d.Len() > 0 && p.failures < mostUnproven
+	emptiesQueue := d.Len() > d.capped && p.failures < mostUnproven
 	doesBetter := func(q *Pod) bool { return q.failed < since && (q.tried > p.failed || emptiesQueue && !d.hasRoom(q)) }
 	switch {
 	case p.failures > 0 && s.sequence < p.failed:

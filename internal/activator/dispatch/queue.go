@@ -3,85 +3,183 @@ package dispatch
 import (
 	"container/list"
 	"errors"
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// The reasons for which Push turns a request away.
+// The reasons for which a request finds no place in the queue, or loses it.
 var (
 	ErrTooManyHeld = errors.New("too many requests are held")
 	ErrTooMuchHeld = errors.New("the held requests are too large")
 )
 
-// A Queue has a model's held requests, first in, first out.
+// A Queue has a model's held requests. Each tenant's are first in, first out, and
+// fair.go says which tenant is next.
 type Queue[T any] struct {
 	// MaxHeldBytes bounds the sum of the requests' Bytes.
 	MaxHeldBytes int64
 
 	maxHeld int
-	tickets list.List // Of *Ticket[T].
-	bytes   int64
-	closed  bool // Requests that join now wait until it opens.
+	size    size
+	capped  int    // The sum of the tenants'.
+	pushed  uint64 // The number of tickets so far.
+	closed  bool   // Requests that join now wait until it opens.
+
+	terms   model.Tenants
+	peers   model.Usage
+	tenants []*tenant // Those that have requests or a debt.
+	spare   []*tenant
+	charged time.Time // Up to when the debts are reckoned.
 }
+
+// A size is what some held requests take of the queue's bounds.
+type size struct {
+	requests int
+	bytes    int64
+}
+
+func (s size) with(r *Request) size    { return size{s.requests + 1, s.bytes + r.Bytes} }
+func (s size) without(r *Request) size { return size{s.requests - 1, s.bytes - r.Bytes} }
 
 // A Ticket is a place in a queue.
 type Ticket[T any] struct {
 	Request
 	Value T
+	// Capped is set if it joined beyond its tenant's maxConcurrency.
+	Capped bool
 
+	tenant  *tenant
 	element *list.Element // Nil once out of the queue.
-	late    bool          // It joined while the queue was closed.
+	number  uint64
+	late    bool // It joined while the queue was closed.
+}
+
+// ticketAt returns nil for nil.
+func ticketAt[T any](e *list.Element) *Ticket[T] {
+	if e == nil {
+		return nil
+	}
+	return e.Value.(*Ticket[T])
+}
+
+// precedes gives the order of one tenant's requests, and settles ties between tenants.
+func (t *Ticket[T]) precedes(other *Ticket[T]) bool {
+	switch {
+	case t.Retry != other.Retry:
+		return t.Retry
+	case t.Retry && !t.Arrived.Equal(other.Arrived):
+		return t.Arrived.Before(other.Arrived)
+	}
+	return t.number < other.number
 }
 
 // Len returns the number of held requests.
-func (q *Queue[T]) Len() int { return q.tickets.Len() }
+func (q *Queue[T]) Len() int { return q.size.requests }
 
 // Push adds a request.
 func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
-	switch {
-	case r.Retry:
-	case q.Len() >= q.maxHeld:
-		return nil, ErrTooManyHeld
-	case q.bytes+r.Bytes > q.MaxHeldBytes:
-		return nil, ErrTooMuchHeld
+	if err := q.exceeded(q.size.with(&r)); err != nil && !r.Retry {
+		return nil, err
 	}
-	t := &Ticket[T]{Request: r, Value: value, late: q.closed && !r.Retry}
-	t.element = q.tickets.PushBack(t)
-	q.bytes += r.Bytes
-	for e := q.tickets.Front(); r.Retry && e != t.element; e = e.Next() {
-		if other := e.Value.(*Ticket[T]); !other.Retry || other.Arrived.After(r.Arrived) {
-			q.tickets.MoveBefore(t.element, e)
+	q.pushed++
+	owner := q.enter(r.Tenant)
+	t := &Ticket[T]{Request: r, Value: value, tenant: owner, number: q.pushed, late: q.closed && !r.Retry}
+	t.element = owner.tickets.PushBack(t)
+	for e := owner.tickets.Front(); r.Retry && e != t.element; e = e.Next() {
+		if t.precedes(ticketAt[T](e)) {
+			owner.tickets.MoveBefore(t.element, e)
 			break
 		}
 	}
+	q.size, owner.held = q.size.with(&r), owner.held.with(&r)
+	q.changed(owner)
+	t.Capped = owner.capped > 0
 	return t, nil
 }
 
-// Front returns the first request, or nil.
-func (q *Queue[T]) Front() *Ticket[T] {
-	if e := q.tickets.Front(); e != nil {
-		return e.Value.(*Ticket[T])
+func (q *Queue[T]) exceeded(s size) error {
+	switch {
+	case s.requests > q.maxHeld:
+		return ErrTooManyHeld
+	case s.bytes > q.MaxHeldBytes:
+		return ErrTooMuchHeld
 	}
 	return nil
+}
+
+// MakeRoom is for a request that Push has turned away. It takes out the newest
+// requests of the tenants that hold the most, until r fits, and returns them. It
+// takes out none if r's own tenant would come to hold the most first.
+func (q *Queue[T]) MakeRoom(r Request) (displaced []*Ticket[T]) {
+	type remainder struct {
+		size
+		newest *Ticket[T]
+	}
+	total, own := q.size.with(&r), size{}.with(&r)
+	var others []remainder
+	for _, t := range q.tenants {
+		if t.name == r.Tenant {
+			own = t.held.with(&r)
+		} else {
+			others = append(others, remainder{t.held, ticketAt[T](t.tickets.Back())})
+		}
+	}
+	for q.exceeded(total) != nil {
+		byCount, longest := total.requests > q.maxHeld, &remainder{size: own}
+		for i, o := range others {
+			if o.newest != nil && !o.newest.Retry && (byCount && o.requests > longest.requests || !byCount && o.bytes > longest.bytes) {
+				longest = &others[i]
+			}
+		}
+		t := longest.newest
+		if t == nil {
+			return nil
+		}
+		displaced, total = append(displaced, t), total.without(&t.Request)
+		*longest = remainder{longest.without(&t.Request), ticketAt[T](t.element.Prev())}
+	}
+	for _, t := range displaced {
+		q.Remove(t)
+	}
+	return displaced
+}
+
+// Front returns the first request of all tenants', or nil.
+func (q *Queue[T]) Front() *Ticket[T] { return q.first(func(*tenant) bool { return true }) }
+
+// FrontUncapped is Front, of the requests that wait for a pod and not for their tenant's limit.
+func (q *Queue[T]) FrontUncapped() *Ticket[T] { return q.first((*tenant).wantsPod) }
+
+func (q *Queue[T]) first(counts func(*tenant) bool) (first *Ticket[T]) {
+	for _, owner := range q.tenants {
+		if t := ticketAt[T](owner.tickets.Front()); t != nil && counts(owner) && (first == nil || t.precedes(first)) {
+			first = t
+		}
+	}
+	return first
 }
 
 // Remove takes a request out, if it is still in the queue.
 func (q *Queue[T]) Remove(t *Ticket[T]) {
-	if t.element != nil {
-		q.tickets.Remove(t.element)
-		q.bytes, t.element = q.bytes-t.Bytes, nil
+	if owner := t.tenant; t.element != nil {
+		owner.tickets.Remove(t.element)
+		q.size, owner.held, t.element = q.size.without(&t.Request), owner.held.without(&t.Request), nil
+		q.changed(owner)
 	}
 }
 
-// due returns the request that is to be served next, or nil.
-func (q *Queue[T]) due() *Ticket[T] {
-	if t := q.Front(); t != nil && !t.late {
-		return t
-	}
-	return nil
+// owed reports whether any request was held before the queue closed.
+func (q *Queue[T]) owed() bool {
+	t := q.Front()
+	return t != nil && !t.late
 }
 
 func (q *Queue[T]) setClosed(closed bool) {
-	for e := q.tickets.Front(); e != nil && closed != q.closed; e = e.Next() {
-		e.Value.(*Ticket[T]).late = false
+	for _, owner := range q.tenants {
+		for e := owner.tickets.Front(); e != nil && closed != q.closed; e = e.Next() {
+			ticketAt[T](e).late = false
+		}
 	}
 	q.closed = closed
 }

@@ -1,0 +1,84 @@
+package dispatch
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// This file shares the pods' time between tenants, by start-time fair queueing.
+//
+// While any request is held, a tenant runs up a debt: the seconds that its
+// requests spend on pods, as they spend them, divided by its weight. The waiting
+// tenant with the least goes next. Only differences matter, so all debts fall
+// together. None falls below zero, so a tenant that is away banks no credit.
+
+// longestDebt bounds a debt to what the other tenants make up in this time. It is
+// the longest that a tenant waits for what it has used in the past.
+const longestDebt = time.Minute
+
+// contends reports whether a tenant would take a pod now.
+func (q *Queue[T]) contends(t *tenant) bool {
+	return t.wantsPod() && !ticketAt[T](t.tickets.Front()).late
+}
+
+// charge adds the time since the last call to the debts.
+func (d *Dispatcher[T]) charge(now time.Time) {
+	since := d.charged
+	if d.charged = now; d.Len() == 0 {
+		return
+	}
+	seconds := max(now.Sub(since).Seconds(), 0)
+	for _, t := range d.tenants {
+		t.debt += seconds * float64(t.inFlight) / t.weight()
+	}
+	// Debts fall no faster than the pods work. Otherwise they would be wiped out
+	// whenever the debtor is the only one to wait, for however short a moment.
+	d.relieve(seconds * float64(d.inFlight))
+}
+
+// relieve lowers all debts, until a waiting tenant has none, or by as much as the
+// waiting tenants would run up by sharing podSeconds.
+func (d *Dispatcher[T]) relieve(podSeconds float64) {
+	least, weights := math.Inf(1), 0.0
+	for _, t := range d.tenants {
+		if d.contends(t) {
+			least, weights = min(least, t.debt), weights+t.weight()
+		}
+	}
+	relief := least // With no one waiting for a pod, that is all of every debt.
+	if weights > 0 {
+		relief = min(least, podSeconds/weights)
+	}
+	for _, t := range slices.Backward(d.tenants) {
+		others := weights
+		if d.contends(t) {
+			others -= t.weight()
+		}
+		if t.debt = max(t.debt-relief, 0); others > 0 {
+			t.debt = min(t.debt, longestDebt.Seconds()*float64(max(d.inFlight, 1))/others)
+		}
+		d.changed(t)
+	}
+}
+
+// due returns the request that is next of those that a pod has room for, or nil.
+func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
+	if d.Len() == d.capped || len(d.eligiblePods(now)) == 0 {
+		return nil
+	}
+	// An open request also counts for the time that it is likely still to take.
+	// Otherwise one tenant would get all the room of a pod that has just started.
+	usual := max(d.work.Seconds/max(d.work.Done, 1), 1e-3)
+	var least float64
+	for _, owner := range d.tenants {
+		if !d.contends(owner) {
+			continue
+		}
+		t, debt := ticketAt[T](owner.tickets.Front()), owner.debt+usual*float64(owner.inFlight)/owner.weight()
+		if next == nil || debt < least || debt == least && t.precedes(next) {
+			next, least = t, debt
+		}
+	}
+	return next
+}
