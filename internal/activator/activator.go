@@ -43,12 +43,14 @@ type Activator struct {
 	mu      sync.Mutex // Held to replace models; readers do without.
 	models  atomic.Pointer[map[model.Key]*Model]
 	notices map[string]map[model.Key]model.Notice // By scaler.
+	tenants atomic.Pointer[model.Tenants]
 }
 
 // New returns an activator that follows the catalog. It must be closed after use.
 func New(config Config) *Activator {
 	a := &Activator{config: config, notices: map[string]map[model.Key]model.Notice{}}
 	a.models.Store(&map[model.Key]*Model{})
+	a.tenants.Store(new(model.Tenants))
 	config.Catalog.Subscribe(a)
 	return a
 }
@@ -107,6 +109,16 @@ func (a *Activator) TableChanged(t *catalog.Table) {
 func (a *Activator) StatusChanged(w *catalog.Workload) {
 	if m := a.Model(w.Model.Key); m != nil {
 		m.configure(w.Model)
+	}
+}
+
+// SetTenants sets the tenants' weights and limits, for held requests too.
+func (a *Activator) SetTenants(tenants model.Tenants) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.tenants.Store(&tenants)
+	for m := range a.Models() {
+		m.update(func() { m.dispatcher.SetTenants(tenants) })
 	}
 }
 

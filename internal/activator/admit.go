@@ -38,6 +38,7 @@ type Lease struct {
 	asked   *Model
 	request Request
 	held    time.Duration
+	counted bool // It is in the model's rate.
 }
 
 // An assignment is a slot on a pod of some model. The zero value is none.
@@ -54,13 +55,30 @@ func (m *Model) assign(slot dispatch.Slot) assignment { return assignment{slot.P
 // has room it holds the request, until one has, the request is given up, or ctx
 // ends. It fails with a *WaitError, an error of Push or Buffer, or ctx's cause.
 func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
-	m.Meter.Arrive(time.Now())
-	l := &Lease{asked: m, request: r}
+	l, now := &Lease{asked: m, request: r}, time.Now()
+	if l.tenantLimit() == 0 {
+		l.count(now)
+	}
+	m.Meter.Enter(now)
 	if err := l.acquire(ctx, r.Request); err != nil {
 		l.End(dispatch.Inconclusive)
 		return nil, err
 	}
+	if !l.counted {
+		l.count(time.Now())
+	}
 	return l, nil
+}
+
+// count adds the request to the model's rate. That of a tenant with a maxConcurrency
+// is added only once the limit lets it by, since more pods would not help it before.
+func (l *Lease) count(now time.Time) {
+	l.asked.Meter.Count(now)
+	l.counted = true
+}
+
+func (l *Lease) tenantLimit() int {
+	return (*l.asked.activator.tenants.Load())[l.request.Tenant].MaxConcurrency
 }
 
 // Fallback returns the model that serves in place of the one that was asked for, or nil.

@@ -20,6 +20,8 @@ type WaitError struct {
 	Model string
 	Why   wait.Wait
 	After time.Duration // The limit that it was held to; zero if it was refused.
+	// TenantLimit is the maxConcurrency of its tenant, if that is what held it.
+	TenantLimit int
 }
 
 // Refused returns the error for a request whose model cannot wake for a cause.
@@ -31,6 +33,8 @@ func (e *WaitError) Error() string {
 	switch {
 	case e.After == 0:
 		return fmt.Sprintf("The model %q cannot be woken: %s. Ask its operator, or try again later.", e.Model, e.Why.Message())
+	case e.TenantLimit > 0:
+		return fmt.Sprintf("The model %q did not take the request within %v: your tenant may run only %d at once. Send fewer, or ask the operator to raise the tenant's maxConcurrency.", e.Model, e.After, e.TenantLimit)
 	case e.Why.Cause == wait.Busy:
 		return fmt.Sprintf("The model %q had no room for the request within %v. Try again, or raise its holdTimeout or its replicas.", e.Model, e.After)
 	case e.Why.Cause.Routine() || e.Why.Cause == wait.Pool:
@@ -44,6 +48,7 @@ type waiter struct {
 	done       chan struct{}
 	assignment assignment
 	refusal    error
+	displaced  error // Set if it lost its place to another tenant's request.
 }
 
 func (w *waiter) finish(p assignment, refusal error) {
@@ -58,8 +63,11 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 	}
 	m, w := l.asked, &waiter{done: make(chan struct{})}
 	var ticket *dispatch.Ticket[*waiter]
-	if m.update(func() { ticket, err = m.dispatcher.Push(r, w) }); err != nil {
+	if m.update(func() { ticket, err = m.push(r, w) }); err != nil {
 		return assignment{}, err
+	}
+	if !l.counted && !ticket.Capped {
+		l.count(time.Now())
 	}
 	fallback, err := l.hold(ctx, w.done)
 	m.update(func() { m.dispatcher.Remove(ticket) })
@@ -71,6 +79,8 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 			fallback.release(dispatch.Inconclusive)
 		}
 		return w.assignment, nil
+	case w.displaced != nil && fallback.model == nil:
+		return assignment{}, w.displaced
 	case w.refusal != nil && fallback.model == nil:
 		if fallback = l.tryFallback(); fallback.model == nil {
 			return assignment{}, Refused(m.Spec(), w.refusal)
@@ -78,6 +88,32 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 		return fallback, nil
 	}
 	return fallback, err
+}
+
+// push queues a request, in place of other tenants' if they hold more of a full
+// queue. The caller holds the mutex.
+func (m *Model) push(r dispatch.Request, w *waiter) (*dispatch.Ticket[*waiter], error) {
+	ticket, full := m.dispatcher.Push(r, w)
+	if full == nil {
+		return ticket, nil
+	}
+	for _, t := range m.dispatcher.MakeRoom(r) {
+		t.Value.displaced = full
+		close(t.Value.done)
+	}
+	return m.dispatcher.Push(r, w)
+}
+
+// timedOut says why a request has been held for as long as it may be.
+func (l *Lease) timedOut(limit time.Duration) *WaitError {
+	m := l.asked
+	err := &WaitError{Model: m.Spec().Settings.Model, After: limit, Why: cmp.Or(m.Why(time.Now()), wait.Wait{Cause: wait.Busy})}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err.Why.Cause == wait.Busy && m.dispatcher.AtLimit(l.request.Tenant) {
+		err.TenantLimit = l.tenantLimit()
+	}
+	return err
 }
 
 // hold waits for done. It returns early with a pod of the fallback model, or
@@ -110,7 +146,7 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 		case <-ctx.Done():
 			return assignment{}, context.Cause(ctx)
 		case <-timeout.C:
-			return assignment{}, &WaitError{Model: s.Model, After: limit, Why: cmp.Or(l.asked.Why(time.Now()), wait.Wait{Cause: wait.Busy})}
+			return assignment{}, l.timedOut(limit)
 		case <-fallbackDue:
 			if p := l.tryFallback(); p.model != nil {
 				return p, nil

@@ -74,19 +74,19 @@ func (m *Model) Outcomes(now time.Time) model.Outcomes {
 	o := m.Meter.Outcomes(now)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if first := m.dispatcher.Front(); first != nil {
+	if first := m.dispatcher.FrontUncapped(); first != nil {
 		o.Hold = max(now.Sub(first.Arrived), 0)
 	}
 	return o
 }
 
-// Usage returns this activator's part of the pods, or nothing if they have no limit to share.
+// Usage returns this activator's part of the pods, or nothing if there is no limit to share.
 func (m *Model) Usage() model.Usage {
-	if !slices.ContainsFunc(m.Spec().Variants, func(w *catalog.Workload) bool { return w.Settings.MaxConcurrency > 0 }) {
-		return model.Usage{}
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if !m.dispatcher.HasLimitedTenant() && !slices.ContainsFunc(m.Spec().Variants, func(w *catalog.Workload) bool { return w.Settings.MaxConcurrency > 0 }) {
+		return model.Usage{}
+	}
 	return m.dispatcher.Usage()
 }
 

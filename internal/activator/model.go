@@ -39,6 +39,7 @@ func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
 	m := &Model{Key: spec.Key, Series: newSeries(spec.Key), Server: a.config.Servers.NewCache(), activator: a, checks: map[*dispatch.Pod]*check{}}
 	m.Meter = meter.New(spec.Settings, now, func() { a.config.OnChange(m.Key) })
 	m.dispatcher.MaxHeldBytes = a.config.MaxHeldBytes
+	m.dispatcher.SetTenants(*a.tenants.Load())
 	return m
 }
 
@@ -108,7 +109,8 @@ func (m *Model) update(change func()) {
 		d.Remove(ticket)
 		ticket.Value.finish(assignment{}, m.refusal)
 	}
-	if took, woke := m.Meter.Queue(now, d.Len(), d.Serving()); woke {
+	m.Meter.SetCapped(d.Capped())
+	if took, woke := m.Meter.Queue(now, d.Len()-d.Capped(), d.Serving()); woke {
 		m.Series.woke(took)
 	}
 	m.Meter.SetDrained(d.Drained())

@@ -94,7 +94,7 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 		gauge(requestRate, v.decisions[0].Reason.Rate)
 	}
 	gauge(inFlight, float64(v.demand.InFlight))
-	gauge(held, float64(v.demand.Held))
+	gauge(held, float64(v.demand.Held+v.demand.Capped))
 	if v.local != nil {
 		ready := 0
 		for _, w := range v.model.Variants {

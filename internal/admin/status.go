@@ -86,7 +86,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		s.KeptUntil = w.Orders.WakeUntil
 	}
 	v := a.view(w.Model, now)
-	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held
+	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held+v.demand.Capped
 	s.Outcomes = a.outcomes(v, now)
 	s.UsualLoadSeconds = cmp.Or(w.Status().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	if v.decisions != nil {

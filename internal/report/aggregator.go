@@ -239,6 +239,9 @@ func (g *Aggregator) peersOf(id string, now time.Time) map[model.Key]model.Usage
 			for addr, n := range e.usage.Pods {
 				sum.Pods[addr] += n
 			}
+			for name, usage := range e.usage.Tenants {
+				sum.AddTenant(name, usage)
+			}
 			peers[key] = sum
 		}
 	}

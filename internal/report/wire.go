@@ -36,6 +36,7 @@ func encode(m *activator.Model, now time.Time) *reportv1.ModelDemand {
 		Model:       m.Key.Name,
 		InFlight:    uint32(d.InFlight),
 		Held:        uint32(d.Held),
+		Capped:      uint32(d.Capped),
 		IdleMs:      encodeAge(d.LastActive, now),
 		ArrivalMs:   encodeAge(d.LastArrival, now),
 		WakingMs:    encodeAge(d.WakeStarted, now),
@@ -77,6 +78,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		demand: model.Demand{
 			InFlight:    int(msg.GetInFlight()),
 			Held:        int(msg.GetHeld()),
+			Capped:      int(msg.GetCapped()),
 			LastActive:  decodeAge(msg.IdleMs, now),
 			LastArrival: decodeAge(cmp.Or(msg.ArrivalMs, msg.IdleMs), now),
 			WakeStarted: decodeAge(msg.WakingMs, now),
@@ -174,6 +176,10 @@ func encodeUsage(u model.Usage) *reportv1.Usage {
 	for addr, n := range u.Pods {
 		msg.Pods[addr] = uint32(n)
 	}
+	msg.Tenants = make(map[string]*reportv1.TenantUsage, len(u.Tenants))
+	for name, t := range u.Tenants {
+		msg.Tenants[name] = &reportv1.TenantUsage{Open: uint32(t.Open), InFlight: uint32(t.InFlight)}
+	}
 	return msg
 }
 
@@ -184,6 +190,9 @@ func decodeUsage(msg *reportv1.Usage) model.Usage {
 	u := model.Usage{Open: int(msg.GetOpen()), Pods: make(map[string]int, len(msg.GetPods()))}
 	for addr, n := range msg.GetPods() {
 		u.Pods[addr] = int(n)
+	}
+	for name, t := range msg.GetTenants() {
+		u.AddTenant(name, model.TenantUsage{Open: int(t.GetOpen()), InFlight: int(t.GetInFlight())})
 	}
 	return u
 }

@@ -19,6 +19,7 @@ type Meter struct {
 
 	open        atomic.Int64 // Held or in flight.
 	held        atomic.Int64
+	capped      atomic.Int64 // Held too, but not in held.
 	drained     atomic.Bool
 	slept       atomic.Bool
 	loadTime    atomic.Int64
@@ -74,8 +75,16 @@ func (m *Meter) Configure(s *model.Settings, eager bool, now time.Time) {
 
 // Arrive counts a request. The caller must call Depart when it ends.
 func (m *Meter) Arrive(now time.Time) {
+	m.Count(now)
+	m.Enter(now)
+}
+
+// Count is the part of Arrive that adds to the rate.
+func (m *Meter) Count(now time.Time) { m.config.Load().windows[0].Add(now) }
+
+// Enter is the rest of Arrive.
+func (m *Meter) Enter(now time.Time) {
 	c := m.config.Load()
-	c.windows[0].Add(now)
 	first := m.open.Add(1) == 1
 	m.lastArrival.swap(now)
 	slept := m.slept.Load() && m.slept.Swap(false)
@@ -110,7 +119,7 @@ func (m *Meter) Depart(now time.Time) {
 	// Stamp first: a reader must never find nothing open and an old stamp.
 	m.lastActive.swap(now)
 	left := m.open.Add(-1)
-	if left == m.held.Load() && (m.config.Load().eager || m.slept.Load()) {
+	if left == m.held.Load()+m.capped.Load() && (m.config.Load().eager || m.slept.Load()) {
 		m.onChange()
 	}
 }
@@ -122,7 +131,10 @@ func (m *Meter) SetDrained(drained bool) {
 	}
 }
 
-// Queue records how many requests are held and whether any pod is ready. If
+// SetCapped records how many requests wait for their tenant's maxConcurrency.
+func (m *Meter) SetCapped(n int) { m.capped.Store(int64(n)) }
+
+// Queue records how many other requests are held, and whether any pod is ready. If
 // that ends a wake, it returns how long the wake took.
 func (m *Meter) Queue(now time.Time, held int, ready bool) (woke time.Duration, ok bool) {
 	grew := int64(held) > m.held.Swap(int64(held))
@@ -179,8 +191,8 @@ func (m *Meter) Buckets(now time.Time) iter.Seq[window.Bucket] {
 // Activity is Demand without the cost of counting the arrivals.
 func (m *Meter) Activity() model.Demand {
 	// The order of these loads mirrors that of the stores above.
-	d := model.Demand{Held: int(m.held.Load()), LoadTime: time.Duration(m.loadTime.Load())}
-	d.InFlight = max(m.Open()-d.Held, 0)
+	d := model.Demand{Held: int(m.held.Load()), Capped: int(m.capped.Load()), LoadTime: time.Duration(m.loadTime.Load())}
+	d.InFlight = max(m.Open()-d.Held-d.Capped, 0)
 	if !m.drained.Load() {
 		d.Undrained = 1
 	}

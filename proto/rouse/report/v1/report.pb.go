@@ -106,6 +106,8 @@ type ModelDemand struct {
 	Model     string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	InFlight  uint32                 `protobuf:"varint,3,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
 	Held      uint32                 `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
+	// Requests that wait for their tenant's maxConcurrency. They are not in held, and size nothing.
+	Capped uint32 `protobuf:"varint,23,opt,name=capped,proto3" json:"capped,omitempty"`
 	// Time since a request last arrived or ended.
 	IdleMs *uint64 `protobuf:"varint,5,opt,name=idle_ms,json=idleMs,proto3,oneof" json:"idle_ms,omitempty"`
 	// Time since a request found no ready pod, if there still is none.
@@ -113,7 +115,7 @@ type ModelDemand struct {
 	// The window: arrivals[i] requests came arrival_ages_ms[i] ago.
 	Arrivals      []uint32 `protobuf:"varint,7,rep,packed,name=arrivals,proto3" json:"arrivals,omitempty"`
 	ArrivalAgesMs []uint64 `protobuf:"varint,8,rep,packed,name=arrival_ages_ms,json=arrivalAgesMs,proto3" json:"arrival_ages_ms,omitempty"`
-	// Set for a model with maxConcurrency, while it has requests open.
+	// Set for a model or a tenant with maxConcurrency, while it has requests open.
 	Usage *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The model, or a variant, is on hold here, and those pods have no request left.
 	Drained bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
@@ -188,6 +190,13 @@ func (x *ModelDemand) GetInFlight() uint32 {
 func (x *ModelDemand) GetHeld() uint32 {
 	if x != nil {
 		return x.Held
+	}
+	return 0
+}
+
+func (x *ModelDemand) GetCapped() uint32 {
+	if x != nil {
+		return x.Capped
 	}
 	return 0
 }
@@ -439,7 +448,9 @@ type Usage struct {
 	// Requests that are held or in flight.
 	Open uint32 `protobuf:"varint,1,opt,name=open,proto3" json:"open,omitempty"`
 	// Requests in flight, by the pod's address.
-	Pods          map[string]uint32 `protobuf:"bytes,2,rep,name=pods,proto3" json:"pods,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Pods map[string]uint32 `protobuf:"bytes,2,rep,name=pods,proto3" json:"pods,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The tenants that have a maxConcurrency, by name.
+	Tenants       map[string]*TenantUsage `protobuf:"bytes,23,rep,name=tenants,proto3" json:"tenants,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -488,6 +499,66 @@ func (x *Usage) GetPods() map[string]uint32 {
 	return nil
 }
 
+func (x *Usage) GetTenants() map[string]*TenantUsage {
+	if x != nil {
+		return x.Tenants
+	}
+	return nil
+}
+
+type TenantUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Requests that are held or in flight.
+	Open          uint32 `protobuf:"varint,1,opt,name=open,proto3" json:"open,omitempty"`
+	InFlight      uint32 `protobuf:"varint,2,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TenantUsage) Reset() {
+	*x = TenantUsage{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TenantUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TenantUsage) ProtoMessage() {}
+
+func (x *TenantUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TenantUsage.ProtoReflect.Descriptor instead.
+func (*TenantUsage) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TenantUsage) GetOpen() uint32 {
+	if x != nil {
+		return x.Open
+	}
+	return 0
+}
+
+func (x *TenantUsage) GetInFlight() uint32 {
+	if x != nil {
+		return x.InFlight
+	}
+	return 0
+}
+
 type ReportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What all the other activators use, for each model of which they use any.
@@ -500,7 +571,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +583,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +596,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -560,7 +631,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +643,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +656,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -641,7 +712,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +724,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +737,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -699,12 +770,13 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xe3\x04\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xfb\x04\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
 	"\tin_flight\x18\x03 \x01(\rR\binFlight\x12\x12\n" +
-	"\x04held\x18\x04 \x01(\rR\x04held\x12\x1c\n" +
+	"\x04held\x18\x04 \x01(\rR\x04held\x12\x16\n" +
+	"\x06capped\x18\x17 \x01(\rR\x06capped\x12\x1c\n" +
 	"\aidle_ms\x18\x05 \x01(\x04H\x00R\x06idleMs\x88\x01\x01\x12 \n" +
 	"\twaking_ms\x18\x06 \x01(\x04H\x01R\bwakingMs\x88\x01\x01\x12\x1a\n" +
 	"\barrivals\x18\a \x03(\rR\barrivals\x12&\n" +
@@ -736,13 +808,20 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\aPodLoad\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04open\x18\x02 \x01(\rR\x04open\x12\x1a\n" +
-	"\bdraining\x18\x03 \x01(\bR\bdraining\"\x8a\x01\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\"\xa3\x02\n" +
 	"\x05Usage\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\rR\x04open\x124\n" +
-	"\x04pods\x18\x02 \x03(\v2 .rouse.report.v1.Usage.PodsEntryR\x04pods\x1a7\n" +
+	"\x04pods\x18\x02 \x03(\v2 .rouse.report.v1.Usage.PodsEntryR\x04pods\x12=\n" +
+	"\atenants\x18\x17 \x03(\v2#.rouse.report.v1.Usage.TenantsEntryR\atenants\x1a7\n" +
 	"\tPodsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"o\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1aX\n" +
+	"\fTenantsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.rouse.report.v1.TenantUsageR\x05value:\x028\x01\">\n" +
+	"\vTenantUsage\x12\x12\n" +
+	"\x04open\x18\x01 \x01(\rR\x04open\x12\x1b\n" +
+	"\tin_flight\x18\x02 \x01(\rR\binFlight\"o\n" +
 	"\x0eReportResponse\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
 	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"\xa5\x01\n" +
@@ -772,34 +851,38 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
 	(*Outcomes)(nil),       // 2: rouse.report.v1.Outcomes
 	(*PodLoad)(nil),        // 3: rouse.report.v1.PodLoad
 	(*Usage)(nil),          // 4: rouse.report.v1.Usage
-	(*ReportResponse)(nil), // 5: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 6: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 7: rouse.report.v1.PeerUsage
-	nil,                    // 8: rouse.report.v1.Usage.PodsEntry
+	(*TenantUsage)(nil),    // 5: rouse.report.v1.TenantUsage
+	(*ReportResponse)(nil), // 6: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 7: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 8: rouse.report.v1.PeerUsage
+	nil,                    // 9: rouse.report.v1.Usage.PodsEntry
+	nil,                    // 10: rouse.report.v1.Usage.TenantsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
-	1, // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	4, // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	3, // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	2, // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
-	8, // 4: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	7, // 5: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	6, // 6: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	4, // 7: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	0, // 8: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	5, // 9: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	9, // [9:10] is the sub-list for method output_type
-	8, // [8:9] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
+	4,  // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	3,  // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	2,  // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	9,  // 4: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	10, // 5: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
+	8,  // 6: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	7,  // 7: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	4,  // 8: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	5,  // 9: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
+	0,  // 10: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	6,  // 11: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	11, // [11:12] is the sub-list for method output_type
+	10, // [10:11] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -814,7 +897,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
