@@ -45,7 +45,7 @@ func (p *process) startTraffic() error {
 	}
 	var keys *apikey.Ring
 	if p.APIKeysFile != "" {
-		keys = &apikey.Ring{Path: p.APIKeysFile}
+		keys = &apikey.Ring{Path: p.APIKeysFile, OnLoad: p.activator.SetTenants}
 		if err := p.follow(keys.Load, p.APIKeysFile); err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ func (x *exchange) admit() (*activator.Lease, error) {
 	if err := x.body.WillStream(); err != nil {
 		return nil, err
 	}
-	return x.model.Admit(x.ctx, activator.Request{Request: dispatch.Request{Arrived: x.arrived}, Client: x})
+	return x.model.Admit(x.ctx, activator.Request{Request: dispatch.Request{Tenant: x.tenant, Arrived: x.arrived}, Client: x})
 }
 
 // Buffer reads the whole body, since over HTTP/1 a client's departure goes

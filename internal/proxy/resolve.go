@@ -29,10 +29,11 @@ var everywhere = scope{""}
 func (x *exchange) authorize() (scope, error) {
 	var limit []string
 	if x.Keys != nil {
-		var ok bool
-		if limit, ok = x.Keys.Check(x.r.Header); !ok {
+		grant, ok := x.Keys.Check(x.r.Header)
+		if !ok {
 			return nil, errBadKey
 		}
+		limit, x.tenant = grant.Namespaces, grant.Tenant
 	}
 	switch picked := x.route.Namespace; {
 	case picked == "" && limit == nil:

@@ -6,20 +6,41 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 func TestParse(t *testing.T) {
-	keys, err := parse("\uFEFF# keys\r\n\r\n  sk#1 \r\nsk-2\ta, b # two teams")
+	keys, _, err := parse("\uFEFF# keys\r\n\r\n  sk#1 \r\nsk-2\ta, b # two teams")
 	require.NoError(t, err)
 	assert.Equal(t, []key{
-		{digest: sha256.Sum256([]byte("sk#1"))},
-		{digest: sha256.Sum256([]byte("sk-2")), namespaces: []string{"a", "b"}},
+		{Grant{nil, "default"}, sha256.Sum256([]byte("sk#1"))},
+		{Grant{[]string{"a", "b"}, "default"}, sha256.Sum256([]byte("sk-2"))},
 	}, keys)
 }
 
+func TestFields(t *testing.T) {
+	keys, tenants, err := parse("c2s= tenant=Lab.1\nweight=2 a, b\nk3 a,b\tweight=0.5  tenant=Lab.1 # x=y\nk4 tenant=Lab.1 maxConcurrency=4 weight=0.50\nk5 weight=2")
+	require.NoError(t, err)
+	assert.Equal(t, []key{
+		{Grant{nil, "Lab.1"}, sha256.Sum256([]byte("c2s="))},
+		{Grant{[]string{"a", "b"}, "default"}, sha256.Sum256([]byte("weight=2"))},
+		{Grant{[]string{"a", "b"}, "Lab.1"}, sha256.Sum256([]byte("k3"))},
+		{Grant{nil, "Lab.1"}, sha256.Sum256([]byte("k4"))},
+		{Grant{nil, "default"}, sha256.Sum256([]byte("k5"))},
+	}, keys)
+	assert.Equal(t, model.Tenants{"Lab.1": {Weight: 0.5, MaxConcurrency: 4}, "default": {Weight: 2}}, tenants)
+}
+
 func TestErrorsNameTheLineAndNeverTheKey(t *testing.T) {
-	for _, line := range []string{"secret a b", "secret,a", `"secret"`, "secret A", "secret ,", "first", "s\x00e\x00c\x00"} {
-		_, err := parse("first\n" + line)
+	for _, line := range []string{
+		"secret a b", "secret,a", `"secret"`, "secret A", "secret ,", "first", "s\x00e\x00c\x00",
+		"k secret=", "k tenant=a secret", "k tenant=", "k tenant=secret!", "k tenant=a tenant=a", "k tenant = a", "k a,tenant=b", "k tenant=a,weight=2",
+		"k tenant=a weight=secret", "k tenant=a weight=0", "k tenant=a weight=-1", "k tenant=a weight=NaN", "k tenant=a weight=Inf", "k tenant=a Weight=2",
+		"k tenant=a maxConcurrency=0", "k tenant=a maxConcurrency=1.5", "k tenant=a maxConcurrency=secret",
+		"tenant=secret weight=2", "secret weight=3", "secret tenant=default maxConcurrency=3",
+	} {
+		_, _, err := parse("first weight=2 maxConcurrency=2\n" + line)
 		require.ErrorContains(t, err, "line 2", line)
 		assert.NotContains(t, err.Error(), "secret")
 	}
