@@ -75,6 +75,20 @@ type Usage struct {
 	Tenants map[string]TenantUsage
 }
 
+// Add adds another activator's usage.
+func (u *Usage) Add(other Usage) {
+	if u.Pods == nil {
+		u.Pods = map[string]int{}
+	}
+	u.Open += other.Open
+	for addr, n := range other.Pods {
+		u.Pods[addr] += n
+	}
+	for name, tenant := range other.Tenants {
+		u.AddTenant(name, tenant)
+	}
+}
+
 // AddTenant adds to a tenant's usage.
 func (u *Usage) AddTenant(name string, more TenantUsage) {
 	if u.Tenants == nil {

@@ -49,6 +49,7 @@ func TestBadSettingsNameTheKeyAndTheValue(t *testing.T) {
 		{"minRatio", "1", "without follows"},
 		{"cost", "-1", "zero or more"},
 		{"via", "mesh", "pods or service"},
+		{"affinity", "true", "none or prefix"},
 		{"fallbackAfter", "5s", "without fallbackModel"},
 		{"fallbackModel", "m", "this model itself"},
 		{"readinessPath", "health", "starts with /"},
@@ -102,4 +103,10 @@ func TestClosest(t *testing.T) {
 	assert.Equal(t, []string{"llama", "meta/llama:8b"}, Closest("Llama", known))
 	assert.Equal(t, []string{"whisper"}, Closest("wisper", known))
 	assert.Empty(t, Closest("gpt-4o", known))
+}
+
+func TestAffinityNeedsRouseToPickThePod(t *testing.T) {
+	s, err := Parse(map[string]string{"affinity": "prefix", "via": "service"}, Target{Name: "m"}, StandardDefaults)
+	require.ErrorContains(t, err, "no effect with via: service")
+	assert.False(t, s.PrefixAffinity)
 }

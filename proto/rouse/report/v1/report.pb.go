@@ -131,7 +131,13 @@ type ModelDemand struct {
 	// Time since a request last arrived. If it is absent, idle_ms stands for it.
 	ArrivalMs *uint64 `protobuf:"varint,16,opt,name=arrival_ms,json=arrivalMs,proto3,oneof" json:"arrival_ms,omitempty"`
 	// Absent if there is nothing to tell, and from activators of earlier releases.
-	Outcomes      *Outcomes `protobuf:"bytes,17,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
+	Outcomes *Outcomes `protobuf:"bytes,17,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
+	// Sent in the first report of a stream, and then only after a change, even if
+	// the model is idle by then. If it is absent, the last totals stand.
+	Tokens []*Tokens `protobuf:"bytes,18,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// Changes when those totals start again from zero, as for a model that was
+	// deleted and has come back.
+	TokensId      uint64 `protobuf:"fixed64,19,opt,name=tokens_id,json=tokensId,proto3" json:"tokens_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +298,107 @@ func (x *ModelDemand) GetOutcomes() *Outcomes {
 	return nil
 }
 
+func (x *ModelDemand) GetTokens() []*Tokens {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *ModelDemand) GetTokensId() uint64 {
+	if x != nil {
+		return x.TokensId
+	}
+	return 0
+}
+
+// The tokens of all the answers that one tenant has had from a model.
+type Tokens struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Input  uint64                 `protobuf:"varint,2,opt,name=input,proto3" json:"input,omitempty"`
+	Output uint64                 `protobuf:"varint,3,opt,name=output,proto3" json:"output,omitempty"`
+	// The part of input that came from a cache.
+	Cached  uint64 `protobuf:"varint,4,opt,name=cached,proto3" json:"cached,omitempty"`
+	Answers uint64 `protobuf:"varint,5,opt,name=answers,proto3" json:"answers,omitempty"`
+	// The answers whose tokens are missing, in whole or in part.
+	WithoutUsage  uint64 `protobuf:"varint,6,opt,name=without_usage,json=withoutUsage,proto3" json:"without_usage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tokens) Reset() {
+	*x = Tokens{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tokens) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tokens) ProtoMessage() {}
+
+func (x *Tokens) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
+func (*Tokens) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Tokens) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Tokens) GetInput() uint64 {
+	if x != nil {
+		return x.Input
+	}
+	return 0
+}
+
+func (x *Tokens) GetOutput() uint64 {
+	if x != nil {
+		return x.Output
+	}
+	return 0
+}
+
+func (x *Tokens) GetCached() uint64 {
+	if x != nil {
+		return x.Cached
+	}
+	return 0
+}
+
+func (x *Tokens) GetAnswers() uint64 {
+	if x != nil {
+		return x.Answers
+	}
+	return 0
+}
+
+func (x *Tokens) GetWithoutUsage() uint64 {
+	if x != nil {
+		return x.WithoutUsage
+	}
+	return 0
+}
+
 // How a model's requests are faring. It is shown to people, and sizes nothing.
 type Outcomes struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -311,7 +418,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -323,7 +430,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -336,7 +443,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Outcomes) GetHoldMs() uint64 {
@@ -393,7 +500,7 @@ type PodLoad struct {
 
 func (x *PodLoad) Reset() {
 	*x = PodLoad{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +512,7 @@ func (x *PodLoad) String() string {
 func (*PodLoad) ProtoMessage() {}
 
 func (x *PodLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +525,7 @@ func (x *PodLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
 func (*PodLoad) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PodLoad) GetName() string {
@@ -457,7 +564,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +576,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +589,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -517,7 +624,7 @@ type TenantUsage struct {
 
 func (x *TenantUsage) Reset() {
 	*x = TenantUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +636,7 @@ func (x *TenantUsage) String() string {
 func (*TenantUsage) ProtoMessage() {}
 
 func (x *TenantUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +649,7 @@ func (x *TenantUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TenantUsage.ProtoReflect.Descriptor instead.
 func (*TenantUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TenantUsage) GetOpen() uint32 {
@@ -571,7 +678,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +690,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +703,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -631,7 +738,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +750,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +763,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -712,7 +819,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +831,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +844,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -770,7 +877,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xfb\x04\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xc9\x05\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -791,12 +898,21 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x04pods\x18\x0f \x03(\v2\x18.rouse.report.v1.PodLoadR\x04pods\x12\"\n" +
 	"\n" +
 	"arrival_ms\x18\x10 \x01(\x04H\x02R\tarrivalMs\x88\x01\x01\x125\n" +
-	"\boutcomes\x18\x11 \x01(\v2\x19.rouse.report.v1.OutcomesR\boutcomesB\n" +
+	"\boutcomes\x18\x11 \x01(\v2\x19.rouse.report.v1.OutcomesR\boutcomes\x12/\n" +
+	"\x06tokens\x18\x12 \x03(\v2\x17.rouse.report.v1.TokensR\x06tokens\x12\x1b\n" +
+	"\ttokens_id\x18\x13 \x01(\x06R\btokensIdB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
 	"_waking_msB\r\n" +
-	"\v_arrival_ms\"\xa0\x01\n" +
+	"\v_arrival_ms\"\xa5\x01\n" +
+	"\x06Tokens\x12\x16\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05input\x18\x02 \x01(\x04R\x05input\x12\x16\n" +
+	"\x06output\x18\x03 \x01(\x04R\x06output\x12\x16\n" +
+	"\x06cached\x18\x04 \x01(\x04R\x06cached\x12\x18\n" +
+	"\aanswers\x18\x05 \x01(\x04R\aanswers\x12#\n" +
+	"\rwithout_usage\x18\x06 \x01(\x04R\fwithoutUsage\"\xa0\x01\n" +
 	"\bOutcomes\x12\x17\n" +
 	"\ahold_ms\x18\x01 \x01(\x04R\x06holdMs\x12\x1d\n" +
 	"\n" +
@@ -851,38 +967,40 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
-	(*Outcomes)(nil),       // 2: rouse.report.v1.Outcomes
-	(*PodLoad)(nil),        // 3: rouse.report.v1.PodLoad
-	(*Usage)(nil),          // 4: rouse.report.v1.Usage
-	(*TenantUsage)(nil),    // 5: rouse.report.v1.TenantUsage
-	(*ReportResponse)(nil), // 6: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 7: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 8: rouse.report.v1.PeerUsage
-	nil,                    // 9: rouse.report.v1.Usage.PodsEntry
-	nil,                    // 10: rouse.report.v1.Usage.TenantsEntry
+	(*Tokens)(nil),         // 2: rouse.report.v1.Tokens
+	(*Outcomes)(nil),       // 3: rouse.report.v1.Outcomes
+	(*PodLoad)(nil),        // 4: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 5: rouse.report.v1.Usage
+	(*TenantUsage)(nil),    // 6: rouse.report.v1.TenantUsage
+	(*ReportResponse)(nil), // 7: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 8: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 9: rouse.report.v1.PeerUsage
+	nil,                    // 10: rouse.report.v1.Usage.PodsEntry
+	nil,                    // 11: rouse.report.v1.Usage.TenantsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1,  // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	4,  // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	3,  // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	2,  // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
-	9,  // 4: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	10, // 5: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
-	8,  // 6: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	7,  // 7: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	4,  // 8: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	5,  // 9: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
-	0,  // 10: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	6,  // 11: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	11, // [11:12] is the sub-list for method output_type
-	10, // [10:11] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	5,  // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	4,  // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	3,  // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	2,  // 4: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
+	10, // 5: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	11, // 6: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
+	9,  // 7: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	8,  // 8: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	5,  // 9: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	6,  // 10: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
+	0,  // 11: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	7,  // 12: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -897,7 +1015,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
