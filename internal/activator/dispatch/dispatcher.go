@@ -28,6 +28,9 @@ type Request struct {
 	Retry bool
 	// Affinity is a hash of its session or conversation, or zero.
 	Affinity uint64
+	// Pod is the address of the only pod that can answer it, if any. It waits for
+	// room there for as long as that pod is Serving, and lets others pass meanwhile.
+	Pod string
 }
 
 // A Dispatcher serves one model. T is what the caller keeps with a held request.
@@ -156,12 +159,30 @@ func (d *Dispatcher[T]) Next(now time.Time) (*Ticket[T], Slot) {
 	return nil, Slot{}
 }
 
+// required returns the pod that a request must go to, or nil if any will do.
+func (d *Dispatcher[T]) required(r *Request) *Pod {
+	if r.Pod == "" {
+		return nil
+	}
+	for _, p := range d.pods {
+		if p.Addr == r.Pod && p.state == Serving {
+			return p
+		}
+	}
+	return nil
+}
+
 func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
-	eligible := d.eligiblePods(now)
-	if len(eligible) == 0 {
+	p := d.required(&r)
+	if p == nil {
+		eligible := d.eligiblePods(now)
+		if len(eligible) == 0 {
+			return Slot{}, false
+		}
+		p = d.pick(r, eligible)
+	} else if !d.hasRoom(p) {
 		return Slot{}, false
 	}
-	p := d.pick(r, eligible)
 	d.turn = max(d.turn, p.turn)
 	p.turn = d.turn + 1/p.capacity()
 	d.work.advance(d.inFlight, now)

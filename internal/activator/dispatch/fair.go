@@ -72,13 +72,27 @@ func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
 	usual := max(d.work.Seconds/max(d.work.Done, 1), 1e-3)
 	var least float64
 	for _, owner := range d.tenants {
-		if !d.contends(owner) {
+		t := d.firstToGo(owner)
+		if t == nil {
 			continue
 		}
-		t, debt := ticketAt[T](owner.tickets.Front()), owner.debt+usual*float64(owner.inFlight)/owner.weight()
+		debt := owner.debt + usual*float64(owner.inFlight)/owner.weight()
 		if next == nil || debt < least || debt == least && t.precedes(next) {
 			next, least = t, debt
 		}
 	}
 	return next
+}
+
+// firstToGo returns a tenant's first request that is not waiting for one full pod, or nil.
+func (d *Dispatcher[T]) firstToGo(owner *tenant) *Ticket[T] {
+	if !owner.wantsPod() {
+		return nil
+	}
+	for t := ticketAt[T](owner.tickets.Front()); t != nil && !t.late; t = ticketAt[T](t.element.Next()) {
+		if p := d.required(&t.Request); p == nil || d.hasRoom(p) {
+			return t
+		}
+	}
+	return nil
 }
