@@ -31,6 +31,18 @@ func (m *Model) AnyPod() (_ dispatch.Target, ok bool) {
 	return dispatch.Target{}, false
 }
 
+// Running returns the pods that have passed their check, those that drain too.
+func (m *Model) Running() (targets []dispatch.Target) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.dispatcher.Pods() {
+		if p.Passed() {
+			targets = append(targets, p.Target)
+		}
+	}
+	return targets
+}
+
 // Ready returns the number of a variant's replicas that take requests.
 func (m *Model) Ready(variant *catalog.Workload) (n int) {
 	m.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
+	"github.com/rouse-scaler/rouse/internal/proxy/stored"
 )
 
 // ErrShutdown is the cause with which to cancel requests that outlast the drain.
@@ -115,6 +116,10 @@ func answerFor(err error) answer {
 		return refusal(403, "route_forbidden", "This route manages the model's server and is not forwarded. The operator can allow it with --allow-routes.")
 	case errors.As(err, &notFound):
 		return refusal(404, "model_not_found", notFound.Error())
+	case errors.Is(err, stored.ErrNotFound):
+		return refusal(404, "response_not_found", "No running pod has that response. It may have gone with its pod. If its server needs a key of its own, send that and add ?model=NAME.")
+	case errors.Is(err, stored.ErrTimeout):
+		return refusal(503, codeUnavailable, "Not every pod said in time whether it has that response. Try again, or add ?model=NAME.")
 	case errors.Is(err, body.ErrTooLarge):
 		return refusal(413, "body_too_large", "The request body, once decompressed, is larger than --max-body. Send a smaller one, or ask the operator to raise the limit.")
 	case errors.Is(err, dispatch.ErrTooManyHeld):

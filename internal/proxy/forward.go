@@ -28,7 +28,13 @@ type destination struct {
 
 // forward admits a request, and tries pods until one takes it or it cannot be sent again.
 func (x *exchange) forward(s scope) (err error) {
-	if err := x.resolve(s); err != nil {
+	answered := false
+	if x.route.InResponses() {
+		answered, err = x.resolveResponses(s)
+	} else {
+		err = x.resolve(s)
+	}
+	if answered || err != nil {
 		return err
 	}
 	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
@@ -87,7 +93,7 @@ func (x *exchange) failed(now time.Time) bool {
 func (x *exchange) blamesServer() bool {
 	return x.status >= http.StatusInternalServerError && x.status != http.StatusNotImplemented ||
 		// A replica that lacks its model, or sheds load, also answers at once.
-		x.status == http.StatusNotFound && x.r.Method == http.MethodPost && !x.spec.Settings.Plain || x.status == http.StatusTooManyRequests
+		x.status == http.StatusNotFound && x.r.Method == http.MethodPost && !x.spec.Settings.Plain && !x.refers || x.status == http.StatusTooManyRequests
 }
 
 // outcome judges the pod by how a request on it has ended.
@@ -200,6 +206,7 @@ func (x *exchange) roundTrip(p destination) error {
 		x.w.WriteHeader(resp.StatusCode)
 	}
 	x.expectUsage(resp, p)
+	x.watchResponse(resp, p)
 	if err := x.relay(resp); err != nil {
 		if !x.interrupted(err) {
 			span.Broke()

@@ -54,7 +54,7 @@ func (x *exchange) passOn() bool {
 // not, a call that works while the model sleeps would fail once it is up.
 func (x *exchange) standsInFor(status int) bool {
 	switch {
-	case x.route.Kind == route.Work || status != http.StatusNotFound || x.spec.Settings.Plain:
+	case x.route.Kind == route.Work || x.route.Kind == route.StoredResponse || status != http.StatusNotFound || x.spec.Settings.Plain:
 		return false
 	case x.route.API == route.Ollama:
 		return x.model.Server.Info().OllamaVersion == "" // Else it lacks the model, not the route.

@@ -23,6 +23,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 	"github.com/rouse-scaler/rouse/internal/proxy/socket"
+	"github.com/rouse-scaler/rouse/internal/proxy/stored"
 	"github.com/rouse-scaler/rouse/internal/proxy/tracing"
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 	"github.com/rouse-scaler/rouse/internal/proxy/usage"
@@ -58,6 +59,7 @@ type Handler struct {
 	Config
 	http.Handler
 	pods        *upstream.Client
+	responses   *stored.Finder
 	connections *connections
 	suggestions *rate.Limiter // Of the names that may be compared with an unknown one.
 	cors        *cors.Cors    // Nil if that is left to the pods.
@@ -75,6 +77,7 @@ func New(cfg Config) *Handler {
 		connections: newConnections(cfg.MaxConnections),
 		suggestions: rate.NewLimiter(comparedPerSecond, 5*comparedPerSecond),
 		pods:        upstream.New(cfg.Dial),
+		responses:   stored.NewFinder(cfg.Dial),
 		cors:        newCORS(cfg.CORSOrigins),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",
@@ -106,8 +109,10 @@ type exchange struct {
 	spec      *catalog.Model // The model that was asked for, once it is known.
 	model     *activator.Model
 	asked     string        // The name that it was asked for by.
+	pod       string        // The address of the pod that has the response which it refers to, if known.
 	held      time.Duration // In all, if it was held more than once.
 	onPod     time.Duration
+	refers    bool          // It is about a stored response, so a 404 is no fault of the pod.
 	reached   bool          // Its last try got as far as a pod.
 	midLine   bool          // What has been relayed ends within a line.
 	hasWindow bool          // The window of a pod's HTTP/2 stream is on the account.

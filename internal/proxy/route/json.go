@@ -23,6 +23,7 @@ func (s span) of(data []byte) []byte { return data[s.start:s.end] }
 type fields struct {
 	model, stream span
 	name          span // Ollama's older word for model.
+	previous      span // The id of the response that it continues.
 	conversation
 }
 
@@ -35,6 +36,8 @@ func (f *fields) set(key []byte, value span) {
 		f.stream = value
 	case "name":
 		f.name = value
+	case "previous_response_id":
+		f.previous = value
 	case "prompt_cache_key":
 		f.cacheKey = value
 	case "metadata":

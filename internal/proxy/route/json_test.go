@@ -123,3 +123,15 @@ func BenchmarkScanJSON(b *testing.B) {
 		})
 	}
 }
+
+func FuzzIDOfResponse(f *testing.F) {
+	f.Add([]byte(`data: {"type":"a","response":{"output":[{"id":"b"}], "id" : "c\"d"}}`))
+	f.Fuzz(func(t *testing.T, answer []byte) {
+		whole := IDOfResponse(answer)
+		for n := range answer {
+			if id := IDOfResponse(answer[:n]); id != "" && id != whole && json.Valid(answer[max(bytes.IndexByte(answer, '{'), 0):]) {
+				t.Fatalf("the first %d bytes give %q, and all give %q", n, id, whole)
+			}
+		}
+	})
+}

@@ -12,16 +12,17 @@ type Kind int
 
 // The kinds of request. Only Work counts as demand.
 const (
-	Work          Kind = iota
-	Health             // A health check, a scrape or OPTIONS.
-	Greeting           // The root path, with which Ollama's command line starts.
-	ListModels         // In the form of the request's API.
-	ShowModel          // One entry of that list.
-	OllamaRunning      // /api/ps
-	OllamaVersion      // /api/version
-	OllamaShow         // /api/show
-	LlamaProps         // llama.cpp's /props
-	Wake               // /rouse/wake
+	Work           Kind = iota
+	Health              // A health check, a scrape or OPTIONS.
+	Greeting            // The root path, with which Ollama's command line starts.
+	ListModels          // In the form of the request's API.
+	ShowModel           // One entry of that list.
+	OllamaRunning       // /api/ps
+	OllamaVersion       // /api/version
+	OllamaShow          // /api/show
+	LlamaProps          // llama.cpp's /props
+	Wake                // /rouse/wake
+	StoredResponse      // A call by id, once it is known to name no model.
 )
 
 // A Purpose is what a request's method and path say of it.

@@ -36,6 +36,7 @@ type Request struct {
 
 	conversation    conversation // Within the body as it was sent.
 	decodedAffinity uint64
+	previous        string // Its previous_response_id.
 }
 
 // Parse reads what the request line and the headers say.
@@ -156,6 +157,7 @@ func (r *Request) search() (name string, err error) {
 	}
 	r.events = r.events || r.wantsEvents(&c)
 	r.noteConversation(&c)
+	r.previous = decodeID(c.fields.previous.of(c.data))
 	return c.model()
 }
 
