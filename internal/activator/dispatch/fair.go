@@ -67,18 +67,21 @@ func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
 	if d.Len() == d.capped || len(d.eligiblePods(now)) == 0 {
 		return nil
 	}
-	// An open request also counts for the time that it is likely still to take.
-	// Otherwise one tenant would get all the room of a pod that has just started.
-	usual := max(d.work.Seconds/max(d.work.Done, 1), 1e-3)
-	var least float64
+	slots, weights := 1.0, 0.0 // Of those that could go, with the slot that is free.
 	for _, owner := range d.tenants {
-		t := d.firstToGo(owner)
-		if t == nil {
+		if d.firstToGo(owner) != nil {
+			slots, weights = slots+float64(owner.inFlight), weights+owner.weight()
+		}
+	}
+	for _, owner := range d.tenants {
+		// A slot cannot be taken back, so no lead in debt wins more than a share of
+		// them, rounded up. Not all can have their share, since one slot is free.
+		if float64(owner.inFlight)*weights >= owner.weight()*slots {
 			continue
 		}
-		debt := owner.debt + usual*float64(owner.inFlight)/owner.weight()
-		if next == nil || debt < least || debt == least && t.precedes(next) {
-			next, least = t, debt
+		t := d.firstToGo(owner)
+		if t != nil && (next == nil || owner.debt < next.tenant.debt || owner.debt == next.tenant.debt && t.precedes(next)) {
+			next = t
 		}
 	}
 	return next

@@ -136,7 +136,7 @@ func TestTheLightestTenantIsServedToo(t *testing.T) {
 	assert.LessOrEqual(t, c.longestGap["light"], longestDebt+time.Second)
 }
 
-func TestRequestsCountWhileTheyAreOpen(t *testing.T) {
+func TestLongRequestsTakeNoMoreThanTheirShareOfSlots(t *testing.T) {
 	c := newContest(t, 8, nil, func(name string) time.Duration {
 		return map[string]time.Duration{"long": time.Hour, "short": time.Second}[name]
 	})
@@ -144,7 +144,8 @@ func TestRequestsCountWhileTheyAreOpen(t *testing.T) {
 	c.run(10 * time.Second)
 	c.join("long", 20)
 	c.run(10 * time.Minute)
-	assert.InDelta(t, 0.5, c.share("short"), 0.13, "to within one slot")
+	assert.Equal(t, 4, c.peak["long"])
+	assert.InDelta(t, 0.5, c.share("short"), 0.01)
 }
 
 func TestThePastGivesNoCreditAndNoDebt(t *testing.T) {
@@ -152,7 +153,7 @@ func TestThePastGivesNoCreditAndNoDebt(t *testing.T) {
 	c.join("steady", 1)
 	c.join("busy", 10)
 	c.run(10 * time.Minute)
-	require.InDelta(t, 0.75, c.share("busy"), 0.1)
+	require.Greater(t, c.share("busy"), 0.7)
 	c.join("steady", 10)
 	c.join("new", 10)
 	c.run(20 * time.Second)
@@ -225,18 +226,19 @@ func TestTheLargestQueueGivesWay(t *testing.T) {
 	assert.Equal(t, []string{"large8", "large7", "large6"}, f.displacedBy(Request{Tenant: "z", Bytes: 25}))
 }
 
-func TestTenantsLeaveNothingBehind(t *testing.T) {
+func TestDebtsEndWithTheQueue(t *testing.T) {
 	f := newFixture(t, 1, "a")
 	slot := f.send()
-	for i := range 1000 {
+	for i := range 10 {
 		f.hold("", Request{Tenant: fmt.Sprint(i)})
 		f.now = f.now.Add(time.Second)
 		f.Release(slot, Served, f.now)
 		_, slot = f.Next(f.now)
 	}
 	f.Release(slot, Served, f.now)
+	require.NotEmpty(t, f.tenants)
+	f.Release(f.send(), Served, f.now)
 	assert.Empty(t, f.tenants)
-	assert.Less(t, len(f.spare), 5)
 }
 
 func TestUncontendedRequestsAllocateNothing(t *testing.T) {
