@@ -21,7 +21,7 @@ var headers = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"
 // A Ring is the set of keys in a file. Until Load succeeds it admits no one.
 type Ring struct {
 	Path string
-	// OnLoad is given the tenants of each file that is loaded.
+	// OnLoad, if set, is given the tenants of each file that is loaded.
 	OnLoad func(model.Tenants)
 	keys   atomic.Pointer[[]key]
 }
@@ -51,7 +51,9 @@ func (r *Ring) Load() error {
 	if len(keys) == 0 && r.keys.Load() == nil {
 		return fmt.Errorf("%s: holds no key, so every request would be refused", r.Path)
 	}
-	r.OnLoad(tenants)
+	if r.OnLoad != nil {
+		r.OnLoad(tenants)
+	}
 	r.keys.Store(&keys)
 	return nil
 }
