@@ -12,11 +12,11 @@ func (w *world) withKeys(text string) func(*Config) {
 	return func(c *Config) { c.APIKeysFile = w.file + ".keys" }
 }
 
-// burst sends n requests with a key, one after another and without waiting for answers.
-func (p *program) burst(key, name string, n int) (answers []chan reply) {
+// burst sends n requests for m with a key, one after another and without waiting for answers.
+func (p *program) burst(key string, n int) (answers []chan reply) {
 	for range n {
 		answer := make(chan reply, 1)
-		go func() { answer <- p.post(chatPath, chat(name), "X-Api-Key", key) }()
+		go func() { answer <- p.post(chatPath, chat("m"), "X-Api-Key", key) }()
 		p.pass(0)
 		answers = append(answers, answer)
 	}
@@ -25,15 +25,15 @@ func (p *program) burst(key, name string, n int) (answers []chan reply) {
 
 func TestOneKeysBurstDoesNotMakeAnotherWait(t *testing.T) {
 	const each = 300 * time.Millisecond
-	for keys, ahead := range map[string]time.Duration{"sk-a tenant=a\nsk-b tenant=b": 1, "sk-a tenant=a\nsk-b tenant=a": 40, "sk-a\nsk-b": 40} {
+	for keys, ahead := range map[string]int{"sk-a tenant=a\nsk-b tenant=b": 1, "sk-a tenant=a\nsk-b tenant=a": 40, "sk-a\nsk-b": 40} {
 		t.Run("", func(t *testing.T) {
 			simulate(t, func(w *world) {
 				w.models(w.pod(working(each)).entry("m", "maxConcurrency: 1"))
 				a := w.activator(w.withKeys(keys))
-				burst := a.burst("sk-a", "m", 40)
+				burst := a.burst("sk-a", 40)
 				start := time.Now()
 				assert.Equal(w, "200", a.post(chatPath, chat("m"), "X-Api-Key", "sk-b").outcome())
-				assert.Equal(w, (ahead+1)*each, time.Since(start), keys)
+				assert.Equal(w, time.Duration(ahead+1)*each, time.Since(start), keys)
 				for _, answer := range burst {
 					assert.Equal(w, "200", (<-answer).outcome())
 				}
@@ -47,7 +47,7 @@ func TestFullQueueTakesAnotherTenant(t *testing.T) {
 		pod := w.sleepingPod(nil)
 		w.models(pod.entry("m", "maxHeld: 3"))
 		a := w.activator(w.withKeys("sk-a tenant=a\nsk-b tenant=b"))
-		answers := append(a.burst("sk-a", "m", 4), a.burst("sk-b", "m", 1)...)
+		answers := append(a.burst("sk-a", 4), a.burst("sk-b", 1)...)
 		pod.up()
 		var got []string
 		for _, answer := range answers {
@@ -64,7 +64,7 @@ func TestTenantsLimitHoldsItsRequestsAndAddsNoReplica(t *testing.T) {
 		pod := w.pod(working(10 * time.Second))
 		w.models(pod.entry("m", "maxConcurrency: 4", "holdTimeout: 45s"))
 		a := w.activator(w.withKeys("sk-a tenant=a maxConcurrency=2\nsk-b"))
-		burst := a.burst("sk-a", "m", 100)
+		burst := a.burst("sk-a", 100)
 		assert.Equal(w, []float64{2, 98}, []float64{a.gauge("rouse_requests_in_flight", "m"), a.gauge("rouse_requests_held", "m")})
 
 		other := a.post(chatPath, chat("m"), "X-Api-Key", "sk-b")
@@ -85,7 +85,7 @@ func TestLimitedTenantWakesAModelAndUsesItsFallback(t *testing.T) {
 		spare := w.pod(working(time.Second))
 		w.models("model: m, fallbackModel: spare", spare.entry("spare"))
 		a := w.activator(w.withKeys("sk-a tenant=a maxConcurrency=2"))
-		for _, answer := range a.burst("sk-a", "m", 6) {
+		for _, answer := range a.burst("sk-a", 6) {
 			assert.Equal(w, "spare", (<-answer).header.Get("X-Rouse-Served-By"))
 		}
 		_, peak := spare.load()
@@ -98,7 +98,7 @@ func TestNewLimitAppliesToHeldRequests(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(w.pod(working(time.Minute)).entry("m"))
 		a := w.activator(w.withKeys("sk-a tenant=a maxConcurrency=1"))
-		a.burst("sk-a", "m", 5)
+		a.burst("sk-a", 5)
 		for _, step := range []struct {
 			keys string
 			want float64
@@ -116,8 +116,8 @@ func TestActivatorsShareATenantsLimit(t *testing.T) {
 		w.models(pod.entry("m"))
 		keys, reporting := w.withKeys("sk-a tenant=a maxConcurrency=6"), func(c *Config) { c.ReportTo = []string{"self:1"} }
 		first, second := w.activator(keys, reporting, listeningAt("self:1")), w.activator(keys, reporting)
-		first.burst("sk-a", "m", 100)
-		second.burst("sk-a", "m", 100)
+		first.burst("sk-a", 100)
+		second.burst("sk-a", 100)
 		w.pass(8 * time.Second)
 		pod.load()
 		w.pass(5 * time.Second)

@@ -48,7 +48,7 @@ func (r *Request) Affinity() uint64 {
 // are in a decoded copy, which is about to be freed.
 func (r *Request) noteConversation(c *content) {
 	if c.decoded != nil {
-		r.decodedAffinity = c.fields.conversation.hash(c.data)
+		r.decodedAffinity = c.fields.hash(c.data)
 	} else {
 		r.conversation = c.fields.conversation
 	}
