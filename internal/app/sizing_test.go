@@ -76,8 +76,8 @@ func TestAccessLog(t *testing.T) {
 		a.ask("unknown")
 		a.stop()
 		assert.Equal(w, `kept
-{"v":1,"time":"2000-01-01T00:00:01Z","namespace":"default","model":"m","status":200,"held":0.3,"duration":1.5}
-{"v":1,"time":"2000-01-01T00:00:02.8Z","namespace":"default","model":"never","status":503,"held":2}
+{"v":1,"time":"2000-01-01T00:00:01Z","namespace":"default","model":"m","status":200,"held":0.3,"duration":1.5,"tenant":"default"}
+{"v":1,"time":"2000-01-01T00:00:02.8Z","namespace":"default","model":"never","status":503,"held":2,"tenant":"default"}
 `, string(must(os.ReadFile(path))))
 	})
 }
