@@ -73,9 +73,9 @@ func TestKeyFile(t *testing.T) {
 	ring := apikey.Ring{Path: filepath.Join(first, "keys.txt")}
 	require.NoError(t, ring.Load())
 	for key, want := range map[string][]string{"sk-everywhere": nil, "sk-lab=": {"lab"}, "sk-both#1": {"lab", "default"}} {
-		namespaces, ok := ring.Check(http.Header{"X-Api-Key": {key}})
+		got, ok := ring.Check(http.Header{"X-Api-Key": {key}})
 		assert.True(t, ok, key)
-		assert.Equal(t, want, namespaces, key)
+		assert.Equal(t, apikey.Grant{Namespaces: want, Tenant: "default"}, got, key)
 	}
 	_, ok := ring.Check(http.Header{"X-Api-Key": {"sk-both"}})
 	assert.False(t, ok)
