@@ -104,3 +104,9 @@ func TestClosest(t *testing.T) {
 	assert.Equal(t, []string{"whisper"}, Closest("wisper", known))
 	assert.Empty(t, Closest("gpt-4o", known))
 }
+
+func TestAffinityNeedsRouseToPickThePod(t *testing.T) {
+	s, err := Parse(map[string]string{"affinity": "prefix", "via": "service"}, Target{Name: "m"}, StandardDefaults)
+	require.ErrorContains(t, err, "no effect with via: service")
+	assert.False(t, s.PrefixAffinity)
+}
