@@ -14,22 +14,22 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-type message struct {
+type chatMessage struct {
 	Role    string `json:"role"`
 	Content string `json:"content"`
 }
 
 // turn returns the answer to a chat, and the prompt tokens that llama-server says it computed.
-func turn(t *testing.T, url string, messages []message) (answer message, computed int64) {
+func turn(t *testing.T, url string, messages []chatMessage) (answer chatMessage, computed int64) {
 	body, _ := json.Marshal(map[string]any{"model": "tiny", "messages": messages, "max_tokens": 20, "temperature": 0})
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/v1/chat/completions", bytes.NewReader(body))
 	resp, err := http.DefaultClient.Do(req)
 	if !assert.NoError(t, err) {
-		return message{}, 0
+		return chatMessage{}, 0
 	}
 	defer resp.Body.Close()
 	var got struct {
-		Choices [1]struct{ Message message }
+		Choices [1]struct{ Message chatMessage }
 		Timings struct {
 			Computed int64 `json:"prompt_n"`
 		}
@@ -46,7 +46,7 @@ func TestConversationsKeepToTheirServers(t *testing.T) {
 	var addrs []string
 	for range 3 {
 		// With a slot for each conversation, none loses its cache to another.
-		s := llamaServer(t, "tiny", "--cache-prompt", "--parallel", fmt.Sprint(conversations), "--ctx-size", fmt.Sprint(conversations*2048)).up(t)
+		s := llamaServerWith(t, "tiny", "--cache-prompt", "--parallel", fmt.Sprint(conversations), "--ctx-size", fmt.Sprint(conversations*2048)).up(t)
 		servers, addrs = append(servers, s), append(addrs, s.addr)
 	}
 	// talk holds all conversations at once. No two calls share any text but the template.
@@ -55,9 +55,9 @@ func TestConversationsKeepToTheirServers(t *testing.T) {
 		var wg sync.WaitGroup
 		for c := range conversations {
 			wg.Go(func() {
-				messages := []message{{"system", topic + strings.Repeat(" Be brief.", 3)}}
+				messages := []chatMessage{{"system", topic + strings.Repeat(" Be brief.", 3)}}
 				for n := range turns {
-					messages = append(messages, message{"user", strings.Repeat(fmt.Sprintf("%c%d ", 'A'+c, n), 30)})
+					messages = append(messages, chatMessage{"user", strings.Repeat(fmt.Sprintf("%c%d ", 'A'+c, n), 30)})
 					answer, tokens := turn(t, url(c, n), messages)
 					messages = append(messages, answer)
 					computed.Add(tokens)

@@ -55,7 +55,10 @@ func process(t *testing.T, s *server, program string, env []string, args ...stri
 const llamaContext = 16384
 
 // llamaServer serves the model "tiny" or "embed". It is not started. Flags overrule its usual ones.
-func llamaServer(t *testing.T, model string, flags ...string) *server {
+func llamaServer(t *testing.T, model string) *server { return llamaServerWith(t, model) }
+
+// llamaServerWith is llamaServer with further flags.
+func llamaServerWith(t *testing.T, model string, flags ...string) *server {
 	addr := cluster.FreeAddr()
 	args := []string{
 		"--offline", "--host", addr.Addr().String(), "--port", strconv.Itoa(int(addr.Port())), "--threads", "1", "--parallel", "2",

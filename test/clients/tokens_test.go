@@ -69,7 +69,7 @@ func TestTokenCountsEqualTheServers(t *testing.T) {
 	}
 	embed := `"input":["one","and another"]`
 	caching := func(t *testing.T, model string) *server {
-		return llamaServer(t, model, "--cache-prompt", "--metrics")
+		return llamaServerWith(t, model, "--cache-prompt", "--metrics")
 	}
 
 	for name, tc := range map[string]struct {
