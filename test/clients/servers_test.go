@@ -54,10 +54,10 @@ func process(t *testing.T, s *server, program string, env []string, args ...stri
 // llamaContext is the context length of each of a llama-server's two slots.
 const llamaContext = 16384
 
-// llamaServer serves the model "tiny" or "embed". It is not started. Flags overrule its usual ones.
+// llamaServer serves the model "tiny" or "embed". It is not started.
 func llamaServer(t *testing.T, model string) *server { return llamaServerWith(t, model) }
 
-// llamaServerWith is llamaServer with further flags.
+// llamaServerWith is llamaServer with flags that overrule its usual ones.
 func llamaServerWith(t *testing.T, model string, flags ...string) *server {
 	addr := cluster.FreeAddr()
 	args := []string{
@@ -73,9 +73,12 @@ func llamaServerWith(t *testing.T, model string, flags ...string) *server {
 const ollamaContext = 2048
 
 // ollamaServer is llamaServer for Ollama, which also has the model "endless".
-func ollamaServer(t *testing.T, model string) *server {
+func ollamaServer(t *testing.T, model string) *server { return ollamaServerIn(t, model, t.TempDir()) }
+
+// ollamaServerIn is ollamaServer for an Ollama that keeps its models under home.
+func ollamaServerIn(t *testing.T, model, home string) *server {
 	addr := cluster.FreeAddr().String()
-	env := []string{"OLLAMA_NO_CLOUD=1", "OLLAMA_HOST=" + addr, "HOME=" + t.TempDir(), "OLLAMA_CONTEXT_LENGTH=" + strconv.Itoa(ollamaContext)}
+	env := []string{"OLLAMA_NO_CLOUD=1", "OLLAMA_HOST=" + addr, "HOME=" + home, "OLLAMA_CONTEXT_LENGTH=" + strconv.Itoa(ollamaContext)}
 	s := process(t, &server{model: model, addr: addr}, "ollama", env, "serve").up(t)
 	_, err := ollamaCLI(t, s.url(), "create", model, "--file", installed(t, "models/"+model+".Modelfile"))
 	require.NoError(t, err)

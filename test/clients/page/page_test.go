@@ -19,6 +19,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/admin/attention"
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/app"
+	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
@@ -37,6 +38,7 @@ func TestInABrowser(t *testing.T) {
 		{"a wake is shown and remembered", wake},
 		{"tokens and savings", tokensAndSavings},
 		{"names stay text", hostileNames},
+		{"a failed command's output stays text", failedCommand},
 		{"a thousand models", thousandModels},
 		{"behind a proxy that fails", behindAProxy},
 		{"an activator that reports", partial},
@@ -98,6 +100,19 @@ func hostileNames(b *browser) {
 	assert.Equal(b, true, b.eval(fitsWide))
 	b.resize(360, 700)
 	assert.Equal(b, true, b.eval(fitsWide))
+}
+
+func failedCommand(b *browser) {
+	const line = `<img src=x onerror="window.ran=1">`
+	broken := params{"model": "broken", "command": []string{"sh", "-c", `echo first; echo "$1"; exit 3`, "${PORT}", line}}
+	r := startRouse(b.T, []params{broken}, func(c *app.Config) { c.Program, c.Models = config.Serve, c.Models.ForServe() })
+	b.open(r.admin)
+	r.ask("broken")
+	b.await(`document.body.innerText.includes("exit status 3")`)
+	b.eval(`$("#models button").click()`)
+	b.await(`!!$(".facts .output")`)
+	assert.Equal(b, "first\n"+line, b.eval(`$(".facts .output").innerText`))
+	assert.Equal(b, true, b.eval(`!window.ran && !$("main img")`))
 }
 
 func thousandModels(b *browser) {
