@@ -62,14 +62,16 @@ func NewParker(a *Autoscaler, c *park.Client, loads func(*catalog.Model, time.Ti
 func (p *Parker) Wait() { p.calls.Wait() }
 
 // readyPods returns the pods that can be called, and a text that changes when they do.
-func readyPods(s *catalog.Status) (pods []catalog.Pod, id string) {
-	if s.Ready() == 0 {
-		return nil, ""
-	}
+func readyPods(w *catalog.Workload) (pods []catalog.Pod, id string) {
+	s := w.Status()
 	for _, pod := range s.Pods {
-		if pod.State == catalog.Ready {
+		// Its Service may select the pods of another workload too.
+		if pod.State == catalog.Ready && (s.Owned == nil || owns(w, pod.Name)) {
 			pods = append(pods, pod)
 		}
+	}
+	if pods == nil || s.Ready() == 0 {
+		return nil, ""
 	}
 	return pods, fmt.Sprint(s.Ready(), s.Newest.UnixNano(), pods)
 }
@@ -82,7 +84,7 @@ func (p *Parker) State(w *catalog.Workload) pool.ServerState {
 	if at == nil && w.Settings.Park == "" {
 		return pool.Silent
 	}
-	_, id := readyPods(w.Status())
+	_, id := readyPods(w)
 	switch stage := p.autoscaler.Pools.Allocation(w.Group).Park; {
 	case id == "":
 		return pool.Silent
@@ -119,7 +121,7 @@ func (p *Parker) Apply(ctx context.Context, d Decision) {
 	if w.Settings.Park != "" {
 		at.settings = &w.Settings
 	}
-	pods, id := readyPods(w.Status())
+	pods, id := readyPods(w)
 	allocation, acts := a.Pools.Allocation(w.Group), a.Pools.Leading() && a.config.Demand.Settled()
 	if !acts || allocation.Park != pool.Parking {
 		at.blockedSince = time.Time{}
