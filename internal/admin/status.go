@@ -89,7 +89,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	v := a.view(w.Model, now)
 	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held+v.demand.Capped
 	s.Outcomes, s.Tokens = a.outcomes(v, now), a.tokens(v)
-	s.UsualLoadSeconds = cmp.Or(w.Status().Startup.Usual, v.demand.LoadTime).Round(time.Millisecond).Seconds()
+	s.UsualLoadSeconds = w.LoadTime(v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	var allocation pool.Allocation
 	if v.pools != nil {
 		allocation = v.pools.Allocation(w.Group)

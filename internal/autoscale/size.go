@@ -27,7 +27,7 @@ func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.
 
 // LoadTime returns how long a workload's pod last took to load, or zero.
 func (a *Autoscaler) LoadTime(w *catalog.Workload, demand model.Demand) time.Duration {
-	return cmp.Or(w.Status().Startup.Usual, demand.LoadTime, a.Pools.Allocation(w.Group).LoadTime)
+	return cmp.Or(w.LoadTime(demand.LoadTime), a.Pools.Allocation(w.Group).LoadTime)
 }
 
 // needed returns what a workload's requests call for.

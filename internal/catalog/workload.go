@@ -95,6 +95,12 @@ func (w *Workload) Key() model.Key {
 // Status returns the latest state of the workload's pods.
 func (w *Workload) Status() *Status { return w.status.Load() }
 
+// LoadTime returns how long one of its pods last took to load: as its source saw it, or
+// else as the activators measured it.
+func (w *Workload) LoadTime(measured time.Duration) time.Duration {
+	return cmp.Or(w.Status().Startup.Usual, measured)
+}
+
 // Problem says what the workload's owner must mend, or is nil.
 func (w *Workload) Problem() error { return cmp.Or(w.Invalid, w.Missing) }
 

@@ -35,7 +35,7 @@ func (x *exchange) wake(s scope) error {
 	if why.Cause != "" {
 		answer.Message = why.Message()
 	}
-	switch usual := cmp.Or(why.Usual, x.spec.Variants[0].Status().Startup.Usual, traffic.LoadTime); {
+	switch usual := cmp.Or(why.Usual, x.spec.Variants[0].LoadTime(traffic.LoadTime)); {
 	case traffic.Serving:
 		answer.UsualWaitSeconds = new(0.0)
 	case usual > 0 && (why.Usual > 0 || !traffic.Notice.Parked):
