@@ -125,7 +125,7 @@ func TestBusyModelIsDrainedAndTakesItsTurnAgain(t *testing.T) {
 		assert.Zero(w, s.keda("b").desired(), "a model that waits is not active to KEDA")
 		w.pass(2 * time.Second)
 		assert.Equal(w, []status.Pool{{
-			Name: "main", GPUs: 1, GrantedGPUs: 1, Waiting: []string{"default/b"},
+			Name: "main", GPUs: 1, GrantedGPUs: 1, MaxParked: 4, Waiting: []string{"default/b"},
 			Holders: []status.Holder{{Object: "default/a", GPUs: 1, Draining: true}},
 		}}, s.status().Pools)
 
