@@ -192,6 +192,9 @@ func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
 	p.tried = d.sequence
 	p.backOff(now)
 	owner := d.enter(r.Tenant)
+	if first := ticketAt[T](owner.tickets.Front()); first != nil && first.Pod != "" {
+		first.passed = true
+	}
 	owner.inFlight++
 	d.changed(owner)
 	return Slot{p, owner, d.sequence, d.work.mark()}, true

@@ -84,6 +84,13 @@ func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
 			next = t
 		}
 	}
+	// A tenant may have all its share on other pods than the one that a request needs,
+	// and so never be next when that has room. Such a request yields only to older ones.
+	for _, owner := range d.tenants {
+		if t := d.firstToGo(owner); t != nil && t.passed && (next == nil || t.precedes(next)) {
+			next = t
+		}
+	}
 	return next
 }
 

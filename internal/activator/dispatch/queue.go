@@ -53,6 +53,7 @@ type Ticket[T any] struct {
 	element *list.Element // Nil once out of the queue.
 	number  uint64
 	late    bool // It joined while the queue was closed.
+	passed  bool // Its tenant has had a slot while it was first, and waited for its Pod.
 }
 
 // ticketAt returns nil for nil.

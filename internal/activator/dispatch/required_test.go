@@ -41,3 +41,23 @@ func TestRequestWhosePodGoesTakesAnother(t *testing.T) {
 		assert.Equal(t, []string{"tied>b"}, f.released(), name)
 	}
 }
+
+// Each tenant has its share, so each slot that is freed would go back to its last user.
+func TestRequestForAPodThatAnotherTenantKeepsFullDoesNotStarve(t *testing.T) {
+	f := newFixture(t, 1, "a", "b")
+	ours, _ := f.Try(Request{Tenant: "us", Pod: "a"}, f.now)
+	theirs, _ := f.Try(Request{Tenant: "them", Pod: "b"}, f.now)
+	f.hold("older", Request{Tenant: "them"})
+	f.hold("tied", Request{Tenant: "us", Pod: "b"})
+	var order []string
+	for range 2 {
+		f.hold("ours", Request{Tenant: "us"})
+		f.hold("theirs", Request{Tenant: "them"})
+		for _, slot := range []*Slot{&ours, &theirs} {
+			f.Release(*slot, Served, f.now)
+			ticket, next := f.Next(f.now)
+			*slot, order = next, append(order, ticket.Value)
+		}
+	}
+	assert.Equal(t, []string{"ours", "older", "ours", "tied"}, order)
+}
