@@ -163,6 +163,24 @@ func TestTurnWaitsForItsPodButACancellationDoesNot(t *testing.T) {
 	})
 }
 
+func TestTurnThatWaitsForTheOnlyPodIgnoresANewOne(t *testing.T) {
+	simulate(t, func(w *world) {
+		late := w.storingPod("")
+		late.kill()
+		w.models(entry("m", []*pod{w.storingPod(""), late}, "maxConcurrency: 1"))
+		a := w.activator()
+		w.pass(time.Second)
+		id := a.respond(turn("m", ""))
+		answers := make(chan reply, 2)
+		for range 2 {
+			go func() { answers <- a.post(responsesPath, turn("m", id, `"seconds":30`)) }()
+		}
+		w.pass(0)
+		late.up()
+		assert.Equal(w, []string{"200", "200"}, []string{(<-answers).outcome(), (<-answers).outcome()})
+	})
+}
+
 func TestKeyReachesNoResponseOfAnotherNamespace(t *testing.T) {
 	simulate(t, func(w *world) {
 		theirs := w.storingPod("")

@@ -50,7 +50,8 @@ func (x *exchange) follow(ref route.Reference) error {
 	if fallback != nil && x.MayUse(fallback) {
 		others = x.podsOf(fallback)
 	}
-	if len(own) < 2 && len(others) == 0 {
+	if len(own) == 1 && len(others) == 0 {
+		x.pod = own[0].Addr // Another may start while the request waits.
 		return nil
 	}
 	pod, _ := x.recall(ref, slices.Concat(own, others))
