@@ -85,9 +85,17 @@ const manyOpenings = 8
 // the block after the system prompt stands for the first user message.
 func nameConversations(prompts []Prompt) {
 	seen, followers := map[uint64]bool{}, map[uint64]int{}
+	longest := map[uint64]int{} // The tokens of the prompts that end just after a block.
 	for _, p := range prompts {
-		// The last block is seldom whole, and the next turn has another in its place.
-		for i := 1; i < len(p.Blocks)-1; i++ {
+		// The last block is seldom whole, and the next turn has another in its place. But
+		// turns grow, so a prompt that is no longer than an earlier one is not its next turn.
+		forks := len(p.Blocks)
+		if forks > 1 {
+			if before := p.Blocks[forks-2]; p.Tokens > longest[before] {
+				longest[before], forks = p.Tokens, forks-1
+			}
+		}
+		for i := 1; i < forks; i++ {
 			if !seen[p.Blocks[i]] {
 				seen[p.Blocks[i]] = true
 				followers[p.Blocks[i-1]]++

@@ -29,6 +29,24 @@ func TestConversationsStartAfterTheirSystemPrompt(t *testing.T) {
 	assert.Nil(t, tr.PromptOf(tr.Requests[2*manyOpenings]))
 }
 
+func TestShortQuestionsAreNotOneConversation(t *testing.T) {
+	conversations := func(tokens func(i int) int) int {
+		log := blocksHeader
+		for i := range 30 {
+			log += fmt.Sprintf("%d,%d,1,[0 1 1%d]\n", i*1000, tokens(i), i)
+		}
+		tr, err := Read(strings.NewReader(log), Options{})
+		require.NoError(t, err)
+		found := map[uint64]bool{}
+		for _, p := range tr.Prompts {
+			found[p.Conversation] = true
+		}
+		return len(found)
+	}
+	assert.Equal(t, 30, conversations(func(i int) int { return 1100 + i%7 }))
+	assert.Equal(t, 1, conversations(func(i int) int { return 1100 + i }), "the short turns of one")
+}
+
 func TestABlockCountsOnlyAfterTheSameBlocks(t *testing.T) {
 	tr, err := Read(strings.NewReader(blocksHeader+"0,9,1,[1 5]\n1000,9,1,[2 5]\n"), Options{})
 	require.NoError(t, err)
