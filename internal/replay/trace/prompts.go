@@ -79,7 +79,7 @@ func blockTokens(prompts []Prompt) (tokens int) {
 
 // manyOpenings is how many different blocks must follow one that ends a system
 // prompt. Within a conversation, only an edit or a retry makes a fork.
-const manyOpenings = 8
+const manyOpenings = 4
 
 // nameConversations sets each Conversation. Blocks do not show where a message ends, so
 // the block after the system prompt stands for the first user message.
