@@ -79,15 +79,23 @@ func blockTokens(prompts []Prompt) (tokens int) {
 
 // manyOpenings is how many different blocks must follow one that ends a system
 // prompt. Within a conversation, only an edit or a retry makes a fork.
-const manyOpenings = 8
+const manyOpenings = 4
 
 // nameConversations sets each Conversation. Blocks do not show where a message ends, so
 // the block after the system prompt stands for the first user message.
 func nameConversations(prompts []Prompt) {
 	seen, followers := map[uint64]bool{}, map[uint64]int{}
+	longest := map[uint64]int{} // The tokens of the prompts that end just after a block.
 	for _, p := range prompts {
-		// The last block is seldom whole, and the next turn has another in its place.
-		for i := 1; i < len(p.Blocks)-1; i++ {
+		// The last block is seldom whole, and the next turn has another in its place. But
+		// turns grow, so a prompt that is no longer than an earlier one is not its next turn.
+		forks := len(p.Blocks)
+		if forks > 1 {
+			if before := p.Blocks[forks-2]; p.Tokens > longest[before] {
+				longest[before], forks = p.Tokens, forks-1
+			}
+		}
+		for i := 1; i < forks; i++ {
 			if !seen[p.Blocks[i]] {
 				seen[p.Blocks[i]] = true
 				followers[p.Blocks[i-1]]++
