@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -48,8 +49,15 @@ func (b *Bench) StartScaler(ctx context.Context) (*Process, error) {
 	return b.start(ctx, config.Scaler, b.Path(string(config.Scaler)), "--grpc-listen", AnyPort)
 }
 
+// StartServe runs "rouse serve" on the model file, and returns once it listens.
+func (b *Bench) StartServe(ctx context.Context, binary string, flags ...string) (*Process, error) {
+	return b.start(ctx, config.Serve, binary, append([]string{"serve", b.modelFile(), "--listen", AnyPort}, flags...)...)
+}
+
 func (b *Bench) start(ctx context.Context, program config.Program, binary string, flags ...string) (*Process, error) {
-	flags = append(flags, "--config", b.modelFile(), "--admin-listen", AnyPort)
+	if flags = append(flags, "--admin-listen", AnyPort); program != config.Serve {
+		flags = append(flags, "--config", b.modelFile())
+	}
 	p := &Process{cmd: exec.CommandContext(ctx, binary, flags...), exited: make(chan struct{})}
 	log, err := p.cmd.StderrPipe()
 	if err != nil {
@@ -103,6 +111,7 @@ func (p *Process) follow(program config.Program, log io.Reader, started chan<- s
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		var entry struct{ Level, Msg, Flag, Address string }
 		switch err := json.Unmarshal(lines.Bytes(), &entry); {
+		case bytes.HasPrefix(lines.Bytes(), []byte("[")), entry.Msg == "a command failed": // A model server's line, or a failure that its client is told of.
 		case err != nil: // A panic, say, which is worth seeing whole.
 			fmt.Fprintf(os.Stderr, "%s\n", lines.Bytes())
 		case entry.Level != "info":

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -59,4 +61,17 @@ func UsageOf(pid int) (Usage, error) {
 	}
 	u.CPU = time.Duration(cpu.Nano())
 	return u, nil
+}
+
+// ExpectNoChildren fails if the process has any, even a zombie.
+func (p *Process) ExpectNoChildren() error {
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat") // Only a bad pattern fails.
+	for _, path := range stats {
+		stat, _ := os.ReadFile(path) // It may have gone.
+		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		if len(fields) > 1 && string(fields[1]) == strconv.Itoa(p.cmd.Process.Pid) {
+			return fmt.Errorf("a child is left: %s", stat)
+		}
+	}
+	return nil
 }
