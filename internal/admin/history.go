@@ -12,6 +12,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/admin/history"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -65,6 +66,10 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool) hi
 	}
 	r.Ready, r.Rate = v.ready(w), float64(v.demand.Arrivals)/w.SizedBy.Settings.Window.Seconds()
 	r.Secondary, r.LoadTime = w != w.SizedBy.Variants[0], v.demand.LoadTime
+	if r.Parked = v.parked(w); v.pools != nil {
+		allocation := v.pools.Allocation(w.Group)
+		r.Parked, r.UnparkTime = r.Parked || allocation.Park == pool.Unparking || allocation.Park == pool.Unparked, allocation.UnparkTime
+	}
 	if v.demand.Waking(w.SizedBy.Settings, s.At) {
 		r.WakeStarted = v.demand.WakeStarted
 	}

@@ -50,6 +50,10 @@ type Reading struct {
 	WakeStarted time.Time
 	// LoadTime is how long the last wake took to load, if that is known.
 	LoadTime time.Duration
+	// Parked is set from when its server is asleep until it serves again.
+	Parked bool
+	// UnparkTime is how long the last unpark took, if that is known.
+	UnparkTime time.Duration
 }
 
 // A History is safe for concurrent use.
@@ -69,6 +73,7 @@ type track struct {
 	replicaHours float64
 	loadTime     time.Duration
 	wake         *wake // Under way.
+	parked       bool  // Its next ready replica will be one that was parked.
 }
 
 // New returns a history that begins now.

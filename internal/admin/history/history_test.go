@@ -102,10 +102,15 @@ func TestManyBusyModelsShareOneBudget(t *testing.T) {
 func TestWakes(t *testing.T) {
 	waking := Reading{WakeStarted: at(0.5)}
 	woke := func(loadTime time.Duration) Reading { return Reading{Level: Level{Ready: 1}, LoadTime: loadTime} }
+	parked, unparking := Reading{Replicas: 1, Parked: true}, Reading{Replicas: 1, Parked: true, WakeStarted: at(1.5)}
+	untimed, unparked := Reading{Level: Level{Ready: 1}, Parked: true}, Reading{Level: Level{Ready: 1}, UnparkTime: 250 * time.Millisecond}
 	for name, test := range map[string]struct {
 		readings []Reading
 		want     []Wake
 	}{
+		"an unpark":         {[]Reading{parked, unparking, untimed, unparked, unparked}, []Wake{{"default/llama", 1.5, 0.25, Unparked}}},
+		"a quick unpark":    {[]Reading{parked, unparked, unparked}, []Wake{{"default/llama", 1.75, 0.25, Unparked}}},
+		"a failed unpark":   {[]Reading{parked, unparking, {WakeStarted: at(1.5)}, woke(2 * time.Second)}, []Wake{{"default/llama", 1.5, 2, Woke}}},
 		"under way":         {[]Reading{waking, waking}, []Wake{{"default/llama", 0.5, 1.5, UnderWay}}},
 		"timed by a meter":  {[]Reading{waking, woke(750 * time.Millisecond)}, []Wake{{"default/llama", 0.5, 0.75, Woke}}},
 		"a stale load time": {[]Reading{waking, woke(time.Minute)}, []Wake{{"default/llama", 0.5, 1.5, Woke}}},

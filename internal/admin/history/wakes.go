@@ -14,6 +14,7 @@ type Outcome string
 const (
 	UnderWay Outcome = "waking"
 	Woke     Outcome = "woke"
+	Unparked Outcome = "unparked" // It woke with no load.
 	Failed   Outcome = "failed"
 )
 
@@ -28,12 +29,18 @@ type wake struct {
 // is added to the series, since it looks at the previous point.
 func (h *History) updateWake(t *track, r Reading, now time.Time) {
 	loaded := r.LoadTime > 0 && r.LoadTime != t.loadTime
+	if r.Ready == 0 || loaded {
+		t.parked = r.Parked
+	}
 	switch w := t.wake; {
 	case !r.WakeStarted.IsZero():
 		if w == nil {
 			t.wake = h.addWake(wake{object: r.Object, started: r.WakeStarted, outcome: UnderWay})
 		}
 		t.wake.took = now.Sub(t.wake.started)
+	case t.parked && r.Ready > 0 && !r.Parked:
+		h.endUnpark(t, r, now)
+	case t.parked && r.Ready > 0: // The unpark is yet to be timed.
 	case w != nil:
 		t.wake, w.took, w.outcome = nil, now.Sub(w.started), Failed
 		if loaded || r.Ready > 0 {
@@ -51,6 +58,19 @@ func (h *History) updateWake(t *track, r Reading, now time.Time) {
 	if loaded {
 		t.loadTime = r.LoadTime
 	}
+}
+
+// endUnpark records an unpark, which is often over between two readings.
+func (h *History) endUnpark(t *track, r Reading, now time.Time) {
+	switch w := t.wake; {
+	case w != nil:
+		if w.took, w.outcome = now.Sub(w.started), Unparked; r.UnparkTime > 0 && (w.took-r.UnparkTime).Abs() < maxWakeLag {
+			w.took = r.UnparkTime
+		}
+	case r.UnparkTime > 0 && now.Sub(h.last) < minGap:
+		h.addWake(wake{object: r.Object, started: now.Add(-r.UnparkTime), took: r.UnparkTime, outcome: Unparked})
+	}
+	t.wake, t.parked = nil, false
 }
 
 func (h *History) addWake(w wake) *wake {

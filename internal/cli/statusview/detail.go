@@ -56,6 +56,9 @@ func detail(m *status.Model) []terminal.Line {
 	if m.UsualLoadSeconds > 0 {
 		add("Load time", terminal.Plain, duration(m.UsualLoadSeconds))
 	}
+	if m.UsualUnparkSeconds > 0 {
+		add("Unpark time", terminal.Plain, duration(max(m.UsualUnparkSeconds, 0.1)))
+	}
 	if m.SuggestedCapacityRPS > 0 {
 		add("Capacity", terminal.Plain, fmt.Sprintf("one pod has taken %g req/s without slowing down", m.SuggestedCapacityRPS))
 	}

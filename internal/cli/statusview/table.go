@@ -18,7 +18,7 @@ const unknown = "?"
 
 // StateStyles has the colour of each state.
 var StateStyles = map[status.State]terminal.Style{
-	status.Asleep: terminal.Faint, status.Ready: terminal.Green, status.Unavailable: terminal.Red,
+	status.Asleep: terminal.Faint, status.Parked: terminal.Faint, status.Ready: terminal.Green, status.Unavailable: terminal.Red,
 	status.Waking: terminal.Yellow, status.Queued: terminal.Yellow, status.Draining: terminal.Yellow,
 }
 
@@ -83,6 +83,10 @@ func pools(all []status.Pool) []terminal.Line {
 		return nil
 	}
 	rows := []terminal.Line{terminal.Text(terminal.Bold, "POOL", "GPUS", "HOLDERS", "WAITING")}
+	anyParked := slices.ContainsFunc(all, func(p status.Pool) bool { return len(p.Parked) > 0 })
+	if anyParked {
+		rows[0] = append(rows[0], terminal.Span{Style: terminal.Bold, Text: "PARKED"})
+	}
 	for _, p := range all {
 		var holders []string
 		for _, h := range p.Holders {
@@ -95,9 +99,27 @@ func pools(all []status.Pool) []terminal.Line {
 		for _, h := range p.Stopping {
 			holders = append(holders, fmt.Sprintf("%s (%v, stopping)", h.Object, h.GPUs))
 		}
-		rows = append(rows, terminal.Text(terminal.Plain, p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), abbreviate(holders), abbreviate(p.Waiting)))
+		cells := []string{p.Name, fmt.Sprint(p.GrantedGPUs, "/", p.GPUs), abbreviate(holders), abbreviate(p.Waiting)}
+		if anyParked {
+			cells = append(cells, parked(p))
+		}
+		rows = append(rows, terminal.Text(terminal.Plain, cells...))
 	}
 	return terminal.Columns(rows)
+}
+
+// parked names a pool's parked models, each with any GPUs that it still takes.
+func parked(p status.Pool) string {
+	if len(p.Parked) == 0 {
+		return "-"
+	}
+	names := make([]string, len(p.Parked))
+	for i, h := range p.Parked {
+		if names[i] = h.Object; h.GPUs > 0 {
+			names[i] += fmt.Sprintf(" (%v)", h.GPUs)
+		}
+	}
+	return fmt.Sprintf("%d/%d: %s", len(p.Parked), p.MaxParked, abbreviate(names))
 }
 
 // abbreviate joins the first few names, so that a large pool fits on one line.

@@ -98,6 +98,19 @@ func TestStoppingPodsAndAStoppingProcessAreShown(t *testing.T) {
 	assert.Regexp(t, `(?s)^warning: .*: shutting down\n.*lab/old \(1, stopping\)`, show(t, View{}, s, Filter{}))
 }
 
+func TestParkedModelsAreShownApartFromHolders(t *testing.T) {
+	s := sample()
+	s.Models[1].State, s.Models[1].UsualUnparkSeconds = status.Parked, 0.82
+	s.Pools[0].MaxParked, s.Pools[0].Parked = 4, []status.Holder{{Object: "shop/falcon", GPUs: 0.1}, {Object: "shop/qwen"}}
+	s.Pools = append(s.Pools, status.Pool{Name: "spare", GPUs: 1})
+	assert.Contains(t, show(t, View{}, s, Filter{}), `
+POOL   GPUS   HOLDERS          WAITING  PARKED
+main   0.5/2  lab/llama (0.5)  -        2/4: shop/falcon (0.1), shop/qwen
+spare  0/1    -                -        -
+`)
+	assert.Regexp(t, `(?s)State: +parked\n.*Unpark time: +800ms\n`, show(t, View{Detailed: true}, s, Filter{Name: "falcon"}))
+}
+
 func TestAnyNameOfAClientFindsAModel(t *testing.T) {
 	s := sample()
 	s.Models[1].Aliases, s.Models[1].Hosts = []string{"gpt-4o"}, []string{"chat.example.com"}

@@ -36,6 +36,7 @@ func TestInABrowser(t *testing.T) {
 	}{
 		{"a wake is shown and remembered", wake},
 		{"tokens and savings", tokensAndSavings},
+		{"parked models", parkedModels},
 		{"names stay text", hostileNames},
 		{"a thousand models", thousandModels},
 		{"behind a proxy that fails", behindAProxy},

@@ -77,13 +77,14 @@ const distinctOf = (all) => [...new Map(all.map((m) => [`${m.namespace}/${m.mode
 function drawTiles({ models: all, partial }, history) {
   const distinct = distinctOf(all);
   const troubled = all.filter((m) => m.attention).length;
+  const parked = all.filter((m) => m.state === "parked").length;
   const tiles = {
     "ready-models": number(all.filter((m) => m.state === "ready").length),
     "all-models": `of ${number(all.length)}` + (troubled ? `; ${number(troubled)} to look at` : ""),
     held: number(sum(distinct, (m) => m.held)),
     "in-flight": `and ${number(sum(distinct, (m) => m.inFlight))} in flight`,
     ready: number(sum(all, (m) => m.readyReplicas)),
-    desired: partial ? "as seen from here" : `of ${number(sum(all, (m) => m.desiredReplicas))} desired`,
+    desired: partial ? "as seen from here" : `of ${number(sum(all, (m) => m.desiredReplicas))} desired` + (parked ? `; ${number(parked)} parked` : ""),
     hours: history ? number(history.total.replicaHours) : "–",
     uptime: history ? `in ${duration(history.now)}` : "",
     saved: history ? number(history.savedGPUHours ?? 0) : "–",
@@ -96,6 +97,7 @@ function drawTiles({ models: all, partial }, history) {
 const outcomes = {
   waking: ["waking", "Waking for"],
   woke: ["ready", "Ready in"],
+  unparked: ["parked", "Unparked in"],
   failed: ["unavailable", "Gave up after"],
 };
 

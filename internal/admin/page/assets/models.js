@@ -3,7 +3,7 @@ import { count, duration, number, precise, sentence } from "./format.js";
 import { Plots, drawTrend, noPast, upToDate } from "./plot.js";
 
 const pageSize = 25;
-const states = ["unavailable", "queued", "draining", "waking", "ready", "asleep"];
+const states = ["unavailable", "queued", "draining", "waking", "ready", "parked", "asleep"];
 const tones = { critical: "bad", warning: "warn" };
 
 export const idOf = (m) => `${m.namespace}/${m.name}`;
@@ -72,6 +72,7 @@ function facts(m, past) {
     ["Requests", `${number(m.inFlight)} in flight, ${number(m.held)} held` + (holdSeconds ? `, the oldest for ${precise(holdSeconds)}` : "")],
     ["Last minute", ended && `${number(ended)} ended, ${number(failed)} failed`],
     ["Usual load", m.usualLoadSeconds && precise(m.usualLoadSeconds)],
+    ["Usual unpark", m.usualUnparkSeconds && precise(m.usualUnparkSeconds)],
     ["Capacity seen", m.suggestedCapacityRPS && `${number(m.suggestedCapacityRPS)} req/s for one replica`],
     ["Replica-hours", past && number(past.replicaHours)],
   ].filter(([, text]) => text);
