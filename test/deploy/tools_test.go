@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 )
 
 // run returns all that a program printed. test/isolate.sh puts the tools on PATH.
@@ -53,4 +55,26 @@ func TestManifestsMatchChart(t *testing.T) {
 	for path := range want {
 		assert.Equal(t, want[path], got[path], `%s is out of date; run "make manifests"`, path)
 	}
+}
+
+func TestDashboardCountsAParkedModelOnceAndNotAsAtZero(t *testing.T) {
+	const rules = `
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'rouse_ready_pods{namespace="ml", model_name="asleep"}', values: "0"}
+      - {series: 'rouse_ready_pods{namespace="ml", model_name="dropped"}', values: "0"}
+      - {series: 'rouse_parked{namespace="ml", model_name="dropped"}', values: "0"}
+      - {series: 'rouse_ready_pods{namespace="ml", model_name="parked"}', values: "0"}
+      - {series: 'rouse_parked{namespace="ml", model_name="parked", instance="a"}', values: "1"}
+      - {series: 'rouse_parked{namespace="ml", model_name="parked", instance="b"}', values: "1"}
+    promql_expr_test:
+      - {expr: %s, exp_samples: [{labels: "{}", value: 1}]}
+      - {expr: %s, exp_samples: [{labels: "{}", value: 2}]}
+`
+	board := strings.NewReplacer("$namespace", "ml", "$model", ".*").Replace(read(t, chart+"files/dashboard.json"))
+	query := func(title string) string { return gjson.Get(board, `panels.#(title=="`+title+`").targets.0.expr`).Raw }
+	file := filepath.Join(t.TempDir(), "test.yaml")
+	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, rules, query("Parked"), query("At zero")), 0o600))
+	mustRun(t, "promtool", "test", "rules", file)
 }

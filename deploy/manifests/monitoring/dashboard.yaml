@@ -56,7 +56,7 @@ data:
           "type": "stat",
           "title": "Awake",
           "description": "Models with a ready pod.",
-          "gridPos": {"x": 0, "y": 0, "w": 4, "h": 4},
+          "gridPos": {"x": 0, "y": 0, "w": 3, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"decimals": 0, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
           "targets": [
@@ -68,17 +68,33 @@ data:
           ]
         },
         {
-          "id": 2,
+          "id": 34,
           "type": "stat",
-          "title": "At zero",
-          "description": "Models with no ready pod.",
-          "gridPos": {"x": 4, "y": 0, "w": 4, "h": 4},
+          "title": "Parked",
+          "description": "Models that keep one pod, whose server has freed its GPUs.",
+          "gridPos": {"x": 3, "y": 0, "w": 3, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"decimals": 0, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
           "targets": [
             {
               "refId": "A",
-              "expr": "sum(max by (namespace, model_name) (rouse_ready_pods{namespace=~\"$namespace\", model_name=~\"$model\"}) == bool 0)",
+              "expr": "sum(max by (namespace, model_name) (rouse_parked{namespace=~\"$namespace\", model_name=~\"$model\"})) or vector(0)",
+              "instant": true
+            }
+          ]
+        },
+        {
+          "id": 2,
+          "type": "stat",
+          "title": "At zero",
+          "description": "Models with no ready pod that are not parked.",
+          "gridPos": {"x": 6, "y": 0, "w": 3, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"decimals": 0, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "count(max by (namespace, model_name) (rouse_ready_pods{namespace=~\"$namespace\", model_name=~\"$model\"}) == 0 unless max by (namespace, model_name) (rouse_parked{namespace=~\"$namespace\", model_name=~\"$model\"}) == 1) or vector(0)",
               "instant": true
             }
           ]
@@ -88,7 +104,7 @@ data:
           "type": "stat",
           "title": "Ready pods",
           "description": "Of all models.",
-          "gridPos": {"x": 8, "y": 0, "w": 4, "h": 4},
+          "gridPos": {"x": 9, "y": 0, "w": 3, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"decimals": 0, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
           "targets": [
@@ -169,7 +185,7 @@ data:
           "id": 9,
           "type": "timeseries",
           "title": "Replicas",
-          "description": "What Rouse asks for, and what takes traffic.",
+          "description": "What Rouse asks for, and what takes traffic. A parked model has one desired and none ready.",
           "gridPos": {"x": 8, "y": 5, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
@@ -415,7 +431,7 @@ data:
           "id": 21,
           "type": "timeseries",
           "title": "Holders",
-          "description": "GPUs granted to each ScaledObject.",
+          "description": "GPUs granted to each ScaledObject. A parked one has its parkedGPUs.",
           "gridPos": {"x": 8, "y": 52, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},

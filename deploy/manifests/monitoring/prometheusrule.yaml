@@ -82,7 +82,7 @@ spec:
             summary: "{{ $labels.namespace }}/{{ $labels.model_name }} has nowhere to run: {{ $labels.cause }}."
   
         - alert: RouseWakeSlow
-          expr: max by (namespace, model_name) (rouse_waiting{cause=~"starting|pulling_image|loading"})
+          expr: max by (namespace, model_name) (rouse_waiting{cause=~"starting|pulling_image|loading|unparking"})
           for: 20m
           labels: {severity: warning}
           annotations:

@@ -97,6 +97,7 @@ tests:
       - {series: 'rouse_waiting{namespace="ml", model_name="large", cause="no_gpu", instance="b"}', values: 1x30}
       - {series: 'rouse_waiting{namespace="ml", model_name="slow", cause="pulling_image"}', values: 1x9 stale}
       - {series: 'rouse_waiting{namespace="ml", model_name="slow", cause="loading"}', values: _x10 1x20}
+      - {series: 'rouse_waiting{namespace="ml", model_name="sluggish", cause="unparking"}', values: 1x30}
       - {series: 'rouse_waiting{namespace="ml", model_name="quick", cause="loading"}', values: _x15 1x5 stale}
     alert_rule_test:
       - {eval_time: 4m, alertname: RouseModelCannotWake}
@@ -116,6 +117,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ml, model_name: slow}
             exp_annotations: {summary: ml/slow has been waking for 20 minutes.}
+          - exp_labels: {severity: warning, namespace: ml, model_name: sluggish}
+            exp_annotations: {summary: ml/sluggish has been waking for 20 minutes.}
 
   - name: failures, but not the clients' own
     interval: 1m
