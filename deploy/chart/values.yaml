@@ -15,7 +15,7 @@ watchNamespaces: []
 
 # Record wakes, evictions and mistakes as Events of each ScaledObject.
 events: true
-# For example: {main: {gpus: 8}, research: {gpus: 4, namespaces: [lab]}}
+# For example: {main: {gpus: 8}, card: {gpus: 1, maxParked: 7}, research: {gpus: 4, namespaces: [lab]}}
 pools: {}
 # Rouse can change no workload and no pod until one of these two is set.
 directScale: false

@@ -88,6 +88,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 		`extraEnv: [{name: ROUSE_POOL, value: "main=1"}]`: "use pools",
 		`extraArgs: [--max-body=1Gi]`:                     "move it from extraArgs to activator.extraArgs",
 
+		`pools: {main: {gpus: 1, maxParked: -1}}`:                           "maxParked",
 		`{watchNamespaces: [a], pools: {main: {gpus: 1, namespaces: [b]}}}`: "has b, which is not in watchNamespaces",
 		`{mirror: true, activator: {extraArgs: [--allow-routes=/sleep]}}`:   "--allow-routes has no effect",
 		`networkPolicy: {enabled: false, adminFrom: [{podSelector: {}}]}`:   "unless networkPolicy.enabled",
@@ -136,7 +137,7 @@ func TestPodValuesReachEveryPod(t *testing.T) {
 image: {repository: registry.example/rouse, tag: "1.0"}
 imagePullSecrets: [{name: pull}]
 watchNamespaces: [b, a]
-pools: {main: {gpus: 8}, half: {gpus: 0.5, namespaces: [a, b]}}
+pools: {main: {gpus: 8}, half: {gpus: 0.5, namespaces: [a, b]}, card: {gpus: 1, maxParked: 7, namespaces: [a]}, never: {gpus: 1, maxParked: 0}}
 extraArgs: ["--log-level=warn: #"]
 extraEnv: [{name: OTEL_SERVICE_NAME, value: rouse}]
 podAnnotations: {a: "true"}
@@ -156,7 +157,7 @@ scaler: {resources: {limits: {memory: 1G}}}
 		c := p.Spec.Containers[0]
 		assert.Equal(t, "registry.example/rouse:1.0", c.Image)
 		assert.Subset(t, c.Args, []string{"--namespace=b,a", "--claim=rouse-scaler.serving", "--pool=main=8", "--pool=half=0.5@a+b", "--log-level=warn: #"})
-		assert.Subset(t, c.Args, []string{"--events", "--direct-scale-down"})
+		assert.Subset(t, c.Args, []string{"--events", "--direct-scale-down", "--pool=card=1:maxParked=7@a", "--pool=never=1:maxParked=0"})
 		assert.Equal(t, component == "activator", slices.Contains(c.Args, "--max-body=1Gi"))
 		assert.Equal(t, component == "activator", slices.Contains(c.Args, "--cors-origins=https://a.example,*"))
 		assert.Equal(t, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: goMemLimit}, {Name: "OTEL_SERVICE_NAME", Value: "rouse"}}, c.Env)

@@ -161,7 +161,7 @@ spec:
 - --events
 {{- end }}
 {{- range $name, $pool := $v.pools }}
-- --pool={{ $name }}={{ $pool.gpus }}{{ with $pool.namespaces }}@{{ join "+" . }}{{ end }}
+- --pool={{ $name }}={{ $pool.gpus }}{{ if hasKey $pool "maxParked" }}:maxParked={{ $pool.maxParked }}{{ end }}{{ with $pool.namespaces }}@{{ join "+" . }}{{ end }}
 {{- end }}
 
 {{- if .carriesTraffic }}

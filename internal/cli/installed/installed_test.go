@@ -24,7 +24,9 @@ func install(t *testing.T, server string) *Install {
 		require.True(t, ok)
 		pods = append(pods, p)
 	}
-	return newInstall("infra", pods, func(string) (map[string]string, bool) { return map[string]string{"ROUSE_POOL": "main=2"}, true })
+	return newInstall("infra", pods, func(string) (map[string]string, bool) {
+		return map[string]string{"ROUSE_POOL": "main=2:maxParked=7"}, true
+	})
 }
 
 func TestAnInstallIsReadFromARunningScaler(t *testing.T) {
@@ -33,7 +35,7 @@ func TestAnInstallIsReadFromARunningScaler(t *testing.T) {
 	assert.Equal(t, []string{"scaler", "activator", "pending"}, []string{in.Pods[0].Name, in.Pods[1].Name, in.Pods[2].Name})
 	assert.EqualValues(t, 9091, in.Pods[0].AdminPort)
 	assert.Equal(t, "own.infra:50051", in.ScalerAddress())
-	assert.Equal(t, "main=2", in.Config.Models.Pools.String())
+	assert.Equal(t, "main=2:maxParked=7", in.Config.Models.Pools.String())
 	assert.True(t, in.Watches("b"))
 	assert.False(t, in.Watches("default"))
 }
