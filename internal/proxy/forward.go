@@ -31,6 +31,9 @@ func (x *exchange) forward(s scope) (err error) {
 	if err := x.resolve(s); err != nil {
 		return err
 	}
+	if answered, err := x.spareParked(); answered {
+		return err
+	}
 	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
 	lease, err := x.admit()
 	if err != nil {

@@ -66,6 +66,14 @@ func (x *exchange) ollamaShow() error {
 	return reply(x, show)
 }
 
+// ollamaUnloaded is in the form of both /api/generate and /api/chat.
+func (x *exchange) ollamaUnloaded() error {
+	return reply(x, map[string]any{
+		"model": cmp.Or(x.asked, x.spec.Settings.Model), "created_at": time.Now().UTC(), "done": true, "done_reason": "unload",
+		"response": "", "message": map[string]string{"role": "assistant", "content": ""},
+	})
+}
+
 // ollamaVersion names no model as a rule, so any Ollama in scope may answer.
 func (x *exchange) ollamaVersion(s scope) error {
 	version := ollamaAPIVersion
