@@ -18,6 +18,7 @@ type Resource struct{ Group, Version, Name, Part string }
 // The resources that Rouse has to do with.
 var (
 	Namespaces     = Resource{Version: "v1", Name: "namespaces"}
+	Nodes          = Resource{Version: "v1", Name: "nodes"}
 	Pods           = Resource{Version: "v1", Name: "pods"}
 	Services       = Resource{Version: "v1", Name: "services"}
 	ConfigMaps     = Resource{Version: "v1", Name: "configmaps"}

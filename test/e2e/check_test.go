@@ -45,6 +45,7 @@ func TestCheckNamesWhatIsWrongWithAModel(t *testing.T) {
 		{rig.Model{Name: "serviceless", Settings: rig.Fields{"service": "other"}}, `error: its Service "other" does not exist`, "set service: serviceless"},
 		{rig.Model{Name: "portless", Settings: rig.Fields{"port": "grpc"}}, `has no TCP port "grpc"`, "set port to http or 80"},
 		{rig.Model{Name: "unpooled", Settings: rig.Fields{"pool": "spare"}}, `pool: "spare": no such pool`, "--pool"},
+		{rig.Model{Name: "parks", Settings: rig.Fields{"park": "vllm"}}, `error: park: "vllm"`, ""},
 		{rig.Model{Name: "slow", Settings: rig.Fields{"pool": "main"}}, "warning: pollingInterval is 30", "set it to 1"},
 		{rig.Model{Name: "hasty"}, `warning: a pod that stops would cut its streams, as the container "server" has a preStop hook that only sleeps for 5 s`, "patch deployment hasty"},
 		{rig.Model{Name: "rivalled"}, `error: the HPA old also scales the Deployment "rivalled"`, "delete that HPA"},
@@ -95,6 +96,26 @@ func TestCheckOffersAPatchThatEndsItsWarning(t *testing.T) {
 	got := f.rouse(t, "check").stdout
 	assert.Contains(t, got, "1 model checked")
 	assert.NotContains(t, got, "streams")
+}
+
+func TestCheckTellsWhetherParkedModelsShareACard(t *testing.T) {
+	t.Parallel()
+	f := install(t, small())
+	f.showAsPod(f.Scalers[0], "card=1")
+	f.create(example(t, "parking.yaml"))
+	got := f.rouse(t, "check").stdout
+	assert.Contains(t, got, "2 models checked")
+	assert.NotContains(t, got, "park")
+
+	t.Log("a user who may not list nodes gets the warning too")
+	f.kubectl("patch", "deployment/sql", "--type=json", "-p", `[{"op":"replace","path":"/spec/template/spec/resourceClaims/0/resourceClaimName","value":"other"}]`)
+	user := f.account("user")
+	f.kubectl("create", "rolebinding", "user", "--clusterrole=rouse", "--serviceaccount="+f.Namespace+":user")
+	f.eventually(func(c *assert.CollectT) {
+		got := f.rouseAs(c, user, "", "check").stdout
+		assert.Contains(c, got, "warning: the models of pool card seem not to share a card")
+		assert.Contains(c, got, "note: not checked: how the nodes share their GPUs, as you may not list nodes")
+	})
 }
 
 func TestCheckNamesMissingRights(t *testing.T) {

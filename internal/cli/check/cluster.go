@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rouse-scaler/rouse/internal/cli/container"
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
@@ -135,11 +137,31 @@ func (cc *clusterCheck) checkModels(ctx context.Context, namespace string, insta
 		cc.checkRelatedObjects(s, n)
 		cc.readStatefulSet(ctx, s, n)
 		cc.checkStopping(s, n, fromCluster)
+		cc.checkParkedServer(s, n, container.ConfigMapsIn(ctx, cc.client, s.Namespace))
 		cc.checkScale(ctx, s)
 		cc.checkAddress(ctx, s)
 		cc.checkConditions(s)
 	}
+	cc.checkCardsInCluster(ctx, ours, all)
 	return ours, nil
+}
+
+// checkCardsInCluster reads nodes and pods only if a model parks, and does without those that it may not read.
+func (cc *clusterCheck) checkCardsInCluster(ctx context.Context, subjects []*scaledObject, all namespaces) {
+	nodes := sync.OnceValue(func() []corev1.Node {
+		nodes, err := kube.List[corev1.Node](ctx, cc.client, kube.Nodes, "", "")
+		cc.ok(err, "how the nodes share their GPUs")
+		return nodes
+	})
+	pods := map[string][]corev1.Pod{}
+	cc.checkCards(subjects, func(s *scaledObject) placement {
+		if _, listed := pods[s.Namespace]; !listed {
+			var err error
+			pods[s.Namespace], err = kube.List[corev1.Pod](ctx, cc.client, kube.Pods, s.Namespace, "")
+			cc.ok(err, "where the pods run")
+		}
+		return place(s, all.of(s.Namespace), pods[s.Namespace], nodes())
+	})
 }
 
 func (cc *clusterCheck) listObjects(ctx context.Context, namespace string, n *namespaceObjects) {

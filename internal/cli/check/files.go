@@ -45,11 +45,16 @@ func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
 	for _, subject := range s.subjects {
 		subject.inheritInferenceService(s.namespaces.of(subject.Namespace))
 	}
-	for _, subject := range s.checkTriggers(s.subjects, []*installed.Install{rouse}) {
+	ours := s.checkTriggers(s.subjects, []*installed.Install{rouse})
+	for _, subject := range ours {
 		s.checkRelatedObjects(subject, s.namespaces.of(subject.Namespace))
 		s.checkContainers(subject, s.namespaces.of(subject.Namespace))
 		s.checkStopping(subject, s.namespaces.of(subject.Namespace), fromFiles)
+		s.checkParkedServer(subject, s.namespaces.of(subject.Namespace), noConfigMaps)
 	}
+	s.checkCards(ours, func(subject *scaledObject) placement {
+		return place(subject, s.namespaces.of(subject.Namespace), nil, nil)
+	})
 	return s.Report
 }
 
@@ -91,8 +96,9 @@ func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 		if o.Command == nil {
 			continue
 		}
+		_, line = yamlnode.Find(roots[0], "models", strconv.Itoa(i), "command")
+		r.checkParkedCommand(Place{in.Name, line}, o.Settings.Park, o.Command)
 		if _, err := exec.LookPath(o.Command.Args[0]); err != nil {
-			_, line = yamlnode.Find(roots[0], "models", strconv.Itoa(i), "command")
 			r.add(Warning, Place{in.Name, line}, fmt.Sprintf("command: %v", err), "install it or write its whole path, unless the file is for another machine")
 		}
 	}

@@ -76,12 +76,12 @@ func (r *Report) checkContainers(s *scaledObject, n *namespaceObjects) {
 		return
 	}
 	if name := s.envSource; name != "" {
-		if c, near := named(pod.Containers, name, func(c *corev1.Container) string { return c.Name }); c == nil {
+		if c, near := named(pod.Spec.Containers, name, func(c *corev1.Container) string { return c.Name }); c == nil {
 			r.add(Error, s.at("scaleTargetRef", "envSourceContainerName"), fmt.Sprintf("its pods have no container %q", name), "correct envSourceContainerName"+near)
 		}
 	}
 	for i, t := range s.Spec.Triggers {
-		for _, c := range pod.Containers {
+		for _, c := range pod.Spec.Containers {
 			request, limit := c.Resources.Requests[corev1.ResourceName(t.Type)], c.Resources.Limits[corev1.ResourceName(t.Type)]
 			if t.IsResource() && slices.Contains([]string{"", c.Name}, t.Metadata["containerName"]) && request.IsZero() && limit.IsZero() {
 				r.add(Warning, s.at(scaledobject.TriggerPath(i)...),

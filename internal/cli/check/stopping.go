@@ -24,14 +24,17 @@ const (
 	fromCluster
 )
 
+func noConfigMaps(string) (map[string]string, bool) { return nil, false }
+
 // checkStopping warns of a workload whose pods would cut their streams when they stop.
 func (r *Report) checkStopping(s *scaledObject, n *namespaceObjects, from source) {
 	target, settings := s.Spec.ScaleTargetRef.WithDefaults(), s.reading.Settings
-	workload, spec := n.podOf(target)
-	if spec == nil || len(spec.Containers) == 0 || !settings.TakesRequests() || s.rouse.Config.Mirror {
+	workload, template := n.podOf(target)
+	if template == nil || len(template.Spec.Containers) == 0 || !settings.TakesRequests() || s.rouse.Config.Mirror {
 		return
 	}
-	c, server := engine.Find(spec, s.Namespace, func(string) (map[string]string, bool) { return nil, false })
+	spec := &template.Spec
+	c, server := engine.Find(spec, s.Namespace, noConfigMaps)
 	pod := prestop.Pod{Spec: spec, Server: c, ServerPort: server.ServingPort(c)}
 	if i := slices.IndexFunc(n.services, func(svc corev1.Service) bool { return svc.Name == settings.Service }); i >= 0 {
 		pod.Port = container.PodPort(spec, kube.TargetPort(&n.services[i], settings.Port))
@@ -54,13 +57,13 @@ func (r *Report) checkStopping(s *scaledObject, n *namespaceObjects, from source
 	}
 }
 
-// podOf returns a workload and the spec of its pods, or nils if it was not read.
-func (n *namespaceObjects) podOf(target scaledobject.Target) (metav1.Object, *corev1.PodSpec) {
+// podOf returns a workload and the template of its pods, or nils if it was not read.
+func (n *namespaceObjects) podOf(target scaledobject.Target) (metav1.Object, *corev1.PodTemplateSpec) {
 	if i := slices.IndexFunc(n.deployments, func(d appsv1.Deployment) bool { return d.Name == target.Name }); i >= 0 && target.IsDeployment() {
-		return &n.deployments[i], &n.deployments[i].Spec.Template.Spec
+		return &n.deployments[i], &n.deployments[i].Spec.Template
 	}
 	if i := slices.IndexFunc(n.statefulSets, func(s appsv1.StatefulSet) bool { return s.Name == target.Name }); i >= 0 && isStatefulSet(target) {
-		return &n.statefulSets[i], &n.statefulSets[i].Spec.Template.Spec
+		return &n.statefulSets[i], &n.statefulSets[i].Spec.Template
 	}
 	return nil, nil
 }

@@ -27,6 +27,10 @@ type Server struct {
 	ContextLength int
 	// PrefixCache is set if it reuses the work on a prompt's start.
 	PrefixCache bool
+	// CanSleep is set for a vLLM that is seen to have all that its sleep mode needs.
+	// SleepLacks is what it is seen to lack. If that cannot be seen, both are zero.
+	CanSleep   bool
+	SleepLacks []string
 	// Port is from the arguments. Without one it is DefaultPort.
 	Port, DefaultPort int
 	// Warnings name what could not be read, or is only a guess.
@@ -42,6 +46,8 @@ type launch struct {
 	image string
 	// all has every command of the container, and of its postStart hook.
 	all []command
+	// unreadEnv is set if it may have variables that could not be read.
+	unreadEnv bool
 }
 
 // Detect returns nil for a container that runs none of the engines.
@@ -52,7 +58,8 @@ func Detect(image string, invocation container.Invocation) *Server {
 		return nil
 	}
 	c.words, c.abbreviated = slices.Concat(strings.Fields(c.env[e.moreArgs]), c.words), e.abbreviates
-	return e.read(launch{c, image, slices.Concat(commands, command{words: invocation.PostStart, env: invocation.Env}.commands())})
+	all := slices.Concat(commands, command{words: invocation.PostStart, env: invocation.Env}.commands())
+	return e.read(launch{c, image, all, invocation.UnreadSources != nil})
 }
 
 // identify returns the engine and the command that starts it. It goes by the program. If

@@ -17,6 +17,7 @@ func finishVLLM(s *Server, l launch) {
 	// The limit is for each data-parallel rank, and one port serves them all.
 	s.Concurrency *= max(s.number(l, flags("--data-parallel-size", "-dp")), 1)
 	s.warnOfConfig(l)
+	s.readSleepMode(l)
 }
 
 func finishSGLang(s *Server, l launch) {

@@ -56,7 +56,7 @@ var engines = []engine{
 	},
 	{
 		name:   "vLLM",
-		starts: func(c command) bool { return c.serves("vllm") || c.mentions("vllm.entrypoints.") },
+		starts: command.startsVLLM,
 		images: []string{"vllm"}, telltale: flags("--served-model-name", "--max-num-seqs", "--max-model-len"),
 		abbreviates: true, strict: true, defaultPort: 8000,
 		names:       flags("--served-model-name"),
