@@ -96,6 +96,9 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 		p.joinPool(res)
 	}
 	maps.Copy(p.Settings, opts.Settings)
+	if _, stated := opts.Settings["park"]; server.CanSleep && !stated {
+		p.offerParking(rouse)
+	}
 	maps.DeleteFunc(p.Settings, func(_, value string) bool { return value == "" })
 	p.setTimers(rouse.Config.DirectScaleDown)
 
@@ -231,6 +234,21 @@ func (p *Plan) joinPool(res *Resources) {
 	p.Settings["wakeTimeout"] = "15m"
 	if update := res.Deployment.Spec.Strategy.RollingUpdate; update != nil && update.MaxSurge != nil && strings.TrimSuffix(update.MaxSurge.String(), "%") != "0" {
 		p.notef("a rolling update needs room for a further pod, and waits while no other model is idle; give the Deployment the strategy Recreate, or maxSurge: 0")
+	}
+}
+
+// offerParking is for a vLLM in sleep mode. It leaves alone a model for which park would be refused.
+func (p *Plan) offerParking(rouse *installed.Install) {
+	switch {
+	case p.Settings["follows"] != "", p.Settings["via"] == "service", p.MinReplicas > 1, rouse.Config.Mirror:
+	case p.Settings["pool"] == "":
+		p.notef("its vLLM has sleep mode, so in a pool whose pods share one card it could be parked, and wake in seconds; give --pool NAME")
+	default:
+		p.Settings["park"] = string(model.ParkVLLM)
+		p.notef("its vLLM has sleep mode, so it is parked when it gives way; unless the pool's pods share one card, give --set park= to stop it instead")
+		if p.Settings["parkedGPUs"] == "" {
+			p.notef("a parked vLLM keeps 1 to 2 GiB of its card; give that share with --set parkedGPUs=N, and its --gpu-memory-utilization with --set gpus=N")
+		}
 	}
 }
 

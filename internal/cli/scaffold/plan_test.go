@@ -243,3 +243,27 @@ func TestIdleReplicaCountIsKept(t *testing.T) {
 	assert.Nil(t, p.IdleReplicas)
 	assert.Contains(t, strings.Join(p.Notes, "\n"), "drops the idleReplicaCount of 0")
 }
+
+func TestParkingIsOfferedToAVLLMInSleepMode(t *testing.T) {
+	const sleeper = `{name: s, image: vllm, args: [a, --enable-sleep-mode], env: [{name: VLLM_SERVER_DEV_MODE, value: "1"}]}`
+	type settings = map[string]string
+	for name, tc := range map[string]struct {
+		container  string
+		wish       settings
+		park, note string
+	}{
+		"in a pool":         {sleeper, settings{"pool": "main"}, "vllm", "give --set park= to stop it"},
+		"outside a pool":    {sleeper, nil, "", "could be parked, and wake in seconds; give --pool"},
+		"declined":          {sleeper, settings{"pool": "main", "park": ""}, "", ""},
+		"through a Service": {sleeper, settings{"pool": "main", "via": "service"}, "", ""},
+		"with one flag":     {`{name: s, image: vllm, args: [a, --enable-sleep-mode]}`, settings{"pool": "main"}, "", ""},
+	} {
+		p, _ := plan(t, res(t, tc.container, ownService), tc.wish)
+		assert.Equal(t, tc.park, p.Settings["park"], name)
+		if got := strings.Join(p.Notes, "\n"); tc.note == "" {
+			assert.NotContains(t, got, "park", name)
+		} else {
+			assert.Contains(t, got, tc.note, name)
+		}
+	}
+}
