@@ -20,7 +20,7 @@ func wakeCommand() *cobra.Command {
 		Short: "Wake a model, and keep it up for a time",
 		Long: `Keeps a model up whether or not it has requests, and shows its progress until it is ready.
 The order holds if you press Ctrl-C. On a cluster it is an annotation, and outlasts a restart of Rouse too.
-In a pool, the model waits until another is idle.`,
+In a pool, the model waits until another is idle. A parked model is unparked.`,
 		Example: `  rouse wake llama
   rouse wake llama --for 8h --replicas 3`,
 	}
@@ -34,7 +34,7 @@ func sleepCommand() *cobra.Command {
 		Use:   "sleep MODEL",
 		Short: "Let a model's requests finish, and free its GPUs",
 		Long: `Waits for a model's open requests, and then takes it to zero without waiting for its idleTimeout.
-It ends an order of "rouse wake". The next request wakes the model as usual.`,
+A parked model goes to zero too. It ends an order of "rouse wake". The next request wakes the model as usual.`,
 		Example: `  rouse sleep llama
   rouse sleep llama --url localhost:9090`,
 	}, func(ctx context.Context, m *steer.Model) error { return m.Sleep(ctx) })

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
@@ -48,6 +49,31 @@ func TestWakeAndSleep(t *testing.T) {
 			assert.False(t, f.scalersView(t, "llama").PutToSleep)
 		})
 	}
+}
+
+func TestCommandsOnAParkedModel(t *testing.T) {
+	t.Parallel()
+	p := installParking(t, time.Second, "a", "b")
+	p.showAsPod(p.Scalers[0], "main=1")
+	p.awaitState(status.Parked, "a")
+	shown := p.rouse(t, "status").stdout
+	assert.Regexp(t, `(?s)\sa +parked +0/1 .* 1/4: \S+/a\n`, shown)
+	assert.NotContains(t, shown, "ATTENTION")
+	assert.NotRegexp(t, `scaledobject \S+: error`, p.rouse(t, "check").stdout)
+
+	woken := p.rouse(t, "wake", "a")
+	require.Zero(t, woken.status, woken.stderr)
+	assert.Regexp(t, `(?s)it is being unparked.*is ready after`, woken.stdout)
+	assert.Equal(t, []int{1, 1}, p.podsSoFar("a", "b"))
+
+	p.awaitState(status.Parked, "b")
+	for _, name := range []string{"b", "a"} {
+		slept := p.rouse(t, "sleep", name)
+		require.Zero(t, slept.status, slept.stderr)
+		assert.Contains(t, slept.stdout, name+" is asleep")
+		assert.Zero(t, p.scalersView(t, name).Replicas)
+	}
+	p.chat("b")
 }
 
 func TestScheduleMakesRoomInAFullPool(t *testing.T) {

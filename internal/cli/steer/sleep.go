@@ -52,6 +52,10 @@ func (m *Model) Sleep(ctx context.Context) error {
 		case v.InFlight+v.Held > 0:
 			m.sayf("Waiting for its open requests: %d.", v.InFlight+v.Held)
 			noticed, busy = true, time.Now()
+		case wanted >= 0 && variants[wanted].State == status.Draining:
+			// A call to park cannot be taken back, and the replica is kept until it ends.
+			m.sayf("Waiting for it to give up its room in the pool.")
+			noticed, busy = true, time.Now()
 		case wanted >= 0 && time.Since(busy) > noticeTimeout:
 			return false, fmt.Errorf("%s stays up: %s", name, variants[wanted].Reason)
 		case wanted < 0 && time.Since(busy) > stopAfter:

@@ -109,6 +109,19 @@ func TestSleepWaitsForRequestsAndThenStops(t *testing.T) {
 	assert.Equal(t, []string{"Waiting for its open requests: 1.", "m is asleep. Its GPUs are free once its pods have exited."}, s.said)
 }
 
+func TestSleepOutlastsASlowParking(t *testing.T) {
+	s := &script{at: func(s *script, second int, m *status.Model) {
+		if m.PutToSleep, m.State, m.DesiredReplicas = s.slept, status.Draining, new(0); second < 25 {
+			m.DesiredReplicas = new(1)
+		}
+		if !s.stopped {
+			m.Replicas = 1
+		}
+	}}
+	require.NoError(t, s.run(t, sleep))
+	assert.Equal(t, []string{"Waiting for it to give up its room in the pool.", "m is asleep. Its GPUs are free once its pods have exited."}, s.said)
+}
+
 func TestSleepStopsAgainWhatTheHPAPutsBack(t *testing.T) {
 	var putBack bool
 	s := &script{at: func(s *script, _ int, m *status.Model) {
