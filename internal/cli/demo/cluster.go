@@ -52,6 +52,18 @@ func (c *cluster) replicas(model string) int {
 	return len(c.pods[model])
 }
 
+// parked counts a model's pods whose servers are asleep.
+func (c *cluster) parked(model string) (n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, pod := range c.pods[model] {
+		if pod.Asleep() {
+			n++
+		}
+	}
+	return n
+}
+
 func (c *cluster) scale(m Model, replicas int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -59,7 +71,7 @@ func (c *cluster) scale(m Model, replicas int) error {
 		return nil
 	}
 	for len(c.pods[m.Name]) < replicas {
-		pod, err := fakemodel.Start(anyPort, fakemodel.Config{Model: m.Name, LoadTime: m.LoadTime, TokenInterval: m.TokenInterval})
+		pod, err := fakemodel.Start(anyPort, fakemodel.Config{Model: m.Name, LoadTime: m.LoadTime, TokenInterval: m.TokenInterval, SleepMode: m.SleepMode})
 		if err != nil {
 			return err
 		}

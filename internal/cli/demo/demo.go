@@ -109,7 +109,7 @@ func (d *demo) play(ctx context.Context, caption string, step Step) error {
 		if err != nil {
 			return err
 		}
-		if over == nil && frame.meets(step.Goal) {
+		if over == nil && frame.meets(step) {
 			giveUp, over = nil, time.After(step.Pause)
 		}
 		select {

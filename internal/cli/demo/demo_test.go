@@ -28,11 +28,15 @@ func TestDefaultScriptGoesFromZeroToManyAndBack(t *testing.T) {
 	t.Parallel()
 	var last Frame
 	ready, held := map[string][]int{}, 0
+	parked := map[string]bool{}
 	view := watcher(func(f Frame) {
 		last = f
 		for _, r := range f.Rows {
 			ready[r.Model] = slices.Compact(append(ready[r.Model], r.Ready))
 			held = max(held, r.Held)
+			if r.Parked > 0 {
+				parked[r.Model] = true
+			}
 		}
 	})
 	script := DefaultScript(quickUnit)
@@ -42,8 +46,9 @@ func TestDefaultScriptGoesFromZeroToManyAndBack(t *testing.T) {
 	assert.Equal(t, []int{0, 1}, llama[:2])
 	assert.Contains(t, llama, 3)
 	assert.Zero(t, llama[len(llama)-1])
-	assert.Equal(t, []int{0, 1, 0}, ready["qwen"])
-	assert.Equal(t, []int{0, 1}, ready["mistral"])
+	assert.Equal(t, []int{0, 1, 0, 1}, ready["qwen"])
+	assert.Equal(t, []int{0, 1, 0}, ready["mistral"])
+	assert.Equal(t, map[string]bool{"qwen": true, "mistral": true}, parked)
 	assert.Positive(t, held)
 	assert.Positive(t, last.Requests.Answered)
 }

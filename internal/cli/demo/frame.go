@@ -17,10 +17,10 @@ type Frame struct {
 
 // A Row is the state of one model.
 type Row struct {
-	Model          string
-	State          status.State
-	Ready, Loading int // Replicas.
-	Held, InFlight int // Requests.
+	Model                  string
+	State                  status.State
+	Ready, Loading, Parked int // Replicas.
+	Held, InFlight         int // Requests.
 
 	// The scaler's decision.
 	Wanted int
@@ -28,13 +28,13 @@ type Row struct {
 	Reason string
 }
 
-func (f Frame) meets(goal map[string]int) bool {
-	for model, n := range goal {
+func (f Frame) meets(step Step) bool {
+	for model, n := range step.Goal {
 		if !slices.ContainsFunc(f.Rows, func(r Row) bool { return r.Model == model && r.Wanted == n && r.Ready == n }) {
 			return false
 		}
 	}
-	return true
+	return step.Parked == "" || slices.ContainsFunc(f.Rows, func(r Row) bool { return r.Model == step.Parked && r.State == status.Parked })
 }
 
 // rows reads the status API of both programs. Only the activator knows which
@@ -58,9 +58,10 @@ func (d *demo) rows(ctx context.Context) ([]Row, error) {
 		if decision.State == status.Queued || decision.State == status.Draining { // Only a scaler knows of pools.
 			m.State = decision.State
 		}
+		parked := d.cluster.parked(m.Model)
 		rows = append(rows, Row{
 			Model: m.Model, State: m.State, Held: m.Held, InFlight: m.InFlight,
-			Ready: m.ReadyReplicas, Loading: max(d.cluster.replicas(m.Model)-m.ReadyReplicas, 0),
+			Ready: m.ReadyReplicas, Parked: parked, Loading: max(d.cluster.replicas(m.Model)-m.ReadyReplicas-parked, 0),
 			Wanted: *decision.DesiredReplicas, Rate: *decision.RequestRate, Reason: decision.Reason,
 		})
 	}

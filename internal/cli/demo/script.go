@@ -1,6 +1,10 @@
 package demo
 
-import "time"
+import (
+	"time"
+
+	"github.com/rouse-scaler/rouse/internal/fakemodel"
+)
 
 // A Script says which models exist and what traffic they get.
 type Script struct {
@@ -22,6 +26,8 @@ type Model struct {
 	Name          string
 	LoadTime      time.Duration
 	TokenInterval time.Duration
+	// SleepMode is set if it can be parked.
+	SleepMode *fakemodel.SleepMode
 	// Settings are those of an entry in the model file.
 	Settings map[string]any
 }
@@ -34,19 +40,24 @@ type Step struct {
 	Traffic map[string]time.Duration
 	// Goal is the number of replicas that must be wanted and ready, by model.
 	Goal map[string]int
+	// Parked, if set, is a model that must be parked too.
+	Parked string
 	// Pause keeps the step going once its goal is met, for the viewer to read.
 	Pause time.Duration
 }
 
-// DefaultScript takes a model from 0 to 1 to 3 replicas and back, and then swaps two
-// others on one GPU. All its times are multiples of unit.
+// DefaultScript takes a model from 0 to 1 to 3 replicas and back, and swaps two others on
+// one GPU by parking them. All its times are multiples of unit.
 func DefaultScript(unit time.Duration) Script {
 	model := func(name string, loadTime time.Duration, pooled bool) Model {
 		settings := map[string]any{"window": (4 * unit).String(), "capacityRPS": 2 / unit.Seconds(), "maxReplicas": 4}
+		m := Model{Name: name, LoadTime: loadTime, TokenInterval: unit / 25, Settings: settings}
 		if pooled {
+			settings["park"], settings["gpus"], settings["parkedGPUs"] = "vllm", 0.9, 0.1
+			m.SleepMode = &fakemodel.SleepMode{SleepTime: unit / 2, WakeTime: unit / 3}
 			settings["pool"], settings["minStay"], settings["maxWait"] = "shared", (2 * unit).String(), (4 * unit).String()
 		}
-		return Model{Name: name, LoadTime: loadTime, TokenInterval: unit / 25, Settings: settings}
+		return m
 	}
 	return Script{
 		Models: []Model{model("llama", 3*unit, false), model("qwen", 2*unit, true), model("mistral", 3*unit, true)},
@@ -61,18 +72,21 @@ func DefaultScript(unit time.Duration) Script {
 			Goal:    map[string]int{"llama": 1},
 			Pause:   3 * unit / 2,
 		}, {
-			Caption: "Load takes llama to three replicas. A trickle wakes qwen.",
+			Caption: "Load takes llama to three replicas. A trickle goes to qwen.",
 			Traffic: map[string]time.Duration{"llama": unit / 5, "qwen": 2 * unit},
 			Goal:    map[string]int{"llama": 3, "qwen": 1},
 			Pause:   2 * unit,
 		}, {
-			Caption: "The traffic stops. llama goes back to sleep; qwen stays, as no one needs its GPU.",
-			Goal:    map[string]int{"llama": 0},
+			Caption: "llama goes back to sleep. mistral needs the shared GPU, so qwen is parked.",
+			Traffic: map[string]time.Duration{"mistral": 8 * unit},
+			Goal:    map[string]int{"llama": 0, "mistral": 1},
+			Parked:  "qwen",
 			Pause:   2 * unit,
 		}, {
-			Caption: "A request for mistral needs that GPU, so qwen gives way.",
-			Traffic: map[string]time.Duration{"mistral": 8 * unit},
-			Goal:    map[string]int{"qwen": 0, "mistral": 1},
+			Caption: "qwen is asked for again. mistral is parked, and qwen is back without loading.",
+			Traffic: map[string]time.Duration{"qwen": 8 * unit},
+			Goal:    map[string]int{"qwen": 1},
+			Parked:  "mistral",
 			Pause:   2 * unit,
 		}},
 		SuggestedModel: "mistral",

@@ -77,7 +77,7 @@ func (v *tableView) layout() []terminal.Line {
 	rows := []terminal.Line{terminal.Text(terminal.Bold, "MODEL", "STATE", "REPLICAS", "WANTED", "REQ/S", "HELD", "BUSY", " SO FAR")}
 	for _, r := range f.Rows {
 		rows = append(rows, terminal.Text(statusview.StateStyles[r.State],
-			r.Model, string(r.State), strings.Repeat("●", r.Ready)+strings.Repeat("○", r.Loading), strconv.Itoa(r.Wanted),
+			r.Model, string(r.State), strings.Repeat("●", r.Ready)+strings.Repeat("○", r.Loading)+strings.Repeat("◐", r.Parked), strconv.Itoa(r.Wanted),
 			fmt.Sprintf("%.1f", r.Rate), strconv.Itoa(r.Held), strconv.Itoa(r.InFlight), " "+strings.Join(v.history[r.Model], " → ")))
 	}
 	rows = table.Align(rows)
@@ -85,7 +85,7 @@ func (v *tableView) layout() []terminal.Line {
 	for i, r := range f.Rows {
 		lines = append(lines, rows[i+1], terminal.Text(terminal.Faint, "  └ "+r.Reason))
 	}
-	lines = append(lines, nil, terminal.Text(terminal.Plain, "● ready  ○ loading   "+f.Requests.String()))
+	lines = append(lines, nil, terminal.Text(terminal.Plain, "● ready  ○ loading  ◐ parked   "+f.Requests.String()))
 	if err := f.Requests.LastFailure; err != nil {
 		lines = append(lines, terminal.Text(terminal.Red, strings.Join(strings.Fields(err.Error()), " ")))
 	}

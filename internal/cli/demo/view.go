@@ -57,7 +57,7 @@ func (v *logView) Show(f Frame) {
 	}
 	for _, r := range f.Rows {
 		// The rate and the reason change all the time, so they do not cause a new line.
-		size := fmt.Sprintf("%-6s  wanted %d, ready %d, loading %d", r.State, r.Wanted, r.Ready, r.Loading)
+		size := fmt.Sprintf("%-6s  wanted %d, ready %d, loading %d, parked %d", r.State, r.Wanted, r.Ready, r.Loading, r.Parked)
 		if size != v.sizes[r.Model] {
 			v.sizes[r.Model] = size
 			v.printf("     %-8s %s: %s", r.Model, size, r.Reason)
