@@ -56,7 +56,7 @@ func TestReferenceModelFileParses(t *testing.T) {
 func TestReferenceListsEveryMetric(t *testing.T) {
 	want := documented(t, "Metrics")
 	simulate(t, func(w *world) {
-		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other`, `model: waits, pool: main`)
+		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other`, `model: waits, pool: main, park: vllm`)
 		a := w.activator(listeningAt("self:1"), withPool("main=1"), func(c *Config) { c.ReportTo = []string{"self:1"} })
 		a.ask("m")
 		a.ask("unknown")
