@@ -100,12 +100,12 @@ func TestCheckOffersAPatchThatEndsItsWarning(t *testing.T) {
 
 func TestCheckTellsWhetherParkedModelsShareACard(t *testing.T) {
 	t.Parallel()
-	f := install(t, small())
+	f := install(t, rig.Config{Activators: 1, Scalers: 1, Args: []string{"--pool=card=1"}})
 	f.showAsPod(f.Scalers[0], "card=1")
 	f.create(example(t, "parking.yaml"))
 	got := f.rouse(t, "check").stdout
 	assert.Contains(t, got, "2 models checked")
-	assert.NotContains(t, got, "park")
+	assert.NotRegexp(t, "a card|be parked|park:", got)
 
 	t.Log("a user who may not list nodes gets the warning too")
 	f.kubectl("patch", "deployment/sql", "--type=json", "-p", `[{"op":"replace","path":"/spec/template/spec/resourceClaims/0/resourceClaimName","value":"other"}]`)
