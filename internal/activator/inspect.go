@@ -38,6 +38,18 @@ func (m *Model) AnyPod() (_ dispatch.Target, ok bool) {
 	return dispatch.Target{}, false
 }
 
+// Running returns the pods that have passed their check, those that drain too.
+func (m *Model) Running() (targets []dispatch.Target) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.dispatcher.Pods() {
+		if p.Passed() {
+			targets = append(targets, p.Target)
+		}
+	}
+	return targets
+}
+
 // Ready returns the number of a variant's replicas that take requests.
 func (m *Model) Ready(variant *catalog.Workload) (n int) {
 	m.mu.Lock()
@@ -81,19 +93,19 @@ func (m *Model) Outcomes(now time.Time) model.Outcomes {
 	o := m.Meter.Outcomes(now)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if first := m.dispatcher.Front(); first != nil {
+	if first := m.dispatcher.FrontUncapped(); first != nil {
 		o.Hold = max(now.Sub(first.Arrived), 0)
 	}
 	return o
 }
 
-// Usage returns this activator's part of the pods, or nothing if they have no limit to share.
+// Usage returns this activator's part of the pods, or nothing if there is no limit to share.
 func (m *Model) Usage() model.Usage {
-	if !slices.ContainsFunc(m.Spec().Variants, func(w *catalog.Workload) bool { return w.Settings.MaxConcurrency > 0 }) {
-		return model.Usage{}
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if !m.dispatcher.HasLimitedTenant() && !slices.ContainsFunc(m.Spec().Variants, func(w *catalog.Workload) bool { return w.Settings.MaxConcurrency > 0 }) {
+		return model.Usage{}
+	}
 	return m.dispatcher.Usage()
 }
 

@@ -2,12 +2,13 @@
 // when. It takes no lock, starts no goroutine and reads no clock, so the
 // activator and the replay both run it.
 //
-// It has three parts: the queue (queue.go), the choice of a pod (picker.go), and
-// which pods may be chosen (health.go and limit.go).
+// It has three parts: the queue (queue.go, tenant.go and fair.go), the choice of a
+// pod (picker.go), and which pods may be chosen (health.go and limit.go).
 package dispatch
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 
 // A Request is what the queue and the picker know of a request.
 type Request struct {
+	Tenant  string
 	Arrived time.Time
 	Bytes   int64 // The memory that it takes while it is held.
 	// Retry is set if its last pod could not be reached. It then goes back to its
@@ -26,6 +28,9 @@ type Request struct {
 	Retry bool
 	// Affinity is a hash of its session or conversation, or zero.
 	Affinity uint64
+	// Pod is the address of the only pod that can answer it, if any. It waits for
+	// room there for as long as that pod is Serving, and lets others pass meanwhile.
+	Pod string
 }
 
 // A Dispatcher serves one model. T is what the caller keeps with a held request.
@@ -41,13 +46,13 @@ type Dispatcher[T any] struct {
 	sequence uint64  // Grows with each request sent and each failure.
 	work     workMeter
 	notice   model.Notice
-	peers    model.Usage
 }
 
 // A Slot is one request's share of a pod. It must be released once.
 type Slot struct {
 	Pod *Pod
 
+	tenant   *tenant
 	sequence uint64
 	began    workMark
 }
@@ -135,15 +140,22 @@ func (d *Dispatcher[T]) variantDrains(p *Pod) bool {
 
 // Try gives a new request a slot, unless it must queue.
 func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
-	if d.Len() > 0 || d.notice.Draining {
+	d.charge(now)
+	if d.notice.Draining || d.AtLimit(r.Tenant) || d.due(now) != nil {
 		return Slot{}, false
 	}
-	return d.take(r, now)
+	slot, ok := d.take(r, now)
+	if ok {
+		d.relieve(math.Inf(1))
+	}
+	return slot, ok
 }
 
-// Next takes the first request out of the queue, if a pod has room for it.
+// Next takes a request out of the queue, if a pod has room for any.
 func (d *Dispatcher[T]) Next(now time.Time) (*Ticket[T], Slot) {
-	if t := d.due(); t != nil {
+	d.charge(now)
+	if t := d.due(now); t != nil {
+		d.relieve(math.Inf(1))
 		if slot, ok := d.take(t.Request, now); ok {
 			d.Remove(t)
 			return t, slot
@@ -152,12 +164,30 @@ func (d *Dispatcher[T]) Next(now time.Time) (*Ticket[T], Slot) {
 	return nil, Slot{}
 }
 
+// required returns the pod that a request must go to, or nil if any will do.
+func (d *Dispatcher[T]) required(r *Request) *Pod {
+	if r.Pod == "" {
+		return nil
+	}
+	for _, p := range d.pods {
+		if p.Addr == r.Pod && p.state == Serving {
+			return p
+		}
+	}
+	return nil
+}
+
 func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
-	eligible := d.eligiblePods(now)
-	if len(eligible) == 0 {
+	p := d.required(&r)
+	if p == nil {
+		eligible := d.eligiblePods(now)
+		if len(eligible) == 0 {
+			return Slot{}, false
+		}
+		p = d.pick(r, eligible)
+	} else if !d.hasRoom(p) {
 		return Slot{}, false
 	}
-	p := d.pick(r, eligible)
 	d.turn = max(d.turn, p.turn)
 	p.turn = d.turn + 1/p.capacity()
 	d.work.advance(d.inFlight, now)
@@ -166,7 +196,10 @@ func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
 	p.open++
 	p.tried = d.sequence
 	p.backOff(now)
-	return Slot{p, d.sequence, d.work.mark()}, true
+	owner := d.enter(r.Tenant)
+	owner.inFlight++
+	d.changed(owner)
+	return Slot{p, owner, d.sequence, d.work.mark()}, true
 }
 
 // An Outcome is what a request has shown of its pod.
@@ -184,6 +217,9 @@ const (
 func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected bool) {
 	p := s.Pod
 	d.work.advance(d.inFlight, now)
+	d.charge(now)
+	s.tenant.inFlight--
+	d.changed(s.tenant)
 	d.inFlight--
 	p.open--
 	switch outcome {
@@ -221,7 +257,7 @@ func (d *Dispatcher[T]) Serving() bool { return !d.notice.Draining && d.HasPod()
 // Drained reports whether a drain is under way, and its pods have nothing left to do.
 func (d *Dispatcher[T]) Drained() bool {
 	if d.notice.Draining {
-		return d.inFlight == 0 && (d.due() == nil || !d.HasPod())
+		return d.inFlight == 0 && (!d.owed() || !d.HasPod())
 	}
 	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.open > 0 && d.variantDrains(p) })
 }
