@@ -37,6 +37,9 @@ func (x *exchange) forward(s scope) (err error) {
 	if answered || err != nil {
 		return err
 	}
+	if answered, err := x.spareParked(); answered {
+		return err
+	}
 	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
 	lease, err := x.admit()
 	if err != nil {

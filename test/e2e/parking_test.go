@@ -55,7 +55,8 @@ func TestParkedModelsLoadOnlyOnce(t *testing.T) {
 	var clients sync.WaitGroup
 	for _, name := range slices.Repeat(models, 2) {
 		clients.Go(func() {
-			for wakes() < 50 && assert.NoError(t, p.Chat(t.Context(), rig.Request{Model: name, Tokens: 5}).Err) {
+			for wakes() < 50 && !t.Failed() {
+				assert.NoError(t, p.Chat(t.Context(), rig.Request{Model: name, Tokens: 5}).Err)
 			}
 		})
 	}
