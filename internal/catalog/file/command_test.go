@@ -25,7 +25,7 @@ models:
 `)
 	content, err := Parse(data, DefaultsFor(data, model.StandardDefaults))
 	require.NoError(t, err)
-	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2000, Devices: []string{"1", "GPU-8f3a-01"}}}, content.Pools)
+	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2000, MaxParked: 4, Devices: []string{"1", "GPU-8f3a-01"}}}, content.Pools)
 	text, list := content.Entries[0], content.Entries[1]
 	assert.Equal(t, &model.Command{Args: []string{"server", "--port", "${PORT}", "--kwargs", `{"a": "b; c"}`, "two words", "$HOME", ""}}, text.Command)
 	assert.Equal(t, &model.Command{

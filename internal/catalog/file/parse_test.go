@@ -26,13 +26,13 @@ func TestParse(t *testing.T) {
     aliases: [no]
 pools:
   main: 2.5
-  own: {gpus: 1, namespaces: [team]}
+  own: {gpus: 1, maxParked: 7, namespaces: [team]}
 ---
 `), model.StandardDefaults)
 	require.NoError(t, err)
 	specs := content.Entries
 	require.Len(t, specs, 2)
-	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2500}, {Name: "own", GPUs: 1000, Namespaces: []string{"team"}}}, content.Pools)
+	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2500, MaxParked: 4}, {Name: "own", GPUs: 1000, MaxParked: 7, Namespaces: []string{"team"}}}, content.Pools)
 
 	assert.Equal(t, model.Ref{Namespace: "default", Name: "org/llama:8b"}, specs[0].Ref)
 	assert.Equal(t, []catalog.Pod{
