@@ -18,7 +18,10 @@ import (
 
 // The errors here never quote a command or a value of env, which may hold a key.
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	commentStart = regexp.MustCompile(`(^|\s)#`)
+)
 
 // DefaultsFor returns the defaults that a file would be served with, for the
 // tools that read the files of all programs.
@@ -65,6 +68,8 @@ func parseArgs(value *yaml.Node) (args []string, err error) {
 		}
 	case value.Kind != yaml.ScalarNode:
 		return nil, errors.New("want text or a list")
+	case value.Style&yaml.FoldedStyle != 0 && commentStart.MatchString(value.Value):
+		return nil, errors.New("> joins the lines, so a comment would hide all that follow it; write | in its place")
 	case value.Tag != "!!null":
 		if args, err = splitWords(value.Value); err != nil {
 			return nil, err

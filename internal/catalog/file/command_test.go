@@ -57,6 +57,7 @@ func TestMistakesInCommands(t *testing.T) {
 		start + "command: x ${PORT} > secret":                "line 4: command: no shell runs",
 		start + "command: KEY=secret x ${PORT}":              "line 4: command: no shell runs, so set KEY under env",
 		start + "command: x ${PORT} ~/secret":                "line 4: command: no shell runs, so ~",
+		start + "command: >\n    x ${PORT}\n    # a\n    -b": "line 4: command: > joins the lines",
 		start + "env: {KEY: secret}":                         "line 4: env: has no effect without command",
 		start + "env: {KEY=secret}":                          `line 4: env: "KEY": want "NAME: value"`,
 		start + "env: [KEY=secret]":                          `line 4: want "key: value"`,
