@@ -23,6 +23,8 @@ var (
 	commentStart = regexp.MustCompile(`(^|\s)#`)
 )
 
+var errTilde = errors.New("no shell runs, so ~ is not expanded; write the whole path")
+
 // DefaultsFor returns the defaults that a file would be served with, for the
 // tools that read the files of all programs.
 func DefaultsFor(data []byte, defaults model.Defaults) model.Defaults {
@@ -82,7 +84,7 @@ func parseArgs(value *yaml.Node) (args []string, err error) {
 		return nil, fmt.Errorf("no shell runs, so set %s under env", name)
 	}
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "~/") && !strings.Contains(arg, " ") }) {
-		return nil, errors.New("no shell runs, so ~ is not expanded; write the whole path")
+		return nil, errTilde
 	}
 	return args, nil
 }
@@ -94,11 +96,16 @@ func parseEnv(value *yaml.Node) (map[string]string, error) {
 	}
 	env := map[string]string{}
 	for _, f := range fields {
-		if !variableName.MatchString(f.Key) {
+		switch text := strings.ReplaceAll(f.Value.Value, model.PortVariable, "0"); {
+		case !variableName.MatchString(f.Key):
 			name, _, _ := strings.Cut(f.Key, "=")
 			return nil, f.Errorf(`env: %q: want "NAME: value", with only letters, digits and _ in the name`, name)
-		} else if f.Value.Kind != yaml.ScalarNode {
+		case f.Value.Kind != yaml.ScalarNode:
 			return nil, f.Errorf("env: %s: want text; put it in quotes", f.Key)
+		case strings.HasPrefix(text, "~/"):
+			return nil, f.Errorf("env: %s: %w", f.Key, errTilde)
+		case strings.Contains(text, "$"+f.Key) || strings.Contains(text, "${"+f.Key+"}"):
+			return nil, f.Errorf("env: %s: no shell runs, so $%[1]s is not expanded; write the whole value", f.Key)
 		}
 		env[f.Key] = f.Value.Value
 	}

@@ -20,7 +20,7 @@ models:
     pool: main
   - model: list
     command: [server, 1.10, "a, b | c"]
-    env: {HOST: "127.0.0.1:${PORT}", DEBUG: 1, EMPTY: }
+    env: {HOST: "127.0.0.1:${PORT}", PORT: "${PORT}", DEBUG: 1, EMPTY: }
     maxReplicas: 2
 `)
 	content, err := Parse(data, DefaultsFor(data, model.StandardDefaults))
@@ -29,7 +29,7 @@ models:
 	text, list := content.Entries[0], content.Entries[1]
 	assert.Equal(t, &model.Command{Args: []string{"server", "--port", "${PORT}", "--kwargs", `{"a": "b; c"}`, "two words", "$HOME", ""}}, text.Command)
 	assert.Equal(t, &model.Command{
-		Args: []string{"server", "1.10", "a, b | c"}, Env: map[string]string{"HOST": "127.0.0.1:${PORT}", "DEBUG": "1", "EMPTY": ""},
+		Args: []string{"server", "1.10", "a, b | c"}, Env: map[string]string{"HOST": "127.0.0.1:${PORT}", "PORT": "${PORT}", "DEBUG": "1", "EMPTY": ""},
 	}, list.Command)
 	assert.Equal(t, []int{1, 2}, []int{text.Settings.MaxReplicas, list.Settings.MaxReplicas})
 }
@@ -59,6 +59,9 @@ func TestMistakesInCommands(t *testing.T) {
 		start + "command: x ${PORT} ~/secret":                "line 4: command: no shell runs, so ~",
 		start + "command: >\n    x ${PORT}\n    # a\n    -b": "line 4: command: > joins the lines",
 		start + "env: {KEY: secret}":                         "line 4: env: has no effect without command",
+		start + "env: {DIR: ~/secret}":                       "line 4: env: DIR: no shell runs, so ~",
+		start + "env: {PATH: /secret:$PATH}":                 "line 4: env: PATH: no shell runs, so $PATH",
+		start + "env: {PATH: '${PATH}:/secret'}":             "line 4: env: PATH: no shell runs, so $PATH",
 		start + "env: {KEY=secret}":                          `line 4: env: "KEY": want "NAME: value"`,
 		start + "env: [KEY=secret]":                          `line 4: want "key: value"`,
 		start + "env:\n    KEY: [secret]":                    "line 5: env: KEY: want text",
