@@ -99,8 +99,12 @@ func (s *Supervisor) start(ctx context.Context, w *workload, devices []string, n
 // run follows a replica's process group from its start until it has gone. It
 // returns an error only if there was no process.
 func (s *Supervisor) run(wanted context.Context, r *replica, report func(eventKind, *failure)) error {
-	out := newOutput(r.spec.Ref.Name, s.config.Output)
 	args, env := expand(r.spec.Command, r.addr, r.devices, os.Environ())
+	var err error
+	if args[0], err = FindProgram(r.spec.Command); err != nil {
+		return err
+	}
+	out := newOutput(r.spec.Ref.Name, s.config.Output)
 	p, err := startProcess(args, env, out)
 	if err != nil {
 		return err

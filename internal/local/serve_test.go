@@ -42,6 +42,14 @@ models:
 	assert.NotEqual(t, a.PID, m.ask("a").PID)
 }
 
+func TestAProgramIsSoughtInThePathOfItsEnv(t *testing.T) {
+	m := serve(t, "models:\n  - model: a\n    command: sh server ${PORT}\n    env: {PATH: /nowhere:DIR}")
+	self, err := os.Executable()
+	require.NoError(t, err)
+	require.NoError(t, os.Symlink(self, m.path("sh"))) // Rouse's own PATH has another of that name.
+	m.ask("a")
+}
+
 func TestRoomIsFreeOnlyWhenTheWholeGroupHasGone(t *testing.T) {
 	m := serve(t, `
 pools: {main: 1}

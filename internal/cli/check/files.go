@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strconv"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+	"github.com/rouse-scaler/rouse/internal/local"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -98,7 +98,7 @@ func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 		}
 		_, line = yamlnode.Find(roots[0], "models", strconv.Itoa(i), "command")
 		r.checkParkedCommand(Place{in.Name, line}, o.Settings.Park, o.Command)
-		if _, err := exec.LookPath(o.Command.Args[0]); err != nil {
+		if _, err := local.FindProgram(o.Command); err != nil {
 			r.add(Warning, Place{in.Name, line}, fmt.Sprintf("command: %v", err), "install it or write its whole path, unless the file is for another machine")
 		}
 	}
