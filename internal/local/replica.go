@@ -107,7 +107,7 @@ func (s *Supervisor) run(wanted context.Context, r *replica, report func(eventKi
 	out := newOutput(r.spec.Ref.Name, s.config.Output)
 	p, err := startProcess(args, env, out)
 	if err != nil {
-		return err
+		return explainStart(err)
 	}
 	s.config.Log.Info("started a server", zap.String("replica", r.name), zap.Int("pid", p.pid), zap.String("addr", r.addr), zap.String("devices", strings.Join(r.devices, ",")))
 
@@ -131,6 +131,9 @@ func (s *Supervisor) run(wanted context.Context, r *replica, report func(eventKi
 		f := &failure{catalog.Failure{Message: p.exit.String(), Output: out.lastLines()}, "its server exited"}
 		if p.exit.Exited() {
 			f.ExitCode = new(p.exit.ExitCode())
+		}
+		if err != nil && p.exit.Success() {
+			f.Message += ", before it was ready; a command must keep its server in the foreground"
 		}
 		report(failed, f)
 	}

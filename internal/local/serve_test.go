@@ -3,6 +3,7 @@ package local_test
 import (
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -112,6 +113,7 @@ func TestAFailureIsForOperatorsAlone(t *testing.T) {
 	}{
 		"missing":     {"command: /no/secret ${PORT}", "could not be started", "/no/secret", nil, nil},
 		"exits":       {`command: sh -c 'printf "\033[2J<b>secret\n" >&2; exit 3' ${PORT}`, "exited", "exit status 3", new(3), []string{"\x1b[2J<b>secret"}},
+		"detaches":    {`command: sh -c 'sleep 1000 &' ${PORT} secret`, "exited", "in the foreground", new(0), nil},
 		"killed":      {`command: sh -c 'kill -9 $$' ${PORT} secret`, "exited", "signal: killed", nil, nil},
 		"never ready": {"command: sh -c 'exec sleep 1000' ${PORT} secret\n    wakeTimeout: 100ms", "not ready within wakeTimeout", "did not answer /health", nil, nil},
 	} {
@@ -140,6 +142,20 @@ func TestAFailureIsForOperatorsAlone(t *testing.T) {
 			_, body = m.post("/rouse/wake", "bad")
 			assert.NotContains(t, body, "secret")
 		})
+	}
+}
+
+func TestAScriptThatCannotStartIsExplained(t *testing.T) {
+	// They are written before the test turns parallel, as another's fork would keep them busy.
+	dir, models := t.TempDir(), "models:"
+	for name, script := range map[string]string{"crlf": "#!/bin/sh\r\ntrue\r\n", "bare": "true\n"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700))
+		models += "\n  - model: " + name + "\n    command: " + filepath.Join(dir, name) + " ${PORT}"
+	}
+	m := serve(t, models)
+	for name, want := range map[string]string{"crlf": "CRLF", "bare": "#!/bin/sh"} {
+		m.post(chat, name)
+		assert.Contains(t, m.awaitModel(name, func(s status.Model) bool { return s.Failure != nil }).Failure.Message, want)
 	}
 }
 
