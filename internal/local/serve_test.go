@@ -159,6 +159,14 @@ func TestAScriptThatCannotStartIsExplained(t *testing.T) {
 	}
 }
 
+func TestTheStatusSaysWhereALoadingServerMustListen(t *testing.T) {
+	m := serve(t, "models:\n  - model: a\n    command: sh -c 'until [ -e DIR/loaded ]; do sleep 0.01; done; exec SERVER'")
+	a := m.askLater("a")
+	loading := m.awaitModel("a", func(s status.Model) bool { return s.Wait != nil && s.Wait.Cause == wait.Loading })
+	m.write("loaded", "")
+	assert.Contains(t, loading.Wait.Detail, "/health at "+(<-a).Host)
+}
+
 func TestAServerThatCrashesIsStartedAgain(t *testing.T) {
 	m := serve(t, "pools: {main: 1}\nmodels:\n  - model: a\n    command: SERVER\n    pool: main")
 	first := m.ask("a")

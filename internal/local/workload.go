@@ -1,6 +1,7 @@
 package local
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -164,7 +165,9 @@ func (w *workload) startup(now time.Time) catalog.Startup {
 		return catalog.Startup{Wait: wait.Wait{Cause: wait.Unreachable}, Since: w.replicas[i].readyAt}
 	}
 	if i := slices.IndexFunc(w.replicas, func(r *replica) bool { return r.state == loading }); i >= 0 {
-		return catalog.Startup{Wait: wait.Wait{Cause: wait.Loading}, Since: w.replicas[i].started}
+		// A server that listens elsewhere looks no different from one that is slow to load.
+		detail := fmt.Sprintf("it has yet to pass %s at %s, which is its %s", w.spec.Settings.ReadinessPath, w.replicas[i].addr, model.PortVariable)
+		return catalog.Startup{Wait: wait.Wait{Cause: wait.Loading, Detail: detail}, Since: w.replicas[i].started}
 	}
 	why := wait.Wait{Cause: wait.Starting}
 	switch {
