@@ -131,6 +131,7 @@ func TestAFailureIsForOperatorsAlone(t *testing.T) {
 			assert.Equal(t, tc.output, f.Output)
 			for _, shown := range []string{m.rouse("status"), m.rouse("status", "bad")} {
 				assert.Contains(t, shown, tc.message)
+				assert.NotContains(t, shown, "kubectl")
 				assert.Equal(t, tc.output != nil, strings.Contains(shown, `| \x1b[2J<b>secret`), shown)
 			}
 
