@@ -88,7 +88,12 @@ func (p *process) startTraffic() error {
 		return handler.Wait(ctx) == nil
 	}
 	p.serve(func() error { return server.Serve(listener) }, func() {
-		if !drain(p.DrainTimeout) {
+		// A long stream would otherwise make Ctrl-C look as if it had been ignored.
+		notice := time.AfterFunc(time.Second, func() {
+			p.Log.Info("waiting for open requests; a second interrupt cuts them", zap.Duration("limit", p.DrainTimeout))
+		})
+		drained := drain(p.DrainTimeout)
+		if notice.Stop(); !drained {
 			p.Log.Warn("requests are still open after --drain-timeout; ending them")
 		}
 		cancelRequests(proxy.ErrShutdown)

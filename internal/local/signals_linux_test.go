@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,9 +60,14 @@ func TestAnInterruptDrainsAndLeavesNothing(t *testing.T) {
 	cmd, log, _ := m.spawn()
 	child, finish := m.stream("a")
 	require.NoError(t, cmd.Process.Signal(syscall.SIGINT))
+	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	var lines []string
+	for !strings.Contains(log.Text(), "waiting for open requests") {
+		require.True(t, log.Scan())
+		lines = append(lines, log.Text())
+	}
 	m.awaitShutdown()
 	finish()
-	var lines []string
 	for log.Scan() {
 		lines = append(lines, log.Text())
 	}
