@@ -33,8 +33,8 @@ func (w *workload) crash(readyAt, now time.Time) time.Duration {
 
 func TestBackOff(t *testing.T) {
 	w, never := &workload{spec: specOf("a")}, time.Time{}
-	for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
-		assert.Equal(t, seconds*time.Second, w.crash(never, epoch))
+	for _, seconds := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
+		assert.Equal(t, time.Duration(seconds)*time.Second, w.crash(never, epoch))
 	}
 	for after, over := range map[time.Duration]bool{time.Minute - 1: false, time.Minute: true} {
 		assert.Equal(t, over, w.mayStart(epoch.Add(after)))
@@ -54,8 +54,8 @@ func TestBackOff(t *testing.T) {
 
 func TestFurtherReplicasStayForIdleTimeoutOutsideAPool(t *testing.T) {
 	w := &workload{spec: specOf("a")}
-	wantAt := func(seconds time.Duration, decided int) int {
-		w.resize(decided, epoch.Add(seconds*time.Second))
+	wantAt := func(seconds, decided int) int {
+		w.resize(decided, epoch.Add(time.Duration(seconds)*time.Second))
 		return w.want
 	}
 	assert.Equal(t, []int{2, 2, 1, 3, 0, 1}, []int{wantAt(0, 2), wantAt(59, 1), wantAt(60, 1), wantAt(61, 3), wantAt(62, 0), wantAt(63, 1)})
