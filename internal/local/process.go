@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -74,8 +75,8 @@ func startProcess(args, env []string, out io.WriteCloser) (*process, error) {
 
 // terminate sends the group SIGTERM, and SIGKILL if it is still there after grace.
 func (p *process) terminate(grace time.Duration) {
-	signalGroup(p.pid, syscall.SIGTERM)
-	p.killer = time.AfterFunc(grace, func() { signalGroup(p.pid, syscall.SIGKILL) })
+	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
+	p.killer = time.AfterFunc(grace, func() { _ = syscall.Kill(-p.pid, syscall.SIGKILL) })
 }
 
 // awaitOutput gives the last lines a moment to arrive.
@@ -97,4 +98,13 @@ func (p *process) wait() {
 	p.awaitOutput()
 	_ = p.pipe.Close()
 	<-p.outputEnd
+}
+
+// groupGone first reaps the orphans that Rouse has adopted, since a zombie is still a member.
+func groupGone(pgid int) bool {
+	for {
+		if pid, _ := syscall.Wait4(-pgid, nil, syscall.WNOHANG, nil); pid <= 0 {
+			return errors.Is(syscall.Kill(-pgid, 0), syscall.ESRCH)
+		}
+	}
 }
