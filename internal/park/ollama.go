@@ -26,13 +26,13 @@ type keepAlive struct {
 // list returns the names at /api/ps or /api/tags.
 func (o ollama) list(ctx context.Context, path string) (names []string, err error) {
 	var answer struct{ Models []struct{ Name string } }
-	if err = o.call(ctx, http.MethodGet, path, nil, &answer); absent(err) {
-		return nil, UnsupportedError("its server has no " + path + ", so it is not Ollama")
+	if err := o.get(ctx, path, &answer, UnsupportedError("its server has no "+path+", so it is not Ollama")); err != nil {
+		return nil, err
 	}
 	for _, m := range answer.Models {
 		names = append(names, m.Name)
 	}
-	return names, err
+	return names, nil
 }
 
 func (o ollama) asleep(ctx context.Context) (bool, error) {

@@ -118,10 +118,18 @@ type refusal struct {
 
 func (r refusal) Error() string { return fmt.Sprintf("%s got the status %d", r.call, r.status) }
 
-// absent reports whether err shows that the server is well, but has no such route for Rouse.
-func absent(err error) bool {
-	r, ok := errors.AsType[refusal](err)
-	return ok && (r.status < http.StatusInternalServerError || r.status == http.StatusNotImplemented)
+// get asks a question that every server of its kind can answer. It returns absent if
+// the server is well, but has no such route.
+func (c caller) get(ctx context.Context, path string, answer any, absent UnsupportedError) error {
+	err := c.call(ctx, http.MethodGet, path, nil, answer)
+	switch r, refused := errors.AsType[refusal](err); {
+	case !refused, r.status == http.StatusTooManyRequests:
+	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
+		return UnsupportedError(r.Error() + ", and Rouse sends no key; let it reach that route without one")
+	case r.status < http.StatusInternalServerError, r.status == http.StatusNotImplemented:
+		return absent
+	}
+	return err
 }
 
 // call sends request as JSON and decodes into answer. Either may be nil.

@@ -5,8 +5,7 @@ import (
 	"net/http"
 )
 
-// ErrNoSleepMode is the error of a server that lacks vLLM's routes.
-const ErrNoSleepMode = UnsupportedError("its server has no /is_sleeping; start vLLM with --enable-sleep-mode and VLLM_SERVER_DEV_MODE=1")
+const errNoSleepMode = UnsupportedError("its server has no /is_sleeping; start vLLM with --enable-sleep-mode and VLLM_SERVER_DEV_MODE=1")
 
 type vllm struct{ caller }
 
@@ -14,11 +13,10 @@ func (v vllm) asleep(ctx context.Context) (bool, error) {
 	var answer struct {
 		Sleeping *bool `json:"is_sleeping"`
 	}
-	switch err := v.call(ctx, http.MethodGet, "/is_sleeping", nil, &answer); {
-	case absent(err), err == nil && answer.Sleeping == nil:
-		return false, ErrNoSleepMode
-	case err != nil:
+	if err := v.get(ctx, "/is_sleeping", &answer, errNoSleepMode); err != nil {
 		return false, err
+	} else if answer.Sleeping == nil {
+		return false, errNoSleepMode
 	}
 	return *answer.Sleeping, nil
 }
