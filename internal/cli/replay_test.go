@@ -101,6 +101,23 @@ func TestReplayJSON(t *testing.T) {
 	assert.Equal(t, `["1m",[1,2]]`, gjson.Get(out, "[best,choices.#.total.wakes]").Raw)
 }
 
+func TestReplayOfParking(t *testing.T) {
+	replay := func(flags ...string) string {
+		return replayText(t, "time,model,duration\n0,a,1\n200,b,1\n400,a,1\n600,a,1\n", append(flags, "--load-time=1", "--set=maxReplicas=1")...)
+	}
+	out := replay("--json", "--pool=main=1", "--set=park=vllm", "--park-time=0", "--unpark-time=7")
+	assert.Equal(t, "[2,1,7]", gjson.Get(out, "total.[wakes,unparks,waitSeconds.max]").Raw)
+	out = replay("--json", "--pool=main=1", "--set=park=vllm", "--sweep=parkedGPUs=0,0.5")
+	assert.Equal(t, "[2,3]", gjson.Get(out, "choices.#.total.wakes").Raw)
+	assert.Contains(t, replay("--pool=main=1", "--set=park=vllm"), "UNPARKS")
+
+	const tooShort = "so the waits are too short"
+	assert.Contains(t, replay("--pool=main=2", "--set=park=vllm"), tooShort)
+	assert.Contains(t, replay("--pool=main=1", "--set=park=ollama"), tooShort)
+	assert.NotContains(t, replay("--pool=main=2:maxParked=0", "--set=park=vllm"), tooShort)
+	assert.NotContains(t, replay("--pool=main=1", "--set=park=ollama", "--unpark-time=20"), tooShort)
+}
+
 func TestSweepWarnsOfWhatItCannotJudge(t *testing.T) {
 	const accept = "--accept-wait=1m"
 	assert.Contains(t, replayText(t, twoWakes, accept, "--sweep=capacityRPS=1,2"), "fewer replicas look free")
@@ -143,6 +160,7 @@ func TestReplayMistakes(t *testing.T) {
 		"sweeps one key":           {"--sweep=window=1,2", "--sweep=maxHeld=1,2"},
 		"did you mean idleTimeout": {"--set=idletimeout=1m"},
 		"such as 0.2ms,30ms":       {"--token-time=30"},
+		"no model has park":        {"--park-time=1"},
 		"the cluster has 0.5":      {"--gpus=0.5"},
 	} {
 		_, err := runReplay(t.Context(), nil, append(flags, path)...)

@@ -97,9 +97,7 @@ func (r *Report) Warnings() []string {
 	if r.trace.Prompts == nil && slices.ContainsFunc(r.models, func(s setting) bool { return s.key == "affinity" }) {
 		warnings = append(warnings, "The trace has no hash_ids, so the figures leave out what affinity saves.")
 	}
-	if r.parksAcrossCards {
-		warnings = append(warnings, "A parked model can wake only on its own card, but here it takes any in its pool, so the waits are too short. Give each card a pool of its own with --config.")
-	}
+	warnings = append(warnings, r.parkWarnings...)
 	if len(r.unlimited) == 0 {
 		return warnings
 	}

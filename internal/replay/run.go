@@ -43,8 +43,8 @@ type Report struct {
 	// unlimited are the models whose simulated pods take any number of requests.
 	unlimited []string
 	scheduled bool // Some model has a cron trigger.
-	// parksAcrossCards is set if the replay lets a parked model wake on a card that it could not.
-	parksAcrossCards bool
+	// parkWarnings say where the replay makes parking look better than it is.
+	parkWarnings []string
 }
 
 // A choice is one replay. Its value is empty unless it is part of a sweep.
@@ -102,7 +102,7 @@ func (q Question) Answer(ctx context.Context, tr *trace.Trace, progress func(sha
 	if tr.Prompts != nil {
 		report.cluster.add("cache-tokens", strconv.Itoa(cmp.Or(q.Setup.CacheTokens, sim.DefaultCacheTokens)))
 	}
-	report.parksAcrossCards = slices.ContainsFunc(configs, parksAcrossCards)
+	report.parkWarnings = q.Setup.parkWarnings(configs)
 	report.scheduled = slices.ContainsFunc(configs[0].Content.Entries, func(s catalog.Entry) bool { return s.Orders.Schedules != nil })
 	for i, value := range q.Sweep.Values {
 		report.choices[i].value = value

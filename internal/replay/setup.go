@@ -262,10 +262,21 @@ func parks(cfg sim.Config) bool {
 	return slices.ContainsFunc(cfg.Content.Entries, func(s catalog.Entry) bool { return s.Settings.Park != "" })
 }
 
-// parksAcrossCards reports whether a pool has more GPUs than one of its parking models is on.
-func parksAcrossCards(cfg sim.Config) bool {
-	return slices.ContainsFunc(cfg.Content.Entries, func(s catalog.Entry) bool {
-		pool, _ := cfg.Content.Pools.Find(s.Settings.Pool)
-		return s.Settings.Park != "" && pool.GPUs > max(s.Settings.GPUs, model.OneGPU)
-	})
+func (s Setup) parkWarnings(configs []sim.Config) (warnings []string) {
+	var acrossCards, ollama bool
+	for _, cfg := range configs {
+		for _, e := range cfg.Content.Entries {
+			if pool, _ := cfg.Content.Pools.Find(e.Settings.Pool); e.Settings.Park != "" && pool.MaxParked > 0 {
+				acrossCards = acrossCards || pool.GPUs > max(e.Settings.GPUs, model.OneGPU)
+				ollama = ollama || e.Settings.Park == model.ParkOllama
+			}
+		}
+	}
+	if acrossCards {
+		warnings = append(warnings, "A parked model can wake only on its own card, but here it takes any in its pool, so the waits are too short. Give each card a pool of its own with --config.")
+	}
+	if ollama && s.UnparkTime == nil {
+		warnings = append(warnings, "Ollama loads the weights again when it is unparked, so the waits are too short. Give the time that it takes with --unpark-time.")
+	}
+	return warnings
 }
