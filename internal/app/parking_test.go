@@ -340,3 +340,24 @@ func TestParkedModelThatLeavesItsPoolIsWoken(t *testing.T) {
 		assert.False(w, c.server("a").Asleep())
 	})
 }
+
+func TestServerThatNobodyStopsGetsAnotherChance(t *testing.T) {
+	simulate(t, func(w *world) {
+		var asleep, failed atomic.Bool
+		addr := w.serve(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/sleep" && !failed.Swap(true):
+				w.WriteHeader(http.StatusBadGateway)
+			case r.URL.Path == "/sleep" || r.URL.Path == "/wake_up":
+				asleep.Store(r.URL.Path == "/sleep")
+			}
+			fmt.Fprintf(w, `{"is_sleeping":%t}`, asleep.Load())
+		})
+		w.pooled("1", entry("a", []*pod{{addr: addr}}, "park: vllm, idleTimeout: 5"))
+		a := w.activator()
+		a.use("a")
+		w.pass(16 * time.Minute)
+		assert.Equal(w, status.Parked, a.model("a").State)
+		a.use("a")
+	})
+}

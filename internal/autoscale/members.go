@@ -112,7 +112,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		scheduled = min(scheduled, m.Parts[0].Running)
 	}
 	pinned := max(root.Settings.MinReplicaCount, scheduled)
-	if (root.Paused || !root.Scalable()) && !allocation.Park.OutOfService() { // KEDA will leave it as it is.
+	if m.Paused = root.Paused || !root.Scalable(); m.Paused && !allocation.Park.OutOfService() {
 		pinned = max(pinned, m.Parts[0].Running)
 	}
 	want := max(desired.Replicas, pinned)

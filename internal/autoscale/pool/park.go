@@ -93,7 +93,10 @@ func (u *candidate) reviewParking(now time.Time) {
 		}
 	case Abandoned:
 		// Some pods never go. They then get another chance.
-		if u.stuck(now) || u.Pinned > 0 && !u.OverSince.IsZero() && now.Sub(u.OverSince) >= firstRetry {
+		kept := (u.Pinned > 0 || u.Paused) && !u.OverSince.IsZero() && now.Sub(u.OverSince) >= firstRetry
+		if u.stuck(now) && u.Parkable && !lost && pods.Running == 1 {
+			u.Park = Parking
+		} else if u.stuck(now) || kept {
 			u.Park, u.Evicted = "", true
 		}
 	default:
@@ -107,6 +110,7 @@ func (u *candidate) reviewParking(now time.Time) {
 		u.Park = ""
 	}
 	u.asleep = u.Park.Resting() && (u.Server == Asleep && pods.Running == 1 || pods.Running == 0)
+	u.lingers = u.Park.KeepsReplica() && u.Paused || u.Park == Dropped && u.stuck(now)
 }
 
 // failToWake has the member start anew: at once the first time, and then with a delay.
@@ -123,6 +127,8 @@ func (u *candidate) failToWake(now time.Time) {
 // mayPark reports whether the member has a replica that it could keep.
 func (u *candidate) mayPark(now time.Time) bool {
 	switch {
+	case u.lingers:
+		return true
 	case !u.Parkable || u.Park == Dropped || u.Park == Abandoned:
 		return false
 	case u.Park.KeepsReplica():
@@ -131,11 +137,11 @@ func (u *candidate) mayPark(now time.Time) bool {
 	return u.Parts[0].Running > 0 && u.Server.sound() && !u.Evicted && !now.Before(u.RetryAt)
 }
 
-// setParks plans whether u keeps a parked replica when it has no room.
+// setParks plans whether u keeps a parked replica when it has no room. One that lingers always does.
 func (p *plan) setParks(u *candidate, parks bool) {
 	pool := u.Parts[0].Pool
 	p.spare[pool] += u.takes(u.planned, 0)
-	u.parks = parks
+	u.parks = parks || u.lingers
 	p.spare[pool] -= u.takes(u.planned, 0)
 }
 
@@ -143,7 +149,8 @@ func (u *candidate) plannedParked() bool { return u.parks && u.planned == 0 }
 
 // byWorth puts first the members that should be the last to lose a parked replica.
 func byWorth(a, b *candidate) int {
-	return cmp.Or(model.TrueFirst(a.Waiting, b.Waiting), cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.Likelihood, a.Likelihood))
+	return cmp.Or(model.TrueFirst(a.lingers, b.lingers), model.TrueFirst(a.Waiting, b.Waiting),
+		cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.Likelihood, a.Likelihood))
 }
 
 // keepParked finds room for remainders, out of what the members that are awake leave.

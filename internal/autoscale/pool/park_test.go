@@ -72,3 +72,32 @@ func TestDroppedReplicaDelaysNoSwapUnlessItIsInTheWay(t *testing.T) {
 		assert.Equal(t, stages{"slept": Dropped, "b": want}, tb.decide("slept", "b"))
 	}
 }
+
+func TestRemainderThatWillNotGoIsNotWaitedFor(t *testing.T) {
+	for name, paused := range map[string]bool{"it is paused": true, "it is never stopped": false} {
+		t.Run(name, func(t *testing.T) {
+			most := func(m *Member) { m.Parts[0].GPUs = 900 }
+			tb := seated(t, 1).with("fixed", running(1), most, parks(0.1, Asleep)).
+				with("popular", running(1), most, parks(0.1, Asleep), likely(9)).with("b", running(1), most, parks(0, Asleep), asking)
+			tb.members[0].Paused = paused
+			got, want := tb.decide("fixed", "popular", "b"), Parked
+			if !paused {
+				assert.Equal(t, stages{"fixed": Dropped, "popular": Parked, "b": Parked}, got)
+				tb.now = tb.now.Add(surplusTimeout)
+				got, want = tb.decide(), Dropped
+			}
+			assert.Equal(t, stages{"fixed": want, "popular": Dropped, "b": Parked}, got)
+			tb.members[1].Parts[0].Running, tb.members[1].Server = 0, Silent
+			assert.Equal(t, stages{"fixed": want, "b": Unparking}, tb.decide())
+		})
+	}
+}
+
+func TestPausedModelIsNotLeftAbandoned(t *testing.T) {
+	tb := seated(t, 2).with("a", running(2), parks(0, Asleep), asking)
+	tb.members[0].Paused = true
+	assert.Equal(t, stages{"a": Abandoned}, tb.decide("a"), "someone has given it a second replica")
+	tb.now = tb.now.Add(firstRetry)
+	assert.Empty(t, tb.decide())
+	assert.NotNil(t, tb.state["a"].Replicas)
+}

@@ -203,6 +203,8 @@ func (p *plan) couldFit(u *candidate) bool {
 		}
 		if v == u {
 			floor = 1
+		} else if v.lingers && floor == 0 {
+			room[v.Parts[0].Pool] -= v.ParkedGPUs
 		}
 		for i, part := range v.Parts {
 			room[part.Pool] += v.takes(v.planned, i) - model.GPUs(v.replicas(floor, i))*part.GPUs

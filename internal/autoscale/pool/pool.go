@@ -31,6 +31,8 @@ type Member struct {
 	// Local is set if Rouse runs the replicas itself. It then starts none late, as
 	// KEDA may, and gives up on one that does not load.
 	Local bool
+	// Paused is set if KEDA will leave its replicas as they are.
+	Paused bool
 	// Parkable is set if it would rather keep a parked replica than none. It then has one part.
 	Parkable   bool
 	ParkedGPUs model.GPUs
@@ -166,6 +168,7 @@ type candidate struct {
 	taken   []int // The replicas, by part, whose room is its own.
 	parks   bool  // It is to have a parked replica if it has no level.
 	asleep  bool  // One of its pods takes only its remainder now.
+	lingers bool  // It has a parked replica that KEDA will not stop.
 }
 
 // takes returns the GPUs that part i is to have at a level.
