@@ -361,3 +361,28 @@ func TestServerThatNobodyStopsGetsAnotherChance(t *testing.T) {
 		a.use("a")
 	})
 }
+
+func TestModelThatKeepsFailingToUnparkSaysSo(t *testing.T) {
+	simulate(t, func(w *world) {
+		c := w.card("1", "idleTimeout: 5, holdTimeout: 30", "a")
+		// Like an Ollama whose model cannot be loaded, it comes up asleep and stays so.
+		broken := &pod{world: w, addr: c.addrs["a"], tweak: func(s *http.Server) {
+			s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost {
+					w.WriteHeader(http.StatusInternalServerError)
+				}
+				fmt.Fprint(w, `{"is_sleeping":true}`)
+			})
+		}}
+		a := w.activator()
+		var asking sync.WaitGroup
+		asking.Go(func() { assert.Contains(w, a.ask("a").body, "it failed to unpark or") })
+		for range 2 {
+			w.pass(2 * time.Second)
+			broken.up()
+			w.pass(2 * time.Second)
+			broken.kill()
+		}
+		asking.Wait()
+	})
+}

@@ -105,8 +105,12 @@ func (p *Pools) Notice(m *catalog.Model) (n model.Notice) {
 func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) string {
 	allocation, poolName := p.Allocation(group), group.PoolSettings().Pool
 	if now.Before(allocation.RetryAt) {
-		return fmt.Sprintf("it was not ready within wakeTimeout and gave its room in pool %s back; it may try again at %s",
-			poolName, allocation.RetryAt.UTC().Format(time.RFC3339))
+		fault := "was not ready within wakeTimeout"
+		if group[0].Settings.Park != "" {
+			fault = "failed to unpark or " + fault + ","
+		}
+		return fmt.Sprintf("it %s and gave its room in pool %s back; it may try again at %s",
+			fault, poolName, allocation.RetryAt.UTC().Format(time.RFC3339))
 	}
 	i := slices.IndexFunc(pools, func(s PoolStatus) bool { return s.Name == poolName })
 	if i < 0 || allocation.Position == 0 && !allocation.Draining {
