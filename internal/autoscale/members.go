@@ -85,6 +85,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		m.Parts = append(m.Parts, pool.Part{
 			Name: w.Ref.Name, Pool: w.Settings.Pool, GPUs: w.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
 			Surge: w.Status().Surge(), Devices: w.Status().Devices, LeavingDevices: w.Status().LeavingDevices,
+			CrowdedOut: w.Status().CrowdedOut,
 		})
 		m.Ready = m.Ready && (counts.Ready > 0 || w.Missing != nil)
 	}

@@ -30,6 +30,8 @@ type Status struct {
 	// Devices has the GPUs of each running process of a Command, oldest first.
 	// LeavingDevices has those of the processes that are on their way out.
 	Devices, LeavingDevices [][]string
+	// CrowdedOut is set while others' processes leave a Command no room to start, or to be unparked.
+	CrowdedOut bool
 	// Failure is the last of a Command, until one of its processes is ready again.
 	// Down is set while no other process has taken the failed one's place.
 	Failure *Failure

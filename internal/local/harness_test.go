@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -50,26 +51,33 @@ type answer struct {
 	PID       int
 	Args, Env []string
 	Host      string
+	Asleep    bool
 }
 
 // runServer sends an answer, and then keeps the stream open until the file that
 // the query names exists. Like a real server, it drops its streams at SIGTERM.
+// It has vLLM's routes for parking.
 func runServer(port string) error {
 	fmt.Println("listening")
-	return http.ListenAndServe("127.0.0.1:"+port, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	var asleep atomic.Bool
+	http.HandleFunc("POST /sleep", func(http.ResponseWriter, *http.Request) { asleep.Store(true) })
+	http.HandleFunc("POST /wake_up", func(http.ResponseWriter, *http.Request) { asleep.Store(false) })
+	http.HandleFunc("GET /is_sleeping", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"is_sleeping":%t}`, asleep.Load()) })
+	http.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPost {
 			http.NotFound(w, r) // As Ollama answers /health.
 			return
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
-		_ = json.NewEncoder(w).Encode(answer{os.Getpid(), os.Args[3:], os.Environ(), r.Host})
+		_ = json.NewEncoder(w).Encode(answer{os.Getpid(), os.Args[3:], os.Environ(), r.Host, asleep.Load()})
 		_ = http.NewResponseController(w).Flush()
 		for until := r.URL.Query().Get("until"); until != "" && r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
 			if _, err := os.Stat(until); err == nil {
 				return
 			}
 		}
-	}))
+	})
+	return http.ListenAndServe("127.0.0.1:"+port, nil)
 }
 
 // A machine is a folder with a model file, and a "rouse serve" of it.
@@ -177,6 +185,7 @@ func (m *machine) ask(model string) (a answer) {
 	code, body := m.post(chat, model)
 	assert.Equal(m, http.StatusOK, code, body)
 	assert.NoError(m, json.Unmarshal([]byte(body), &a))
+	assert.False(m, a.Asleep, "a parked server got work")
 	return a
 }
 

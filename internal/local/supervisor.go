@@ -138,7 +138,7 @@ func (s *Supervisor) reconcile(ctx context.Context, pools model.Pools, now time.
 				r.stop()
 			}
 		}
-		w.crowdedOut = false
+		w.crowdedOut = s.parked(w) && !s.fitsAwake(w, pools)
 		for w.mayStart(now) && s.granted(w) && !w.crowdedOut {
 			devices, fits := s.place(w.spec, pools)
 			if w.crowdedOut = !fits; fits {

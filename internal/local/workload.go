@@ -26,7 +26,7 @@ type workload struct {
 	want       int
 	need       policy.Peak
 	replicas   []*replica // Oldest first.
-	crowdedOut bool       // A replica is wanted, but others' processes still have its GPUs.
+	crowdedOut bool       // A replica is wanted or parked, but others' processes still have its GPUs.
 	loadTime   time.Duration
 
 	setback
@@ -131,7 +131,7 @@ func (w *workload) forget(r *replica) {
 
 // status describes the workload to the catalog.
 func (w *workload) status(now time.Time) catalog.Status {
-	s := catalog.Status{Down: w.down}
+	s := catalog.Status{Down: w.down, CrowdedOut: w.crowdedOut}
 	if w.failure != nil {
 		s.Failure = &w.failure.Failure
 	}

@@ -198,7 +198,7 @@ func (p *plan) reclaim(u *candidate) bool {
 	}
 	u.asleep = false
 	p.free[pods.Pool] -= pods.GPUs - u.ParkedGPUs
-	return p.free[pods.Pool] >= 0 && p.devicesFree(u)
+	return p.free[pods.Pool] >= 0 && !pods.CrowdedOut && p.devicesFree(u)
 }
 
 // nextParkState returns the stage that follows from u's final level.

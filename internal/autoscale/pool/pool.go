@@ -62,6 +62,8 @@ type Part struct {
 	// Devices has those of each running replica, in a pool that has devices. The
 	// last replica is the first to go. LeavingDevices has those of the ones that are going.
 	Devices, LeavingDevices [][]string
+	// CrowdedOut is set while processes have the room that it needs next. They may be of no member.
+	CrowdedOut bool
 }
 
 // State is all that one decision passes to the next, by member. It is stored
