@@ -89,3 +89,33 @@ func TestNoServerIsUnparkedIntoTheRoomOfARemovedModel(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEvictedModelOfSeveralReplicasParksOne(t *testing.T) {
+	m := serve(t, `
+pools: {main: {devices: [0, 1]}}
+models:
+  - {model: a, command: "SERVER", pool: main, park: vllm, minStay: 0, minReplicasOnWake: 2, maxReplicas: 2}
+  - {model: b, command: "SERVER", pool: main, park: vllm, minStay: 0, gpus: 2, maxReplicas: 1}`)
+	m.ask("a")
+	m.awaitModel("a", func(s status.Model) bool { return s.ReadyReplicas == 2 })
+	first, second := m.ask("a"), m.ask("a")
+	b := m.ask("b")
+	assert.NotEqual(t, exists(first.PID), exists(second.PID))
+	m.awaitState("a", status.Parked)
+
+	m.ask("a")
+	m.awaitModel("a", func(s status.Model) bool { return s.ReadyReplicas == 2 })
+	assert.NotEqual(t, exists(first.PID), exists(second.PID))
+	assert.Equal(t, b.PID, m.ask("b").PID)
+}
+
+func TestRouseWakeUnparksAndKeepsAwake(t *testing.T) {
+	m := serve(t, parking("1", "a", "b")+"  idleTimeout: 10ms")
+	b := m.ask("b")
+	a := m.ask("a")
+	assert.Contains(t, m.rouse("wake", "b", "--for=1h"), "is ready after")
+	m.awaitState("a", status.Parked)
+	m.awaitState("b", status.Ready)
+	assert.True(t, exists(a.PID))
+	assert.Equal(t, b.PID, m.ask("b").PID)
+}

@@ -117,3 +117,32 @@ func TestParkingLosesNoRequestToAFault(t *testing.T) {
 		})
 	}
 }
+
+func TestParkedModelSurvivesItsOperators(t *testing.T) {
+	t.Parallel()
+	p := onePool{fixture: install(t, rig.Config{Activators: 1, ScaleDown: true, Args: []string{"--pool=main=1"}}, rig.Model{
+		Name: "a", StopTime: time.Second, LoadTime: 2 * time.Second, ParkTime: 50 * time.Millisecond, Spec: kedaDefaults,
+		Settings: rig.Fields{"pool": "main", "park": "vllm", "maxReplicas": 1, "idleTimeout": "2s"},
+	})}
+	parkIt := func() {
+		t.Helper()
+		p.chat("a")
+		p.awaitState(status.Parked, "a")
+	}
+	for _, command := range [][]string{{"delete", "pods", "--selector=app=a"}, {"rollout", "restart", "deployment/a"}} {
+		t.Log(command)
+		parkIt()
+		p.kubectl(command...)
+		p.awaitPods("a", 0)
+		p.awaitState(status.Asleep, "a")
+	}
+
+	t.Log("a paused model is unparked for a request")
+	parkIt()
+	pods := p.podsSoFar("a")
+	p.kubectl("annotate", "scaledobject", "a", "autoscaling.keda.sh/paused=true")
+	letKEDAAct()
+	p.awaitState(status.Parked, "a")
+	p.chat("a")
+	assert.Equal(t, pods, p.podsSoFar("a"))
+}
