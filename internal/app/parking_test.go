@@ -340,3 +340,49 @@ func TestParkedModelThatLeavesItsPoolIsWoken(t *testing.T) {
 		assert.False(w, c.server("a").Asleep())
 	})
 }
+
+func TestServerThatNobodyStopsGetsAnotherChance(t *testing.T) {
+	simulate(t, func(w *world) {
+		var asleep, failed atomic.Bool
+		addr := w.serve(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/sleep" && !failed.Swap(true):
+				w.WriteHeader(http.StatusBadGateway)
+			case r.URL.Path == "/sleep" || r.URL.Path == "/wake_up":
+				asleep.Store(r.URL.Path == "/sleep")
+			}
+			fmt.Fprintf(w, `{"is_sleeping":%t}`, asleep.Load())
+		})
+		w.pooled("1", entry("a", []*pod{{addr: addr}}, "park: vllm, idleTimeout: 5"))
+		a := w.activator()
+		a.use("a")
+		w.pass(16 * time.Minute)
+		assert.Equal(w, status.Parked, a.model("a").State)
+		a.use("a")
+	})
+}
+
+func TestModelThatKeepsFailingToUnparkSaysSo(t *testing.T) {
+	simulate(t, func(w *world) {
+		c := w.card("1", "idleTimeout: 5, holdTimeout: 30", "a")
+		// Like an Ollama whose model cannot be loaded, it comes up asleep and stays so.
+		broken := &pod{world: w, addr: c.addrs["a"], tweak: func(s *http.Server) {
+			s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost {
+					w.WriteHeader(http.StatusInternalServerError)
+				}
+				fmt.Fprint(w, `{"is_sleeping":true}`)
+			})
+		}}
+		a := w.activator()
+		var asking sync.WaitGroup
+		asking.Go(func() { assert.Contains(w, a.ask("a").body, "it failed to unpark or") })
+		for range 2 {
+			w.pass(2 * time.Second)
+			broken.up()
+			w.pass(2 * time.Second)
+			broken.kill()
+		}
+		asking.Wait()
+	})
+}

@@ -85,6 +85,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		m.Parts = append(m.Parts, pool.Part{
 			Name: w.Ref.Name, Pool: w.Settings.Pool, GPUs: w.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
 			Surge: w.Status().Surge(), Devices: w.Status().Devices, LeavingDevices: w.Status().LeavingDevices,
+			CrowdedOut: w.Status().CrowdedOut,
 		})
 		m.Ready = m.Ready && (counts.Ready > 0 || w.Missing != nil)
 	}
@@ -112,7 +113,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
 		scheduled = min(scheduled, m.Parts[0].Running)
 	}
 	pinned := max(root.Settings.MinReplicaCount, scheduled)
-	if (root.Paused || !root.Scalable()) && !allocation.Park.OutOfService() { // KEDA will leave it as it is.
+	if m.Paused = root.Paused || !root.Scalable(); m.Paused && !allocation.Park.OutOfService() {
 		pinned = max(pinned, m.Parts[0].Running)
 	}
 	want := max(desired.Replicas, pinned)
