@@ -2,6 +2,7 @@ package route
 
 import (
 	"bytes"
+	"hash/crc32"
 	"net/http"
 	"slices"
 	"strings"
@@ -62,14 +63,13 @@ func (c *conversation) hash(data []byte) uint64 {
 		return xxhash.Sum64(session)
 	}
 	var o opening
-	o.digest.Reset()
 	o.add(c.system.of(data), 0)
 	o.addTurns(c.turns.of(data))
 	o.write(promptOpening(c.prompt.of(data)))
 	if !o.written {
 		return 0
 	}
-	return o.digest.Sum64()
+	return 1<<32 | uint64(o.sum)
 }
 
 // claudeSession finds the session in Claude Code's metadata.user_id, which is JSON within a string.
@@ -81,16 +81,20 @@ func claudeSession(metadata []byte) []byte {
 	return session
 }
 
+// castagnoli is the fastest checksum for a long prompt, as processors have an
+// instruction for it. Two conversations with one sum merely share a pod.
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 // An opening hashes the system prompt and the first user message, which every
 // later turn repeats. It takes only their text, since clients wrap the same
 // text differently from one turn to the next.
 type opening struct {
-	digest  xxhash.Digest
+	sum     uint32
 	written bool
 }
 
 func (o *opening) write(text []byte) {
-	_, _ = o.digest.Write(text)
+	o.sum = crc32.Update(o.sum, castagnoli, text)
 	o.written = o.written || len(text) > 0
 }
 
