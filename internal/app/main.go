@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -58,6 +59,11 @@ func RunProcess(ctx context.Context, o Config) (err error) {
 		// Most of a scaler's memory is the stacks of idle streams, which the
 		// collector would otherwise match with as much garbage.
 		debug.SetGCPercent(50)
+	}
+	if o.Program.TakesTraffic() && os.Getenv("GOGC") == "" {
+		// With a heap of a few MB, the collector would run every few hundred requests.
+		// These bytes are never touched, so they cost only the garbage that they let gather.
+		defer runtime.KeepAlive(make([]byte, 16<<20))
 	}
 	if o.Program.TakesTraffic() && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(o.MaxMemory()) * 9 / 10) // Or garbage alone could take it past that.

@@ -19,8 +19,11 @@ var errGRPC = errors.New("it is not one whole, uncompressed gRPC message")
 
 // IsGRPC reports whether r is a gRPC call.
 func IsGRPC(r *http.Request) bool {
+	if r.ProtoMajor != 2 {
+		return false
+	}
 	kind := r.Header.Get("Content-Type")
-	return r.ProtoMajor == 2 && strings.HasPrefix(kind, "application/grpc") && !strings.HasPrefix(kind, "application/grpc-web")
+	return strings.HasPrefix(kind, "application/grpc") && !strings.HasPrefix(kind, "application/grpc-web")
 }
 
 // namesModelInMessage is true of KServe's unary calls whose field 1 is the model.
