@@ -42,7 +42,7 @@ func read(t *testing.T, path ...string) []byte {
 func TestModelFile(t *testing.T) {
 	content, err := file.Parse(read(t, first, "models.yaml"), model.StandardDefaults)
 	require.NoError(t, err)
-	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2000}, {Name: "research", GPUs: 4500, Namespaces: []string{"lab"}}}, content.Pools)
+	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2000, MaxParked: 4}, {Name: "research", GPUs: 4500, Namespaces: []string{"lab"}, MaxParked: 4}}, content.Pools)
 	var refs []string
 	for _, spec := range content.Entries {
 		refs = append(refs, spec.Ref.String())
