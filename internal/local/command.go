@@ -31,16 +31,25 @@ func expand(c *model.Command, addr string, devices, inherited []string) (args, e
 // freeAddr returns a port on loopback that nothing listens on, and that no
 // replica has been given: a server may load for minutes before it binds.
 func (s *Supervisor) freeAddr() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", fmt.Errorf("no free port: %w", err)
-	}
-	defer l.Close() // Only then can the kernel offer it again.
-	addr := l.Addr().String()
-	for _, w := range s.workloads {
-		if slices.ContainsFunc(w.replicas, func(r *replica) bool { return r.addr == addr }) {
-			return s.freeAddr()
+	forking.Lock()
+	defer forking.Unlock()
+	for {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", fmt.Errorf("no free port: %w", err)
+		}
+		defer l.Close() // Only then can the kernel offer it again.
+		if addr := l.Addr().String(); !s.hasGiven(addr) {
+			return addr, nil
 		}
 	}
-	return addr, nil
+}
+
+func (s *Supervisor) hasGiven(addr string) bool {
+	for _, w := range s.workloads {
+		if slices.ContainsFunc(w.replicas, func(r *replica) bool { return r.addr == addr }) {
+			return true
+		}
+	}
+	return false
 }

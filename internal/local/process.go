@@ -7,9 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 )
+
+// forking keeps the search for a port apart from the start of any process. Until its
+// exec, a child has a copy of every socket, and so would keep that port in use.
+var forking sync.RWMutex
 
 const (
 	// outputLinger bounds the wait for a last line, as a process that is still there may hold the pipe.
@@ -48,7 +53,9 @@ func startProcess(args, env []string, out io.WriteCloser) (*process, error) {
 		defer exited()
 		runtime.LockOSThread() // Linux takes the end of this thread for the death of the parent.
 		defer runtime.UnlockOSThread()
+		forking.RLock()
 		err := startGroup(cmd)
+		forking.RUnlock()
 		if started <- err; err == nil {
 			_ = cmd.Wait() // It is kept in ProcessState.
 			p.exit = cmd.ProcessState

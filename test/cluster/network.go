@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"sync/atomic"
+	"syscall"
 )
 
 // Ports and pod addresses are handed out in turn from a random start, which
@@ -49,6 +50,9 @@ func nextPodIP() netip.Addr {
 // it while the process starts or restarts. It panics if thousands are in use.
 func FreeAddr() netip.AddrPort {
 	const first, count = 10_000, 20_000
+	// A child that is forked meanwhile would keep the port in use until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	var err error
 	for range count {
 		addr := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(first+portCursor.Add(1)%count))

@@ -3,6 +3,10 @@ package cluster_test
 import (
 	"io"
 	"net"
+	"os/exec"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -64,4 +68,26 @@ func TestService(t *testing.T) {
 		_, err = io.ReadAll(conn)
 	}
 	assert.ErrorIs(t, err, syscall.ECONNRESET)
+}
+
+func TestFreeAddrIsFreeWhileProcessesStart(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the cluster runs only on Linux")
+	}
+	var starts sync.WaitGroup
+	var left atomic.Int32
+	left.Store(300)
+	for range 4 {
+		starts.Go(func() {
+			for left.Add(-1) > 0 {
+				assert.NoError(t, exec.Command("true").Run())
+			}
+		})
+	}
+	defer starts.Wait()
+	for left.Load() > 0 {
+		listener, err := net.Listen("tcp", cluster.FreeAddr().String())
+		require.NoError(t, err)
+		require.NoError(t, listener.Close())
+	}
 }
