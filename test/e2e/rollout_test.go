@@ -27,7 +27,8 @@ func TestMoveOverAndBack(t *testing.T) {
 
 	t.Log("a paused model is served, and can be sized by hand")
 	f.kubectl("annotate", "scaledobject", "qwen", "autoscaling.keda.sh/paused=true")
-	f.kubectl("wait", "scaledobject/qwen", "--for=condition=Paused", "--timeout="+rig.Patience.String())
+	f.kubectl("wait", "hpa/keda-hpa-qwen", "--for=delete", "--timeout="+rig.Patience.String())
+	letKEDAAct() // The HPA's controller can still act on its cached copy.
 	f.kubectl("scale", "deployment/qwen", "--replicas=2")
 	f.chat("qwen")
 	f.kubectl("delete", "scaledobject", "qwen")
