@@ -43,6 +43,8 @@ test: ## Run the tests that need no cluster.
 bench: ## Compare Rouse with other proxies.
 	go run ./bench/proxies $(ARGS)
 
+# With the tests' flag, the lint and the tests share one build of every dependency.
+lint: export GOFLAGS += $(RACE)
 lint:
 	go vet -tags e2e ./...
 	go vet -C test/clients ./...

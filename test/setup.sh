@@ -17,6 +17,8 @@ mkdir -p "$dir"/{kubernetes,keda,servers,models,node}
 dir=$(realpath "$dir")
 conda=$dir/tools
 debian=$dir/debian
+# What only the tests run is not worth optimising, which slows the compiler.
+quick=-gcflags='all=-N -l -dwarf=false'
 
 need_micromamba() {
   if ! command -v micromamba >/dev/null; then
@@ -115,7 +117,7 @@ for saved in "$root"/test/releases/testdata/*/; do
   fi
   mkdir -p "$tree"
   git -C "$root" archive "$commit" | tar -x -C "$tree"
-  go build -C "$tree" -buildvcs=false -ldflags="-w -X github.com/rouse-scaler/rouse/internal/app.version=$commit" -o bin/ ./cmd/...
+  go build -C "$tree" "$quick" -buildvcs=false -ldflags="-w -X github.com/rouse-scaler/rouse/internal/app.version=$commit" -o bin/ ./cmd/...
 done
 
 cd "$root/test/tools"
@@ -129,6 +131,6 @@ ln -sfn "$(go list -m -f '{{.Dir}}' "$keda")" "$dir/keda/src"
 stamp=$(cat go.mod go.sum | cksum)
 if [[ ! -x $dir/keda/operator || ! -x $dir/keda/adapter || ! -x $dir/keda/webhooks || $(cat "$dir/keda/stamp" 2>/dev/null) != "$stamp" ]]; then
   echo "Building KEDA. The first time, this takes several minutes." >&2
-  go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o "$dir/keda/" tool
+  go build "$quick" -ldflags='-s -w' -o "$dir/keda/" tool
   echo "$stamp" >"$dir/keda/stamp"
 fi
