@@ -2,10 +2,12 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -45,10 +47,10 @@ func (m *memoryNetwork) dial(ctx context.Context, _, addr string) (net.Conn, err
 		client, near := net.Pipe()
 		server, far := net.Pipe()
 		select {
-		case l.conns <- server:
+		case l.conns <- &memoryConn{Conn: server}:
 			go relay(far, near)
 			go relay(near, far)
-			return client, nil
+			return &memoryConn{Conn: client}, nil
 		case <-l.closed:
 		case <-ctx.Done():
 		}
@@ -60,6 +62,26 @@ func relay(to, from net.Conn) {
 	_, _ = io.Copy(to, from)
 	_ = to.Close()
 	_, _ = io.Copy(io.Discard, from)
+}
+
+// memoryConn learns of a closed peer as TCP does: the first write to one succeeds, and only the
+// next fails. A bare pipe fails at once, which can cost a client the answer that came before the close.
+type memoryConn struct {
+	net.Conn
+	reset atomic.Bool
+}
+
+func (c *memoryConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if errors.Is(err, io.ErrClosedPipe) && !c.reset.Swap(true) {
+		return len(p), nil
+	}
+	return n, err
+}
+
+func (c *memoryConn) Close() error {
+	c.reset.Store(true)
+	return c.Conn.Close()
 }
 
 type memoryAddr string
