@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"os"
 	"sync/atomic"
 	"syscall"
 )
@@ -51,6 +52,10 @@ func nextPodIP() netip.Addr {
 func FreeAddr() netip.AddrPort {
 	const first, count = 10_000, 20_000
 	// A child that is forked meanwhile would keep the port in use until its exec.
+	// Package os forks once without the lock, to probe for pidfds, so that goes first.
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Release()
+	}
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	var err error
