@@ -23,7 +23,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # The upgrade tests build earlier releases from the history.
+          fetch-depth: 0 # The upgrade tests build the latest release from the history.
           persist-credentials: false
       - name: Trust the checkout, which belongs to the runner's user
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"

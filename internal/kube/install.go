@@ -26,9 +26,6 @@ const installAnnotation = "rouse/install"
 
 var leaseName = regexp.MustCompile(`^rouse-pools-[0-9a-f]{8}$`)
 
-// inUse is how long after its last renewal a Lease is taken to have scalers.
-const inUse = time.Minute
-
 // An install is a scaler's description of itself. Its Lease has that of the
 // scaler that started last.
 type install struct {
@@ -39,7 +36,7 @@ type install struct {
 	Namespaces []string `json:"namespaces"`
 }
 
-// firstName must stay what release 1e5a134 makes of the same flags.
+// firstName must not change, as a stored Lease with no description is known by it.
 func (in install) firstName() string { return nameAfter(in.Claims, in.Namespaces) }
 
 func nameAfter(parts ...any) string {
@@ -74,7 +71,7 @@ func (in install) resembles(other install) bool {
 // chooseLease returns the name of the install's election Lease, which need not
 // exist yet. It prefers one that is certainly the install's to one that only seems
 // so, and then the one renewed last. serves reports whether a workload is the install's.
-func (in install) chooseLease(leases map[string]*coordinationv1.Lease, serves func(model.Ref) bool, now time.Time) string {
+func (in install) chooseLease(leases map[string]*coordinationv1.Lease, serves func(model.Ref) bool) string {
 	var best string
 	var bestCertain bool
 	var bestRenewed time.Time
@@ -90,9 +87,9 @@ func (in install) chooseLease(leases map[string]*coordinationv1.Lease, serves fu
 		var other install
 		if json.Unmarshal([]byte(leases[name].Annotations[installAnnotation]), &other) == nil {
 			certain, likely = in.is(other), in.resembles(other)
-		} else { // Release 1e5a134 leaves no description.
-			certain = name == in.firstName() && now.Sub(renewed) < inUse
-			likely = name == in.firstName() || decidesFor(leases[recordOf(name)], serves)
+		} else { // The first release stored no description.
+			certain = name == in.firstName()
+			likely = decidesFor(leases[recordOf(name)], serves)
 		}
 		if !certain && (!likely || bestCertain) {
 			continue
@@ -138,7 +135,7 @@ func (in install) join(ctx context.Context, c *Client, namespace string, serves 
 	for _, lease := range list.Items {
 		leases[lease.Name] = &lease
 	}
-	name = in.chooseLease(leases, serves, time.Now())
+	name = in.chooseLease(leases, serves)
 	switch lease := leases[name]; {
 	case lease == nil:
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{installAnnotation: in.String()}}}

@@ -30,11 +30,11 @@ func (ls leaseSet) put(name string, age time.Duration, key, value string) string
 
 // start returns the Lease of a scaler that serves the workload a/llama.
 func (ls leaseSet) start(in install) string {
-	name := in.chooseLease(ls, func(ref model.Ref) bool { return ref.String() == "a/llama" }, leaseTime)
+	name := in.chooseLease(ls, func(ref model.Ref) bool { return ref.String() == "a/llama" })
 	return ls.put(name, 0, installAnnotation, in.String())
 }
 
-// released returns the Lease of a scaler of release 1e5a134, whose pool has one workload.
+// released returns a Lease as the release 1e5a134 stored it, whose pool has one workload.
 func (ls leaseSet) released(in install, age time.Duration, resident string) string {
 	ls.put(recordOf(in.firstName()), 0, recordAnnotation, `{"seats":{"`+resident+`":{}}}`)
 	return ls.put(in.firstName(), age, "", "")
@@ -81,14 +81,6 @@ func TestDeploymentKeepsItsLeaseWhenItOverlapsAnother(t *testing.T) {
 	assert.Equal(t, theirs, ls.start(flags("t", "x", "b")))
 }
 
-func TestUpgradeAfterARollbackJoinsTheReleasedScalers(t *testing.T) {
-	ls, now := leaseSet{}, flags("s", "x", "a,b")
-	ls.put(ls.start(flags("s", "x", "a")), time.Hour, installAnnotation, now.String())
-	released := ls.released(now, time.Second, "a/llama")
-	assert.Equal(t, released, ls.start(now), "the first scaler")
-	assert.Equal(t, released, ls.start(now), "the second")
-}
-
 func TestUpgradeFindsTheReleasedLease(t *testing.T) {
 	before, after := flags("", "x", "a"), flags("", "x", "a,b")
 
@@ -97,8 +89,7 @@ func TestUpgradeFindsTheReleasedLease(t *testing.T) {
 	assert.Equal(t, ls.released(before, time.Hour, "a/gone"), ls.start(before), "by its name")
 
 	ls = leaseSet{}
-	ls.released(after, time.Hour, "a/llama")
-	assert.Equal(t, ls.released(before, time.Second, "a/llama"), ls.start(after), "by its residents, and not one that is disused")
+	assert.Equal(t, ls.released(before, time.Second, "a/llama"), ls.start(after), "by its residents")
 
 	ls = leaseSet{}
 	other := flags("", "y", "a")

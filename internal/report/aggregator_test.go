@@ -74,10 +74,6 @@ func TestPodIsDrainingOnceEveryLiveActivatorSaysSo(t *testing.T) {
 	assert.True(t, say("b", start.Add(time.Minute), idle).Drained())
 }
 
-func TestReportWithNoTimeOfArrivalCountsAllActivityAsOne(t *testing.T) {
-	assert.Equal(t, start.Add(-time.Second), decode(&reportv1.ModelDemand{IdleMs: new(uint64(1000))}, 1, start).demand.LastArrival)
-}
-
 func TestOutcomesOfLiveActivatorsAreSummed(t *testing.T) {
 	g := NewAggregator(AggregatorConfig{OnChange: func(model.Key) {}})
 	for name, o := range map[string]model.Outcomes{"a": {Hold: time.Second, Ended: 5, Failed: 1}, "b": {Hold: 2 * time.Second, Ended: 3}} {
@@ -87,8 +83,4 @@ func TestOutcomesOfLiveActivatorsAreSummed(t *testing.T) {
 	}
 	assert.Equal(t, model.Outcomes{Hold: 2 * time.Second, Ended: 8, Failed: 1}, g.Outcomes(llama.Key, start))
 	assert.Zero(t, g.Outcomes(llama.Key, start.Add(2*silence)))
-}
-
-func TestReportWithNoOutcomesHoldsForAsLongAsItWakes(t *testing.T) {
-	assert.Equal(t, model.Outcomes{Hold: time.Minute}, decodeOutcomes(&reportv1.ModelDemand{Held: 1, WakingMs: new(uint64(60_000))}))
 }

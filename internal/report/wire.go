@@ -3,7 +3,6 @@
 package report
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
@@ -84,14 +83,14 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 			Held:        int(msg.GetHeld()),
 			Capped:      int(msg.GetCapped()),
 			LastActive:  decodeAge(msg.IdleMs, now),
-			LastArrival: decodeAge(cmp.Or(msg.ArrivalMs, msg.IdleMs), now),
+			LastArrival: decodeAge(msg.ArrivalMs, now),
 			WakeStarted: decodeAge(msg.WakingMs, now),
 			LoadTime:    duration(msg.GetLoadMs()),
 		},
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
 		usage:    decodeUsage(msg.GetUsage()),
-		outcomes: decodeOutcomes(msg),
+		outcomes: decodeOutcomes(msg.GetOutcomes()),
 		ejected:  msg.GetEjected(),
 		pods:     msg.GetPods(),
 	}
@@ -160,12 +159,7 @@ func encodeOutcomes(o model.Outcomes) *reportv1.Outcomes {
 	}
 }
 
-func decodeOutcomes(msg *reportv1.ModelDemand) model.Outcomes {
-	o := msg.GetOutcomes()
-	if o == nil && msg.GetHeld() > 0 {
-		// The age of its wake is all that an earlier release tells of a wait.
-		return model.Outcomes{Hold: duration(msg.GetWakingMs())}
-	}
+func decodeOutcomes(o *reportv1.Outcomes) model.Outcomes {
 	return model.Outcomes{
 		Hold: duration(o.GetHoldMs()), Silence: duration(o.GetSilenceMs()),
 		Ended: int(o.GetEnded()), Failed: int(o.GetFailed()), Answered: int(o.GetAnswered()), Slow: int(o.GetSlow()),

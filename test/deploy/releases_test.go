@@ -14,17 +14,16 @@ import (
 )
 
 func TestReleasedValuesGiveWhatTheyGave(t *testing.T) {
-	for _, version := range rig.Releases {
-		values := read(t, root+"test/releases/testdata/"+version+"/values.yaml")
-		then, now := renderChart(t, rig.ReleaseTree(t, version)+"/deploy/chart", values), render(t, values)
-		assert.Subset(t, slices.Collect(maps.Keys(now)), slices.Collect(maps.Keys(then)))
-		for _, id := range []string{"Deployment/serving/rouse-activator", "Deployment/serving/rouse-scaler"} {
-			was, is := decode[appsv1.Deployment](t, then, id), decode[appsv1.Deployment](t, now, id)
-			// A later release may add flags.
-			old, present := &was.Spec.Template.Spec.Containers[0], &is.Spec.Template.Spec.Containers[0]
-			assert.Subset(t, present.Args, old.Args, id)
-			old.Args, present.Args = nil, nil
-			assert.Equal(t, was.Spec, is.Spec, id)
-		}
+	values := read(t, root+"test/releases/testdata/"+rig.LatestRelease+"/values.yaml")
+	then := renderChart(t, rig.ReleaseTree(t)+"/deploy/chart", values)
+	now := render(t, values)
+	assert.Subset(t, slices.Collect(maps.Keys(now)), slices.Collect(maps.Keys(then)))
+	for _, id := range []string{"Deployment/serving/rouse-activator", "Deployment/serving/rouse-scaler"} {
+		was, is := decode[appsv1.Deployment](t, then, id), decode[appsv1.Deployment](t, now, id)
+		// A later release may add flags.
+		old, present := &was.Spec.Template.Spec.Containers[0], &is.Spec.Template.Spec.Containers[0]
+		assert.Subset(t, present.Args, old.Args, id)
+		old.Args, present.Args = nil, nil
+		assert.Equal(t, was.Spec, is.Spec, id)
 	}
 }

@@ -17,20 +17,8 @@ import (
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
-// withEachRelease runs a test once for each earlier release, in parallel with others.
-func withEachRelease(t *testing.T, test func(t *testing.T, version string)) {
-	t.Parallel()
-	for _, version := range rig.Releases {
-		t.Run(version, func(t *testing.T) {
-			t.Parallel()
-			rig.ReleaseTree(t, version)
-			test(t, version)
-		})
-	}
-}
-
 // upgrade replaces some processes one by one, as a rollout does.
-func (f fixture) upgrade(from string, processes []*rig.Process) {
+func (f fixture) upgrade(processes []*rig.Process) {
 	f.t.Helper()
 	version := func(p *rig.Process) string {
 		status, err := p.Status(f.t.Context())
@@ -38,30 +26,30 @@ func (f fixture) upgrade(from string, processes []*rig.Process) {
 		return status.Version
 	}
 	for _, p := range processes {
-		require.Equal(f.t, from, version(p))
+		require.Equal(f.t, rig.LatestRelease, version(p))
 		require.NoError(f.t, p.Upgrade(f.t.Context()))
 		require.NoError(f.t, f.AwaitReports(f.t.Context()))
-		require.NotEqual(f.t, from, version(p))
+		require.NotEqual(f.t, rig.LatestRelease, version(p))
 	}
 }
 
 func TestOldActivatorsWithNewScalers(t *testing.T) {
-	withEachRelease(t, func(t *testing.T, version string) {
-		testMixed(t, version, func(f fixture) []*rig.Process { return f.Scalers })
-	})
+	t.Parallel()
+	rig.ReleaseTree(t)
+	testMixed(t, func(f fixture) []*rig.Process { return f.Scalers })
 }
 
 func TestNewActivatorsWithOldScalers(t *testing.T) {
-	withEachRelease(t, func(t *testing.T, version string) {
-		testMixed(t, version, func(f fixture) []*rig.Process { return f.Activators })
-	})
+	t.Parallel()
+	rig.ReleaseTree(t)
+	testMixed(t, func(f fixture) []*rig.Process { return f.Activators })
 }
 
 // testMixed uses both directions of the report protocol: demand goes up, and a
 // pool's drain comes down.
-func testMixed(t *testing.T, version string, upgraded func(fixture) []*rig.Process) {
-	p := installPoolWith(t, rig.Config{Version: version, Scalers: 1, Args: []string{"--pool=main=1"}})
-	p.upgrade(version, upgraded(p.fixture))
+func testMixed(t *testing.T, upgraded func(fixture) []*rig.Process) {
+	p := installPoolWith(t, rig.Config{Version: rig.LatestRelease, Scalers: 1, Args: []string{"--pool=main=1"}})
+	p.upgrade(upgraded(p.fixture))
 	p.deploy("a", "b")
 	require.NoError(t, p.Deploy(t.Context(), rig.Model{Name: "llama", Settings: rig.Fields{"window": "5s", "capacityRPS": 2, "maxReplicas": 3}}))
 
@@ -80,64 +68,65 @@ func testMixed(t *testing.T, version string, upgraded func(fixture) []*rig.Proce
 }
 
 func TestRollingUpgradeKeepsResidents(t *testing.T) {
-	withEachRelease(t, func(t *testing.T, version string) {
-		p := installPoolWith(t, rig.Config{Version: version, Args: []string{"--pool=main=2", "--max-replicas=1"}})
-		p.gpu.Add(1)
-		p.deploy("idle", "busy", "asleep")
-		idle, busy, asleep := p.watch("idle"), p.watch("busy"), p.watch("asleep")
-		p.chat("idle")
-		p.chat("busy")
-		// With its window empty, nothing but the pool keeps the model up.
-		p.awaitMetric(p.Scalers, "idle", "rouse_request_rate", 0)
-		stop := p.load("busy", 4)
-		p.leader()
-		series := func() (names []string) {
-			for _, process := range p.Processes() {
-				for _, model := range []string{"", "busy"} {
-					names = slices.AppendSeq(names, maps.Keys(p.metrics(t, process, model)))
-				}
+	t.Parallel()
+	rig.ReleaseTree(t)
+	p := installPoolWith(t, rig.Config{Version: rig.LatestRelease, Args: []string{"--pool=main=2", "--max-replicas=1"}})
+	p.gpu.Add(1)
+	p.deploy("idle", "busy", "asleep")
+	idle, busy, asleep := p.watch("idle"), p.watch("busy"), p.watch("asleep")
+	p.chat("idle")
+	p.chat("busy")
+	// With its window empty, nothing but the pool keeps the model up.
+	p.awaitMetric(p.Scalers, "idle", "rouse_request_rate", 0)
+	stop := p.load("busy", 4)
+	p.leader()
+	series := func() (names []string) {
+		for _, process := range p.Processes() {
+			for _, model := range []string{"", "busy"} {
+				names = slices.AppendSeq(names, maps.Keys(p.metrics(t, process, model)))
 			}
-			return slices.DeleteFunc(names, func(name string) bool { return !ours.MatchString(name) })
 		}
-		released := series()
+		return slices.DeleteFunc(names, func(name string) bool { return !ours.MatchString(name) })
+	}
+	released := series()
 
-		for i := range p.Scalers {
-			p.upgrade(version, []*rig.Process{p.Scalers[i], p.Activators[i]})
-			p.leader() // Old and new compete for one Lease.
-		}
-		letKEDAAct()
-		assert.Equal(t, []int{0, 1}, idle.Sizes())
-		assert.Equal(t, []int{0, 1}, busy.Sizes())
-		assert.Equal(t, []int{0}, asleep.Sizes())
-		assert.Subset(t, series(), released)
+	for i := range p.Scalers {
+		p.upgrade([]*rig.Process{p.Scalers[i], p.Activators[i]})
+		p.leader() // Old and new compete for one Lease.
+	}
+	letKEDAAct()
+	assert.Equal(t, []int{0, 1}, idle.Sizes())
+	assert.Equal(t, []int{0, 1}, busy.Sizes())
+	assert.Equal(t, []int{0}, asleep.Sizes())
+	assert.Subset(t, series(), released)
 
-		t.Log("the idle one still gives way")
-		p.chat("asleep")
-		require.NoError(t, stop().Err())
-		assert.Equal(t, []int{0, 1, 0}, idle.Sizes())
-		assert.Equal(t, []string{"idle", "busy", "asleep"}, p.loads())
-	})
+	t.Log("the idle one still gives way")
+	p.chat("asleep")
+	require.NoError(t, stop().Err())
+	assert.Equal(t, []int{0, 1, 0}, idle.Sizes())
+	assert.Equal(t, []string{"idle", "busy", "asleep"}, p.loads())
 }
 
 var ours = regexp.MustCompile(`^(rouse|vllm)`)
 
 func TestReleasedFlagsRemain(t *testing.T) {
 	flag := regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[a-z-]+)`)
-	withEachRelease(t, func(t *testing.T, version string) {
-		flagsOf := func(program string, args []string) (flags []string) {
-			help, err := exec.CommandContext(t.Context(), program, append(args, "--help")...).Output()
-			require.NoError(t, err)
-			for _, match := range flag.FindAllStringSubmatch(string(help), -1) {
-				flags = append(flags, match[1])
-			}
-			require.NotEmpty(t, flags)
-			return flags
+	t.Parallel()
+	rig.ReleaseTree(t)
+	flagsOf := func(program string, args []string) (flags []string) {
+		help, err := exec.CommandContext(t.Context(), program, append(args, "--help")...).Output()
+		require.NoError(t, err)
+		for _, match := range flag.FindAllStringSubmatch(string(help), -1) {
+			flags = append(flags, match[1])
 		}
-		for _, command := range [][]string{
-			{"activator"}, {"scaler"}, {"rouse", "status"}, {"rouse", "init"}, {"rouse", "check"}, {"rouse", "replay"}, {"rouse", "demo"},
-		} {
-			released := filepath.Join(rig.ReleaseTree(t, version), "bin", command[0])
-			assert.Subset(t, flagsOf(shared.Program(command[0]), command[1:]), flagsOf(released, command[1:]), command)
-		}
-	})
+		require.NotEmpty(t, flags)
+		return flags
+	}
+	for _, command := range [][]string{
+		{"activator"}, {"scaler"}, {"rouse", "status"}, {"rouse", "init"}, {"rouse", "check"},
+		{"rouse", "replay"}, {"rouse", "demo"}, {"rouse", "serve"}, {"rouse", "wake"}, {"rouse", "sleep"},
+	} {
+		released := filepath.Join(rig.ReleaseTree(t), "bin", command[0])
+		assert.Subset(t, flagsOf(shared.Program(command[0]), command[1:]), flagsOf(released, command[1:]), command)
+	}
 }

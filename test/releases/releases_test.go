@@ -2,14 +2,16 @@
 // whole. Each folder of testdata is named for a release's commit, and has files
 // as that release read or wrote them. They must never be edited.
 //
-// The tests that run the releases' binaries are in test/e2e, and the one that
-// renders their chart values is in test/deploy.
+// The tests that run the latest release's binaries are in test/e2e, and the one
+// that renders its chart values is in test/deploy. Those of the annotations are
+// in internal/kube.
 package releases
 
 import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -23,6 +25,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
@@ -30,7 +33,10 @@ import (
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
-const first = "testdata/1e5a134"
+const (
+	first  = "testdata/1e5a134"
+	second = "testdata/f50adf9"
+)
 
 func read(t *testing.T, path ...string) []byte {
 	t.Helper()
@@ -69,6 +75,50 @@ func TestModelFile(t *testing.T) {
 	assert.Equal(t, values{[]string{"*.wiki.example.com", "wiki.example.com"}, "/pages", true, true}, values{s.Hosts, s.PathPrefix, s.StripPrefix, s.Plain})
 }
 
+func TestModelFileWithCommands(t *testing.T) {
+	content, err := file.Parse(read(t, second, "models.yaml"), model.StandardDefaults.ForServe())
+	require.NoError(t, err)
+	assert.Equal(t, model.Pools{
+		{Name: "cards", GPUs: 2000, MaxParked: 7, Devices: []string{"0", "GPU-5a1c"}},
+		{Name: "research", GPUs: 4000, Namespaces: []string{"lab"}},
+	}, content.Pools)
+	require.Len(t, content.Entries, 3)
+	qwen, ollama, vllm := content.Entries[0], content.Entries[1], content.Entries[2]
+
+	assert.Equal(t, []string{
+		"llama-server", "-m", "my models/qwen.gguf", "--port", "${PORT}",
+		"--chat-template-kwargs", `{"think": false}`, "--prefix", "$HOME *",
+	}, qwen.Command.Args)
+	assert.Equal(t, []string{"gpt-4o"}, qwen.Settings.RenamedAliases)
+	assert.Equal(t, 8192, qwen.Settings.ContextLength)
+	assert.True(t, qwen.Settings.PrefixAffinity)
+
+	assert.Equal(t, []string{"ollama", "serve"}, ollama.Command.Args)
+	assert.Equal(t, map[string]string{"OLLAMA_HOST": "127.0.0.1:${PORT}", "OLLAMA_NO_CLOUD": "1"}, ollama.Command.Env)
+	assert.Equal(t, model.ParkOllama, ollama.Settings.Park)
+	assert.Equal(t, model.OneGPU/2, ollama.Settings.GPUs)
+	assert.Equal(t, model.OneGPU/10, ollama.Settings.ParkedGPUs)
+
+	assert.Equal(t, model.ParkVLLM, vllm.Settings.Park)
+}
+
+func TestKeyFileWithTenants(t *testing.T) {
+	var tenants model.Tenants
+	ring := apikey.Ring{Path: filepath.Join(second, "keys.txt"), OnLoad: func(t model.Tenants) { tenants = t }}
+	require.NoError(t, ring.Load())
+	assert.Equal(t, model.Tenants{"chat": {Weight: 2.5}, "batch@night": {MaxConcurrency: 4}, "default": {}}, tenants)
+	for key, want := range map[string]apikey.Grant{
+		"sk-chat-1": {Tenant: "chat"},
+		"sk-chat-2": {Tenant: "chat", Namespaces: []string{"lab"}},
+		"sk-night=": {Tenant: "batch@night", Namespaces: []string{"lab", "default"}},
+		"sk-anyone": {Tenant: "default"},
+	} {
+		got, ok := ring.Check(http.Header{"X-Api-Key": {key}})
+		assert.True(t, ok, key)
+		assert.Equal(t, want, got, key)
+	}
+}
+
 func TestKeyFile(t *testing.T) {
 	ring := apikey.Ring{Path: filepath.Join(first, "keys.txt")}
 	require.NoError(t, ring.Load())
@@ -93,13 +143,41 @@ func TestAccessLogIsRead(t *testing.T) {
 	assert.Equal(t, "deepseek", log.Models[log.Requests[2].Model])
 }
 
+func TestAccessLogWithTokensIsRead(t *testing.T) {
+	log, err := trace.Read(bytes.NewReader(read(t, second, "access.log")), trace.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"deepseek", "qwen"}, log.Models)
+	assert.Equal(t, []string{"lab", "default"}, log.Namespaces)
+	assert.Len(t, log.Requests, 3)
+}
+
 func TestAccessLogKeepsItsFields(t *testing.T) {
-	released, _, _ := bytes.Cut(read(t, first, "access.log"), []byte("\n"))
-	written := accessLogOf(t, accesslog.Entry{
-		Arrived: gjson.GetBytes(released, "time").Time(), Model: model.Key{Namespace: "default", Name: "meta/llama:8b"},
-		Status: http.StatusOK, Held: 504200 * time.Microsecond, OnPod: 801961 * time.Microsecond,
-	})
-	assert.Subset(t, gjson.ParseBytes(written).Value(), gjson.ParseBytes(released).Value())
+	for _, release := range []string{first, second} {
+		for line := range bytes.Lines(read(t, release, "access.log")) {
+			released := gjson.ParseBytes(line)
+			written := gjson.ParseBytes(accessLogOf(t, entryOf(released)))
+			assert.Subset(t, written.Value(), released.Value())
+		}
+	}
+}
+
+func entryOf(line gjson.Result) accesslog.Entry {
+	seconds := func(field string) time.Duration {
+		return time.Duration(math.Round(line.Get(field).Float() * float64(time.Second)))
+	}
+	e := accesslog.Entry{
+		Arrived: line.Get("time").Time(),
+		Model:   model.Key{Namespace: line.Get("namespace").Str, Name: line.Get("model").Str},
+		Tenant:  line.Get("tenant").Str,
+		Status:  int(line.Get("status").Int()),
+		Held:    seconds("held"),
+		OnPod:   seconds("duration"),
+	}
+	e.Usage.Found = line.Get("input_tokens").Exists()
+	e.Usage.Input = line.Get("input_tokens").Uint()
+	e.Usage.Output = line.Get("output_tokens").Uint()
+	e.Usage.Cached = line.Get("cached_tokens").Uint()
+	return e
 }
 
 func TestTokensInTheAccessLogDoNotChangeItsReplay(t *testing.T) {
@@ -129,20 +207,40 @@ func accessLogOf(t *testing.T, entries ...accesslog.Entry) []byte {
 	return written.Bytes()
 }
 
-// During an upgrade, old and new scalers read each other's decisions.
-func TestPoolDecision(t *testing.T) {
-	stored := read(t, first, "pools.json")
+// readDecision also checks that nothing is lost in writing it again. During an
+// upgrade, old and new scalers read each other's decisions.
+func readDecision(t *testing.T, release string) autoscale.Record {
+	stored := read(t, release, "pools.json")
 	var record autoscale.Record
 	require.NoError(t, json.Unmarshal(stored, &record))
+	again, err := json.Marshal(record)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(again))
+	return record
+}
+
+func TestPoolDecisionWithParking(t *testing.T) {
+	record := readDecision(t, second)
+	assert.Equal(t, 800*time.Millisecond, record.Allocations["default/parked"].UnparkTime)
+	for name, want := range map[string]pool.ParkState{
+		"parking":   pool.Parking,
+		"parked":    pool.Parked,
+		"unparking": pool.Unparking,
+		"unparked":  pool.Unparked,
+		"dropped":   pool.Dropped,
+		"abandoned": pool.Abandoned,
+	} {
+		assert.Equal(t, want, record.Allocations["default/"+name].Park)
+	}
+}
+
+func TestPoolDecision(t *testing.T) {
+	record := readDecision(t, first)
 	resident := record.Allocations["default/resident"]
 	assert.Equal(t, map[string]int{"resident": 2, "prefill": 1}, resident.Replicas)
 	assert.Equal(t, 42*time.Second, resident.LoadTime)
 	assert.True(t, record.Allocations["default/draining"].Draining)
 	assert.Equal(t, 1, record.Allocations["lab/waiting"].Position)
-
-	again, err := json.Marshal(record)
-	require.NoError(t, err)
-	assert.JSONEq(t, string(stored), string(again))
 }
 
 func TestChartValuesAreStillKnown(t *testing.T) {
@@ -157,8 +255,10 @@ func TestChartValuesAreStillKnown(t *testing.T) {
 	}
 	var s schema
 	require.NoError(t, json.Unmarshal(read(t, "../../deploy/chart/values.schema.json"), &s))
-	values, err := yaml.YAMLToJSON(read(t, first, "values.yaml"))
-	require.NoError(t, err)
-	require.Contains(t, string(values), "drainTimeoutSeconds")
-	check("", s, gjson.ParseBytes(values))
+	for _, release := range []string{first, second} {
+		values, err := yaml.YAMLToJSON(read(t, release, "values.yaml"))
+		require.NoError(t, err)
+		require.Contains(t, string(values), "drainTimeoutSeconds")
+		check("", s, gjson.ParseBytes(values))
+	}
 }

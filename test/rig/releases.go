@@ -7,19 +7,19 @@ import (
 	"github.com/rouse-scaler/rouse/test/cluster"
 )
 
-// Releases are the commits of the earlier releases, which test/setup.sh builds.
-var Releases = []string{"1e5a134"}
+// LatestRelease is the commit from which a rolling upgrade must work. test/setup.sh builds it.
+const LatestRelease = "f50adf9"
 
-// ReleaseTree returns the directory with a release's source, and its binaries
+// ReleaseTree returns the directory with the latest release's source, and its binaries
 // under bin. It skips the test in a checkout whose history lacks the release.
-func ReleaseTree(t *testing.T, commit string) string {
+func ReleaseTree(t *testing.T) string {
 	t.Helper()
-	tree, err := cluster.Installed("releases/" + commit)
+	tree, err := cluster.Installed("releases/" + LatestRelease)
 	if err == nil {
 		return tree
 	}
-	if exec.CommandContext(t.Context(), "git", "cat-file", "-e", commit+"^{commit}").Run() != nil {
-		t.Skipf("the history lacks the release %s; run: git fetch --unshallow", commit)
+	if exec.CommandContext(t.Context(), "git", "cat-file", "-e", LatestRelease+"^{commit}").Run() != nil {
+		t.Skipf("the history lacks the release %s; run: git fetch --unshallow", LatestRelease)
 	}
 	t.Fatal(err)
 	return ""

@@ -45,7 +45,7 @@ func (m *Model) Wake(ctx context.Context, replicas int, duration time.Duration) 
 		case v.KeptUntil.Equal(until):
 			m.sayProgress(v, replicas, why)
 		case time.Since(began) > noticeTimeout:
-			return false, errors.New("the order is not in force; another has replaced it, or Rouse is of a release that takes none")
+			return false, errors.New("the order is not in force; another may have replaced it")
 		}
 		return false, nil
 	})

@@ -128,9 +128,9 @@ type ModelDemand struct {
 	Ejected []string `protobuf:"bytes,14,rep,name=ejected,proto3" json:"ejected,omitempty"`
 	// The pods that have requests from this activator, or that it is draining.
 	Pods []*PodLoad `protobuf:"bytes,15,rep,name=pods,proto3" json:"pods,omitempty"`
-	// Time since a request last arrived. If it is absent, idle_ms stands for it.
+	// Time since a request last arrived.
 	ArrivalMs *uint64 `protobuf:"varint,16,opt,name=arrival_ms,json=arrivalMs,proto3,oneof" json:"arrival_ms,omitempty"`
-	// Absent if there is nothing to tell, and from activators of earlier releases.
+	// Absent if there is nothing to tell.
 	Outcomes *Outcomes `protobuf:"bytes,17,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
 	// Sent in the first report of a stream, and then only after a change, even if
 	// the model is idle by then. If it is absent, the last totals stand.
