@@ -28,7 +28,7 @@ dist: ## Make an archive for each of PLATFORMS, and their checksums, in dist/.
 		os=$${platform%/*} arch=$${platform#*/}; name=rouse_$(subst /,-,$(VERSION))_$${os}_$$arch; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/...; \
 		for link in $(LINKS); do ln -s rouse dist/$$name/$$link; done; \
-		cp -R LICENSE README.md CONTRIBUTING.md deploy docs dist/$$name; \
+		cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md deploy docs dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
@@ -49,7 +49,12 @@ lint:
 	go vet -tags e2e ./...
 	go vet -C test/clients ./...
 	golangci-lint run
+	golangci-lint run --config .golangci.new.yml
 	cd test/clients && golangci-lint run
+	cd test/clients && golangci-lint run --config ../../.golangci.new.yml
+	ruff check test/vllm
+	ruff format --check test/vllm
+	shellcheck .ci/run deploy/render.sh test/*.sh test/vllm/vllm
 
 generate: ## Remake the code under proto/. Needs buf.
 	buf lint

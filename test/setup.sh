@@ -3,10 +3,10 @@
 #
 #   $ROUSE_TOOLS/kubernetes  links to etcd, the control plane, kubectl, Helm, Prometheus and promtool
 #   $ROUSE_TOOLS/keda        KEDA's operator, adapter and admission webhook, and a link to its source
-#   $ROUSE_TOOLS/servers     links to llama-server and ollama, each in a conda environment of its own
+#   $ROUSE_TOOLS/servers     links to llama-server, ollama and vllm, each in a conda environment of its own
 #   $ROUSE_TOOLS/models      tiny models for those
 #   $ROUSE_TOOLS/node        the npm SDKs
-#   $ROUSE_TOOLS/releases    the source and the binaries of each earlier release of Rouse
+#   $ROUSE_TOOLS/releases    the source and the binaries of Rouse's latest release
 #   $ROUSE_TOOLS/tools       a conda environment, if PATH lacked any program
 #   $ROUSE_TOOLS/debian      promtool, if PATH lacked it
 set -euo pipefail
@@ -92,6 +92,26 @@ server() {
 server llama-server 'llama.cpp=9222=cpu*'
 server ollama 'ollama=0.24.0=cpu*'
 
+# conda-forge builds vLLM only for CUDA. So it goes in without its dependencies,
+# beside those that it needs to run with the stand-in worker of test/vllm.
+install_vllm() {
+  local env=$1 url
+  need_micromamba vllm
+  rm -rf "$env"
+  micromamba create -y -q -p "$env" -c conda-forge --file "$root/test/vllm/packages.txt"
+  url=$(micromamba search -c conda-forge --json 'vllm=0.10.2=*py311*' | grep -o 'https\?://[^"]*/vllm-[^"]*\.conda' | head -n 1)
+  printf '@EXPLICIT\n%s\n' "$url" >"$env/vllm.txt"
+  micromamba install -y -q -p "$env" --file "$env/vllm.txt"
+  cp "$root/test/vllm/packages.txt" "$env/stamp"
+}
+
+vllm=$dir/vllm
+cmp -s "$root/test/vllm/packages.txt" "$vllm/stamp" || install_vllm "$vllm"
+rm -rf "$vllm/standin"
+cp -R "$root/test/vllm" "$vllm/standin"
+ln -sfn "$vllm/standin/vllm" "$dir/servers/vllm"
+"$vllm/bin/python" "$vllm/standin/write_model.py" "$dir/models/vllm"
+
 go run -C "$root" ./test/tinymodel "$dir/models/tiny.gguf"
 go run -C "$root" ./test/tinymodel -embedding "$dir/models/embed.gguf"
 # The model never stops by itself, and Ollama's command line cannot set a limit.
@@ -106,19 +126,16 @@ if [[ ! -d $dir/node/node_modules ]] || ! cmp -s {"$root/test/clients/node","$di
   npm ci --prefix "$dir/node" --ignore-scripts --no-audit --no-fund
 fi
 
-# Each folder of test/releases/testdata is named for the commit of a release.
-for saved in "$root"/test/releases/testdata/*/; do
-  commit=$(basename "$saved")
-  tree=$dir/releases/$commit
-  [[ -x $tree/bin/scaler ]] && continue
-  if ! git -C "$root" cat-file -e "$commit^{commit}"; then
-    echo "$0: the history lacks the release $commit, so its tests will be skipped. Run: git fetch --unshallow" >&2
-    continue
-  fi
+release=$(sed -n 's/^const LatestRelease = "\(.*\)"$/\1/p' "$root/test/rig/releases.go")
+tree=$dir/releases/$release
+if ! git -C "$root" cat-file -e "$release^{commit}"; then
+  echo "$0: the history lacks the release $release, so its tests will be skipped. Run: git fetch --unshallow" >&2
+elif [[ ! -x $tree/bin/scaler ]]; then
   mkdir -p "$tree"
-  git -C "$root" archive "$commit" | tar -x -C "$tree"
-  go build -C "$tree" "$quick" -buildvcs=false -ldflags="-w -X github.com/rouse-scaler/rouse/internal/app.version=$commit" -o bin/ ./cmd/...
-done
+  git -C "$root" archive "$release" | tar -x -C "$tree"
+  go build -C "$tree" "$quick" -buildvcs=false -o bin/ \
+    -ldflags="-w -X github.com/rouse-scaler/rouse/internal/config.version=$release" ./cmd/...
+fi
 
 cd "$root/test/tools"
 

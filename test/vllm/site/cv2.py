@@ -1,0 +1,1 @@
+"""Stands in for OpenCV, which vLLM imports and uses only for video."""
