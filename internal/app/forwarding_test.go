@@ -125,7 +125,7 @@ func TestRequestThatMayHaveStartedIsNotRepeated(t *testing.T) {
 		}
 	}
 	pod := w.pod(handler)
-	w.models(pod.entry("m"))
+	w.models(pod.entry("m", "routes: /crash"))
 	a := w.activator()
 	for _, crash := range []func() reply{
 		func() reply { return a.post("/crash", chat("m"), "Idempotency-Key", "1") },
@@ -245,7 +245,7 @@ func TestUploadStreamsThroughInBothDirections(t *testing.T) {
 			fmt.Fprintln(rw, len(lines.Text()))
 		}
 	})
-	w.models(fmt.Sprintf("model: m, endpoints: [%q]", addr))
+	w.models(fmt.Sprintf("model: m, routes: /listen, endpoints: [%q]", addr))
 	a := w.activator(func(c *Config) { c.MaxBody = 1 << 10 })
 	w.eventually("the pod is ready", func() bool { return a.gauge("rouse_ready_pods", "m") == 1 })
 
@@ -274,10 +274,10 @@ func TestHeaders(t *testing.T) {
 		fmt.Fprint(rw, "<html>")
 		rw.Header().Set("X-Usage", "7")
 	})
-	w.models(pod.entry("m"))
+	w.models(pod.entry("m", anyRoute))
 	a := w.activator()
 
-	got := a.raw("POST /x HTTP/1.1\r\nHost: llm\r\nContent-Length: 2\r\n" +
+	got := a.raw("POST /generate HTTP/1.1\r\nHost: llm\r\nContent-Length: 2\r\n" +
 		"Connection: Upgrade, HTTP2-Settings, X-Hop\r\nUpgrade: h2c\r\nHTTP2-Settings: x\r\nX-Hop: 1\r\nKeep-Alive: 1\r\nProxy-Authorization: x\r\n" +
 		"X-Forwarded-For: 203.0.113.1\r\nX-Forwarded-Proto: https\r\nForwarded: for=203.0.113.1\r\n" +
 		"Traceparent: 00-1-2-01\r\nAuthorization: Bearer pod\r\n\r\n{}")
@@ -300,7 +300,7 @@ func TestExpectContinue(t *testing.T) {
 	pod := w.pod(nil)
 	w.models(pod.entry("m"))
 	a := w.activator()
-	const head = "POST /x HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
+	const head = "POST /generate HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
 
 	conn := w.dial(a.traffic)
 	answers := bufio.NewReader(conn)
@@ -326,7 +326,7 @@ func TestRestOfAnUploadIsNeverTakenForARequest(t *testing.T) {
 	const tail = "GET /v1/models HTTP/1.1\r\nHost: x\r\n\r\n"
 	start := strings.Repeat("x", 100_000)
 	conn := w.dial(a.traffic)
-	fmt.Fprintf(conn, "POST /up?model=m HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", len(start)+len(tail), start)
+	fmt.Fprintf(conn, "POST /infill?model=m HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", len(start)+len(tail), start)
 	answers := bufio.NewReader(conn)
 	require.Equal(t, "202", readReply(http.ReadResponse(answers, nil)).outcome())
 	fmt.Fprint(conn, tail)

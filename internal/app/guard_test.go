@@ -16,7 +16,7 @@ func allowing(routes ...string) func(*Config) { return func(c *Config) { c.Allow
 func TestManagementRoutesNeedTheOperatorsLeave(t *testing.T) {
 	w := onLoopback(t)
 	pod := w.pod(nil)
-	w.models(pod.entry("m"))
+	w.models(pod.entry("m", anyRoute))
 	a := w.activator(allowing("/wake_up"))
 	for _, path := range []string{
 		"/sleep?level=1", "/namespaces/default/sleep", "/adapters", "/start_weight_update", "/fault_tolerance/apply", "/inference/v1/abort_requests",
@@ -38,7 +38,7 @@ func TestManagementRoutesNeedTheOperatorsLeave(t *testing.T) {
 func TestNoSpellingGetsRoundTheGuard(t *testing.T) {
 	w := onLoopback(t)
 	pod := w.pod(nil)
-	w.models(pod.entry("m", "hosts: llm", "pathPrefix: /Root"))
+	w.models(pod.entry("m", "hosts: llm", "pathPrefix: /Root", anyRoute))
 	a := w.activator(allowing("/wake_up"))
 	w.eventually("the pod is ready", func() bool { return a.gauge("rouse_ready_pods", "m") == 1 })
 	for _, path := range []string{

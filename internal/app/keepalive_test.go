@@ -102,7 +102,7 @@ func TestServerThatClosesWithoutSayingSoLosesNoRequest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(w *world) {
 				server := &quitter{keeps: tc.keeps}
-				w.models(server.start(w))
+				w.models(server.start(w) + ", " + anyRoute)
 				a := w.activator()
 				sent := 0
 				for pause := time.Duration(0); pause < 5*time.Second; pause += 70 * time.Millisecond {

@@ -122,7 +122,7 @@ func TestHeldCallsAreCountedAndBlockNoOther(t *testing.T) {
 		a := w.activator()
 		conn := w.grpcClient(a.traffic)
 		call := func(ctx context.Context, name string, size int) error {
-			return conn.Invoke(metadata.AppendToOutgoingContext(ctx, "model", name), "/any.Service/Call",
+			return conn.Invoke(metadata.AppendToOutgoingContext(ctx, "model", name), "/tei.v1.Embed/Embed",
 				wrapperspb.String(strings.Repeat("x", size)), new(wrapperspb.StringValue))
 		}
 

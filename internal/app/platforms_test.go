@@ -89,7 +89,7 @@ func TestLongestRouteWins(t *testing.T) {
 			assert.Equal(w, tc.seen, pods[tc.want].last().RequestURI)
 			assert.Equal(w, body, pods[tc.want].last().body)
 		}
-		assert.Equal(w, "400 model_required", a.onHost("example.com", "GET", "/docsy", "").outcome())
+		assert.Equal(w, forbidden, a.onHost("example.com", "GET", "/docsy", "").outcome())
 		assert.Equal(w, "[]", a.get("/v1/models").at("data"))
 
 		before := a.gauge("rouse_request_rate", "prefix")
@@ -101,7 +101,7 @@ func TestLongestRouteWins(t *testing.T) {
 func TestRoutesCannotCaptureOthersTraffic(t *testing.T) {
 	simulate(t, func(w *world) {
 		llama, site, thief := w.pod(nil), w.pod(nil), w.pod(nil)
-		w.models(llama.entry("llama"), site.service("site", "hosts: site.test"),
+		w.models(llama.entry("llama", anyRoute), site.service("site", "hosts: site.test"),
 			thief.service("wild", "namespace: evil", `hosts: "*"`),
 			thief.entry("llama", "namespace: evil", "hosts: llm.test"),
 			thief.service("login", "namespace: evil", "hosts: site.test", "pathPrefix: /login"))

@@ -86,7 +86,7 @@ var ways = map[string]way{
 	"Gemini":           {target: "/v1beta/models/NAME:streamGenerateContent?alt=sse", body: "{}"},
 	"Vertex":           {target: "/v1/projects/p/locations/l/publishers/google/models/NAME:countTokens", body: "{}"},
 	"Azure":            {target: "/openai/deployments/NAME/chat/completions?api-version=1", body: chat("other")},
-	"query":            {target: "/listen?a=;&model=NAME&b", body: "\xff\xfbaudio", headers: []string{"model", "other"}},
+	"query":            {target: "/predict?a=;&model=NAME&b", body: "\xff\xfbaudio", headers: []string{"model", "other"}},
 	"Azure's query":    {method: http.MethodGet, target: "/openai/realtime?deployment=NAME"},
 	"body over query":  {target: chatPath + "?model=other", body: chat("NAME")},
 	"gateway's header": {body: `{"model":null}`, headers: []string{"X-Gateway-Model-Name", "NAME", "model", "other"}},
@@ -190,7 +190,7 @@ func TestModelAfterALargeImage(t *testing.T) {
 func TestThePodSeesTheSameBytes(t *testing.T) {
 	w := onLoopback(t)
 	pod := w.pod(nil)
-	w.models(pod.entry("org/Name:Q4"))
+	w.models(pod.entry("org/Name:Q4", anyRoute))
 	a := w.activator()
 	body := `{"tools":[` + strings.Repeat(`{"z":1.0e0,"unknown":"<\u00e9é>",  "a":[]},`, 28) + `{}],"model":"org/Name:Q4"}`
 	for _, target := range []string{"/a%2Fb/%7e", "//a//b/", "/a/../b/./c", `/a|b"c`, "/a?", "/a?x=%zz&y;z=+%20&&=", "/a;v=1?b=c?d"} {
@@ -229,5 +229,5 @@ func TestRequestsThatNameNoUsableModel(t *testing.T) {
 	assert.Empty(t, pod.requests())
 
 	assert.Equal(t, "200", a.post("/namespaces/team"+chatPath, `{}`).outcome(), "a POST goes to the only model")
-	assert.Equal(t, "400 model_required", a.get("/namespaces/team/favicon.ico").outcome())
+	assert.Equal(t, "400 model_required", a.get("/namespaces/team/v1/files").outcome())
 }

@@ -24,11 +24,12 @@ import (
 // These tests are of what Rouse's own HTTP/1 client must get right on the wire.
 
 func (w *world) inFrontOf(handler http.HandlerFunc, tweaks ...func(*Config)) *program {
-	w.models(fmt.Sprintf("model: m, endpoints: [%q]", w.serve(func(rw http.ResponseWriter, r *http.Request) {
+	addr := w.serve(func(rw http.ResponseWriter, r *http.Request) {
 		if r.UserAgent() != "rouse-probe" {
 			handler(rw, r)
 		}
-	})))
+	})
+	w.models(entry("m", []*pod{{addr: addr}}, anyRoute))
 	a := w.activator(tweaks...)
 	w.eventually("the pod is ready", func() bool { return a.gauge("rouse_ready_pods", "m") == 1 })
 	return a

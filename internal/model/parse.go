@@ -66,6 +66,7 @@ func (s *Settings) setters() map[string]func(string) error {
 		"affinity":          Into(&s.PrefixAffinity, parseEither("none", "prefix")),
 		"fallbackModel":     Into(&s.FallbackModel, ParseName),
 		"hosts":             Into(&s.Hosts, parseHosts),
+		"routes":            Into(&s.Routes, parseRoutes),
 		"stripPrefix":       Into(&s.StripPrefix, ParseBool),
 		"podMetric":         Into(&s.PodMetric, parseMetricName),
 		"podMetricTarget":   Into(&s.PodMetricTarget, parseQuantity),
@@ -154,7 +155,10 @@ var prerequisites = map[string]string{
 }
 
 // trafficKeys make no sense on a role that follows another.
-var trafficKeys = []string{"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "fallbackModel", "cost", "maxConcurrency", "contextLength", "affinity", "park"}
+var trafficKeys = []string{
+	"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "routes",
+	"fallbackModel", "cost", "maxConcurrency", "contextLength", "affinity", "park",
+}
 
 // IsTrafficKey reports whether a setting is only for a workload that takes requests.
 func IsTrafficKey(key string) bool { return slices.Contains(trafficKeys, key) }
@@ -198,12 +202,18 @@ func (s *Settings) crossCheck(target Target, defaults Defaults, reject func(key 
 	}
 }
 
+// statesModel reports whether the user has set anything that only a model server has.
+func (s *Settings) statesModel() bool {
+	named := s.Model != "" || s.ServedName != "" || len(s.Aliases)+len(s.RenamedAliases) > 0
+	return named || s.ContextLength > 0 || len(s.Routes) > 0 || s.Park != ""
+}
+
 func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	if s.Model == "" && target.Model != "" {
 		s.Model, s.Aliases = target.Model, append(s.Aliases, target.Name)
 	}
 	s.Routed = s.Routed || len(s.Hosts) > 0
-	s.Plain = s.Routed && s.Model == "" && len(s.Aliases)+len(s.RenamedAliases) == 0 && s.ServedName == "" && s.ContextLength == 0
+	s.Plain = s.Routed && !s.statesModel()
 	s.Model = cmp.Or(s.Model, target.Name)
 	s.RenamedAliases = slices.DeleteFunc(s.RenamedAliases, func(alias string) bool { return alias == s.Model })
 	s.Aliases = slices.DeleteFunc(s.Aliases, func(alias string) bool { return alias == s.Model || slices.Contains(s.RenamedAliases, alias) })

@@ -25,6 +25,8 @@ type Settings struct {
 	StripPrefix bool
 	// Plain marks an HTTP service that is routed, and states nothing of a model.
 	Plain bool
+	// Routes are what clients may call beyond the known routes, in lower case.
+	Routes []string
 
 	// CountOnly is set behind a mirror, where Rouse counts requests and forwards none.
 	CountOnly bool
@@ -167,6 +169,7 @@ func (s *Settings) SharedDifferences(other *Settings) []string {
 		"renamedAliases": slices.Equal(s.RenamedAliases, other.RenamedAliases),
 		"hosts":          slices.Equal(s.Hosts, other.Hosts),
 		"pathPrefix":     s.PathPrefix == other.PathPrefix && s.StripPrefix == other.StripPrefix,
+		"routes":         slices.Equal(s.Routes, other.Routes),
 		"window":         s.Window == other.Window,
 		"idleTimeout":    s.IdleTimeout == other.IdleTimeout,
 		"wakeTimeout":    s.WakeTimeout == other.WakeTimeout,

@@ -69,5 +69,5 @@ func (x *exchange) EndHold(held time.Duration, err error) {
 	x.holdSpan.End()
 }
 
-// MayUse keeps a request from reaching a fallback's management routes.
+// MayUse keeps a request from a route that the fallback's own clients may not call.
 func (x *exchange) MayUse(fallback *catalog.Model) bool { return x.guard(fallback) == nil }

@@ -23,7 +23,6 @@ var ErrShutdown = errors.New("this activator is shutting down")
 var (
 	errBadKey         = errors.New("no valid API key")
 	errWrongNamespace = errors.New("the key is for other namespaces")
-	errManagement     = errors.New("a management route")
 	errNoModel        = errors.New("no model is named")
 	errStarting       = errors.New("the catalog is not loaded")
 	errUpstream       = errors.New("the pod failed")
@@ -60,6 +59,7 @@ func (e *uploadError) Unwrap() error { return e.error }
 const statusClientLeft = 499
 
 const (
+	codeForbidden   = "route_forbidden"
 	codeInvalidBody = "invalid_body"
 	codeQueueFull   = "queue_full"
 	codeUnavailable = "model_unavailable"
@@ -112,8 +112,12 @@ func answerFor(err error) answer {
 		return refusal(401, "invalid_api_key", `The API key is missing or unknown. Send one as "Authorization: Bearer KEY" or "x-api-key: KEY".`)
 	case errors.Is(err, errWrongNamespace):
 		return refusal(403, "namespace_forbidden", "The API key is not valid for this namespace. Use one that is.")
-	case errors.Is(err, errManagement):
-		return refusal(403, "route_forbidden", "This route manages the model's server and is not forwarded. The operator can allow it with --allow-routes.")
+	case errors.Is(err, route.ErrManagement):
+		return refusal(403, codeForbidden, "This route manages the model's server, so the setting routes does not "+
+			"open it. The operator can allow it with --allow-routes.")
+	case errors.Is(err, route.ErrUnlisted):
+		return refusal(403, codeForbidden, "This method and path are no known inference route. "+
+			"The model's owner can allow the path with the setting routes.")
 	case errors.As(err, &notFound):
 		return refusal(404, "model_not_found", notFound.Error())
 	case errors.Is(err, stored.ErrNotFound):

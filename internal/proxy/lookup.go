@@ -94,7 +94,7 @@ type readiness struct {
 
 // health needs no key, since load balancers send none. Without one it reaches no pod.
 func (x *exchange) health(s scope, err error) error {
-	if errors.Is(err, errManagement) && x.r.Method != http.MethodOptions {
+	if errors.Is(err, route.ErrManagement) && x.r.Method != http.MethodOptions {
 		return err
 	}
 	if err == nil {

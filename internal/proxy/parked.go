@@ -6,6 +6,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // spareParked answers the calls that ask about or change whether a model with park is
@@ -16,7 +17,7 @@ func (x *exchange) spareParked() (answered bool, _ error) {
 	}
 	switch {
 	case parks(model.ParkVLLM) && strings.HasSuffix(x.route.Route, "/is_sleeping"):
-		return true, errManagement
+		return true, route.ErrManagement
 	case parks(model.ParkOllama) && x.route.Unloads():
 		x.body.Discard()
 		return true, x.ollamaUnloaded()

@@ -162,7 +162,7 @@ func (x *exchange) serve() error {
 	}
 	if err == nil {
 		x.routed = x.matchRoute(scope)
-		err = x.guard(x.routed)
+		err = x.guardEarly()
 	}
 	return x.answer(x, scope, err)
 }
@@ -174,19 +174,6 @@ func (x *exchange) proxy(s scope, denied error) error {
 		return denied
 	}
 	return x.forward(s)
-}
-
-// guard refuses a request that would manage the server of m, which is nil if it
-// is not known yet. The paths of a plain service mean whatever it likes.
-func (x *exchange) guard(m *catalog.Model) error {
-	var prefix string
-	if m != nil {
-		prefix = m.Settings.PathPrefix
-	}
-	if m != nil && m == x.routed && m.Settings.Plain || !x.route.Manages(prefix, x.AllowedRoutes) {
-		return nil
-	}
-	return errManagement
 }
 
 // Wait returns when no request is open, or ctx ends. Unlike the server's

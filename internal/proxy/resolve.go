@@ -67,11 +67,15 @@ func (x *exchange) resolve(s scope) (err error) {
 	} else if m.Settings.ServedName != "" || len(m.Settings.RenamedAliases) > 0 {
 		_ = x.route.FindName() // Only to know where to rename, if anywhere.
 	}
+	_, unreadable := errors.AsType[*route.BodyError](err)
 	switch {
+	case unreadable, errors.Is(err, errNoModel):
+		return cmp.Or(x.guardWithoutModel(), err) // Naming a model would not help a refused route.
 	case err != nil:
 		return err
-	case m.Live() && m != x.routed && m.Settings.PathPrefix != "" && x.guard(m) != nil:
-		return errManagement
+	}
+	if err := x.guard(m); err != nil {
+		return err
 	}
 	return x.use(m)
 }

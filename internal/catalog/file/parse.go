@@ -21,7 +21,7 @@ var (
 	entryKeys = []string{"name", "namespace", "endpoints"}
 	// clusterKeys are the settings that only make sense with a Service.
 	clusterKeys = []string{"service", "port", "via"}
-	listKeys    = []string{"endpoints", "aliases", "renamedAliases", "hosts"}
+	listKeys    = []string{"endpoints", "aliases", "renamedAliases", "hosts", "routes"}
 )
 
 // Parse reads a model file. Each error is a *yamlnode.Error, and the specs are
