@@ -2,9 +2,8 @@
 package apikey
 
 import (
-	"cmp"
 	"crypto/sha256"
-	"crypto/subtle"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -23,18 +22,21 @@ type Ring struct {
 	Path string
 	// OnLoad, if set, is given the tenants of each file that is loaded.
 	OnLoad func(model.Tenants)
-	keys   atomic.Pointer[[]key]
+	file   atomic.Pointer[keyFile]
 }
+
+// A keyFile has its keys by their digests. So the time of a lookup tells nothing of any key.
+type keyFile struct {
+	grants       map[digest]Grant
+	namesTenants bool
+}
+
+type digest = [sha256.Size]byte
 
 // A Grant is what a key's line says of its holder.
 type Grant struct {
 	Namespaces []string // Nil for all.
 	Tenant     string
-}
-
-type key struct {
-	Grant
-	digest [sha256.Size]byte
 }
 
 // Load reads the file. On an error the keys stay as they were.
@@ -43,58 +45,88 @@ func (r *Ring) Load() error {
 	if err != nil {
 		return fmt.Errorf("API keys: %w", err)
 	}
-	keys, tenants, err := parse(string(data))
+	file, tenants, err := parse(string(data))
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.Path, err)
 	}
 	// Later, an empty file is how the last key is revoked.
-	if len(keys) == 0 && r.keys.Load() == nil {
+	if len(file.grants) == 0 && r.file.Load() == nil {
 		return fmt.Errorf("%s: holds no key, so every request would be refused", r.Path)
 	}
 	if r.OnLoad != nil {
 		r.OnLoad(tenants)
 	}
-	r.keys.Store(&keys)
+	r.file.Store(file)
 	return nil
 }
 
-// parse reads lines of "KEY [NAMESPACE,...] [FIELD=VALUE ...] [# comment]". Its
-// errors never quote the file, since any part of a bad line may be a key.
-func parse(text string) ([]key, model.Tenants, error) {
-	var keys []key
-	tenants, stated := model.Tenants{}, map[string]statements{}
-	lines := map[[sha256.Size]byte]int{}
+// parse reads a key file. Its errors never quote it, since any part of a bad line may be a key.
+func parse(text string) (*keyFile, model.Tenants, error) {
+	file := &keyFile{grants: map[digest]Grant{}}
+	stated := map[string]statements{}
+	lineOf := map[digest]int{}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ", "\uFEFF", "").Replace(text)
 	for i, line := range strings.Split(text, "\n") {
-		line, _, _ = strings.Cut(" "+line, " #")
-		secret, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if secret == "" {
+		number := i + 1
+		k, err := parseLine(line)
+		if err == nil && k == nil {
 			continue
 		}
-		if strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`,"'`, r) }) {
-			return nil, nil, fmt.Errorf("line %d: a key is printable ASCII without commas or quotes, in a UTF-8 file", i+1)
+		if err == nil {
+			said := stated[k.Tenant]
+			err = said.add(k.terms, number)
+			stated[k.Tenant] = said
 		}
-		scope, fields := cutFields(rest)
-		if fields != nil && isField(secret) { // Or that field would become a key, which anyone could guess.
-			return nil, nil, fmt.Errorf("line %d: has fields but no key; put them on their key's line", i+1)
+		if err == nil && lineOf[k.id] > 0 {
+			err = fmt.Errorf("repeats the key of line %d; list its namespaces on one line", lineOf[k.id])
 		}
-		tenant, terms, err := parseFields(fields)
-		said := stated[tenant]
-		if err = cmp.Or(err, said.add(terms, i+1)); err != nil {
-			return nil, nil, fmt.Errorf("line %d: %w", i+1, err)
+		if err != nil {
+			return nil, nil, fmt.Errorf("line %d: %w", number, err)
 		}
-		stated[tenant], tenants[tenant] = said, model.Tenant{Weight: said.weight.value, MaxConcurrency: said.limit.value}
-		k := key{Grant{model.ParseList(scope), tenant}, sha256.Sum256([]byte(secret))}
-		if scope != "" && k.Namespaces == nil || slices.ContainsFunc(k.Namespaces, badNamespace) {
-			return nil, nil, fmt.Errorf("line %d: after the key, want namespaces separated by commas, and then any fields, such as tenant=NAME", i+1)
-		}
-		if earlier := lines[k.digest]; earlier > 0 {
-			return nil, nil, fmt.Errorf("line %d: repeats the key of line %d; list its namespaces on one line", i+1, earlier)
-		}
-		lines[k.digest] = i + 1
-		keys = append(keys, k)
+		lineOf[k.id] = number
+		file.grants[k.id] = k.Grant
+		file.namesTenants = file.namesTenants || k.Tenant != model.DefaultTenant
 	}
-	return keys, tenants, nil
+
+	tenants := model.Tenants{}
+	for name, said := range stated {
+		tenants[name] = model.Tenant{Weight: said.weight.value, MaxConcurrency: said.limit.value}
+	}
+	return file, tenants, nil
+}
+
+// A key is what one line says.
+type key struct {
+	Grant
+	id    digest
+	terms model.Tenant
+}
+
+// parseLine reads "KEY [NAMESPACE,...] [FIELD=VALUE ...] [# comment]". It returns nil if there is no key.
+func parseLine(line string) (*key, error) {
+	line, _, _ = strings.Cut(" "+line, " #")
+	secret, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+	if secret == "" {
+		return nil, nil
+	}
+	unfit := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`,"'`, r) }
+	if strings.ContainsFunc(secret, unfit) {
+		return nil, errors.New("a key is printable ASCII without commas or quotes, in a UTF-8 file")
+	}
+	scope, fields := cutFields(rest)
+	if fields != nil && isField(secret) { // Or that field would become a key, which anyone could guess.
+		return nil, errors.New("has fields but no key; put them on their key's line")
+	}
+	tenant, terms, err := parseFields(fields)
+	if err != nil {
+		return nil, err
+	}
+	namespaces := model.ParseList(scope)
+	if scope != "" && namespaces == nil || slices.ContainsFunc(namespaces, badNamespace) {
+		return nil, errors.New(
+			"after the key, want namespaces separated by commas, and then any fields, such as tenant=NAME")
+	}
+	return &key{Grant{namespaces, tenant}, sha256.Sum256([]byte(secret)), terms}, nil
 }
 
 func badNamespace(text string) bool {
@@ -105,28 +137,40 @@ func badNamespace(text string) bool {
 // Check reports whether h carries a key, and what that key grants. It takes the
 // key out of h: a pod that saw it could use it on other tenants' models.
 func (r *Ring) Check(h http.Header) (grant Grant, ok bool) {
-	keys := r.keys.Load()
+	file := r.file.Load()
+	if file == nil {
+		return Grant{}, false
+	}
 	for _, name := range headers {
-		offered := h.Get(name)
-		if name == "Authorization" {
-			scheme, token, _ := strings.Cut(offered, " ")
-			if offered = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
-				continue
-			}
-		}
-		if offered == "" || keys == nil {
+		offered := keyIn(h, name)
+		if offered == "" {
 			continue
 		}
-		// Digests have one length, and no match ends the loop early.
-		digest := sha256.Sum256([]byte(offered))
-		for _, k := range *keys {
-			if subtle.ConstantTimeCompare(digest[:], k.digest[:]) == 1 {
-				h.Del(name)
-				if !ok {
-					grant, ok = k.Grant, true
-				}
-			}
+		found, known := file.grants[sha256.Sum256([]byte(offered))]
+		if known {
+			h.Del(name)
+		}
+		if known && !ok {
+			grant, ok = found, true
 		}
 	}
 	return grant, ok
+}
+
+func keyIn(h http.Header, name string) string {
+	value := h.Get(name)
+	if name != "Authorization" {
+		return value
+	}
+	scheme, token, _ := strings.Cut(value, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// NamesTenants reports whether any key is of a tenant other than the default.
+func (r *Ring) NamesTenants() bool {
+	file := r.file.Load()
+	return file != nil && file.namesTenants
 }

@@ -2,6 +2,9 @@ package apikey
 
 import (
 	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,22 +16,22 @@ import (
 func TestParse(t *testing.T) {
 	keys, _, err := parse("\uFEFF# keys\r\n\r\n  sk#1 \r\nsk-2\ta, b # two teams")
 	require.NoError(t, err)
-	assert.Equal(t, []key{
-		{Grant{nil, "default"}, sha256.Sum256([]byte("sk#1"))},
-		{Grant{[]string{"a", "b"}, "default"}, sha256.Sum256([]byte("sk-2"))},
-	}, keys)
+	assert.Equal(t, map[digest]Grant{
+		sha256.Sum256([]byte("sk#1")): {nil, "default"},
+		sha256.Sum256([]byte("sk-2")): {[]string{"a", "b"}, "default"},
+	}, keys.grants)
 }
 
 func TestFields(t *testing.T) {
 	keys, tenants, err := parse("c2s= tenant=Lab.1\nweight=2 a, b\nk3 a,b\tweight=0.5  tenant=Lab.1 # x=y\nk4 tenant=Lab.1 maxConcurrency=4 weight=0.50\nk5 weight=2")
 	require.NoError(t, err)
-	assert.Equal(t, []key{
-		{Grant{nil, "Lab.1"}, sha256.Sum256([]byte("c2s="))},
-		{Grant{[]string{"a", "b"}, "default"}, sha256.Sum256([]byte("weight=2"))},
-		{Grant{[]string{"a", "b"}, "Lab.1"}, sha256.Sum256([]byte("k3"))},
-		{Grant{nil, "Lab.1"}, sha256.Sum256([]byte("k4"))},
-		{Grant{nil, "default"}, sha256.Sum256([]byte("k5"))},
-	}, keys)
+	assert.Equal(t, map[digest]Grant{
+		sha256.Sum256([]byte("c2s=")):     {nil, "Lab.1"},
+		sha256.Sum256([]byte("weight=2")): {[]string{"a", "b"}, "default"},
+		sha256.Sum256([]byte("k3")):       {[]string{"a", "b"}, "Lab.1"},
+		sha256.Sum256([]byte("k4")):       {nil, "Lab.1"},
+		sha256.Sum256([]byte("k5")):       {nil, "default"},
+	}, keys.grants)
 	assert.Equal(t, model.Tenants{"Lab.1": {Weight: 0.5, MaxConcurrency: 4}, "default": {Weight: 2}}, tenants)
 }
 
@@ -43,5 +46,25 @@ func TestErrorsNameTheLineAndNeverTheKey(t *testing.T) {
 		_, _, err := parse("first weight=2 maxConcurrency=2\n" + line)
 		require.ErrorContains(t, err, "line 2", line)
 		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func BenchmarkCheck(b *testing.B) {
+	for _, keys := range []int{10, 100_000} {
+		b.Run(fmt.Sprint(keys, " keys"), func(b *testing.B) {
+			var text strings.Builder
+			for i := range keys {
+				fmt.Fprintf(&text, "sk-%d\n", i)
+			}
+			file, _, err := parse(text.String())
+			require.NoError(b, err)
+			var ring Ring
+			ring.file.Store(file)
+			for b.Loop() {
+				if _, ok := ring.Check(http.Header{"X-Api-Key": {"sk-7"}}); !ok {
+					b.Fatal("the key is refused")
+				}
+			}
+		})
 	}
 }
