@@ -33,6 +33,7 @@ type process struct {
 	lifecycle
 	id       string
 	registry *prometheus.Registry
+	started  atomic.Bool // Every port is listening.
 	draining atomic.Bool
 
 	pruners []cleanup.Pruner
@@ -58,6 +59,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := p.start(); err != nil {
 		return err
 	}
+	p.started.Store(true)
 	p.Log.Info("started", zap.String("program", string(p.Program)), zap.String("version", config.Version()))
 
 	select {
@@ -146,6 +148,8 @@ func (p *process) ready() error {
 	switch {
 	case p.draining.Load():
 		return errors.New("shutting down")
+	case !p.started.Load():
+		return errors.New("starting")
 	case !p.catalog.Table().Loaded():
 		return errors.Join(errors.New("the models are not loaded yet"), p.source.Err())
 	case p.Program == config.Scaler && !p.aggregator.Settled():

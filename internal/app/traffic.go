@@ -70,12 +70,13 @@ func (p *process) startTraffic() error {
 	if p.Program == config.Serve && keys == nil {
 		p.warnIfOpen(listener, "the models are open to other machines with no key; give --api-keys-file")
 	}
+	loopback := isLoopback(listener)
 	listener = socket.Listener{Listener: listener}
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
 
-	handler := p.newProxy(keys, requestLog)
+	handler := p.newProxy(keys, requestLog, loopback)
 	requests, cancelRequests := context.WithCancelCause(context.Background())
 	server := p.httpServer(handler)
 	server.BaseContext = func(net.Listener) context.Context { return requests }
@@ -104,13 +105,15 @@ func (p *process) startTraffic() error {
 	return nil
 }
 
-func (p *process) newProxy(keys *apikey.Ring, requestLog *accesslog.Log) *proxy.Handler {
+func (p *process) newProxy(keys *apikey.Ring, requestLog *accesslog.Log, loopback bool) *proxy.Handler {
 	cfg := proxy.Config{
 		Catalog: p.catalog, Activator: p.activator, Dial: p.Network.Dial, Keys: keys, AllowedRoutes: p.AllowedRoutes, CORSOrigins: p.CORSOrigins,
 		Budget: memory.NewBudget(int64(p.MaxBuffered)), MaxConnections: p.MaxConnections(),
 		Bodies:   body.Limits{MaxBody: int64(p.MaxBody), Stall: bodyStall, LeastRate: leastBodyRate},
 		Draining: p.draining.Load, Ready: p.ready, Registry: p.registry, AccessLog: requestLog, Tracer: p.Tracer, Log: p.Log,
 	}
+	cfg.RefusePages = p.Program == config.Serve
+	cfg.Loopback = loopback
 	if p.Mirror {
 		return proxy.NewMirror(cfg, p.admin)
 	}

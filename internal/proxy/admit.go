@@ -40,7 +40,7 @@ func (x *exchange) Buffer() (int64, error) {
 		if _, err := x.body.All(); err != nil {
 			return 0, err
 		}
-		x.route.FindStream()
+		x.route.Search()
 	}
 	x.account.Hold(x.model.Key)
 	return x.account.Used(), nil

@@ -112,6 +112,12 @@ func answerFor(err error) answer {
 		return refusal(401, "invalid_api_key", `The API key is missing or unknown. Send one as "Authorization: Bearer KEY" or "x-api-key: KEY".`)
 	case errors.Is(err, errWrongNamespace):
 		return refusal(403, "namespace_forbidden", "The API key is not valid for this namespace. Use one that is.")
+	case errors.Is(err, errForeignOrigin):
+		return refusal(403, "origin_forbidden", "Pages of other sites may not call these models. "+
+			"To allow this one, add its origin to --cors-origins.")
+	case errors.Is(err, errForeignHost):
+		return refusal(403, "host_forbidden", "Call Rouse as localhost or by its IP address. "+
+			"To use another name, add its origin to --cors-origins, or give --api-keys-file.")
 	case errors.Is(err, route.ErrManagement):
 		return refusal(403, codeForbidden, "This route manages the model's server, so the setting routes does not "+
 			"open it. The operator can allow it with --allow-routes.")

@@ -1,30 +1,15 @@
 package proxy
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
-	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
-	"github.com/rouse-scaler/rouse/internal/proxy/memory"
-	"github.com/rouse-scaler/rouse/internal/proxy/route"
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
-
-// A destination is a pod that a request is sent to.
-type destination struct {
-	dispatch.Target
-	// fallback is set if the pod is not of the model that was asked for.
-	fallback *catalog.Model
-}
 
 // forward admits a request, and tries pods until one takes it or it cannot be sent again.
 func (x *exchange) forward(s scope) (err error) {
@@ -38,6 +23,9 @@ func (x *exchange) forward(s scope) (err error) {
 		return err
 	}
 	if answered, err := x.spareParked(); answered {
+		return err
+	}
+	if err := x.prepareCount(); err != nil {
 		return err
 	}
 	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
@@ -69,9 +57,11 @@ func (x *exchange) forward(s scope) (err error) {
 func (x *exchange) record(err error) {
 	x.beat.stop()
 	if err != nil {
-		// A client that stops reading has not made a failure of its answer.
-		if a := answerFor(x.cause(err)); a.status != statusClientLeft || !errors.Is(err, errBroken) {
-			x.status = a.status
+		status := answerFor(x.cause(err)).status
+		// Clients hang up when they have what they want, so their answer keeps its status.
+		hungUp := status == statusClientLeft && errors.Is(err, errBroken) && !errors.Is(err, errUnread)
+		if !hungUp {
+			x.status = status
 		}
 	}
 	x.model.Series.Ended(x.status)
@@ -115,121 +105,4 @@ func (x *exchange) outcome(err error) dispatch.Outcome {
 // interrupted reports whether err came of the client's leaving, an eviction or a shutdown.
 func (x *exchange) interrupted(err error) bool {
 	return x.ctx.Err() != nil || x.body.Err() != nil || errors.Is(err, errClientGone)
-}
-
-// send passes the request to a pod and streams the answer back. Unless the
-// error is an errBroken, no part of the pod's answer has been sent.
-func (x *exchange) send(p destination) error {
-	// An upload that is still arriving stays with the others, where the slowest gives way.
-	if x.body.Complete() || route.IsGRPC(x.r) {
-		if err := x.account.Run(x.model.Key); err != nil {
-			return err
-		}
-	}
-	if err := x.rename(p); err != nil {
-		return err
-	}
-	if !x.body.Complete() {
-		// Or the server would close the upload when the answer begins.
-		_ = x.control().EnableFullDuplex()
-	}
-	x.prepareHeader()
-
-	err := x.roundTrip(p)
-	for errors.Is(err, upstream.ErrStale) && !x.body.Spent() {
-		err = x.roundTrip(p)
-	}
-	if _, refused := errors.AsType[*podError](err); err == nil || refused || errors.Is(err, errUnknownRoute) || errors.Is(err, memory.ErrNoRoom) && !x.reached {
-		return err
-	}
-	if !x.interrupted(err) {
-		x.Log.Warn("a pod failed a request", zap.Stringer("model", x.model.Key), zap.String("pod", p.Addr), zap.Error(err))
-	}
-	return errors.Join(errUpstream, err)
-}
-
-func (x *exchange) roundTrip(p destination) error {
-	span := x.span.Forward(p.Addr, x.r.Header)
-	defer span.End()
-	req := upstream.Request{
-		Addr: p.Addr, H2C: p.H2C && x.r.Header["Upgrade"] == nil || route.IsGRPC(x.r), Serial: p.Settings.MaxConcurrency == 1,
-		Method: x.r.Method, Host: x.r.Host, Target: x.route.Target(),
-		Header: x.r.Header, Body: x.body, Trailer: x.r.Trailer, Informed: x,
-	}
-	if p.Behind > 0 || p.Local {
-		req.Host = p.Addr // A mesh finds the Service by it, and Ollama on loopback refuses any other.
-	}
-	if req.H2C && !x.hasWindow {
-		if err := x.account.Take(upstream.H2CWindow); err != nil {
-			return err
-		}
-		x.hasWindow = true
-	}
-	// Only work is metered, since a server that hangs may still answer its health checks.
-	work, sent := x.route.Kind == route.Work, time.Now()
-	if work {
-		x.model.Meter.Sent(sent)
-	}
-	resp, err := x.pods.Do(x.ctx, &req)
-	x.reached = upstream.Reached(err)
-	if err != nil {
-		if work {
-			x.model.Meter.Unanswered()
-		}
-		span.Answered(0)
-		return err
-	}
-	if work {
-		answered := time.Now()
-		x.model.Meter.Answered(sent, answered)
-		x.model.Series.FirstByte(answered.Sub(x.arrived))
-	}
-	defer resp.Body.Close()
-	if x.standsInFor(resp.StatusCode) {
-		return errUnknownRoute
-	}
-
-	span.Answered(resp.StatusCode)
-	x.body.Drop()
-	x.answering.Store(true)
-	if !x.body.Complete() {
-		_ = x.account.Run(x.model.Key) // If refused, it stays among the uploads.
-	}
-	x.beat.stop()
-	x.status = resp.StatusCode
-	switch {
-	case x.beat.started():
-		if err := x.resume(resp.Response, p); err != nil {
-			return err
-		}
-	case resp.StatusCode == http.StatusSwitchingProtocols:
-		return x.tunnel(resp, p)
-	default:
-		x.answerHeader(resp, p)
-		x.w.WriteHeader(resp.StatusCode)
-	}
-	x.expectUsage(resp, p)
-	x.watchResponse(resp, p)
-	if err := x.relay(resp); err != nil {
-		if !x.interrupted(err) {
-			span.Broke()
-		}
-		return fmt.Errorf("%w: %w", errBroken, err)
-	}
-	if route.IsGRPC(x.r) && isServerFault(cmp.Or(resp.Header.Get("Grpc-Status"), resp.Trailer.Get("Grpc-Status"))) {
-		x.status = http.StatusInternalServerError // gRPC's errors travel in a 200.
-	}
-	return nil
-}
-
-// rename gives the request the name that the pod's server expects.
-func (x *exchange) rename(p destination) error {
-	m, name := x.spec, x.asked
-	if p.fallback != nil {
-		m, name = p.fallback, m.Settings.FallbackModel
-	}
-	if !slices.Contains(m.Settings.Aliases, name) && (p.Settings.ServedName != "" || m.Settings.IsRenamedAlias(name)) {
-		name = cmp.Or(p.Settings.ServedName, m.Settings.Model)
-	}
-	return x.route.Rename(name)
 }

@@ -74,6 +74,7 @@ func setForwarded(r *http.Request) {
 // answerHeader passes on the pod's headers, and adds Rouse's.
 func (x *exchange) answerHeader(resp upstream.Response, p destination) {
 	dropHopByHop(resp.Header)
+	x.relocate(resp.Header, p)
 	x.copyHeader(resp.Header)
 	h := x.header()
 	if p.fallback != nil {

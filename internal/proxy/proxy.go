@@ -45,6 +45,9 @@ type Config struct {
 	AllowedRoutes []string
 	// CORSOrigins are those whose pages may call models; "*" stands for all.
 	CORSOrigins []string
+	// RefusePages refuses the requests of all other pages. Loopback says that the
+	// port then listens for this machine alone.
+	RefusePages, Loopback bool
 	// While Draining, each answer closes its connection, so that clients move
 	// to another activator of their own accord.
 	Draining func() bool
@@ -123,8 +126,11 @@ type exchange struct {
 	answering atomic.Bool // It may be blocked in a write to the client.
 	status    int         // What the request is counted as.
 
-	servedBy *activator.Model // Nil unless its answer should have token counts.
-	usage    usage.Reader
+	hasTenants    bool             // The key file names some.
+	askedForUsage bool             // Rouse has, where the client did not.
+	hidesUsage    bool             // So the answer has an event that the client must not get.
+	servedBy      *activator.Model // Nil unless its answer should have token counts.
+	usage         usage.Reader
 }
 
 func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {
@@ -154,6 +160,9 @@ func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {
 
 func (x *exchange) serve() error {
 	if err := x.chargeHead(); err != nil {
+		return err
+	}
+	if err := x.refusePages(); err != nil {
 		return err
 	}
 	scope, err := x.authorize()

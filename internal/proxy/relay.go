@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -11,11 +12,10 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/usage"
 )
 
-var errClientGone = errors.New("the client takes no more of the answer")
-
-// readStall is how long a client may leave an answer unread. Without a limit,
-// it could keep a model awake, or a pool's drain from ending, for good.
-const readStall = time.Minute
+var (
+	errClientGone = errors.New("the client takes no more of the answer")
+	errUnread     = fmt.Errorf("%w: it has stopped reading", errClientGone)
+)
 
 // A stream holds a buffer while it waits for the next token, so it has a small
 // one, and borrows a large one only for as long as it fills them.
@@ -31,9 +31,17 @@ var (
 
 // relay passes on the body and the trailers of an answer.
 func (x *exchange) relay(resp upstream.Response) error {
-	out := outlet{w: x.w, usage: &x.usage, multiplexed: x.r.ProtoMajor > 1, flush: resp.ContentLength < 0 || resp.Streamed()}
-	if out.flush && !resp.Begun && !out.send(nil, true) {
-		return errClientGone
+	out := outlet{w: x.w, multiplexed: x.r.ProtoMajor > 1, flush: resp.ContentLength < 0 || resp.Streamed()}
+	var source io.Reader = resp.Body
+	if x.hidesUsage {
+		source = usage.Hide(source, &x.usage)
+	} else {
+		out.usage = &x.usage
+	}
+	if out.flush && !resp.Begun {
+		if err := out.send(nil, true); err != nil {
+			return err
+		}
 	}
 	small := smallBuffers.Get().(*smallBuffer)
 	defer smallBuffers.Put(small)
@@ -41,10 +49,10 @@ func (x *exchange) relay(resp upstream.Response) error {
 	for flowing := resp.ContentLength > int64(len(small)); err == nil; flowing = !flowing {
 		if flowing {
 			large := largeBuffers.Get().(*largeBuffer)
-			err = out.copy(resp.Body, large[:], true)
+			err = out.copy(source, large[:], true)
 			largeBuffers.Put(large)
 		} else {
-			err = out.copy(resp.Body, small[:], false)
+			err = out.copy(source, small[:], false)
 		}
 	}
 	if x.midLine = out.midLine; !errors.Is(err, io.EOF) {
@@ -52,7 +60,7 @@ func (x *exchange) relay(resp upstream.Response) error {
 	}
 
 	if len(resp.Trailer) > 0 {
-		out.send(nil, true) // Only a chunked answer can have trailers.
+		_ = out.send(nil, true) // Only a chunked answer can have trailers.
 	}
 	for name, values := range resp.Trailer {
 		x.w.Header()[http.TrailerPrefix+name] = values
@@ -60,7 +68,7 @@ func (x *exchange) relay(resp upstream.Response) error {
 	return nil
 }
 
-// An outlet writes to the client, within readStall.
+// An outlet writes to the client, for as long as that reads.
 type outlet struct {
 	w           http.ResponseWriter
 	usage       *usage.Reader
@@ -68,7 +76,8 @@ type outlet struct {
 	flush       bool
 	flushed     bool
 	midLine     bool
-	extended    time.Time // When the deadline was last put off.
+	patience    patience
+	deadline    time.Time // As last set.
 }
 
 // copy returns nil when the other size of buffer would be better: a large one
@@ -78,10 +87,12 @@ func (o *outlet) copy(from io.Reader, buffer []byte, flowing bool) error {
 		n, err := from.Read(buffer)
 		// The end of the answer flushes by itself, with the end of its chunks. But if
 		// that were its first flush, net/http would give a stream a Content-Length.
-		sent := o.send(buffer[:n], o.flush && (!o.flushed || !errors.Is(err, io.EOF)))
-		o.usage.Feed(buffer[:n]) // Afterwards, so that no chunk waits for it.
-		if !sent {
-			return errClientGone
+		unsent := o.send(buffer[:n], o.flush && (!o.flushed || !errors.Is(err, io.EOF)))
+		if o.usage != nil {
+			o.usage.Feed(buffer[:n]) // Afterwards, so that no chunk waits for it.
+		}
+		if unsent != nil {
+			return unsent
 		}
 		if err != nil || flowing != (n >= len(smallBuffer{})) {
 			return err
@@ -89,12 +100,13 @@ func (o *outlet) copy(from io.Reader, buffer []byte, flowing bool) error {
 	}
 }
 
-func (o *outlet) send(p []byte, flush bool) (ok bool) {
+func (o *outlet) send(p []byte, flush bool) error {
 	control := http.NewResponseController(o.w)
 	// Over HTTP/1 a deadline troubles only a write, so it can stay in between.
-	if o.multiplexed || time.Since(o.extended) > time.Second {
-		o.extended = time.Now()
-		_ = control.SetWriteDeadline(o.extended.Add(readStall))
+	deadline := o.patience.deadline(time.Now(), len(p))
+	if o.multiplexed || deadline.Sub(o.deadline) > time.Second {
+		o.deadline = deadline
+		_ = control.SetWriteDeadline(deadline)
 	}
 	var err error
 	if len(p) > 0 {
@@ -107,5 +119,12 @@ func (o *outlet) send(p []byte, flush bool) (ok bool) {
 	if o.multiplexed {
 		_ = control.SetWriteDeadline(time.Time{})
 	}
-	return err == nil
+	switch {
+	case err == nil:
+		return nil
+	case time.Now().Before(o.deadline): // HTTP/2 gives the same error for a deadline as for a reset.
+		return errClientGone
+	default:
+		return errUnread
+	}
 }

@@ -33,7 +33,10 @@ func (x *exchange) authorize() (scope, error) {
 		if !ok {
 			return nil, errBadKey
 		}
-		limit, x.tenant = grant.Namespaces, grant.Tenant
+		limit = grant.Namespaces
+		x.tenant = grant.Tenant
+		x.hasTenants = x.Keys.NamesTenants()
+		x.account.SetTenant(x.tenant)
 	}
 	switch picked := x.route.Namespace; {
 	case picked == "" && limit == nil:

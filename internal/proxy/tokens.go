@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 
@@ -9,16 +10,61 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/usage"
 )
 
-// expectUsage has the answer read for its tokens, if it is one that should have
-// them. They count for the model whose pod computed them, which may be a fallback.
-func (x *exchange) expectUsage(resp upstream.Response, p destination) {
-	if resp.StatusCode/100 != http.StatusOK/100 || p.Settings.Plain || !x.route.UsesTokens() {
+// errOptionRefused is a pod's refusal of a request to which Rouse has added stream_options.
+var errOptionRefused = errors.New("the pod refuses to be asked for usage")
+
+// mustCount reports whether the request's tokens are to be counted whatever its client asks.
+func (x *exchange) mustCount() bool {
+	return x.hasTenants && !x.spec.Settings.Plain && x.route.UsesTokens()
+}
+
+// prepareCount does the reading that counting needs, before the request takes a pod.
+func (x *exchange) prepareCount() error {
+	if !x.mustCount() {
+		return nil
+	}
+	delete(x.r.Header, "Accept-Encoding") // A compressed answer is not read.
+	return x.route.SearchForCounting()
+}
+
+// askForUsage has a stream end with its counts.
+func (x *exchange) askForUsage() (err error) {
+	if x.mustCount() {
+		x.askedForUsage, err = x.route.AskForUsage()
+	}
+	if x.askedForUsage {
+		x.body.Keep() // In case the server refuses.
+	}
+	return err
+}
+
+// refusesOption reports whether a status may be due to what Rouse has added. Such a
+// request has not run. The refusal is not remembered: a client could provoke one,
+// and so stop the counting for all.
+func (x *exchange) refusesOption(status int) bool {
+	return x.askedForUsage && (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity)
+}
+
+// watchAnswer has an answer read for its tokens, and a stream for an error too. The
+// tokens count for the model whose pod computed them, which may be a fallback.
+func (x *exchange) watchAnswer(resp upstream.Response, p destination) {
+	succeeded := resp.StatusCode/100 == http.StatusOK/100
+	usesTokens := x.route.UsesTokens()
+	if !succeeded || p.Settings.Plain || !usesTokens && !resp.Streamed() {
 		return
 	}
-	if x.servedBy = x.model; p.fallback != nil {
+	if usesTokens {
+		x.servedBy = x.model
+	}
+	if usesTokens && p.fallback != nil {
 		x.servedBy = x.Activator.Model(p.fallback.Key)
 	}
-	x.usage = usage.NewReader(formatOf(resp))
+	format := formatOf(resp)
+	x.usage = usage.NewReader(format, x.route.Choices())
+	x.hidesUsage = x.askedForUsage && format == usage.Events
+	if x.hidesUsage {
+		delete(resp.Header, "Content-Length")
+	}
 }
 
 func formatOf(resp upstream.Response) usage.Format {

@@ -45,7 +45,7 @@ func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 	}
 
 	pump := func(to io.Writer, from io.Reader) {
-		err := copyWithin(readStall, to, from, cut)
+		err := copyPatiently(to, from, cut)
 		if half, ok := to.(duplex); !errors.Is(err, io.EOF) || !ok || half.CloseWrite() != nil {
 			cut()
 		}
@@ -60,16 +60,17 @@ func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 	return nil
 }
 
-// copyWithin copies until the reader ends. It calls stuck if a write takes longer
-// than limit, since the reader's end could not be seen behind it.
-func copyWithin(limit time.Duration, to io.Writer, from io.Reader, stuck func()) error {
-	watchdog := time.AfterFunc(limit, stuck)
+// copyPatiently copies until the reader ends. It calls stuck if a write takes too
+// long, since the reader's end could not be seen behind it.
+func copyPatiently(to io.Writer, from io.Reader, stuck func()) error {
+	var p patience
+	watchdog := time.AfterFunc(readStall, stuck)
 	buffer := make([]byte, 16<<10)
 	for {
 		watchdog.Stop()
 		n, err := from.Read(buffer)
 		if n > 0 {
-			watchdog.Reset(limit)
+			watchdog.Reset(time.Until(p.deadline(time.Now(), n)))
 			if _, failed := to.Write(buffer[:n]); failed != nil {
 				err = failed
 			}

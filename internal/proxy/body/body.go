@@ -59,6 +59,7 @@ type Body struct {
 	streamed  []byte  // The bytes after buf that were streamed to a pod.
 	reserved  int64   // For buf.
 	streaming bool    // StreamBuffer is on the account.
+	kept      bool    // Drop does nothing.
 }
 
 // New takes over r's body. The caller must call Close before its handler returns.
@@ -140,7 +141,7 @@ func (b *Body) All() ([]byte, error) {
 	}
 	b.endStreaming()
 	if spare := cap(b.buf) - len(b.buf); spare > max(len(b.buf)/8, 4<<10) {
-		return b.buf, b.Replace(bytes.Clone(b.buf))
+		return b.buf, b.replace(bytes.Clone(b.buf))
 	}
 	return b.buf, nil
 }
@@ -200,8 +201,8 @@ func (b *Body) resize(size int64) error {
 	return nil
 }
 
-// Replace makes data the content of a complete body.
-func (b *Body) Replace(data []byte) error {
+// replace makes data the content of a complete body.
+func (b *Body) replace(data []byte) error {
 	if err := b.resize(int64(len(data))); err != nil {
 		return err
 	}
@@ -222,10 +223,28 @@ func (b *Body) Spent() bool { return b.spent.Load() }
 // Err returns the error with which the client's upload broke off, if it did.
 func (b *Body) Err() error { return b.client.failure() }
 
+// Keep keeps a complete body in memory until Release, although a pod has had it.
+func (b *Body) Keep() { b.setKept(true) }
+
+// Release is Drop, for a body that may be kept.
+func (b *Body) Release() {
+	b.setKept(false)
+	b.Drop()
+}
+
+func (b *Body) setKept(kept bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.kept = kept
+}
+
 // Drop gives the body's memory back to the account.
 func (b *Body) Drop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.kept {
+		return
+	}
 	b.spent.Store(true)
 	b.account.Release(b.reserved + int64(len(b.streamed)))
 	b.backing.recycle()
@@ -236,7 +255,7 @@ func (b *Body) Drop() {
 // discardTimeout. Many clients do not read a response until their upload has
 // finished.
 func (b *Body) Discard() {
-	b.Drop()
+	b.Release()
 	if !b.complete {
 		b.client.discard()
 	}
@@ -244,7 +263,7 @@ func (b *Body) Discard() {
 
 // Close frees the body, and ends any read that a reader is waiting in.
 func (b *Body) Close() {
-	b.Drop()
+	b.Release()
 	if b.client != nil && b.client.close() && !b.complete {
 		b.client.setDiscardDeadline() // The server goes on to read some of the rest.
 	}

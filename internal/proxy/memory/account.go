@@ -154,20 +154,30 @@ func (a *Account) Close() {
 	a.closed = true
 }
 
+// SetTenant makes the memory that of a tenant.
+func (a *Account) SetTenant(name string) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	id := a.owner
+	id.tenant = name
+	a.move(id)
+}
+
 // Hold makes the memory that of a model, for whose pods the request waits.
 func (a *Account) Hold(key model.Key) {
 	a.budget.mu.Lock()
 	defer a.budget.mu.Unlock()
-	a.move(ownerID{held, key})
+	a.move(ownerID{held, a.owner.tenant, key})
 }
 
 // Run makes the memory that of a model, on whose pod the request runs. It fails if
-// running requests fill most of the budget and this model's take the most, so
+// running requests fill most of the budget and those like it take the most, so
 // that a newcomer is refused before any that has begun must be evicted.
 func (a *Account) Run(key model.Key) error {
-	b, id := a.budget, ownerID{running, key}
+	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	id := ownerID{running, a.owner.tenant, key}
 	if a.owner.stage == arriving && b.staged[running] > b.total-b.total/4 && b.largest(running, id, a.used) == id {
 		return ErrNoRoom
 	}

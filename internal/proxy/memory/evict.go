@@ -53,23 +53,34 @@ func (b *Budget) victim(a *Account, n int64, now time.Time) *Account {
 	case o == nil || id == a.owner && from != arriving:
 		return a
 	case from == arriving:
-		return o.slowest(a, n, now)
+		return o.slowest(a, id == a.owner, n, now)
 	default:
 		return o.accounts.Back().Value.(*Account) // The newest has the least to lose.
 	}
 }
 
-// largest returns the owner that holds the most at a stage, as if asker had n bytes more.
+// largest returns the owner that holds the most at a stage, as if asker had n bytes
+// more. It is of the tenant that holds the most there, over however many models.
 func (b *Budget) largest(at stage, asker ownerID, n int64) ownerID {
-	largest, most := asker, int64(0)
-	if asker.stage == at {
-		if most = n; b.owners[asker] != nil {
-			most += b.owners[asker].used
+	byOwner := map[ownerID]int64{}
+	for id, o := range b.owners {
+		if id.stage == at {
+			byOwner[id] = o.used
 		}
 	}
-	for id, o := range b.owners {
-		if id.stage == at && o.used > most {
-			largest, most = id, o.used
+	if asker.stage == at {
+		byOwner[asker] += n
+	}
+	byTenant := map[string]int64{}
+	for id, used := range byOwner {
+		byTenant[id.tenant] += used
+	}
+
+	largest := asker
+	for id, used := range byOwner {
+		excess := cmp.Or(byTenant[id.tenant]-byTenant[largest.tenant], used-byOwner[largest])
+		if excess > 0 {
+			largest = id
 		}
 	}
 	return largest
@@ -77,7 +88,8 @@ func (b *Budget) largest(at stage, asker ownerID, n int64) ownerID {
 
 // slowest returns the upload that has held the most for the longest. Size alone
 // would let many small uploads that stall shut out a larger one that does not.
-func (o *owner) slowest(a *Account, n int64, now time.Time) (worst *Account) {
+// a wants n bytes more, and may be the one only if it is the owner's.
+func (o *owner) slowest(a *Account, owned bool, n int64, now time.Time) (worst *Account) {
 	cost := func(c *Account, bytes int64) float64 {
 		age := now.Sub(cmp.Or(c.since, now))
 		byteSeconds := float64(bytes) * (age + time.Millisecond).Seconds()
@@ -87,7 +99,7 @@ func (o *owner) slowest(a *Account, n int64, now time.Time) (worst *Account) {
 		return byteSeconds
 	}
 	most := -1.0
-	if a.owner.stage == arriving {
+	if owned {
 		worst, most = a, cost(a, a.used+n)
 	}
 	for e := o.accounts.Front(); e != nil; e = e.Next() {

@@ -45,11 +45,12 @@ const (
 	stages
 )
 
-// An ownerID names the held or the running requests of one model. The zero value
-// stands for all the requests that are still arriving.
+// An ownerID names one tenant's requests that are held for a model, or run on it.
+// Those that are still arriving have no model.
 type ownerID struct {
-	stage stage
-	model model.Key
+	stage  stage
+	tenant string
+	model  model.Key
 }
 
 type owner struct {

@@ -2,11 +2,9 @@ package route
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"mime"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -165,29 +163,4 @@ func (c *content) model() (string, error) {
 
 func (c *content) stream() bool {
 	return bytes.EqualFold(c.fields.stream.of(c.data), []byte("true"))
-}
-
-// renamed returns the body as it was sent, but for the model's name.
-func (c *content) renamed(name string) []byte {
-	value := []byte(name)
-	switch c.format {
-	case jsonFormat:
-		value = encodeString(name)
-	case grpcFormat:
-		value = protowire.AppendString(nil, name)
-	case formFormat:
-	}
-	data := slices.Concat(c.data[:c.fields.model.start], value, c.data[c.fields.model.end:])
-	if c.format == grpcFormat {
-		binary.BigEndian.PutUint32(data[1:], uint32(len(data)-grpcPrefix))
-	}
-	for _, coding := range slices.Backward(c.codings) {
-		// Writing to memory cannot fail.
-		var buf bytes.Buffer
-		w := coding.encode(&buf)
-		_, _ = w.Write(data)
-		_ = w.Close()
-		data = buf.Bytes()
-	}
-	return data
 }

@@ -24,12 +24,31 @@ type fields struct {
 	model, stream span
 	name          span // Ollama's older word for model.
 	previous      span // The id of the response that it continues.
+	choices       span // How many it asks for.
 	conversation
+
+	// Ollama reads keys in any case, so these two are found in any.
+	streams      bool // Some "stream" is neither false nor null.
+	options      span // Of "stream_options".
+	optionsExact bool // Its key is in lower case.
+
+	end int // Of the last value.
 }
 
 // set notes a value, if its key is one of the fields.
-func (f *fields) set(key []byte, value span) {
+func (f *fields) set(key []byte, value span, data []byte) {
+	f.end = value.end
+	switch {
+	case bytes.EqualFold(key, []byte("stream")):
+		off := string(value.of(data)) == "false" || string(value.of(data)) == "null"
+		f.streams = f.streams || !off
+	case bytes.EqualFold(key, []byte(optionsKey)):
+		f.options = value
+		f.optionsExact = string(key) == optionsKey
+	}
 	switch string(key) {
+	case "n", "n_cmpl":
+		f.choices = value
 	case "model":
 		f.model = value
 	case "stream":
@@ -73,7 +92,7 @@ func scanJSON(data []byte, i int) (fields, error) {
 		if value.end == value.start {
 			break
 		}
-		f.set(unquoteKey(key.of(data)), value)
+		f.set(unquoteKey(key.of(data)), value, data)
 		if i = skipSpace(data, value.end); at(data, i, '}') {
 			return f, nil
 		} else if !at(data, i, ',') {

@@ -40,7 +40,8 @@ func FuzzScanJSON(f *testing.F) {
 
 		c := content{data: data, fields: got}
 		var renamed map[string]json.RawMessage
-		require.NoError(t, json.Unmarshal(c.renamed(`a"b`), &renamed))
+		pieces := c.edited(edit{got.model, encodeString(`a"b`)})
+		require.NoError(t, json.Unmarshal(bytes.Join(pieces, nil), &renamed))
 		want["model"] = json.RawMessage(`"a\"b"`)
 		require.Equal(t, want, renamed)
 	})

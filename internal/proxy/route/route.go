@@ -28,6 +28,7 @@ type Request struct {
 	Path, Query string
 	Name        string // Empty if the request names no model.
 
+	stripped string // What Path has lost.
 	http     *http.Request
 	body     *body.Body
 	events   bool                    // The client asked for server-sent events.
@@ -37,6 +38,7 @@ type Request struct {
 	conversation    conversation // Within the body as it was sent.
 	decodedAffinity uint64
 	previous        string // Its previous_response_id.
+	counting        counting
 }
 
 // Parse reads what the request line and the headers say.
@@ -48,6 +50,7 @@ func Parse(r *http.Request, b *body.Body) *Request {
 	if rest, ok := strings.CutPrefix(req.Path, "/namespaces/"); ok {
 		namespace, rest, _ := strings.Cut(rest, "/")
 		req.Namespace, req.Path = namespace, "/"+rest
+		req.stripped = "/namespaces/" + namespace
 	}
 	req.Purpose, req.API = purposeOf(r.Method, req.Path), apiOf(req.Path, r.Header)
 	if req.wantsPage() && req.FindNameOutsideBody() {
@@ -64,6 +67,9 @@ func (r *Request) Target() string {
 	}
 	return r.Path + "?" + r.Query
 }
+
+// Stripped returns the start of the client's path that the pod does not get.
+func (r *Request) Stripped() string { return r.stripped }
 
 // TakesComments reports whether the answer will be server-sent events, for a
 // client that passes over comments. Gemini's SDKs raise on one, or lose the
@@ -104,6 +110,7 @@ func (r *Request) Enter(s *model.Settings) {
 	inner := cmp.Or(strings.TrimPrefix(r.Path, s.PathPrefix), "/")
 	if s.StripPrefix {
 		r.Path, r.rename = inner, nil
+		r.stripped += s.PathPrefix
 	}
 	if r.API == OpenAI {
 		r.API = apiOf(inner, nil)
@@ -157,18 +164,9 @@ func (r *Request) search() (name string, err error) {
 	}
 	r.events = r.events || r.wantsEvents(&c)
 	r.noteConversation(&c)
+	r.noteCounting(&c)
 	r.previous = decodeID(c.fields.previous.of(c.data))
 	return c.model()
-}
-
-// renameInBody searches again, so that a held request keeps no decoded copy.
-func (r *Request) renameInBody(name string) error {
-	c, err := r.open()
-	defer c.close()
-	if err != nil {
-		return err
-	}
-	return r.body.Replace(c.renamed(name))
 }
 
 func (r *Request) fromQuery(key string) bool {
@@ -197,10 +195,10 @@ func (r *Request) fromHeader() bool {
 	return false
 }
 
-// FindStream looks for "stream": true in a body that routing had no need
-// of, as with Azure's paths. The body must be complete.
-func (r *Request) FindStream() {
-	if !r.searched && model.IsAPIPath(r.Path) {
+// Search notes whether a body asks for a stream, and for how many choices, if routing
+// had no need of it, as with Azure's paths. The body must be complete.
+func (r *Request) Search() {
+	if !r.searched && (model.IsAPIPath(r.Path) || r.takesOptions()) {
 		_, _ = r.search()
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Dialer opens a connection, as net.Dialer's DialContext does.
@@ -90,5 +92,23 @@ func (l Listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	limitUnsent(c)
 	return Wrap(c), nil
+}
+
+// maxUnsent is how much the system may take in beyond what the peer has room for.
+// By default that is megabytes, behind which a slow reader looks like none.
+const maxUnsent = 64 << 10
+
+func limitUnsent(c net.Conn) {
+	tcp, ok := c.(*net.TCPConn)
+	if !ok {
+		return
+	}
+	if raw, err := tcp.SyscallConn(); err == nil {
+		// It fails only for a connection that has closed.
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent)
+		})
+	}
 }

@@ -9,7 +9,8 @@ const (
 	// OpenAI's chat, completions and embeddings.
 	promptTokens field = iota
 	completionTokens
-	cachedTokens // Responses has it too.
+	cachedTokens // Responses and Ollama have it too.
+	totalTokens  // All that some rankings give.
 	// Responses and Anthropic.
 	inputTokens
 	outputTokens
@@ -28,9 +29,16 @@ const (
 	cachedContentTokenCount
 	candidatesTokenCount
 	thoughtsTokenCount
+	// No count, but the HTTP status that an error stands for.
+	errorCode
 
 	fields
 )
+
+type fieldSet uint32
+
+func (s *fieldSet) add(f field)     { *s |= 1 << f }
+func (s fieldSet) has(f field) bool { return s&(1<<f) != 0 }
 
 // A count is a number of tokens plus one, so that the zero value is absent.
 type count int32
@@ -53,14 +61,91 @@ func (c count) append(char byte) count {
 
 func (c count) tokens() uint64 { return uint64(max(c, 1) - 1) }
 
-// counts has the last value of each field, as a stream may give running totals.
+// values has a count for each field.
+type values [fields]count
+
+func (v *values) has(f field) bool { return v[f] != absent }
+
+// only returns the values of some fields.
+func (v *values) only(kept fieldSet) (some values) {
+	for f := range fields {
+		if kept.has(f) {
+			some[f] = v[f]
+		}
+	}
+	return some
+}
+
+// tokens reads the values in whichever API they are of. ok is false if they are
+// of none, or if one that matters is invalid.
+func (v *values) tokens() (t model.Tokens, ok bool) {
+	ok = true
+	sum := func(of ...field) (n uint64) {
+		for _, f := range of {
+			n += v[f].tokens()
+			ok = ok && v[f] != invalid
+		}
+		return n
+	}
+	switch {
+	case v.has(promptTokens):
+		t.Input = sum(promptTokens)
+		t.Output = sum(completionTokens)
+		t.Cached = sum(cachedTokens)
+	case v.has(inputTokens):
+		t.Input = sum(inputTokens, cacheRead, cacheCreation)
+		t.Cached = max(sum(cachedTokens), sum(cacheRead))
+		if v.has(outputTokens) {
+			t.Output = sum(outputTokens)
+		} else {
+			t.Output = sum(outputAtStart)
+		}
+	case v.has(promptEvalCount), v.has(evalCount): // Ollama leaves out a zero.
+		t.Input = sum(promptEvalCount)
+		t.Output = sum(evalCount)
+		t.Cached = sum(cachedTokens)
+	case v.has(promptN):
+		t.Input = sum(promptN, cacheN)
+		t.Output = sum(predictedN)
+		t.Cached = sum(cacheN)
+	case v.has(promptTokenCount):
+		t.Input = sum(promptTokenCount)
+		t.Output = sum(candidatesTokenCount, thoughtsTokenCount)
+		t.Cached = sum(cachedContentTokenCount)
+	case v.has(totalTokens):
+		t.Input = sum(totalTokens)
+	default:
+		ok = false
+	}
+	t.Cached = min(t.Cached, t.Input)
+	return t, ok
+}
+
+// counts are what an answer has said so far.
 type counts struct {
-	of   [fields]count
-	done bool // OpenAI's [DONE] has come.
+	// latest has the last value of each field, as a stream may give running totals.
+	latest values
+	done   bool // OpenAI's [DONE] has come.
+	parts  parts
+
+	begun   bool // A whole record has passed.
+	failure Failure
 }
 
 // awaitDone reports whether only a [DONE] can show that the counts are final.
-func (c *counts) awaitDone() bool { return c.of[promptTokens]|c.of[promptN] != absent }
+func (c *counts) awaitDone() bool { return c.latest.has(promptTokens) || c.latest.has(promptN) }
+
+// endObject takes in what one of the answer's objects has stated.
+func (c *counts) endObject(stated fieldSet, m marks, inArray bool) {
+	if m.failed && c.failure == NoFailure {
+		c.failure = failureOf(c.latest.only(stated)[errorCode], c.begun)
+	}
+	ofLlama := stated.has(promptN) && !stated.has(inputTokens)
+	ofBatch := inArray && stated.has(promptTokens)
+	if (ofLlama || ofBatch) && !m.running {
+		c.parts.add(c.latest.only(stated), m)
+	}
+}
 
 // A Result is what an answer said of its tokens.
 type Result struct {
@@ -71,43 +156,26 @@ type Result struct {
 
 // Result returns the counts so far. ended says whether the answer was read to
 // its end; many clients hang up just before that, at the stream's last event.
-func (r *Reader) Result(ended bool) Result { return r.counts.result(ended) }
-
-func (c *counts) result(ended bool) Result {
-	valid := true
-	sum := func(of ...field) (n uint64) {
-		for _, f := range of {
-			n, valid = n+c.of[f].tokens(), valid && c.of[f] != invalid
-		}
-		return n
+func (r *Reader) Result(ended bool) Result {
+	c := &r.counts
+	if c.parts.count > 0 {
+		tokens, exact := c.parts.total(r.choices)
+		return Result{Tokens: tokens, Found: true, Final: exact && (ended || c.done)}
 	}
-	has := func(f field) bool { return c.of[f] != absent }
-
-	var t model.Tokens
-	final := ended || c.done
-	switch {
-	case has(promptTokens):
-		t = model.Tokens{Input: sum(promptTokens), Output: sum(completionTokens), Cached: sum(cachedTokens)}
-	case has(inputTokens):
-		output := outputTokens
-		if !has(outputTokens) {
-			output = outputAtStart
-		}
-		t = model.Tokens{Input: sum(inputTokens, cacheRead, cacheCreation), Output: sum(output), Cached: max(sum(cachedTokens), sum(cacheRead))}
-		final = has(outputTokens) || ended && !has(outputAtStart)
-	case has(promptEvalCount) || has(evalCount): // Ollama leaves out a zero.
-		t = model.Tokens{Input: sum(promptEvalCount), Output: sum(evalCount)}
-		final = ended || has(evalCount)
-	case has(promptN):
-		t = model.Tokens{Input: sum(promptN, cacheN), Output: sum(predictedN), Cached: sum(cacheN)}
-	case has(promptTokenCount):
-		t = model.Tokens{Input: sum(promptTokenCount), Output: sum(candidatesTokenCount, thoughtsTokenCount), Cached: sum(cachedContentTokenCount)}
-	default:
-		valid = false
-	}
-	if !valid {
+	tokens, ok := c.latest.tokens()
+	if !ok {
 		return Result{}
 	}
-	t.Cached = min(t.Cached, t.Input)
-	return Result{t, true, final}
+	return Result{Tokens: tokens, Found: true, Final: c.isFinal(ended)}
+}
+
+func (c *counts) isFinal(ended bool) bool {
+	switch v := &c.latest; {
+	case v.has(promptTokens):
+		return ended || c.done
+	case v.has(inputTokens):
+		return v.has(outputTokens) || ended && !v.has(outputAtStart)
+	default:
+		return ended || c.done || v.has(evalCount)
+	}
 }

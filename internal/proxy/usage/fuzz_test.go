@@ -16,28 +16,35 @@ import (
 // paths says again where the counts are, so that the reader's own table is checked too.
 var paths = func() map[string]field {
 	paths := map[string]field{
-		"/prompt_eval_count": promptEvalCount, "/eval_count": evalCount,
+		"/prompt_eval_count": promptEvalCount, "/eval_count": evalCount, "/prompt_eval_cached_count": cachedTokens,
 		"/timings/prompt_n": promptN, "/timings/cache_n": cacheN, "/timings/predicted_n": predictedN,
+		"/meta_info/prompt_tokens": promptTokens, "/meta_info/completion_tokens": completionTokens,
+		"/meta_info/cached_tokens": cachedTokens, "/meta/billed_units/input_tokens": totalTokens,
+		"/error/code": errorCode,
 	}
 	for _, in := range []string{"/usage/", "/response/usage/", "/message/usage/"} {
 		maps.Copy(paths, map[string]field{
 			in + "prompt_tokens": promptTokens, in + "completion_tokens": completionTokens, in + "prompt_tokens_details/cached_tokens": cachedTokens,
 			in + "input_tokens": inputTokens, in + "output_tokens": outputTokens, in + "input_tokens_details/cached_tokens": cachedTokens,
 			in + "cache_read_input_tokens": cacheRead, in + "cache_creation_input_tokens": cacheCreation,
+			in + "total_tokens": totalTokens,
 		})
 	}
 	paths["/message/usage/output_tokens"] = outputAtStart
-	for _, in := range []string{"/usageMetadata/", "[]/usageMetadata/"} {
+	for _, in := range []string{"/usageMetadata/"} {
 		maps.Copy(paths, map[string]field{
 			in + "promptTokenCount": promptTokenCount, in + "cachedContentTokenCount": cachedContentTokenCount,
 			in + "candidatesTokenCount": candidatesTokenCount, in + "thoughtsTokenCount": thoughtsTokenCount,
 		})
 	}
+	for path, f := range maps.Clone(paths) {
+		paths["[]"+path] = f
+	}
 	return paths
 }()
 
 // decode notes the counts that encoding/json finds in the next value of text.
-func decode(t *testing.T, d *json.Decoder, text, path string, into *[fields]count) {
+func decode(t *testing.T, d *json.Decoder, text, path string, into *values) {
 	token, err := d.Token()
 	require.NoError(t, err)
 	if f, ok := paths[path]; ok && token != nil {
@@ -69,10 +76,10 @@ func decode(t *testing.T, d *json.Decoder, text, path string, into *[fields]coun
 }
 
 // check frames JSON values in each format, and compares the reader with encoding/json.
-func check(t *testing.T, values []string, first, size int) {
-	var want [fields]count
+func check(t *testing.T, texts []string, first, size int) {
+	var want values
 	var lines, stream bytes.Buffer
-	for _, value := range values {
+	for _, value := range texts {
 		d := json.NewDecoder(strings.NewReader(value))
 		d.UseNumber()
 		decode(t, d, value, "", &want)
@@ -83,12 +90,13 @@ func check(t *testing.T, values []string, first, size int) {
 		format Format
 		text   []byte
 	}{
-		{JSON, []byte(strings.Join(values, "\n"))},
+		{JSON, []byte(strings.Join(texts, "\n"))},
 		{Lines, lines.Bytes()},
 		{Events, stream.Bytes()},
 		{Events, bytes.ReplaceAll(stream.Bytes(), []byte("\n"), []byte("\r\n"))},
 	} {
-		require.Equal(t, want, read(framed.format, framed.text, first, size).counts.of, "%q in pieces of %d and %d", framed.text, first, size)
+		got := read(framed.format, framed.text, first, size).counts.latest
+		require.Equal(t, want, got, "%q in pieces of %d and %d", framed.text, first, size)
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package usage reads the token counts that a model server puts in its answer,
-// while the answer passes. It keeps none of the text, and allocates nothing.
+// Package usage reads the token counts and the errors that a model server puts in its
+// answer, while the answer passes. A Reader keeps none of the text, and allocates nothing.
 package usage
 
 import "bytes"
@@ -17,11 +17,12 @@ const (
 
 // A Reader reads one answer. The zero value ignores all that it is given.
 //
-// A record is an event or a line. Most have no count, and are passed over by a
-// search for how the keys of counts end. Only the others are parsed.
+// A record is an event or a line. Most have no count and no error, and are passed
+// over by a search for their keys. Only the others are parsed.
 type Reader struct {
 	scanner
 	format   Format
+	choices  int
 	inRecord bool
 	// field is how much of dataField the line of an event has matched, or otherField.
 	field uint8
@@ -32,8 +33,9 @@ const (
 	otherField = uint8(len(dataField)) + 1
 )
 
-// NewReader returns a reader for an answer in the given format.
-func NewReader(format Format) Reader { return Reader{format: format} }
+// NewReader returns a reader for an answer in the given format, to a request that
+// asked for so many choices of each prompt.
+func NewReader(format Format, choices int) Reader { return Reader{format: format, choices: choices} }
 
 // Feed takes the next piece of the answer, which may end anywhere.
 func (r *Reader) Feed(p []byte) {
@@ -44,11 +46,23 @@ func (r *Reader) Feed(p []byte) {
 	case Lines, Events:
 		for len(p) > 0 {
 			if !r.inRecord && !r.counts.awaitDone() {
-				p = p[r.wholeRecords(p[:indexCountKey(p)]):]
+				dull := r.wholeRecords(p[:indexNotable(p)])
+				r.counts.begun = r.counts.begun || dull > 0
+				p = p[dull:]
 			}
 			p = r.scanRecord(p)
 		}
 	}
+}
+
+// indexNotable returns an index within the first text that may be a count's key or
+// tell of an error, or len(p).
+func indexNotable(p []byte) int {
+	p = p[:indexCountKey(p)]
+	if i := bytes.Index(p, []byte(`error"`)); i >= 0 {
+		return i
+	}
+	return len(p)
 }
 
 // indexCountKey returns an index within the first text that ends as the key of
@@ -107,6 +121,7 @@ func (r *Reader) scanRecord(p []byte) []byte {
 		p = p[len(line):]
 		if r.scanLine(line) {
 			r.inRecord, r.position = false, position{} // A malformed record spoils no other.
+			r.counts.begun = true
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +66,6 @@ var answers = map[string]struct {
 	"in a tool's input":  {format: JSON, text: `{"content":[{"input":{` + chatUsage + `}}],"message":{"tool_calls":[{"arguments":{"eval_count":1}}]}}`},
 	"in a comment":       {format: Events, text: `: {` + chatUsage + "}\nid: data: {" + chatUsage + "}\n\n"},
 	"under a longer key": {format: JSON, text: `{"usage":{"prompt_tokens_":1},"my_usage":{"prompt_tokens":1}}`},
-	"one for each":       {format: JSON, text: `[{"timings":{"prompt_n":4}},{"timings":{"prompt_n":5}}]`},
 	"negative":           {format: JSON, text: `{"usage":{"prompt_tokens":5,"completion_tokens":-1}}`},
 	"fractional":         {format: JSON, text: `{"usage":{"prompt_tokens":5.5}}`},
 	"an exponent":        {format: JSON, text: `{"usage":{"prompt_tokens":1e30}}`},
@@ -77,7 +77,7 @@ var answers = map[string]struct {
 
 // read feeds text in a first piece of one size, and further pieces of another.
 func read(format Format, text []byte, first, size int) *Reader {
-	r := NewReader(format)
+	r := NewReader(format, 1)
 	for n := first; len(text) > 0; n = size {
 		n = min(n, len(text))
 		r.Feed(text[:n])
@@ -102,7 +102,7 @@ func TestMegabytesTakeNoMemory(t *testing.T) {
 	text := []byte(events(chunk, `{"response":{`+output+`,"usage":{"input_tokens":20,"output_tokens":7},`+output+`}}`))
 	var r Reader
 	assert.Zero(t, testing.AllocsPerRun(1, func() {
-		r = NewReader(Events)
+		r = NewReader(Events, 1)
 		for rest := text; len(rest) > 0; rest = rest[min(len(rest), 32<<10):] {
 			r.Feed(rest[:min(len(rest), 32<<10)])
 		}
@@ -122,12 +122,82 @@ func BenchmarkFeed(b *testing.B) {
 		{"embedding", JSON, `{"data":[{"embedding":[` + strings.Repeat("-0.012345678,", 4096) + `0]}],` + chatUsage + `}`},
 	} {
 		b.Run(bc.name, func(b *testing.B) {
-			r, text := NewReader(bc.format), []byte(bc.text)
+			r, text := NewReader(bc.format, 1), []byte(bc.text)
 			b.SetBytes(int64(len(text)))
 			b.ReportAllocs()
 			for b.Loop() {
 				r.Feed(text)
 			}
 		})
+	}
+}
+
+func TestAnswersInPartsAndInOtherForms(t *testing.T) {
+	const (
+		timings = `"timings":{"cache_n":16,"prompt_n":4,"predicted_n":7}`
+		soFar   = `"timings":{"cache_n":16,"prompt_n":4,"predicted_n":6}`
+		full    = `{"finish_reason":"length"}`
+		running = `{"choices":[{"finish_reason":null}],` + soFar + `}`
+		last    = `{"choices":[` + full + `],` + timings + `}`
+		own     = `{"choices":[],` + chatUsage + `,` + timings + `}`
+		sglang  = `{"meta_info":{"prompt_tokens":20,"completion_tokens":7,"cached_tokens":16}}`
+	)
+	whole := func(choices ...string) string {
+		return `{"choices":[` + strings.Join(choices, ",") + `],` + chatUsage + `,` + timings + `}`
+	}
+	for name, tc := range map[string]struct {
+		format  Format
+		choices int
+		text    string
+		want    Result
+	}{
+		"timings for each choice": {Events, 3, events(running, last, running, last, last), final(20, 21, 16)},
+		"usage for each choice":   {Events, 2, events(running, own, own, "[DONE]"), final(20, 14, 16)},
+		"for each prompt":         {Events, 1, events(last, last), final(40, 14, 32)},
+		"in llama.cpp's own API":  {Events, 1, events(`{"stop":false,`+soFar+`}`, `{`+timings+`}`), final(20, 7, 16)},
+		"in an array":             {JSON, 1, `[{` + timings + `},{` + timings + `}]`, final(40, 14, 32)},
+		"for the first choice":    {JSON, 3, whole(full, full, full), final(20, 21, 16)},
+		"for an uneven choice":    {JSON, 2, whole(full, `{"finish_reason":"stop"}`), partial(20, 14, 16)},
+		"for the first prompt":    {JSON, 1, whole(full, full), partial(40, 14, 32)},
+		"vLLM's running totals":   {Events, 2, events(`{`+chatUsage+`}`, `{`+chatUsage+`}`), final(20, 7, 16)},
+		"SGLang's stream":         {Events, 1, events(sglang, sglang), final(20, 7, 16)},
+		"SGLang's batch":          {JSON, 1, `[` + sglang + `,` + sglang + `]`, final(40, 14, 32)},
+		"a ranking":               {JSON, 1, `{"usage":{"total_tokens":9}}`, final(9, 0, 0)},
+		"Cohere's":                {JSON, 1, `{"meta":{"billed_units":{"input_tokens":9}}}`, final(9, 0, 0)},
+		"Ollama's cache": {
+			Lines, 1, `{"prompt_eval_count":20,"prompt_eval_cached_count":16,"eval_count":7}`, final(20, 7, 16),
+		},
+	} {
+		for _, size := range []int{1, len(tc.text)} {
+			r := NewReader(tc.format, tc.choices)
+			for piece := range slices.Chunk([]byte(tc.text), size) {
+				r.Feed(piece)
+			}
+			assert.Equal(t, tc.want, r.Result(true), "%s, in pieces of %d", name, size)
+		}
+	}
+}
+
+func TestErrorsWithinAStream(t *testing.T) {
+	const refusal = `{"error":{"message":"no","code":400}}`
+	for name, tc := range map[string]struct {
+		format Format
+		text   string
+		want   Failure
+	}{
+		"after tokens":     {Events, events(chunk, refusal, "[DONE]"), 502},
+		"before any":       {Events, events(refusal, "[DONE]"), 400},
+		"with no code":     {Events, events(`{"error":{"message":"no"}}`), 502},
+		"Responses' event": {Events, events(chunk, `{"type":"error","code":"server_error"}`), 502},
+		"a failed one":     {Events, events(`{"response":{"error":{"code":"server_error"}}}`), 502},
+		"Ollama's":         {Lines, "{}\n" + `{"error":"the runner has stopped"}` + "\n", 502},
+		"a null":           {Events, events(`{"error":null,"response":{"error":null}}`), NoFailure},
+		"in the text":      {Events, events(`{"delta":"error","choices":[{"delta":{"error":{}}}]}`), NoFailure},
+		"not a stream":     {JSON, refusal, NoFailure},
+	} {
+		for first := range len(tc.text) + 1 {
+			got := read(tc.format, []byte(tc.text), first, len(tc.text)).Failure()
+			require.Equal(t, tc.want, got, "%s, split at %d", name, first)
+		}
 	}
 }

@@ -2,7 +2,7 @@ package usage
 
 import "bytes"
 
-// A scanner follows JSON that arrives in pieces, and notes the numbers at the
+// A scanner follows JSON that arrives in pieces, and notes the values at the
 // places where servers put counts. It does not validate.
 type scanner struct {
 	position
@@ -15,11 +15,17 @@ type position struct {
 	next    *place // What the last key stands for, until its value ends.
 	skipped int32  // How many other objects and arrays are open within in.
 	number  count  // The digits so far, of a value at next.
+	first   byte   // Of that value.
 
 	inString, escaped, inValue bool
 
-	keyLen uint8
-	key    [maxKey + 1]byte // One longer, so that a longer key matches none.
+	// text is the start of the last key, or of the string that is a mark's value.
+	text    [maxKey + 1]byte // One longer, so that a longer key matches none.
+	textLen uint8
+
+	// These are of the answer's object that is open.
+	stated fieldSet
+	marks  marks
 }
 
 func (s *scanner) scan(p []byte) {
@@ -38,21 +44,25 @@ func (s *scanner) scan(p []byte) {
 
 // step takes a byte that is outside any string, and directly within s.in.
 func (s *scanner) step(c byte) {
+	if c == ' ' || c == '\t' || c == '\r' || c == '\n' {
+		return
+	}
+	if s.inValue && s.first == 0 {
+		s.first = c
+	}
 	switch c {
-	case ' ', '\t', '\r', '\n':
 	case '"':
-		s.inString, s.keyLen = true, 0
+		s.inString, s.textLen = true, 0
 		s.notCount()
 	case ':':
-		s.next, s.inValue = s.in.find(s.key[:s.keyLen]), true
+		s.next = s.in.find(s.text[:s.textLen])
+		s.inValue = true
 	case ',':
 		s.endValue()
 	case '{', '[':
 		s.open(c)
 	case '}', ']':
-		if s.endValue(); s.in != nil {
-			s.in = s.in.parent
-		}
+		s.close()
 	case 'D': // Of [DONE], since JSON has none outside a string.
 		s.counts.done = s.counts.done || s.in == array && s.counts.awaitDone()
 	case 'n', 'u', 'l': // A null leaves an earlier count as it is.
@@ -70,28 +80,50 @@ func (s *scanner) notCount() {
 }
 
 func (s *scanner) endValue() {
-	if s.number != absent && s.next != nil && s.next.within == nil {
-		s.counts.of[s.next.field] = s.number
+	switch {
+	case s.next.isMark():
+		s.marks.note(s.next.mark, s.first, s.text[:s.textLen])
+	case s.next.isCount() && s.number != absent:
+		s.counts.latest[s.next.field] = s.number
+		s.stated.add(s.next.field)
 	}
-	s.next, s.number, s.inValue = nil, absent, false
+	s.next = nil
+	s.number = absent
+	s.first = 0
+	s.inValue = false
 }
 
 func (s *scanner) open(c byte) {
+	inner := s.next
 	switch {
 	case s.in == nil && c == '{':
-		s.in = object
+		inner = object
 	case s.in == nil:
-		s.in = array
-	case s.in == array && c == '{':
-		s.in = element
-	case s.next != nil && s.next.within != nil && c == '{':
-		s.in = s.next
-	default:
+		inner = array
+	case s.in.isList:
+		inner = s.in.within[0]
+	}
+	if !inner.opensWith(c) {
 		s.skipped = 1
 		s.notCount()
 		return
 	}
-	s.next, s.number, s.inValue = nil, absent, false
+	if isChoice := s.in != nil && s.in.isList && s.in != array; isChoice {
+		s.marks.choices++
+	}
+	s.endValue()
+	s.in = inner
+}
+
+func (s *scanner) close() {
+	s.endValue()
+	if s.in.isAnswer() {
+		s.counts.endObject(s.stated, s.marks, s.in != object)
+		s.stated, s.marks = 0, marks{}
+	}
+	if s.in != nil {
+		s.in = s.in.parent
+	}
 }
 
 // skip passes over a value that holds no count, as far as its end or its next string.
@@ -120,8 +152,8 @@ func (s *scanner) scanString(p []byte) []byte {
 	if quote >= 0 {
 		text, rest = p[:quote], p[quote+1:]
 	}
-	if s.skipped == 0 && !s.inValue {
-		s.keyLen += uint8(copy(s.key[s.keyLen:], text))
+	if s.skipped == 0 && (!s.inValue || s.next.isMark()) {
+		s.textLen += uint8(copy(s.text[s.textLen:], text))
 	}
 	backslashes := 0
 	for backslashes < len(text) && text[len(text)-1-backslashes] == '\\' {

@@ -1,0 +1,44 @@
+package proxy
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// relocate makes a redirect to the server's own routes lead through Rouse. The
+// server knows neither the address that the client called nor what was stripped from the path.
+func (x *exchange) relocate(h http.Header, p destination) {
+	if h["Location"] == nil {
+		return
+	}
+	to, err := url.Parse(h.Get("Location"))
+	if err != nil {
+		return
+	}
+	atPod := namesPod(to.Host, p.Addr)
+	atClientsHost := strings.EqualFold(to.Host, x.r.Host)
+	fromRoot := to.Host == "" && strings.HasPrefix(to.Path, "/")
+	prefix := x.route.Stripped()
+	if prefix != "" && model.Under(to.Path, prefix) {
+		prefix = "" // The server has been told where it lives.
+	}
+	if !atPod && (prefix == "" || !atClientsHost && !fromRoot) {
+		return
+	}
+
+	// With a second slash, the path would name a host.
+	location := prefix + "/" + strings.TrimLeft(to.RequestURI(), "/")
+	if to.Fragment != "" {
+		location += "#" + to.EscapedFragment()
+	}
+	h.Set("Location", location)
+}
+
+func namesPod(host, addr string) bool {
+	ip, port, _ := net.SplitHostPort(addr)
+	return host == addr || ip == "127.0.0.1" && host == "localhost:"+port
+}
