@@ -15,6 +15,10 @@ import (
 // maxTokens stands in for the context length, and bounds what one request can allocate.
 const maxTokens = 1 << 20
 
+// deadEngineEvents are how vLLM ends a stream when its engine dies. The code is wrong there too.
+const deadEngineEvents = `data: {"error":{"message":"The engine is dead.","type":"BadRequestError","code":400}}` +
+	"\n\ndata: [DONE]\n\n"
+
 // Answer returns the whole text of an answer of the given length. Every token
 // is different, so a lost, repeated or misplaced one shows in a comparison.
 func Answer(tokens int) string {
@@ -103,8 +107,15 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	respond := s.respondWhole
 	if req.Stream {
 		respond = s.respondStream
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Cache-Control", "no-cache")
 	}
-	s.work(r, func() error { return respond(r.Context(), w, reply, tokens) })
+	accepted := func() {
+		if req.Stream && s.cfg.Engine == VLLM {
+			_ = http.NewResponseController(w).Flush() // A client that has left is noticed later.
+		}
+	}
+	s.work(r, accepted, func() error { return respond(r.Context(), w, reply, tokens) })
 	if req.Stream && s.cfg.Engine == LlamaCpp {
 		connOf(r).closeSoon()
 	}
@@ -120,8 +131,6 @@ func (s *Server) respondWhole(ctx context.Context, w http.ResponseWriter, reply 
 }
 
 func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk completion, tokens int) error {
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("Cache-Control", "no-cache")
 	chunk.Object = "chat.completion.chunk"
 	last := chunk
 	send := func(c choice) error {
@@ -129,10 +138,21 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 		return writeEvent(w, chunk)
 	}
 
-	if err := cmp.Or(send(choice{Delta: &message{Role: "assistant"}}), http.NewResponseController(w).Flush()); err != nil {
+	begun := false
+	err := s.generate(ctx, w, tokens, func(token string) error {
+		if !begun { // The first event comes only with the first token.
+			begun = true
+			if err := send(choice{Delta: &message{Role: "assistant"}}); err != nil {
+				return err
+			}
+		}
+		return send(choice{Delta: &message{Content: token}})
+	})
+	if err != nil && s.engineDead() {
+		_, err = io.WriteString(w, deadEngineEvents)
 		return err
 	}
-	if err := s.generate(ctx, w, tokens, func(token string) error { return send(choice{Delta: &message{Content: token}}) }); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := send(choice{Delta: &message{}, FinishReason: new("stop")}); err != nil {
@@ -144,7 +164,7 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 		}
 	}
 	// This is not flushed, so a client reads it only after Stats counts the request as completed.
-	_, err := io.WriteString(w, "data: [DONE]\n\n")
+	_, err = io.WriteString(w, "data: [DONE]\n\n")
 	return err
 }
 

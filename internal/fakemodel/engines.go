@@ -15,7 +15,9 @@ type Engine int
 
 // The engines.
 const (
-	// VLLM refuses connections while it loads, and ignores a fragment in the path.
+	// VLLM refuses connections while it loads, and ignores a fragment in the path. It
+	// sends a stream's headers while the request is still queued. Stop cuts its
+	// streams, where the real one leaves them to hang until it is killed.
 	VLLM Engine = iota
 	// LlamaCpp answers 503 while it loads, and 500 to a malformed body. It closes
 	// a connection just after a stream, without saying so. Stop cuts its streams.
@@ -33,7 +35,7 @@ const OllamaVersion = "0.12.3"
 // closeDelay is how long after a stream a LlamaCpp closes the connection.
 const closeDelay = 20 * time.Millisecond
 
-func (e Engine) cutsStreamsAtStop() bool { return e == LlamaCpp || e == Ollama }
+func (e Engine) cutsStreamsAtStop() bool { return e != Triton }
 
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()

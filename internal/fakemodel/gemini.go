@@ -29,7 +29,7 @@ func (s *Server) gemini(w http.ResponseWriter, r *http.Request) {
 			"usageMetadata": object{"promptTokenCount": prompt, "candidatesTokenCount": generated, "totalTokenCount": prompt + generated},
 		}
 	}
-	s.work(r, func() error {
+	s.work(r, func() {}, func() error {
 		if strings.HasSuffix(r.PathValue("call"), ":streamGenerateContent") {
 			w.Header().Set("Content-Type", "text/event-stream")
 			return s.generate(r.Context(), w, tokens, func(token string) error { return writeEvent(w, answer(token, 1)) })

@@ -75,7 +75,7 @@ func (s *Server) ollamaChat(w http.ResponseWriter, r *http.Request) {
 		return json.NewEncoder(w).Encode(line)
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	s.work(r, func() error {
+	s.work(r, func() {}, func() error {
 		if err := s.generate(r.Context(), w, s.defaultTokens(), func(token string) error { return send(token, false) }); err != nil {
 			return err
 		}

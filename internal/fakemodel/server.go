@@ -221,10 +221,10 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 	_, _ = fmt.Fprintf(w, gauge, "vllm:num_requests_waiting", s.cfg.Model, waiting)
 }
 
-// work runs answer once a slot is free. If that fails it aborts the connection,
-// since returning would make a partial response look complete.
-func (s *Server) work(r *http.Request, answer func() error) {
-	if s.schedule(r.Context(), answer) != nil {
+// work calls accepted at once, and answer when a slot is free. If that fails it aborts
+// the connection, since returning would make a partial response look complete.
+func (s *Server) work(r *http.Request, accepted func(), answer func() error) {
+	if s.schedule(r.Context(), accepted, answer) != nil {
 		panic(http.ErrAbortHandler)
 	}
 }
@@ -248,7 +248,7 @@ func (s *Server) generate(ctx context.Context, w http.ResponseWriter, tokens int
 }
 
 // schedule calls generate once a slot is free, and keeps the counts.
-func (s *Server) schedule(ctx context.Context, generate func() error) (err error) {
+func (s *Server) schedule(ctx context.Context, accepted func(), generate func() error) (err error) {
 	s.count(func() {
 		s.stats.Started++
 		s.stats.Open++
@@ -263,6 +263,7 @@ func (s *Server) schedule(ctx context.Context, generate func() error) (err error
 		}
 	})
 
+	accepted()
 	if err := s.awaitWake(ctx); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func get(t *testing.T, s *fakemodel.Server, path string) (status int, body strin
 	return resp.StatusCode, string(data)
 }
 
-// openStream returns once the server has begun to generate.
+// openStream returns with the headers: a VLLM sends them at once, and the others with the first token.
 func openStream(ctx context.Context, s *fakemodel.Server) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+s.Addr()+"/v1/chat/completions", strings.NewReader(`{"stream": true}`))
 	if err != nil {
@@ -98,28 +98,22 @@ func TestLoading(t *testing.T) {
 }
 
 func TestRequestsQueueForASlot(t *testing.T) {
-	s := start(t, fakemodel.Config{Model: "llama", MaxConcurrency: 1, TokenInterval: time.Hour})
+	s := start(t, fakemodel.Config{MaxConcurrency: 1, TokenInterval: time.Hour})
 	first, err := openStream(t.Context(), s)
 	require.NoError(t, err)
+	defer first.Body.Close()
+	second, err := openStream(t.Context(), s)
+	require.NoError(t, err)
+	defer second.Body.Close()
+	awaitGauge(t, s, "running")
+	awaitGauge(t, s, "waiting")
 
-	admitted := make(chan error)
-	go func() {
-		_, err := openStream(t.Context(), s) //nolint:bodyclose // It must stay open until Kill.
-		admitted <- err
-	}()
-	require.Eventually(t, func() bool { return s.Stats().Open == 2 }, 5*time.Second, time.Millisecond)
-	_, metrics := get(t, s, "/metrics")
-	assert.Contains(t, metrics, `vllm:num_requests_running{model_name="llama"} 1`)
-	assert.Contains(t, metrics, `vllm:num_requests_waiting{model_name="llama"} 1`)
-
-	require.NoError(t, first.Body.Close())
-	require.NoError(t, <-admitted)
 	s.Kill()
 	assert.Equal(t, fakemodel.Stats{Started: 2, Cancelled: 2, PeakOpen: 2}, s.Stats())
 }
 
 func TestStopLetsRequestsFinish(t *testing.T) {
-	s := start(t, fakemodel.Config{Tokens: 10, TokenInterval: 5 * time.Millisecond})
+	s := start(t, fakemodel.Config{Engine: fakemodel.Triton, Tokens: 10, TokenInterval: 5 * time.Millisecond})
 	resp, err := openStream(t.Context(), s)
 	require.NoError(t, err)
 	defer resp.Body.Close()
@@ -131,7 +125,7 @@ func TestStopLetsRequestsFinish(t *testing.T) {
 }
 
 func TestStopCutsRequestsOffAtItsDeadline(t *testing.T) {
-	s := start(t, fakemodel.Config{TokenInterval: time.Hour})
+	s := start(t, fakemodel.Config{Engine: fakemodel.Triton, Tokens: 1 << 20, TokenInterval: time.Millisecond})
 	resp, err := openStream(t.Context(), s)
 	require.NoError(t, err)
 	defer resp.Body.Close()
@@ -158,11 +152,37 @@ func TestLlamaCppLosesTheRequestThatFollowsAStream(t *testing.T) {
 }
 
 func TestSomeEnginesCutTheirStreamsAtStop(t *testing.T) {
-	s := start(t, fakemodel.Config{Engine: fakemodel.Ollama, TokenInterval: time.Hour})
+	s := start(t, fakemodel.Config{Engine: fakemodel.VLLM, TokenInterval: time.Hour})
 	resp, err := openStream(t.Context(), s)
 	require.NoError(t, err)
 	defer resp.Body.Close()
 	require.NoError(t, s.Stop(t.Context()))
 	_, err = io.ReadAll(resp.Body)
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestVLLMBeginsAQueuedStreamAndEndsItWithAnErrorIfItsEngineDies(t *testing.T) {
+	s := start(t, fakemodel.Config{MaxConcurrency: 1, TokenInterval: time.Hour, SleepMode: new(fakemodel.SleepMode)})
+	running, err := openStream(t.Context(), s)
+	require.NoError(t, err)
+	defer running.Body.Close()
+	awaitGauge(t, s, "running")
+	queued, err := openStream(t.Context(), s)
+	require.NoError(t, err)
+	defer queued.Body.Close()
+
+	slept, err := http.Post("http://"+s.Addr()+"/sleep", "", nil)
+	require.NoError(t, err)
+	require.NoError(t, slept.Body.Close())
+	body, err := io.ReadAll(running.Body)
+	require.NoError(t, err)
+	assert.Regexp(t, `^data: \{"error":.*\n\ndata: \[DONE\]\n\n$`, string(body))
+}
+
+// awaitGauge waits for one request to be running, or waiting.
+func awaitGauge(t *testing.T, s *fakemodel.Server, name string) {
+	require.Eventually(t, func() bool {
+		_, metrics := get(t, s, "/metrics")
+		return strings.Contains(metrics, "vllm:num_requests_"+name+`{model_name=""} 1`)
+	}, time.Minute, time.Millisecond)
 }

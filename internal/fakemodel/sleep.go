@@ -9,13 +9,15 @@ import (
 	"time"
 )
 
-// This file imitates vLLM's sleep mode, as it is documented, with its traps.
+// This file imitates vLLM's sleep mode, with its traps.
 
 // SleepMode stands for vLLM's --enable-sleep-mode and VLLM_SERVER_DEV_MODE=1.
 type SleepMode struct {
 	SleepTime, WakeTime time.Duration
 	// Remainder is the share of its Card that the server keeps while it sleeps.
 	Remainder float64
+	// LacksFlag leaves out --enable-sleep-mode. The routes then work, and free nothing.
+	LacksFlag bool
 }
 
 // A Card is a GPU that servers share. It also records each way in which they are misused.
@@ -100,6 +102,10 @@ func (s *Server) killEngine() {
 func (s *Server) addSleepRoutes(mux *http.ServeMux) {
 	mux.HandleFunc("POST /sleep", s.inTurn(s.fallAsleep))
 	mux.HandleFunc("POST /wake_up", s.inTurn(s.wakeUp))
+	mux.HandleFunc("GET /server_info", func(w http.ResponseWriter, _ *http.Request) {
+		model := object{"enable_sleep_mode": !s.cfg.SleepMode.LacksFlag}
+		_ = writeJSON(w, http.StatusOK, object{"vllm_config": object{"model_config": model}})
+	})
 	mux.HandleFunc("GET /is_sleeping", func(w http.ResponseWriter, _ *http.Request) {
 		_ = writeJSON(w, http.StatusOK, object{"is_sleeping": s.Asleep()})
 	})
@@ -139,7 +145,7 @@ func (s *Server) fallAsleep(r *http.Request) bool {
 		return false
 	}
 	s.count(func() { s.stats.Sleeps++ })
-	return s.take(s.cfg.SleepMode.Remainder)
+	return s.cfg.SleepMode.LacksFlag || s.take(s.cfg.SleepMode.Remainder)
 }
 
 func (s *Server) wakeUp(*http.Request) bool {
