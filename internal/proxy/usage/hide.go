@@ -82,15 +82,16 @@ func (h *Hider) takeEvent(event []byte) {
 		return
 	}
 	choice := gjson.GetBytes(data, "choices.0")
+	counts := gjson.GetBytes(data, "usage")
 	switch {
-	case !choice.Exists() && gjson.GetBytes(data, "usage").IsObject():
+	case !choice.Exists() && counts.IsObject():
 		h.finish = withTimings(h.finish, gjson.GetBytes(data, "timings").Raw)
 		h.pass(nil)
 	case choice.Get("finish_reason").Type == gjson.String:
 		h.pass(nil)
-		h.finish = append(h.finish, event...)
+		h.finish = append(h.finish, withoutZeros(event, counts)...)
 	default:
-		h.pass(event)
+		h.pass(withoutZeros(event, counts))
 	}
 }
 
@@ -99,6 +100,14 @@ func (h *Hider) pass(text []byte) {
 	h.ready.Write(h.finish)
 	h.finish = h.finish[:0]
 	h.ready.Write(text)
+}
+
+// withoutZeros removes the usage of zero tokens that Ollama, once asked, puts in each event of a completion.
+func withoutZeros(event []byte, counts gjson.Result) []byte {
+	if !counts.IsObject() || counts.Get("total_tokens").Raw != "0" {
+		return event
+	}
+	return bytes.Replace(event, []byte(`,"usage":`+counts.Raw), nil, 1)
 }
 
 // withTimings adds llama.cpp's timings, if there are any, as an event's last field.

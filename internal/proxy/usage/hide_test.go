@@ -25,6 +25,10 @@ func TestHiderLeavesOutOnlyTheEventOfUsage(t *testing.T) {
 		"two choices":  {events(finish, chunk, finish, counts), events(finish, chunk, finish)},
 		"a comment":    {": ping\n\n" + events(counts) + "data: cut", ": ping\n\ndata: cut"},
 		"with a token": {events(`{"choices":[{}],` + chatUsage + `}`), events(`{"choices":[{}],` + chatUsage + `}`)},
+		"Ollama": {
+			events(`{"choices":[{}],"usage":{"total_tokens":0}}`, counts),
+			events(`{"choices":[{}]}`),
+		},
 		"llama.cpp": {
 			events(finish, `{"choices":[],`+chatUsage+`,`+timings+`}`),
 			events(`{"choices":[{"finish_reason":"stop"}],` + timings + `}`),

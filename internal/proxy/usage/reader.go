@@ -59,7 +59,7 @@ func (r *Reader) Feed(p []byte) {
 // tell of an error, or len(p).
 func indexNotable(p []byte) int {
 	p = p[:indexCountKey(p)]
-	if i := bytes.Index(p, []byte(`error"`)); i >= 0 {
+	if i := bytes.Index(p, []byte(`ror"`)); i >= 0 { // Far fewer words have an r than an e.
 		return i
 	}
 	return len(p)
