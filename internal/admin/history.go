@@ -36,9 +36,10 @@ func (a *Handler) Record(s autoscale.Sweep) {
 		return // A new process's low numbers would be plotted as a dip.
 	}
 	whole := a.hasAllDemand()
+	shares := a.freeShares(s.Table)
 	a.history.Record(s.At, func(yield func(history.Reading) bool) {
 		for w := range s.Table.Workloads() {
-			if !yield(a.reading(w, s, whole)) {
+			if !yield(a.reading(w, s, whole, shares)) {
 				return
 			}
 		}
@@ -46,7 +47,7 @@ func (a *Handler) Record(s autoscale.Sweep) {
 }
 
 // reading runs for every workload each second, so it allocates nothing.
-func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool) history.Reading {
+func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool, shares freeShares) history.Reading {
 	r := history.Reading{Object: w.Ref, Replicas: w.Status().Replicas}
 	if !w.Live() {
 		return r
@@ -62,7 +63,7 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool) hi
 		v.local = a.Activator.Model(w.Model.Key)
 	}
 	if w == w.Model.Variants[0] {
-		r.SavedGPUs = v.savedGPUs()
+		r.SavedGPUs = v.savedGPUs(shares)
 	}
 	r.Ready, r.Rate = v.ready(w), float64(v.demand.Arrivals)/w.SizedBy.Settings.Window.Seconds()
 	r.Secondary, r.LoadTime = w != w.SizedBy.Variants[0], v.demand.LoadTime

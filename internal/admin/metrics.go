@@ -58,13 +58,14 @@ func (a *Handler) collect(ch chan<- prometheus.Metric) {
 			invalid++
 		}
 	}
+	shares := a.freeShares(table)
 	for m := range table.Models() {
 		v := a.view(m, now)
 		v.collect(ch)
 		if why := m.Explain(v.traffic(a.poolNote(m.Variants[0], pools, now), now), now); why.Cause != "" {
 			emit(ch, waiting, prometheus.GaugeValue, 1, m.Key.Namespace, m.Key.Name, string(why.Cause))
 		}
-		emit(ch, gpusSaved, prometheus.GaugeValue, v.savedGPUs(), m.Key.Namespace, m.Key.Name)
+		emit(ch, gpusSaved, prometheus.GaugeValue, v.savedGPUs(shares), m.Key.Namespace, m.Key.Name)
 		if v.local != nil {
 			v.local.Series.Collect(ch)
 			v.collectTokens(ch)
