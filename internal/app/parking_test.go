@@ -147,7 +147,7 @@ func TestSwapsWaitOnlyForTheServers(t *testing.T) {
 		assert.GreaterOrEqual(w, a.model("a").UsualLoadSeconds, loadTime.Seconds(), "an unpark is no load")
 		assert.Equal(w, `["parked","ready","parked"]`, a.get("/v1/models").at("data.#.state"))
 		assert.Equal(w, []float64{1, 0}, []float64{s.gauge("rouse_parked", "a"), s.gauge("rouse_parked", "b")})
-		assert.InDelta(w, 0.7, a.gauge("rouse_saved_gpus", "a"), 1e-9)
+		assert.InDelta(w, 0, a.gauge("rouse_saved_gpus", "a"), 1e-9, "the card is full")
 		pool := s.status().Pools[0]
 		assert.InDelta(w, 1, pool.GrantedGPUs, 1e-9)
 		assert.Len(w, pool.Parked, 2)

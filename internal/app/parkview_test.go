@@ -99,3 +99,35 @@ func TestRouseAnswersAnUnloadForAnOllamaThatParks(t *testing.T) {
 		}
 	})
 }
+
+func TestPoolSavesNoMoreGPUsThanItHasFree(t *testing.T) {
+	inBothShapes(t, func(w *world, start func() (*program, *program)) {
+		sleepers := []string{"a", "b", "c", "d"}
+		entries := []string{w.pod(nil).entry("up")}
+		for _, name := range sleepers {
+			entries = append(entries, w.sleepingPod(nil).entry(name))
+		}
+		w.pooled("3", entries...)
+		a, s := start()
+		w.pass(time.Minute)
+		for _, p := range []*program{a, s} {
+			var saved float64
+			for _, name := range append(sleepers, "up") {
+				saved += p.gauge("rouse_saved_gpus", name)
+			}
+			assert.InDelta(w, 2, saved, 1e-9)
+		}
+	})
+}
+
+func TestServerWithoutSleepModeIsNotTakenForParked(t *testing.T) {
+	inBothShapes(t, func(w *world, start func() (*program, *program)) {
+		c := w.card("1", "minStay: 0", "a", "b")
+		c.configs["a"].SleepMode.LacksFlag = true
+		a, s := start()
+		c.follow(s)
+		a.use("a", "b")
+		assert.Equal(w, status.Asleep, s.model("a").State)
+		assert.Contains(w, fmt.Sprint(s.model("a").Warnings), "without --enable-sleep-mode")
+	})
+}

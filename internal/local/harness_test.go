@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -172,7 +173,7 @@ func (m *machine) call(method, url, host, body string) *http.Response {
 
 // post returns the status and the body of a call for a model.
 func (m *machine) post(path, model string) (int, string) {
-	resp := m.call(http.MethodPost, m.addr+path, "models.example.com", `{"model": "`+model+`"}`)
+	resp := m.call(http.MethodPost, m.addr+path, "models.localhost", `{"model": "`+model+`"}`)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	assert.NoError(m, err)
@@ -186,6 +187,9 @@ func (m *machine) ask(model string) (a answer) {
 	assert.Equal(m, http.StatusOK, code, body)
 	assert.NoError(m, json.Unmarshal([]byte(body), &a))
 	assert.False(m, a.Asleep, "a parked server got work")
+	if a.PID == 0 {
+		a.PID = math.MaxInt32 // A signal to 0 would go to the tests themselves.
+	}
 	return a
 }
 

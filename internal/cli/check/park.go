@@ -10,7 +10,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// checkParkedServer warns of a workload whose server is seen not to take its park.
+// checkParkedServer finds a workload whose server is seen not to take its park.
 func (r *Report) checkParkedServer(s *scaledObject, n *namespaceObjects, configMaps container.ConfigMaps) {
 	method := s.reading.Settings.Park
 	if _, pod := n.podOf(s.Spec.ScaleTargetRef.WithDefaults()); method != "" && pod != nil && len(pod.Spec.Containers) > 0 {
@@ -26,12 +26,8 @@ func (r *Report) checkParkedCommand(at Place, method model.ParkMethod, c *model.
 }
 
 func (r *Report) checkParkMethod(at Place, method model.ParkMethod, server *engine.Server) {
-	switch {
-	case method == "" || server == nil || server.Engine == "" || server.Engine == "NIM": // That may run vLLM.
-	case !strings.EqualFold(server.Engine, string(method)):
-		r.add(Warning, at, fmt.Sprintf("park: %s has no effect, as its server is %s", method, server.Engine), fixSetting)
-	case server.SleepLacks != nil:
-		r.add(Warning, at, "it cannot be parked, as its vLLM lacks "+strings.Join(server.SleepLacks, " and "), "start vLLM with that, or remove park")
+	if err := server.CheckPark(method); err != nil {
+		r.add(Error, at, err.Error(), "start the server so that it can be parked, or remove park")
 	}
 }
 

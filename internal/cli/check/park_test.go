@@ -18,26 +18,31 @@ import (
 func TestMistakesInTheParkingRecipe(t *testing.T) {
 	example, err := os.ReadFile("../../../deploy/examples/parking.yaml")
 	require.NoError(t, err)
-	for want, change := range map[string][2]string{
-		`warning: .* its vLLM lacks --enable-sleep-mode \|`:                                                    {"- --enable-sleep-mode", "- --enforce-eager"},
-		`warning: .* its vLLM lacks VLLM_SERVER_DEV_MODE=1 \|`:                                                 {`value: "1"`, `value: "0"`},
-		`warning: park: ollama has no effect, as its server is vLLM`:                                           {"  park: vllm", "  park: ollama"},
-		`warning: .* not to share a card.*: sql names the claim default/other, and support names default/card`: {"resourceClaimName: card", "resourceClaimName: other"},
-		`warning: .* each pod of sql gets a claim of its own`:                                                  {"resourceClaimName: card", "resourceClaimTemplateName: card"},
-		`note: could not tell whether the models of pool card`:                                                 {"resourceClaims:", "unknown:"},
+	const claim = "resourceClaimName: card"
+	for _, tc := range []struct{ old, new, want string }{
+		{"- --enable-sleep-mode", "- --enforce-eager", `error: .* its vLLM lacks --enable-sleep-mode \|`},
+		{`value: "1"`, `value: "0"`, `error: .* its vLLM lacks VLLM_SERVER_DEV_MODE=1 \|`},
+		{"  park: vllm", "  park: ollama", `error: park: ollama has no effect, as its server is vLLM`},
+		{
+			claim, "resourceClaimName: other",
+			`warning: .* not to share a card.*: sql names the claim default/other, and support names default/card`,
+		},
+		{claim, "resourceClaimTemplateName: card", `warning: .* each pod of sql gets a claim of its own`},
+		{"resourceClaims:", "unknown:", `note: could not tell whether the models of pool card`},
 	} {
-		got := findings(Input{Name: "f", Data: []byte(strings.Replace(string(example), change[0], change[1], 1))})
-		if assert.Len(t, got, 1, want) {
-			assert.Regexp(t, want, got[0])
+		got := findings(Input{Name: "f", Data: []byte(strings.Replace(string(example), tc.old, tc.new, 1))})
+		if assert.Len(t, got, 1, tc.want) {
+			assert.Regexp(t, tc.want, got[0])
 		}
 	}
 }
 
 func TestParkMistakesInOtherFiles(t *testing.T) {
 	for want, text := range map[string]string{
-		`f:12: error: park: "vllm": .*pool`:             object + "        park: vllm",
-		`f:2: error: park: "vllm": .*pool`:              "models:\n- {model: a, park: vllm}",
-		`f:3: warning: .* lacks --enable-sleep-mode \|`: "pools: {p: 1}\nmodels:\n- {model: a, pool: p, park: vllm, command: 'vllm serve a --port ${PORT}'}",
+		`f:12: error: park: "vllm": .*pool`: object + "        park: vllm",
+		`f:2: error: park: "vllm": .*pool`:  "models:\n- {model: a, park: vllm}",
+		`f:3: error: .* lacks --enable-sleep-mode \|`: "pools: {p: 1}\nmodels:\n" +
+			"- {model: a, pool: p, park: vllm, command: 'vllm serve a --port ${PORT}'}",
 	} {
 		assert.Regexp(t, want, strings.Join(findings(Input{Name: "f", Data: []byte(text)}), "\n"))
 	}
