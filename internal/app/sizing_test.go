@@ -1,8 +1,11 @@
 package app
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -79,5 +82,29 @@ func TestAccessLog(t *testing.T) {
 {"v":1,"time":"2000-01-01T00:00:01Z","namespace":"default","model":"m","status":200,"held":0.3,"duration":1.5,"tenant":"default"}
 {"v":1,"time":"2000-01-01T00:00:02.8Z","namespace":"default","model":"never","status":503,"held":2,"tenant":"default"}
 `, string(must(os.ReadFile(path))))
+	})
+}
+
+func TestEmptyQueueDoesNotShrinkAModelOfTheRightSize(t *testing.T) {
+	simulate(t, func(w *world) {
+		var waiting, running atomic.Int64
+		gauges := func(rw http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintln(rw, "vllm:num_requests_waiting", waiting.Load())
+			fmt.Fprintln(rw, "vllm:num_requests_running", running.Load())
+		}
+		w.models(entry("m", []*pod{w.pod(gauges), w.pod(gauges), w.pod(gauges)},
+			"podMetric: 'vllm:num_requests_waiting'", "podMetricTarget: 4", "capacityRPS: 20"))
+		a := w.activator()
+		keda := a.keda("m")
+		a.steadily("m", time.Second)
+		for _, each := range []struct {
+			waiting, running int64
+			want             int
+		}{{4, 8, 3}, {0, 6, 3}, {0, 4, 2}, {0, 1, 1}} {
+			waiting.Store(each.waiting)
+			running.Store(each.running)
+			w.pass(time.Minute)
+			assert.Equal(w, each.want, keda.desired(), each)
+		}
 	})
 }

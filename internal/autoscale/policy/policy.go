@@ -14,6 +14,9 @@ type Reading struct {
 	// Unsure is the number of ready pods if some could not be read, else zero.
 	// Value may then be too low, so it must not shrink the model.
 	Unsure int
+	// Busy is the pods that the running requests fill, if Value is the length of a
+	// queue. That is empty at the right size, and so cannot say when to shrink.
+	Busy int
 }
 
 // Observed is what a workload shows, apart from its requests.
@@ -115,6 +118,7 @@ func (d *Decision) size(s *model.Settings, seen Observed, now time.Time) {
 	if s.PodMetric != "" {
 		d.Reason.PodMetric = seen.Metric.Value
 		d.need(model.Ceil(seen.Metric.Value/s.PodMetricTarget), ByPodMetric)
+		d.raise(seen.Metric.Busy, ByRunning)
 		d.raise(seen.Metric.Unsure, ByFailedScrape)
 	}
 	d.raise(s.MinReplicasOnWake, ByMinimum)

@@ -47,6 +47,7 @@ const (
 	ByPeak         Basis = "the size of a recent peak"
 	ByForecast     Basis = "the size that the swings of its load call for"
 	ByPodMetric    Basis = "podMetric"
+	ByRunning      Basis = "the pods that its running requests fill"
 	ByFailedScrape Basis = "its size, as a pod's metric cannot be read"
 	ByRatio        Basis = "its ratio to the object that it follows"
 	ByCost         Basis = "its part of the cheapest mix"

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -79,8 +80,9 @@ func (s *Scraper) round(ctx context.Context) {
 
 // A result is one pod's answer.
 type result struct {
-	value float64
-	err   error
+	value   float64
+	running float64 // Its running requests, if value is its queue.
+	err     error
 }
 
 func (s *Scraper) pods(ctx context.Context, w *catalog.Status, name string) map[string]result {
@@ -92,13 +94,13 @@ func (s *Scraper) pods(ctx context.Context, w *catalog.Status, name string) map[
 			continue
 		}
 		wg.Go(func() {
-			value, err := s.read(ctx, pod.Addr, name)
-			if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && w.Static {
+			r := s.read(ctx, pod.Addr, name)
+			if op, ok := errors.AsType[*net.OpError](r.err); ok && op.Op == "dial" && w.Static {
 				return // A file also lists where replicas may be, and are not.
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			results[pod.Addr] = result{value, err}
+			results[pod.Addr] = r
 		})
 	}
 	wg.Wait()
@@ -106,35 +108,50 @@ func (s *Scraper) pods(ctx context.Context, w *catalog.Status, name string) map[
 }
 
 // read returns the sum of a metric's series on one pod.
-func (s *Scraper) read(ctx context.Context, addr, name string) (float64, error) {
+func (s *Scraper) read(ctx context.Context, addr, name string) (r result) {
+	metrics, err := s.fetch(ctx, addr)
+	if err != nil {
+		return result{err: err}
+	}
+	r.value, r.err = metrics.sum(name)
+	if gauge := runningGauges[plain(name)]; gauge != "" {
+		r.running, _ = metrics.sum(gauge) // Without it, the queue alone sizes the model.
+	}
+	return r
+}
+
+func (s *Scraper) fetch(ctx context.Context, addr string) (page, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+"/metrics", nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	req.Header.Set("Accept", "text/plain;version=0.0.4")
 	resp, err := s.transport.RoundTrip(req)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return 0, fmt.Errorf("/metrics answered %d", resp.StatusCode)
+		return nil, fmt.Errorf("/metrics answered %d", resp.StatusCode)
 	}
-	return sum(http.MaxBytesReader(nil, resp.Body, maxPage), name)
+	return parse(http.MaxBytesReader(nil, resp.Body, maxPage))
 }
 
 // plain evens out the spellings that collectors give one metric.
 var plain = strings.NewReplacer(":", "_", ".", "_", "/", "_").Replace
 
-func sum(page io.Reader, name string) (float64, error) {
+// A page is a pod's metrics, by family.
+type page map[string]*dto.MetricFamily
+
+func parse(text io.Reader) (page, error) {
 	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(page)
-	if err != nil {
-		return 0, err
-	}
+	return parser.TextToMetricFamilies(text)
+}
+
+func (p page) sum(name string) (float64, error) {
 	// A page may have the metric under two spellings, of which only one counts.
 	totals := map[string]float64{}
-	for familyName, family := range families {
+	for familyName, family := range p {
 		if !strings.HasPrefix(plain(name), plain(familyName)) {
 			continue
 		}
@@ -170,6 +187,7 @@ func (s *Scraper) Reading(o *catalog.Workload) (policy.Reading, error) {
 		return policy.Reading{Unsure: o.Status().Ready()}, nil
 	}
 	reading := policy.Reading{Value: history.reduce(o.Settings.OverTime)}
+	reading.Busy = min(history.batch.busyPods(), len(history.pods))
 	if ready := o.Status().Ready(); history.err != nil || ready > len(history.pods) {
 		reading.Unsure = max(ready, len(history.pods))
 	}

@@ -25,13 +25,15 @@ latency_sum 3
 latency_count 7
 broken NaN
 `
+	metrics, err := parse(strings.NewReader(page))
+	require.NoError(t, err)
 	for name, want := range map[string]float64{"vllm:waiting": 3.5, "vllm.waiting": 3.5, "both:ways": 1, "latency_count": 7} {
-		got, err := sum(strings.NewReader(page), name)
+		got, err := metrics.sum(name)
 		require.NoError(t, err)
 		assert.Equal(t, want, got, name)
 	}
 	for _, name := range []string{"vllm:wait", "broken"} {
-		_, err := sum(strings.NewReader(page), name)
+		_, err := metrics.sum(name)
 		assert.ErrorContains(t, err, name)
 	}
 }

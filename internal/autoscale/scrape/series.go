@@ -17,7 +17,8 @@ type series struct {
 	name   string
 	pods   map[string]*float64 // Each pod's last good value; nil if it has had none.
 	rounds []round             // Oldest first.
-	err    error               // Of some pod, in the last round.
+	batch  batch
+	err    error // Of some pod, in the last round.
 }
 
 type round struct {
@@ -33,6 +34,7 @@ func (s *series) add(results map[string]result, now time.Time) {
 	}
 	pods, r := make(map[string]*float64, len(results)), round{at: now}
 	s.err = nil
+	s.batch.add(results)
 	for addr, result := range results {
 		last := s.pods[addr]
 		switch {
