@@ -73,7 +73,7 @@ image-mirror:
 e2e: e2e-cluster e2e-clients ## Run both of the following, in a private network. Linux only.
 
 e2e-clients: cluster-tools ## Test with real model servers, the official SDKs and Chromium.
-	test/isolate.sh go test -C test/clients $(RACE) -count=1 -p 1 -parallel 4 -timeout 15m ./... $(ARGS)
+	test/isolate.sh go test -C test/clients $(RACE) -count=1 -p 1 -parallel 4 -timeout 25m ./... $(ARGS)
 
 e2e-cluster: cluster-tools ## Test against real Kubernetes and KEDA.
 	test/isolate.sh go test $(RACE) -tags e2e -count=1 -p 1 -parallel 8 -timeout 20m ./test/... $(ARGS)

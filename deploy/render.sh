@@ -35,15 +35,14 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 YAML
-  render shape=split rbac rbac-events rbac-election services networkpolicy
+  render shape=split admission-policy rbac rbac-direct-scale rbac-direct-scale-down rbac-events rbac-election \
+    services networkpolicy
 }
 
 write 00-base.yaml base
 write activator.yaml render shape=split activator
 write scaler.yaml render shape=split scaler
 write all-in-one/activator.yaml render shape=all-in-one activator
-write direct-scale/rbac.yaml render directScale=true rbac-direct-scale
-write direct-scale-down/rbac.yaml render directScaleDown=true rbac-direct-scale-down
 write pools/rbac.yaml render pools.any.gpus=1 rbac-pools
 write monitoring/servicemonitor.yaml render monitoring.serviceMonitor=true servicemonitor
 write monitoring/prometheusrule.yaml render monitoring.prometheusRule=true prometheusrule

@@ -52,7 +52,7 @@ func (m measure) matches(s, o score) bool { return m.of(s) <= 1.05*m.of(o)+0.05 
 
 func (m measure) beats(s, o score) bool { return s.gpuHours < o.gpuHours && m.of(s) < m.of(o) }
 
-// An entry is Rouse with maxConcurrency and --direct-scale, in one setup.
+// An entry is Rouse with maxConcurrency, in one setup.
 type entry struct {
 	name     string
 	settings map[string]string
@@ -61,8 +61,10 @@ type entry struct {
 
 var entries = []entry{
 	{"Rouse, as init sets it up", map[string]string{"idleTimeout": "5m"}, sim.Timers{
-		Timers: scaledobject.Timers{Poll: 10 * time.Second, Cooldown: 30 * time.Second, Stabilization: 30 * time.Second},
-		Sync:   sim.DefaultTimers.Sync, QuickScaleUp: true,
+		Timers: scaledobject.Timers{
+			Poll: scaledobject.DefaultTimers.Poll, Cooldown: scaledobject.OutageCooldown, Stabilization: 30 * time.Second,
+		},
+		Sync: sim.DefaultTimers.Sync, QuickScaleUp: true,
 	}},
 	{"Rouse, with all defaults", nil, sim.DefaultTimers},
 }
@@ -77,7 +79,11 @@ func (c contest) run(setup string, rival func(*model.Settings) sim.Autoscaler, m
 	}
 	ref := model.Ref{Namespace: "default", Name: "model"}
 	cfg := sim.Config{Timers: map[model.Ref]sim.Timers{ref: timers}, LoadTime: c.loadTime, DirectScale: rival == nil}
-	cfg.Content.Entries = []catalog.Entry{{Spec: catalog.Spec{Ref: ref, Settings: settings}}}
+	spec := catalog.Spec{Ref: ref, Settings: settings}
+	if rival == nil {
+		spec.Scale.Down = model.ScaleDown{ToZero: true, Some: model.ByCost}
+	}
+	cfg.Content.Entries = []catalog.Entry{{Spec: spec}}
 	// The trace's one model may have any name.
 	result, err := sim.Trial{From: c.from, NewAutoscaler: rival}.Run(&trace.Trace{Models: []string{""}, Requests: c.trace.Requests}, cfg)
 	return score{setup, result.Total.GPUHours, result.Total.P95.Seconds(), result.Total.Mean.Seconds()}, err

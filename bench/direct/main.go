@@ -1,4 +1,4 @@
-// Command direct measures, with --direct-scale, the time from a model's desired
+// Command direct measures the time from a model's desired
 // number reaching 8 until its Deployment has "replicas: 8". It fails if KEDA or
 // the HPA then changes that.
 //
@@ -35,14 +35,7 @@ var model = rig.Model{
 func main() { onrig.Main(cluster.Options{HPASync: hpaSync}, 5*time.Minute, run) }
 
 func run(ctx context.Context, r *rig.Rig) (err error) {
-	rbac, err := r.DirectScaleRBAC()
-	if err != nil {
-		return err
-	}
-	if err := r.Apply(ctx, rbac); err != nil {
-		return err
-	}
-	in, err := r.Install(ctx, rig.Config{Args: []string{"--direct-scale"}})
+	in, err := r.Install(ctx, rig.Config{})
 	if err != nil {
 		return err
 	}

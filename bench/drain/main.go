@@ -57,7 +57,7 @@ func main() {
 }
 
 func run(ctx context.Context, r *rig.Rig) (err error) {
-	in, err := r.Install(ctx, rig.Config{Namespace: "drain", Activators: 2, ScaleDown: *direct})
+	in, err := r.Install(ctx, rig.Config{Namespace: "drain", Activators: 2, ReadOnly: !*direct})
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func run(ctx context.Context, r *rig.Rig) (err error) {
 	g, ctx := errgroup.WithContext(ctx)
 	for first := range models {
 		g.Go(func() error {
-			model, err := disrupt.Deploy(ctx, r, in, fmt.Sprint("model-", first))
+			model, err := disrupt.Deploy(ctx, r, in, fmt.Sprint("model-", first), disrupt.WithHook)
 			if err != nil {
 				return err
 			}

@@ -40,7 +40,8 @@ func run(ctx context.Context, r *rig.Rig) (err error) {
 			Name: fmt.Sprint("model-", i), Settings: rig.Fields{"pool": "main", "maxReplicas": 1}, Spec: rig.Fields{"cooldownPeriod": *shortest + i / *copies},
 		})
 	}
-	in, err := r.Install(ctx, rig.Config{Namespace: "edits", Args: []string{fmt.Sprint("--pool=main=", len(models))}})
+	pool := fmt.Sprint("--pool=main=", len(models))
+	in, err := r.Install(ctx, rig.Config{Namespace: "edits", ReadOnly: true, Args: []string{pool}})
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func main() {
 	flag.Parse()
 	limit := 5*time.Minute + time.Duration(*count)*30*time.Second
 	onrig.Main(cluster.Options{}, limit, func(ctx context.Context, r *rig.Rig) (err error) {
-		in, err := r.Install(ctx, rig.Config{Activators: 3, Scalers: 2, ScaleDown: *direct})
+		in, err := r.Install(ctx, rig.Config{Activators: 3, Scalers: 2, ReadOnly: !*direct})
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func run(ctx context.Context, r *rig.Rig, kedaMetrics string) error {
 		return errors.New("want more models than are awake")
 	}
 	// It ends with the cluster, which spares KEDA the deletion of every model.
-	in, err := r.Install(ctx, rig.Config{Namespace: "fleet"})
+	in, err := r.Install(ctx, rig.Config{Namespace: "fleet", ReadOnly: true})
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,8 @@ func main() {
 }
 
 func run(ctx context.Context, r *rig.Rig) (err error) {
-	in, err := r.Install(ctx, rig.Config{Namespace: "swap", ScaleDown: *direct, Args: []string{fmt.Sprint("--pool=main=", *gpus)}})
+	config := rig.Config{Namespace: "swap", ReadOnly: !*direct, Args: []string{fmt.Sprint("--pool=main=", *gpus)}}
+	in, err := r.Install(ctx, config)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func main() {
 }
 
 func run(ctx context.Context, r *rig.Rig, arrivals []arrival) (err error) {
-	in, err := r.Install(ctx, rig.Config{})
+	in, err := r.Install(ctx, rig.Config{ReadOnly: true})
 	if err != nil {
 		return err
 	}

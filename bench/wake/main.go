@@ -1,5 +1,5 @@
 // Command wake measures the time from a request for a sleeping model until its
-// Deployment has "replicas: 1", through real KEDA, in both shapes.
+// Deployment has "replicas: 1", in both shapes.
 //
 //	test/isolate.sh go run ./bench/wake
 package main

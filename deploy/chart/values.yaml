@@ -17,9 +17,11 @@ watchNamespaces: []
 events: true
 # For example: {main: {gpus: 8}, card: {gpus: 1, maxParked: 7}, research: {gpus: 4, namespaces: [lab]}}
 pools: {}
-# Rouse can change no workload and no pod until one of these two is set.
-directScale: false
-directScaleDown: false
+# With both of these false, Rouse can change no workload and no pod.
+directScale: null # true, unless mirror is
+directScaleDown: null # true, unless mirror is
+# Whether to create the cluster-wide policy that confines directScaleDown's right to patch pods.
+admissionPolicy: true
 
 # The origins whose pages may call models, such as https://chat.example.com, or "*".
 corsOrigins: []

@@ -23,8 +23,11 @@ spec:
     kind: ModelServing
     name: deepseek
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   triggers:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         capacityRPS: "2"

@@ -11,6 +11,8 @@ spec:
     name: phi
   # Its /scale has no selector, so the HPA could not go higher.
   maxReplicaCount: 1
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   triggers:
     - type: external-push
       metadata:

@@ -52,9 +52,9 @@ spec:
         - {name: gpu, resourceClaimName: card}
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
+          image: vllm/vllm-openai:v0.34.0
           args:
-            - --model=Qwen/Qwen2.5-Coder-7B-Instruct
+            - Qwen/Qwen2.5-Coder-7B-Instruct
             - --served-model-name=sql
             - --max-model-len=8192
             - --enable-sleep-mode
@@ -101,9 +101,8 @@ spec:
   scaleTargetRef:
     name: sql
   maxReplicaCount: 1
-  # A swap waits for these only when a model is stopped, as after it fails to park.
-  pollingInterval: 1
-  cooldownPeriod: 3
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   triggers:
     - type: external-push
       metadata:
@@ -134,9 +133,9 @@ spec:
         - {name: gpu, resourceClaimName: card}
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
+          image: vllm/vllm-openai:v0.34.0
           args:
-            - --model=Qwen/Qwen2.5-7B-Instruct
+            - Qwen/Qwen2.5-7B-Instruct
             - --served-model-name=support
             - --max-model-len=8192
             - --enable-sleep-mode
@@ -179,8 +178,8 @@ spec:
   scaleTargetRef:
     name: support
   maxReplicaCount: 1
-  pollingInterval: 1
-  cooldownPeriod: 3
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   triggers:
     - type: external-push
       metadata:

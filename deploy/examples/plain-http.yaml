@@ -47,6 +47,8 @@ spec:
   scaleTargetRef:
     name: notebook
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -55,6 +57,7 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         hosts: notebook, *.notebook.example.com
         capacityRPS: "50"
 ---
@@ -105,6 +108,8 @@ spec:
   scaleTargetRef:
     name: wiki
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -113,6 +118,7 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         pathPrefix: /wiki
         stripPrefix: "true"
         capacityRPS: "50"

@@ -1,20 +1,21 @@
 # Sized by vLLM's own queue: one replica for every four requests that wait in it.
+# Once the queue is empty, the model keeps the pods that its running requests fill.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: gemma
+  name: phi-mini
 spec:
   selector:
-    matchLabels: {app: gemma}
+    matchLabels: {app: phi-mini}
   template:
     metadata:
-      labels: {app: gemma}
+      labels: {app: phi-mini}
     spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=google/gemma-3-4b-it, --served-model-name=gemma]
+          image: vllm/vllm-openai:v0.34.0
+          args: [microsoft/Phi-4-mini-instruct, --served-model-name=phi-mini]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -35,20 +36,22 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: gemma
+  name: phi-mini
 spec:
-  selector: {app: gemma}
+  selector: {app: phi-mini}
   ports:
     - {name: http, port: 80, targetPort: http}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
-  name: gemma
+  name: phi-mini
 spec:
   scaleTargetRef:
-    name: gemma
+    name: phi-mini
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -57,6 +60,7 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         podMetric: vllm:num_requests_waiting
         podMetricTarget: "4"
         # The largest need wins, so set this high enough to leave it to the metric.

@@ -17,8 +17,8 @@ spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=Qwen/Qwen2.5-Coder-7B-Instruct, --served-model-name=coder]
+          image: vllm/vllm-openai:v0.34.0
+          args: [Qwen/Qwen2.5-Coder-7B-Instruct, --served-model-name=coder]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -53,10 +53,8 @@ spec:
   scaleTargetRef:
     name: coder
   maxReplicaCount: 1
-  # KEDA does the scaling down, so its timers are what a swap waits for.
-  pollingInterval: 1
-  # With less, KEDA can stop a busy model when this object is edited.
-  cooldownPeriod: 3
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   triggers:
     - type: external-push
       metadata:
@@ -83,8 +81,8 @@ spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=mistralai/Mistral-7B-Instruct-v0.3, --served-model-name=writer]
+          image: vllm/vllm-openai:v0.34.0
+          args: [Qwen/Qwen2.5-7B-Instruct, --served-model-name=writer]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -119,9 +117,8 @@ spec:
   scaleTargetRef:
     name: writer
   maxReplicaCount: 1
-  # KEDA does the scaling down, so its timers are what a swap waits for.
-  pollingInterval: 1
-  cooldownPeriod: 3
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   triggers:
     - type: external-push
       metadata:

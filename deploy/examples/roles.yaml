@@ -15,8 +15,8 @@ spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=big]
+          image: vllm/vllm-openai:v0.34.0
+          args: [Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=big]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -51,6 +51,8 @@ spec:
   scaleTargetRef:
     name: decode
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -59,6 +61,7 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         model: big
         capacityRPS: "2"
 ---
@@ -76,8 +79,8 @@ spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=big]
+          image: vllm/vllm-openai:v0.34.0
+          args: [Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=big]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -112,6 +115,8 @@ spec:
   scaleTargetRef:
     name: prefill
   maxReplicaCount: 8
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:

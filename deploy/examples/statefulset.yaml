@@ -2,20 +2,20 @@
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  name: mistral
+  name: granite
 spec:
-  serviceName: mistral
+  serviceName: granite
   selector:
-    matchLabels: {app: mistral}
+    matchLabels: {app: granite}
   template:
     metadata:
-      labels: {app: mistral}
+      labels: {app: granite}
     spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=mistralai/Mistral-7B-Instruct-v0.3, --served-model-name=mistral]
+          image: vllm/vllm-openai:v0.34.0
+          args: [ibm-granite/granite-3.3-8b-instruct, --served-model-name=granite]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -36,22 +36,24 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: mistral
+  name: granite
 spec:
-  selector: {app: mistral}
+  selector: {app: granite}
   ports:
     - {name: http, port: 80, targetPort: http}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
-  name: mistral
+  name: granite
 spec:
   scaleTargetRef:
     apiVersion: apps/v1
     kind: StatefulSet
-    name: mistral
+    name: granite
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -60,4 +62,5 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         capacityRPS: "2"

@@ -15,8 +15,8 @@ spec:
       nodeSelector: {nvidia.com/gpu.product: NVIDIA-L4}
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=chat]
+          image: vllm/vllm-openai:v0.34.0
+          args: [Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=chat]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -51,6 +51,8 @@ spec:
   scaleTargetRef:
     name: chat-l4
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -59,6 +61,7 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         model: chat
         cost: "2"
         capacityRPS: "1"
@@ -78,8 +81,8 @@ spec:
       nodeSelector: {nvidia.com/gpu.product: NVIDIA-A100-SXM4-80GB}
       containers:
         - name: server
-          image: vllm/vllm-openai:v0.11.0
-          args: [--model=Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=chat]
+          image: vllm/vllm-openai:v0.34.0
+          args: [Qwen/Qwen2.5-1.5B-Instruct, --served-model-name=chat]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:
@@ -114,6 +117,8 @@ spec:
   scaleTargetRef:
     name: chat-a100
   maxReplicaCount: 4
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -122,6 +127,7 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
+        idleTimeout: 5m
         model: chat
         cost: "5"
         capacityRPS: "4"

@@ -17,9 +17,9 @@ spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: vllm
-          image: vllm/vllm-openai:v0.11.0
+          image: vllm/vllm-openai:v0.34.0
           args:
-            - --model=Qwen/Qwen2.5-1.5B-Instruct
+            - Qwen/Qwen2.5-1.5B-Instruct
             - --served-model-name=qwen
           ports:
             - name: http
@@ -71,9 +71,8 @@ spec:
     name: qwen
   minReplicaCount: 0
   maxReplicaCount: 4
-  # The model sleeps about idleTimeout + cooldownPeriod after its last request.
-  pollingInterval: 10
-  cooldownPeriod: 60
+  # While no scaler answers, KEDA leaves the model up this long.
+  cooldownPeriod: 900
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -90,5 +89,5 @@ spec:
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
         capacityRPS: "2"
-        idleTimeout: 4m
+        idleTimeout: 5m
         readinessPath: /health

@@ -7,6 +7,59 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+# RBAC can only let Rouse patch all of a pod. This narrows that to one annotation.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rouse-pod-patches
+  labels:
+    app.kubernetes.io/name: rouse
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods]
+  matchConditions:
+    - name: by-rouse
+      expression: request.userInfo.username == "system:serviceaccount:rouse:rouse"
+  variables:
+    - name: cost
+      expression: '"controller.kubernetes.io/pod-deletion-cost"'
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+  validations:
+    - message: Rouse may change only a pod's deletion cost, and not its spec.
+      reason: Forbidden
+      expression: object.spec == oldObject.spec
+    - message: Rouse may change only a pod's deletion cost, and not its other metadata.
+      reason: Forbidden
+      expression: >-
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?generateName == oldObject.metadata.?generateName
+    - message: Rouse may change only a pod's deletion cost, and no other annotation.
+      reason: Forbidden
+      expression: >-
+        variables.before.all(key, key == variables.cost || key in variables.after) &&
+        variables.after.all(key, key == variables.cost || variables.before[?key] == variables.after[?key])
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rouse-pod-patches
+  labels:
+    app.kubernetes.io/name: rouse
+spec:
+  policyName: rouse-pod-patches
+  validationActions: [Deny]
+---
+# The account of the pods that answer KEDA. Only it may write anything.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -15,7 +68,16 @@ metadata:
   labels:
     app.kubernetes.io/name: rouse
 ---
-# Rouse only reads workloads. KEDA does the scaling.
+# The account of the pods that only carry traffic.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rouse-activator
+  namespace: "rouse"
+  labels:
+    app.kubernetes.io/name: rouse
+---
+# Every pod reads the models and their workloads.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -50,6 +112,67 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: rouse
+subjects:
+  - kind: ServiceAccount
+    name: rouse
+    namespace: "rouse"
+  - kind: ServiceAccount
+    name: rouse-activator
+    namespace: "rouse"
+---
+# For --direct-scale, which raises a workload's replicas.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rouse-direct-scale
+  labels:
+    app.kubernetes.io/name: rouse
+rules:
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rouse-direct-scale
+  labels:
+    app.kubernetes.io/name: rouse
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rouse-direct-scale
+subjects:
+  - kind: ServiceAccount
+    name: rouse
+    namespace: "rouse"
+---
+# For --direct-scale-down, which lowers a workload's replicas.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rouse-direct-scale-down
+  labels:
+    app.kubernetes.io/name: rouse
+rules:
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [update]
+  # To set the deletion cost, by which Kubernetes picks the pod to remove.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rouse-direct-scale-down
+  labels:
+    app.kubernetes.io/name: rouse
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rouse-direct-scale-down
 subjects:
   - kind: ServiceAccount
     name: rouse

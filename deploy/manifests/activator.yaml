@@ -39,7 +39,7 @@ spec:
         app.kubernetes.io/name: rouse
         app.kubernetes.io/component: activator
     spec:
-      serviceAccountName: rouse
+      serviceAccountName: rouse-activator
       enableServiceLinks: false
       # --shutdown-delay (5s) and --drain-timeout, with time to spare.
       terminationGracePeriodSeconds: 620
@@ -63,6 +63,9 @@ spec:
           command: [/activator]
           args:
             - --namespace=*
+            - --claim=rouse-scaler.rouse
+            - --direct-scale
+            - --direct-scale-down
             - --events
             - --report-to=rouse-reports.rouse.svc:50051
             - --drain-timeout=600s

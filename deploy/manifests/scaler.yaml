@@ -62,6 +62,9 @@ spec:
           command: [/scaler]
           args:
             - --namespace=*
+            - --claim=rouse-scaler.rouse
+            - --direct-scale
+            - --direct-scale-down
             - --events
           env:
             - name: GOMEMLIMIT
@@ -75,9 +78,9 @@ spec:
             httpGet:
               path: /readyz
               port: admin
-            # Time for cached DNS answers to expire, so that every activator has
-            # found this pod before KEDA does.
-            initialDelaySeconds: 10
+            # CoreDNS caches its answers for 30 s, and every activator must have found
+            # this pod before KEDA does.
+            initialDelaySeconds: 40
             periodSeconds: 2
           livenessProbe:
             httpGet:

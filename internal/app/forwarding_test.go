@@ -326,7 +326,8 @@ func TestRestOfAnUploadIsNeverTakenForARequest(t *testing.T) {
 	const tail = "GET /v1/models HTTP/1.1\r\nHost: x\r\n\r\n"
 	start := strings.Repeat("x", 100_000)
 	conn := w.dial(a.traffic)
-	fmt.Fprintf(conn, "POST /infill?model=m HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", len(start)+len(tail), start)
+	const head = "POST /infill?model=m HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n"
+	fmt.Fprintf(conn, head+"%s", len(start)+len(tail), start)
 	answers := bufio.NewReader(conn)
 	require.Equal(t, "202", readReply(http.ReadResponse(answers, nil)).outcome())
 	fmt.Fprint(conn, tail)

@@ -19,7 +19,8 @@ func (p *program) fromPage(method, host, header string) reply {
 func TestServeRefusesOtherSitesPages(t *testing.T) {
 	w := onLoopback(t)
 	pod := w.pod(nil)
-	w.models(pod.entry("m"), w.pod(nil).service("wiki", "hosts: wiki.example"), `name: all, hosts: "*"`)
+	site := w.pod(nil)
+	w.models(pod.entry("m"), site.service("wiki", "hosts: wiki.example"), site.service("all", `hosts: "*"`))
 	a := w.start(config.Serve)
 
 	for _, tc := range []struct{ method, host, header, want string }{

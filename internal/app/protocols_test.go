@@ -72,7 +72,8 @@ func TestGRPC(t *testing.T) {
 		assert.ErrorContains(w, err, `The model "nothing" does not exist`)
 
 		named := metadata.AppendToOutgoingContext(w.Context(), "model", "m")
-		stream, err := conn.NewStream(named, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/vllm.Inference/GenerateStream")
+		bothWays := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
+		stream, err := conn.NewStream(named, bothWays, "/vllm.Inference/GenerateStream")
 		require.NoError(w, err)
 		for _, word := range []string{"one", "two"} {
 			require.NoError(w, stream.SendMsg(wrapperspb.String(word)))

@@ -37,6 +37,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func unbrotli(text string) string {
+	return string(must(io.ReadAll(brotli.NewReader(strings.NewReader(text)))))
+}
+
 var gzipped = squeeze(gzip.NewWriter)
 
 func form(name string) string {
@@ -76,17 +80,22 @@ var ways = map[string]way{
 		wrap: squeeze(func(w io.Writer) *brotli.Writer { return brotli.NewWriterLevel(w, brotli.BestSpeed) })},
 	"zstd": {body: chat("NAME"), headers: []string{"Content-Encoding", "zstd"},
 		wrap: squeeze(func(w io.Writer) *zstd.Encoder { return must(zstd.NewWriter(w, zstd.WithEncoderConcurrency(1))) })},
-	"form":             {target: "/v1/audio/transcriptions", body: form("NAME"), headers: []string{"Content-Type", "multipart/form-data; boundary=b0undary"}},
-	"Anthropic":        {target: "/v1/messages?beta=true", body: `{"max_tokens":1,"messages":[],"model":"NAME"}`},
-	"Ollama":           {target: "/api/show", body: `{"name":"NAME"}`},
-	"vLLM":             {target: "/tokenize", body: `{"prompt":"","model":"NAME"}`},
-	"KServe V1":        {target: "/v1/models/NAME:predict", body: chat("other")},
-	"KServe V2":        {target: "/v2/models/NAME/versions/3/infer", body: "{}\x00\x01"},
-	"KServe metadata":  {method: http.MethodGet, target: "/v2/models/NAME"},
-	"Gemini":           {target: "/v1beta/models/NAME:streamGenerateContent?alt=sse", body: "{}"},
-	"Vertex":           {target: "/v1/projects/p/locations/l/publishers/google/models/NAME:countTokens", body: "{}"},
-	"Azure":            {target: "/openai/deployments/NAME/chat/completions?api-version=1", body: chat("other")},
-	"query":            {target: "/predict?a=;&model=NAME&b", body: "\xff\xfbaudio", headers: []string{"model", "other"}},
+	"form": {
+		target: "/v1/audio/transcriptions", body: form("NAME"),
+		headers: []string{"Content-Type", "multipart/form-data; boundary=b0undary"},
+	},
+	"Anthropic":       {target: "/v1/messages?beta=true", body: `{"max_tokens":1,"messages":[],"model":"NAME"}`},
+	"Ollama":          {target: "/api/show", body: `{"name":"NAME"}`},
+	"vLLM":            {target: "/tokenize", body: `{"prompt":"","model":"NAME"}`},
+	"KServe V1":       {target: "/v1/models/NAME:predict", body: chat("other")},
+	"KServe V2":       {target: "/v2/models/NAME/versions/3/infer", body: "{}\x00\x01"},
+	"KServe metadata": {method: http.MethodGet, target: "/v2/models/NAME"},
+	"Gemini":          {target: "/v1beta/models/NAME:streamGenerateContent?alt=sse", body: "{}"},
+	"Vertex":          {target: "/v1/projects/p/locations/l/publishers/google/models/NAME:countTokens", body: "{}"},
+	"Azure":           {target: "/openai/deployments/NAME/chat/completions?api-version=1", body: chat("other")},
+	"query": {
+		target: "/predict?a=;&model=NAME&b", body: "\xff\xfbaudio", headers: []string{"model", "other"},
+	},
 	"Azure's query":    {method: http.MethodGet, target: "/openai/realtime?deployment=NAME"},
 	"body over query":  {target: chatPath + "?model=other", body: chat("NAME")},
 	"gateway's header": {body: `{"model":null}`, headers: []string{"X-Gateway-Model-Name", "NAME", "model", "other"}},
@@ -129,6 +138,9 @@ func TestEveryWayToNameAModel(t *testing.T) {
 					require.Equal(t, "200", a.do(t.Context(), in.method, in.target, body, in.headers...).outcome())
 					got := pod.last()
 					assert.Equal(t, want.target, got.RequestURI)
+					if got.Header.Get("Content-Encoding") == "br" { // Its bytes depend on the size of each write.
+						want.body, got.body = unbrotli(want.body), unbrotli(got.body)
+					}
 					assert.Equal(t, want.body, got.body)
 					for i := 0; i < len(want.headers); i += 2 {
 						assert.Equal(t, want.headers[i+1], got.Header.Get(want.headers[i]))

@@ -40,7 +40,8 @@ func (p *process) newScaling() {
 	if p.cluster != nil && p.NeedsLeader() {
 		store = kube.NewLeaseStore(kube.LeaseConfig{
 			Client: p.cluster, Claims: p.Claims, Namespaces: p.Namespaces, Catalog: p.catalog, Identity: p.id, Log: p.Log,
-			Unhurried: len(p.Models.Pools) == 0 && !p.DirectScaleDown,
+			Unhurried:  len(p.Models.Pools) == 0 && !p.DirectScaleDown,
+			FoundByDNS: p.activator == nil,
 		})
 	}
 	p.autoscaler = autoscale.New(autoscale.Config{

@@ -39,11 +39,12 @@ type descent struct {
 }
 
 // Urgent reports whether a workload's spare replicas are to go without waiting for
-// any timer: it was put to sleep, or its pool has a use for their GPUs.
+// any timer: it was put to sleep, its own idleTimeout has passed, or its pool has a
+// use for their GPUs.
 func (a *Autoscaler) Urgent(d Decision) bool {
 	w := d.Workload
 	switch {
-	case d.Reason.Activity == policy.Slept:
+	case d.Reason.Activity == policy.Slept, d.idledOut():
 		return true
 	case w.Group == nil || d.Replicas >= w.Status().Counts.Running:
 		return false
@@ -51,12 +52,26 @@ func (a *Autoscaler) Urgent(d Decision) bool {
 	return d.Reason.Basis == policy.ByPool || a.Pools.Allocation(w.Group).Park.OutOfService() || a.Pools.tight(a.config.Catalog.Table(), w.Settings.Pool)
 }
 
+// idledOut reports whether the model has said how long it may be idle, and has been so.
+// Its cooldownPeriod can then be long enough to outlast an outage of the scalers.
+func (d Decision) idledOut() bool {
+	hasTimeout := !d.Workload.SizedBy.Settings.Resident
+	return hasTimeout && d.Replicas == 0 && d.Reason.Activity == policy.Idle
+}
+
+// spareVariant reports whether the model is in use, but needs only its other variants.
+// KEDA would stop this one with requests on it.
+func (d Decision) spareVariant() bool {
+	w := d.Workload
+	return d.Replicas == 0 && d.Reason.Activity.Awake() && len(w.Model.Variants) > 1 && w.Group == nil
+}
+
 // target returns the size that the workload may be lowered to now. Unless that is
-// urgent, Rouse keeps the HPA's pace, and leaves an idle model to KEDA's cooldown.
+// urgent, Rouse keeps the HPA's pace, and leaves a model with no idleTimeout to KEDA's cooldown.
 func (at *descent) target(d Decision, status *catalog.Status, urgent bool, now time.Time) int {
 	w, window := d.Workload, d.Workload.Scale.Down.Stabilization
-	if w.Scale.Down.Some == model.ByHPA {
-		window -= hpaMargin
+	if w.Scale.Down.ByHPA {
+		window = min(window, hpaMargin) // The HPA's own begins once the pods are drained.
 	}
 	// The window starts at the size that is found, and again whenever anyone raises it.
 	if status.Replicas > at.replicas {
@@ -68,7 +83,7 @@ func (at *descent) target(d Decision, status *catalog.Status, urgent bool, now t
 	target := int(at.need.Value())
 	if urgent {
 		target = d.Replicas
-	} else if d.Replicas == 0 || d.Demand.Held > 0 {
+	} else if d.Replicas == 0 && !d.spareVariant() || d.Demand.Held > 0 {
 		return math.MaxInt
 	}
 	if target = max(target, w.Settings.MinReplicaCount, d.Scheduled); target > 0 {
@@ -91,7 +106,7 @@ func (at *descent) next(d Decision, status *catalog.Status, target int, getLoads
 	}
 
 	loads := getLoads()
-	for _, p := range status.Owned {
+	for _, p := range status.Pods {
 		if load := loads[p.Name]; load.Draining && load.Open > 0 {
 			at.progress = now
 		}
@@ -99,6 +114,9 @@ func (at *descent) next(d Decision, status *catalog.Status, target int, getLoads
 	timeout := stallTimeout
 	if status.Rolling && w.Group == nil {
 		timeout = rolloutTimeout
+	}
+	if may.ByHPA && target > 0 {
+		timeout += may.Stabilization + hpaMargin
 	}
 	waited := now.Sub(at.progress)
 	at.stalled = waited > timeout
@@ -114,5 +132,7 @@ func (at *descent) next(d Decision, status *catalog.Status, target int, getLoads
 		// pods are paid for, so they may as well serve.
 		return removal.Step{}
 	}
-	return removal.Some(may.Some, w.Scale.Name, status, loads, max(target, w.Settings.MinActiveCount, 1))
+	step := removal.Some(may.Some, w.Scale.Name, status, loads, max(target, w.Settings.MinActiveCount, 1))
+	step.Lower = step.Lower && !may.ByHPA
+	return step
 }

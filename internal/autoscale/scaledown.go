@@ -64,7 +64,13 @@ func (s *Downscaler) Floor(d Decision) int {
 	w, status := d.Workload, d.Workload.Status()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if at := s.descents[w.Ref]; d.Replicas == 0 || !allowed(w).Some.Direct() || at != nil && at.stalled {
+	at, may := s.descents[w.Ref], allowed(w)
+	switch {
+	case at != nil && at.stalled:
+		return 0
+	case d.spareVariant() && may.ToZero:
+		return status.Replicas
+	case d.Replicas == 0, may.Some == model.NoRemoval:
 		return 0
 	}
 	return min(status.Replicas, len(status.Owned)-len(marked(status)))

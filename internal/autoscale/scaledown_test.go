@@ -222,13 +222,36 @@ func TestScaleDownKeepsToTheObject(t *testing.T) {
 		"its stabilization, in a pool with room": {pooledIn("roomy"), outcome{"abc", "", 3}},
 		"no stabilization in a full pool":        {pooledIn("full"), outcome{"a", "", 1}},
 		"an HPA that would undo it": {
-			func(s *catalog.Spec) { s.Scale.Down.Some, s.Scale.Down.Stabilization = model.ByHPA, 90*time.Second }, outcome{"ab*c*", "bc", 1},
+			leftToHPA, outcome{"ab*c*", "bc", 1},
 		},
 	} {
 		withDeployment(t, tc.change, func(d *deployment) {
 			assert.Equal(t, tc.want, d.after(time.Minute, func() { d.need = 1 }), name)
 		})
 	}
+}
+
+func leftToHPA(s *catalog.Spec) {
+	s.Scale.Down.ByHPA = true
+	s.Scale.Down.Stabilization = 5 * time.Minute
+}
+
+func TestHPAIsNotToldOfAPodThatIsStillBusy(t *testing.T) {
+	withDeployment(t, leftToHPA, func(d *deployment) {
+		busy := func() { d.need, d.open = 1, map[string]int{"a": 2, "b": 1} }
+		assert.Equal(t, outcome{"abc*", "bc", 2}, d.after(time.Hour, busy))
+		assert.Equal(t, outcome{"ab*c*", "bc", 1}, d.after(settled, func() { delete(d.open, "b") }))
+	})
+}
+
+func TestModelSleepsAtItsOwnIdleTimeout(t *testing.T) {
+	stated := func(s *catalog.Spec) {
+		s.Settings.Resident = false
+		s.Scale.Down.Stabilization = time.Hour
+	}
+	withDeployment(t, stated, func(d *deployment) {
+		assert.Equal(t, outcome{"", "", 0}, d.after(settled, func() { d.need, d.open = 0, nil }))
+	})
 }
 
 func TestIdleModelIsLeftToKEDAUnlessItWasPutToSleep(t *testing.T) {
@@ -251,7 +274,7 @@ func TestRemovedPodsStayDrainedUntilTheReplicasCoverThemAgain(t *testing.T) {
 }
 
 func TestDrainThatNoOneActsOnEnds(t *testing.T) {
-	withDeployment(t, func(s *catalog.Spec) { s.Scale.Down.Some = model.ByHPA }, func(d *deployment) {
+	withDeployment(t, func(s *catalog.Spec) { s.Scale.Down.ByHPA = true }, func(d *deployment) {
 		assert.Equal(t, "bc", d.after(settled, func() { d.need = 1 }).draining)
 		assert.Equal(t, outcome{"abc", "", 1}, d.after(2*time.Minute, func() {}))
 	})

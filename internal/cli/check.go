@@ -54,7 +54,7 @@ The exit status is 0 if there is no error, 1 if there is, and 2 if nothing could
 	}
 	serverFlag("claim", "for files: Rouse's --claim, a comma `list` of hosts (default rouse-scaler)")
 	serverFlag("pool", "for files: one of Rouse's pools, as `name=gpus`; repeatable (default: a ScaledObject may name any)")
-	fs.BoolVar(&o.scaleDown, "direct-scale-down", false, "for files: Rouse runs with that flag")
+	fs.BoolVar(&o.scaleDown, "direct-scale-down", true, "for files: false if Rouse only reads workloads")
 	o.define(cmd, "the `namespace` to check, or Rouse's own (default: all); for files, that of objects that name none")
 	return cmd
 }
@@ -89,7 +89,7 @@ func (o *checkOptions) files(cmd *cobra.Command, paths []string) (*check.Report,
 	}
 	rouse := installed.Default(nil)
 	rouse.Config.Claims, rouse.Config.Models.Pools = flags.Claims, flags.Models.Pools
-	rouse.Config.Models.DirectScaleDown = o.scaleDown
+	rouse.SetDirectScaling(o.scaleDown, o.scaleDown)
 	inputs, err := check.Read(paths, cmd.InOrStdin())
 	if err != nil {
 		return nil, err

@@ -56,7 +56,7 @@ Standard output has only YAML. Advice goes to standard error.`,
 		return nil
 	})
 	fs.Func("max-replicas", "the greatest `number` of replicas (default: its autoscaler's, else 4 or its present size)", model.Into(&o.plan.MaxReplicas, model.ParseCount))
-	fs.Func("pool", "the `name` of a GPU pool to join, with timers for quick swaps", func(name string) (err error) {
+	fs.Func("pool", "the `name` of a GPU pool to join", func(name string) (err error) {
 		o.plan.Settings["pool"], err = model.ParseLabel(name)
 		return err
 	})

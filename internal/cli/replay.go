@@ -50,7 +50,11 @@ Logs of Envoy, nginx and LiteLLM, and the Mooncake and BurstGPT traces, are know
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stated := cmd.Flags().Changed
+			o.question.Setup.DirectStated = stated("direct-scale") || stated("direct-scale-down")
+			return o.run(cmd, args[0])
+		},
 	}
 	o.define(cmd.Flags())
 	return cmd
@@ -73,8 +77,9 @@ func (o *replayOptions) define(fs *pflag.FlagSet) {
 	fs.Func("unpark-time", "the `duration` that it takes to unpark (default 2s)", model.Into(&setup.UnparkTime, optional))
 	fs.Func("activators", "the `number` of activators, among which requests are spread at random (default 1)", model.Into(&setup.Activators, replay.ParseActivators))
 	fs.Func("cache-tokens", "the `number` of tokens in each pod's prefix cache, for a trace with hash_ids (default 1024000)", model.Into(&setup.CacheTokens, model.ParseCount))
-	fs.BoolVar(&setup.DirectScale, "direct-scale", false, "as the scaler's flag: raise replicas without waiting for the HPA")
-	fs.BoolVar(&setup.DirectScaleDown, "direct-scale-down", false, "as the scaler's flag: the least busy pods go, and a pool does not wait for KEDA")
+	fs.BoolVar(&setup.DirectScale, "direct-scale", true, "as in the chart: raise replicas without waiting for the HPA")
+	fs.BoolVar(&setup.DirectScaleDown, "direct-scale-down", true,
+		"as in the chart: the least busy pods go, and neither a pool nor an idleTimeout waits for KEDA")
 	for _, t := range replay.Timers {
 		fs.Func(t.Name, "the `duration` of "+t.Usage, func(text string) error { return setup.SetTimer(t, text) })
 	}

@@ -44,7 +44,7 @@ Duration  "duration" in seconds (assumed)
 Models    no column, so all requests go to one model
 Settings  maxConcurrency=4, maxReplicas=8, gpus=1, window=30s, idleTimeout=30s, holdTimeout=4m30s, maxHeld=9
 Timers    polling-interval=30s, cooldown-period=5m, hpa-stabilization=5m, hpa-sync=15s
-Cluster   load-time=30s, gpus=unlimited, direct-scale=false, direct-scale-down=false
+Cluster   load-time=30s, gpus=unlimited, direct-scale=true, direct-scale-down=true
 
 MODEL      REQUESTS  GPU-HOURS  WAKES  WAITED   MEAN    P50    P95    P99    MAX  FAILED
 (unnamed)         3       0.11      2   66.7%  20.0s  30.0s  30.0s  30.0s  30.0s       0
@@ -94,7 +94,11 @@ func TestModelWithAnIdleCountOfZeroSleeps(t *testing.T) {
 }
 
 func TestReplayJSON(t *testing.T) {
-	out := replayText(t, twoWakes, "--json", "--load-time=30", "--config=../../deploy/examples/vllm.yaml", "--cooldown-period=2h")
+	example := []string{"--json", "--load-time=30", "--config=../../deploy/examples/vllm.yaml", "--cooldown-period=2h"}
+	out := replayText(t, twoWakes, example...)
+	assert.EqualValues(t, 2, gjson.Get(out, "total.wakes").Int(), "it sleeps at its idleTimeout")
+
+	out = replayText(t, twoWakes, append(example, "--direct-scale-down=false")...)
 	assert.Equal(t, "[3,1,1,30,1]", gjson.Get(out, "total.[requests,wakes,waited,waitSeconds.max,gpuHours]").Raw)
 
 	out = replayText(t, twoWakes, "--json", "--load-time=1", "--sweep=idleTimeout=2h,1m")

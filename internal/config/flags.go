@@ -131,6 +131,7 @@ func Parse(program Program, args []string, getenv func(string) string) (Flags, e
 	if o.Mirror { // Elsewhere, NAMESPACE tends to mean the pod's own.
 		fromEnv(fs.Lookup("namespace"), "NAMESPACE")
 	}
+	o.Models.DirectScale = o.DirectScale
 	o.Models.DirectScaleDown = o.DirectScaleDown
 	if len(o.ReportTo) > 0 && !fs.Changed("grpc-listen") {
 		o.GRPCListen = ""

@@ -83,14 +83,7 @@ func (in install) chooseLease(leases map[string]*coordinationv1.Lease, serves fu
 		if at := leases[name].Spec.RenewTime; at != nil {
 			renewed = at.Time
 		}
-		var certain, likely bool
-		var other install
-		if json.Unmarshal([]byte(leases[name].Annotations[installAnnotation]), &other) == nil {
-			certain, likely = in.is(other), in.resembles(other)
-		} else { // The first release stored no description.
-			certain = name == in.firstName()
-			likely = decidesFor(leases[recordOf(name)], serves)
-		}
+		certain, likely := in.owns(name, leases, serves)
 		if !certain && (!likely || bestCertain) {
 			continue
 		}
@@ -105,6 +98,18 @@ func (in install) chooseLease(leases map[string]*coordinationv1.Lease, serves fu
 		}
 	}
 	return best
+}
+
+// owns reports whether the named Lease is certainly the install's, and whether it seems to be.
+func (in install) owns(
+	name string, leases map[string]*coordinationv1.Lease, serves func(model.Ref) bool,
+) (certain, likely bool) {
+	var other install
+	if json.Unmarshal([]byte(leases[name].Annotations[installAnnotation]), &other) != nil {
+		// The first release stored no description.
+		return name == in.firstName(), decidesFor(leases[recordOf(name)], serves)
+	}
+	return in.is(other), in.resembles(other)
 }
 
 // decidesFor reports whether a stored decision, which may be nil, has a workload that passes a test.

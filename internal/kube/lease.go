@@ -38,6 +38,9 @@ const (
 	unhurriedPeriod = 2 * time.Second
 	// deniedPause is the time between attempts that lack a right, which is seldom granted soon.
 	deniedPause = 5 * time.Second
+	// discoveryTime is how long the activators may take to find a new pod, as CoreDNS
+	// caches its answers for 30 s. The chart keeps the pod unready for a little longer.
+	discoveryTime = 35 * time.Second
 )
 
 // A LeaseStore elects the scaler that leads, and keeps the pools' decision. It has
@@ -50,6 +53,9 @@ type LeaseStore struct {
 	// These are set once, before the first record is seen.
 	leases          coordinationclient.LeaseInterface
 	namespace, name string
+	// eligible is when this scaler is sure to have heard from every activator. As
+	// leader before then, it could stop a pod that it does not know to be busy.
+	eligible time.Time
 
 	leading atomic.Pointer[func() bool] // Nil until it has been elected.
 	failure atomic.Error
@@ -65,7 +71,9 @@ type LeaseConfig struct {
 	Identity string
 	// Unhurried trades a slower change of leader for fewer calls.
 	Unhurried bool
-	Log       *zap.Logger
+	// FoundByDNS is set for a scaler that has no activator of its own.
+	FoundByDNS bool
+	Log        *zap.Logger
 }
 
 // NewLeaseStore returns the store of one install, which does nothing until Run.
@@ -137,12 +145,19 @@ func (l *LeaseStore) locate(ctx context.Context) error {
 		return err
 	}
 	l.leases, l.namespace, l.name = l.Client.leases.Leases(me.namespace), me.namespace, name
+	if inPod := me.deployment != ""; inPod && l.FoundByDNS {
+		l.eligible = time.Now().Add(discoveryTime)
+	}
 	l.Log.Info("found the scalers' Lease", zap.String("namespace", l.namespace), zap.String("name", name))
 	return nil
 }
 
 // campaign stands for election until ctx ends, and then frees the Lease.
 func (l *LeaseStore) campaign(ctx context.Context, elected func()) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Until(l.eligible)):
+	}
 	for ctx.Err() == nil {
 		var elector *leaderelection.LeaderElector
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{

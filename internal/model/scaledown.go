@@ -9,6 +9,9 @@ type ScaleDown struct {
 	ToZero bool
 	// Some is how it can take only some of them.
 	Some Removal
+	// ByHPA is set if the HPA would put back the pods that another removes, as one
+	// with no behavior does. Rouse then drains and marks them, and lets it remove them.
+	ByHPA bool
 	// Stabilization is how long the need must have been low, as for the HPA.
 	Stabilization time.Duration
 }
@@ -21,10 +24,7 @@ const (
 	NoRemoval Removal = iota
 	ByCost            // A Deployment removes the pods with the lowest deletion cost.
 	ByOrdinal         // A StatefulSet removes its highest ordinals.
-	// ByHPA is for a Deployment whose HPA would put back what another removes, as
-	// one with no behavior does. Rouse then only drains and marks the pods.
-	ByHPA
 )
 
-// Direct reports whether Rouse then lowers the replicas itself.
-func (r Removal) Direct() bool { return r == ByCost || r == ByOrdinal }
+// RemovesSome reports whether Rouse itself lowers the replicas to a number above zero.
+func (d ScaleDown) RemovesSome() bool { return d.Some != NoRemoval && !d.ByHPA }

@@ -132,8 +132,8 @@ type Defaults struct {
 	PoolsElsewhere bool
 	// CountOnly becomes that of every model.
 	CountOnly bool
-	// DirectScaleDown is set if Rouse lowers workloads itself.
-	DirectScaleDown bool
+	// DirectScale and DirectScaleDown are set if Rouse raises and lowers workloads itself.
+	DirectScale, DirectScaleDown bool
 	// RunsCommands is set for "rouse serve".
 	RunsCommands bool
 	// Overrides replace every model's own values, to try other settings in a replay.

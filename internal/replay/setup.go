@@ -38,6 +38,8 @@ type Setup struct {
 	Activators, CacheTokens int
 	// These stand for the flags of a scaler.
 	DirectScale, DirectScaleDown bool
+	// DirectStated is set if the user has chosen either.
+	DirectStated bool
 
 	// These override what Config says, for all models.
 	settings map[string]string
@@ -154,7 +156,7 @@ func (s Setup) build(names []string) (sim.Config, error) {
 	}
 	for i, spec := range cfg.Content.Entries {
 		if spec.Command != nil {
-			if len(s.timers) > 0 || s.DirectScale || s.DirectScaleDown {
+			if len(s.timers) > 0 || s.DirectStated {
 				return cfg, fmt.Errorf("%s is for rouse serve, which has no KEDA and no HPA; their timers, --direct-scale and --direct-scale-down have no effect", s.Config.Name)
 			}
 			cfg.Timers[spec.Ref] = sim.Timers{}

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"flag"
 	"slices"
 	"testing"
 	"time"
@@ -12,12 +13,36 @@ import (
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
-// It runs alone, so that each disruption comes while the streams are still young.
-func TestPodsThatAreTakenAwayFinishTheirStreams(t *testing.T) {
-	in, err := shared.Install(t.Context(), rig.Config{Namespace: "stopping", Activators: 2, Scalers: 1})
+var scaleDowns = flag.Int("scale-downs", 1, "the trials of TestScaleDownCutsNoStreamOfAPodWithNoHook")
+
+func TestScaleDownCutsNoStreamOfAPodWithNoHook(t *testing.T) {
+	in, err := shared.Install(t.Context(), rig.Config{Namespace: "hookless"})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, in.Close()) }()
-	model, err := disrupt.Deploy(t.Context(), shared, in, "tiny")
+	model, err := disrupt.Deploy(t.Context(), shared, in, "tiny", disrupt.WithoutHook)
+	require.NoError(t, err)
+
+	trial := disrupt.Trial{Disruption: disrupt.ScaleDown(1), Streams: 6, Length: 10 * time.Second, ShortRPS: 4}
+	streams := 0
+	for range *scaleDowns {
+		got, err := model.Try(t.Context(), trial)
+		require.NoError(t, err)
+		require.NoError(t, got.Long.Err())
+		require.NoError(t, got.Short.Err())
+		busyPodWent := func(f disrupt.Fate) bool { return f.Busy && !f.Gone.IsZero() }
+		assert.True(t, slices.ContainsFunc(got.Pods, busyPodWent), "no busy pod had to go: %+v", got.Pods)
+		streams += len(got.Long) + len(got.Short)
+	}
+	t.Logf("%d scale-downs cut none of %d streams", *scaleDowns, streams)
+}
+
+// It runs alone, so that each disruption comes while the streams are still young.
+func TestPodsThatAreTakenAwayFinishTheirStreams(t *testing.T) {
+	config := rig.Config{Namespace: "stopping", Activators: 2, Scalers: 1, ReadOnly: true}
+	in, err := shared.Install(t.Context(), config)
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, in.Close()) }()
+	model, err := disrupt.Deploy(t.Context(), shared, in, "tiny", disrupt.WithHook)
 	require.NoError(t, err)
 
 	for _, d := range []disrupt.Disruption{disrupt.Eviction(), disrupt.Rollout(), disrupt.ScaleDown(1)} {

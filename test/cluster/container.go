@@ -14,12 +14,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rouse-scaler/rouse/internal/cli/container"
 )
 
 // entrypoints are the commands of the images that can be run, by a part of their name.
 var entrypoints = map[string]container.Invocation{
+	"vllm":      {Command: []string{"vllm", "serve"}},
 	"llama.cpp": {Command: []string{"llama-server"}, Env: map[string]string{"LLAMA_ARG_HOST": "0.0.0.0"}},
 	"ollama":    {Command: []string{"ollama"}, Args: []string{"serve"}, Env: map[string]string{"OLLAMA_HOST": "0.0.0.0:11434"}},
 }
@@ -63,6 +65,11 @@ func (w *podWorker) runCommand(exists, wanted context.Context) error {
 	if r.command = command; len(command) == 0 {
 		return fmt.Errorf("the container has no command, and that of the image %s is not known", r.spec.Image)
 	}
+	links, err := w.serviceLinks(wanted)
+	if err != nil {
+		return err
+	}
+	env = append(links, env...)
 	if r.sandbox, err = newSandbox(wanted, append(env, "HOME="+home, "PATH="+servers+":"+os.Getenv("PATH")), log); err != nil {
 		return err
 	}
@@ -82,6 +89,25 @@ func (w *podWorker) runCommand(exists, wanted context.Context) error {
 		}
 		r.status.RestartCount++
 	}
+}
+
+// serviceLinks returns the one of each Service's variables that servers mistake for their own.
+func (w *podWorker) serviceLinks(ctx context.Context) (env []string, err error) {
+	if !*w.pod.Spec.EnableServiceLinks {
+		return nil, nil
+	}
+	services, err := w.kubelet.services.Namespace(w.pod.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, service := range services.Items {
+		ip, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
+		if ip != corev1.ClusterIPNone {
+			name := strings.ToUpper(strings.ReplaceAll(service.GetName(), "-", "_"))
+			env = append(env, name+"_PORT=tcp://"+ip+":80")
+		}
+	}
+	return env, nil
 }
 
 // launchOf applies the image's command and environment where the container has none.

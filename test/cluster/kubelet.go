@@ -20,9 +20,10 @@ const nodeName = "fake-node"
 
 // A kubelet stands in for the scheduler and for the one node's kubelet.
 type kubelet struct {
-	pods dynamic.NamespaceableResourceInterface
-	log  *slog.Logger
-	dir  string // for the output of real commands
+	pods, services dynamic.NamespaceableResourceInterface
+
+	log *slog.Logger
+	dir string // for the output of real commands
 
 	workers map[types.UID]*podWorker // used by the follower's goroutine alone
 	running sync.WaitGroup
@@ -51,12 +52,13 @@ func (c *Cluster) startKubelet(ctx context.Context) error {
 		return err
 	}
 	k := &kubelet{
-		pods:    c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("pods")),
-		log:     slog.New(slog.NewTextHandler(logFile, nil)),
-		dir:     c.dir,
-		workers: make(map[types.UID]*podWorker),
-		servers: make(map[app][]*fakemodel.Server),
-		cards:   make(map[string]*fakemodel.Card),
+		pods:     c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("pods")),
+		services: c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")),
+		log:      slog.New(slog.NewTextHandler(logFile, nil)),
+		dir:      c.dir,
+		workers:  make(map[types.UID]*podWorker),
+		servers:  make(map[app][]*fakemodel.Server),
+		cards:    make(map[string]*fakemodel.Card),
 	}
 	c.kubelet = k
 	c.background.Go(func() {

@@ -102,16 +102,27 @@ func TestBadValuesAreNamed(t *testing.T) {
 func TestRightsFollowValues(t *testing.T) {
 	const reads, scales, leases = "get list watch", "update", "create get list update watch"
 	const records, lowers = "create patch", "patch update"
+	const readOnly = "directScale: false, directScaleDown: false"
 	const base, election = "ClusterRole//rouse:serving", "Role/serving/rouse-election:serving"
 	for values, want := range map[string]map[string]string{
-		`{}`:                                        {base: reads, "ClusterRole//rouse-events:serving": records, election: leases},
-		`watchNamespaces: [a]`:                      {"Role/a/rouse:serving": reads, "Role/a/rouse-events:serving": records, election: leases},
-		`events: false`:                             {base: reads},
-		`events: null`:                              {base: reads}, // As after an upgrade with --reuse-values.
-		`{events: false, directScale: true}`:        {base: reads, "ClusterRole//rouse-direct-scale:serving": scales},
-		`{events: false, directScaleDown: true}`:    {base: reads, "ClusterRole//rouse-direct-scale-down:serving": lowers, election: leases},
-		`{events: false, pools: {main: {gpus: 1}}}`: {base: reads, "Role/serving/rouse-pools:serving": leases},
-		`{events: false, watchNamespaces: [a, "1"], directScale: true, directScaleDown: true}`: {
+		`{}`: {
+			base: reads, "ClusterRole//rouse-events:serving": records, election: leases,
+			"ClusterRole//rouse-direct-scale:serving": scales, "ClusterRole//rouse-direct-scale-down:serving": lowers,
+		},
+		`{watchNamespaces: [a], ` + readOnly + `}`: {
+			"Role/a/rouse:serving": reads, "Role/a/rouse-events:serving": records, election: leases,
+		},
+		`{events: false, mirror: true}`:           {base: reads},
+		`{events: false, ` + readOnly + `}`:       {base: reads},
+		`{events: null, ` + readOnly + `}`:        {base: reads}, // As after an upgrade with --reuse-values.
+		`{events: false, directScaleDown: false}`: {base: reads, "ClusterRole//rouse-direct-scale:serving": scales},
+		`{events: false, directScale: false}`: {
+			base: reads, "ClusterRole//rouse-direct-scale-down:serving": lowers, election: leases,
+		},
+		`{events: false, pools: {main: {gpus: 1}}, ` + readOnly + `}`: {
+			base: reads, "Role/serving/rouse-pools:serving": leases,
+		},
+		`{events: false, watchNamespaces: [a, "1"]}`: {
 			"Role/a/rouse:serving": reads, "Role/a/rouse-direct-scale:serving": scales, "Role/a/rouse-direct-scale-down:serving": lowers,
 			"Role/1/rouse:serving": reads, "Role/1/rouse-direct-scale:serving": scales, "Role/1/rouse-direct-scale-down:serving": lowers,
 			election: leases,
@@ -232,4 +243,14 @@ func TestMonitoring(t *testing.T) {
 	assert.JSONEq(t, read(t, chart+"files/dashboard.json"), configMap.Data["rouse.json"])
 	_, spec, _ := strings.Cut(on[rule], "\nspec:\n")
 	assert.YAMLEq(t, read(t, chart+"files/alerts.yaml"), spec)
+}
+
+func TestScalerIsUnreadyUntilCachedDNSAnswersHaveExpired(t *testing.T) {
+	const coreDNSCache = 30
+	scaler := decode[appsv1.Deployment](t, render(t, "{}"), "Deployment/serving/rouse-scaler")
+	assert.Greater(t, int(scaler.Spec.Template.Spec.Containers[0].ReadinessProbe.InitialDelaySeconds), coreDNSCache)
+
+	alone := decode[appsv1.Deployment](t, render(t, "shape: all-in-one"), "Deployment/serving/rouse-activator")
+	overlap := alone.Spec.MinReadySeconds + alone.Spec.Template.Spec.Containers[0].ReadinessProbe.InitialDelaySeconds
+	assert.Greater(t, int(overlap), coreDNSCache)
 }

@@ -24,6 +24,9 @@ func TestReleasedValuesGiveWhatTheyGave(t *testing.T) {
 		old, present := &was.Spec.Template.Spec.Containers[0], &is.Spec.Template.Spec.Containers[0]
 		assert.Subset(t, present.Args, old.Args, id)
 		old.Args, present.Args = nil, nil
+		// The changelog has these two.
+		present.ReadinessProbe.InitialDelaySeconds = old.ReadinessProbe.InitialDelaySeconds
+		is.Spec.Template.Spec.ServiceAccountName = was.Spec.Template.Spec.ServiceAccountName
 		assert.Equal(t, was.Spec, is.Spec, id)
 	}
 }

@@ -62,8 +62,17 @@ type Model struct {
 	in   *rig.Install
 }
 
-// Deploy creates a model, and runs the patch that "rouse init" offers for it.
-func Deploy(ctx context.Context, r *rig.Rig, in *rig.Install, name string) (*Model, error) {
+// A Hook says whether a model's pods have a preStop hook.
+type Hook bool
+
+// WithHook runs the patch that "rouse init" offers.
+const (
+	WithHook    Hook = true
+	WithoutHook Hook = false
+)
+
+// Deploy creates a model.
+func Deploy(ctx context.Context, r *rig.Rig, in *rig.Install, name string, hook Hook) (*Model, error) {
 	m := &Model{name, r, in}
 	weights, err := cluster.Installed("models/tiny.gguf")
 	if err != nil {
@@ -77,8 +86,10 @@ func Deploy(ctx context.Context, r *rig.Rig, in *rig.Install, name string) (*Mod
 	if _, err := in.Kubectl(ctx, fmt.Sprintf(workload, name, weights, slow, port), "apply", "--filename=-"); err != nil {
 		return nil, err
 	}
-	if err := m.takeAdvice(ctx); err != nil {
-		return nil, err
+	if hook {
+		if err := m.takeAdvice(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := m.resize(ctx, Pods); err != nil {
 		return nil, err

@@ -46,13 +46,19 @@ func (r release) kubectl(args ...string) string {
 
 // upgrade installs or upgrades the release, and returns its notes. It waits for
 // the pods, which stand-ins play, so they must have been admitted.
-func (r release) upgrade(values string) string {
+func (r release) upgrade(values string, flags ...string) string {
 	r.t.Helper()
-	notes, err := shared.Helm(r.t.Context(), strings.ReplaceAll(values, "MODELS", r.models),
-		"upgrade", "--install", "rouse", filepath.Join(shared.Root, "deploy", "chart"), "--namespace="+r.namespace, "--values=-", "--wait")
+	notes, err := r.tryUpgrade(shared.Root, values, flags...)
 	require.NoError(r.t, err)
 	assert.NotContains(r.t, notes, "PodSecurity")
 	return notes
+}
+
+// tryUpgrade uses the chart of the source tree at root.
+func (r release) tryUpgrade(root, values string, flags ...string) (notes string, err error) {
+	chart := filepath.Join(root, "deploy", "chart")
+	args := []string{"upgrade", "--install", "rouse", chart, "--namespace=" + r.namespace, "--values=-", "--wait"}
+	return shared.Helm(r.t.Context(), strings.ReplaceAll(values, "MODELS", r.models), append(args, flags...)...)
 }
 
 // run starts Rouse as the release's Deployments would.
@@ -102,6 +108,9 @@ func TestChart(t *testing.T) {
 	t.Run("split", testChartDefaults)
 	t.Run("all-in-one", testChartAllInOne)
 	t.Run("mirror", testChartMirror)
+	t.Run("writes", testChartConfinesWrites)
+	t.Run("no cluster rights", testChartWithoutClusterRights)
+	t.Run("upgrade", testChartUpgradeUnderLoad)
 	for _, shape := range rig.Shapes {
 		for _, mutual := range []bool{false, true} {
 			t.Run(fmt.Sprintf("tls %v mutual %v", shape, mutual), func(t *testing.T) { testChartSecured(t, shape, mutual) })
@@ -122,8 +131,7 @@ func testChartDefaults(t *testing.T) {
 	assert.ErrorContains(t, err, `violates PodSecurity "restricted`)
 
 	assert.True(t, r.can("kube-system", "watch", "pods"))
-	assert.False(t, r.canScale(r.models))
-	assert.False(t, r.can(r.models, "patch", "pods"))
+	assert.True(t, r.canScale(r.models))
 	assert.True(t, r.can(r.models, "create", "events"))
 	assert.True(t, r.can(r.namespace, "create", "leases"))
 	assert.False(t, r.can(r.models, "create", "leases"))

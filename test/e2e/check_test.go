@@ -89,7 +89,8 @@ func TestCheckOffersAPatchThatEndsItsWarning(t *testing.T) {
 	var offer []string
 	f.eventually(func(c *assert.CollectT) {
 		got := f.rouse(c, "check").stdout
-		offer = regexp.MustCompile(`cut its streams.*\n.* run: kubectl -n \S+ (patch statefulset mistral) -p '(.*)'\n`).FindStringSubmatch(got)
+		const pattern = `cut its streams.*\n.* run: kubectl -n \S+ (patch statefulset granite) -p '(.*)'\n`
+		offer = regexp.MustCompile(pattern).FindStringSubmatch(got)
 		assert.NotNil(c, offer, got)
 	})
 	f.kubectl(append(strings.Fields(offer[1]), "-p", offer[2])...)
@@ -160,11 +161,6 @@ func TestCheckNamesTheRightsOfEventsAndScaleDown(t *testing.T) {
 	assert.Regexp(t, finding(place, "--direct-scale-down has no effect", "resources: [leases]"), got)
 
 	t.Log("the shipped roles are enough")
-	rbac, err := shared.DirectScaleDownRBAC()
-	require.NoError(t, err)
-	role, _, _ := strings.Cut(rbac, "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBinding")
-	_, err = f.Kubectl(t.Context(), role, "apply", "--server-side", "--filename=-")
-	require.NoError(t, err)
 	account := "--serviceaccount=" + f.Namespace + ":default"
 	for _, name := range []string{"rouse", "rouse-events", "rouse-direct-scale-down"} {
 		f.kubectl("create", "rolebinding", name, "--clusterrole="+name, account)
@@ -212,7 +208,8 @@ func TestCheckNamesWhatIsWrongWithACluster(t *testing.T) {
 	await(finding("Rouse in rouse", "no pod that answers KEDA is ready", "describe pods") + `.*\n0 models checked: 1 error, 0 warnings`)
 
 	require.NoError(t, own.Apply(t.Context(), strayObject))
-	await(finding("scaledobject default/stray", "the namespace default has no Service rouse-scaler", "write rouse-scaler.rouse:50051"))
+	await(finding("scaledobject default/stray", "is not claimed by Rouse", "write rouse-scaler.rouse:50051"))
+	require.NoError(t, own.Apply(t.Context(), strings.Replace(strayObject, "scaler.default", "scaler.rouse", 1)))
 	kubectl("--namespace=rouse", "patch", "deployment/rouse-scaler", "--type=json",
 		`--patch=[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--namespace=shop"}, {"op": "add", "path": "/spec/strategy", "value": {"type": "Recreate"}}]`)
 	await(finding("scaledobject default/stray", "Rouse does not watch the namespace default", "--namespace=shop,default"))

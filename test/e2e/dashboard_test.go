@@ -47,8 +47,8 @@ func readChartFile[T any](t *testing.T, name string) (content T) {
 
 // A monitored is a Rouse that has a little of everything to show, and a
 // Prometheus that scrapes all its processes. The model "holder" has one request
-// in flight, "waiter" has three held for want of its GPU, and "narrow" takes
-// one request at a time.
+// in flight, "waiter" has three held for want of its GPU, "narrow" takes
+// one request at a time, and nobody calls "asleep".
 type monitored struct {
 	fixture
 	prometheus *cluster.Prometheus
@@ -58,7 +58,8 @@ func installMonitored(t *testing.T, shape rig.Shape) monitored {
 	pooled := rig.Fields{"pool": "main", "maxWait": "1h", "maxReplicas": 1}
 	f := install(t, rig.Config{Shape: shape, Args: []string{"--pool=main=1"}},
 		rig.Model{Name: "holder", Settings: pooled}, rig.Model{Name: "waiter", Settings: pooled},
-		rig.Model{Name: "narrow", Settings: rig.Fields{"maxConcurrency": 1, "maxReplicas": 1, "idleTimeout": "1h"}})
+		rig.Model{Name: "narrow", Settings: rig.Fields{"maxConcurrency": 1, "maxReplicas": 1, "idleTimeout": "1h"}},
+		rig.Model{Name: "asleep"})
 	var targets []string
 	for _, p := range f.Processes() {
 		targets = append(targets, p.AdminAddr)
@@ -143,13 +144,13 @@ func (m monitored) checkPanels(c *assert.CollectT, board dashboard) {
 	}{
 		{"Held A", "waiter", 3}, {"Open requests B", "waiter", 3}, {"Open requests A", "holder", 1},
 		{"Replicas A", "holder", 1}, {"Replicas B", "holder", 1}, {"Why models wait A", "waiter", 1},
-		{"Awake A", ".*", 2}, {"At zero A", ".*", 1}, {"Ready pods A", ".*", 2}, {"GPUs B", ".*", 1},
+		{"Awake A", ".*", 2}, {"At zero A", ".*", 2}, {"Ready pods A", ".*", 2}, {"GPUs B", ".*", 1},
 	} {
 		samples := m.query(c, exprs[want.target], want.model)
 		require.Len(c, samples, 1, want.target)
 		assert.Equal(c, want.value, samples[0].Value, want.target)
 	}
-	saved := m.query(c, exprs["GPU-hours saved A"], "waiter")
+	saved := m.query(c, exprs["GPU-hours saved A"], "asleep")
 	require.Len(c, saved, 1)
 	assert.Positive(c, saved[0].Value)
 }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,20 +12,11 @@ import (
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
-// installDirect gives the test a Rouse with --direct-scale, and a model at zero
+// installDirect gives the test a Rouse that only raises directly, and a model at zero
 // that nothing else resizes: KEDA polls it only once, and the HPA is disabled.
 func installDirect(t *testing.T, shape rig.Shape, settings rig.Fields) fixture {
 	t.Helper()
-	f := install(t, rig.Config{Shape: shape, Args: []string{"--direct-scale"}})
-
-	// All installs share a service account. Binding the role in this namespace
-	// alone leaves the other tests to prove that they do without it.
-	rbac, err := shared.DirectScaleRBAC()
-	require.NoError(t, err)
-	rbac = strings.Replace(rbac, "kind: ClusterRoleBinding", "kind: RoleBinding", 1)
-	_, err = f.Kubectl(t.Context(), rbac, "apply", "--server-side", "--filename=-")
-	require.NoError(t, err)
-
+	f := install(t, rig.Config{Shape: shape, Args: []string{"--direct-scale-down=false"}})
 	disabled := rig.Fields{"selectPolicy": "Disabled"}
 	require.NoError(t, f.Deploy(t.Context(), rig.Model{
 		Name: "llama", Settings: settings, Trigger: rig.Fields{"type": "external"},

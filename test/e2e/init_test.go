@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,6 +81,38 @@ func TestInitLetsADeploymentSleepAndWake(t *testing.T) {
 			f.awaitMetric(f.Activators, "qwen", "rouse_ready_pods", 0)
 			assert.NotEmpty(t, f.chat("qwen").Header.Get("X-Rouse-Held-Ms"))
 		})
+	}
+}
+
+var outage = flag.Duration("outage", 50*time.Second, "how long TestModelOfInitOutlastsAnOutage stops the scalers")
+
+func TestModelOfInitOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	f := install(t, small("--pool=main=10"))
+	f.showAsPod(f.Scalers[0], "main=10")
+	histories := map[string]*rig.History{}
+	var stops []func() rig.Calls
+	for name, extra := range map[string][]string{"alone": nil, "pooled": {"--pool=main"}} {
+		f.apply(strings.NewReplacer("server", name, "qwen", name, "replicas: 5", "replicas: 0").Replace(plainDeployment))
+		histories[name] = f.watch(name)
+		f.initAndApply(append(extra, "deployment/"+name, "--set=maxReplicas=1")...)
+		// This is as if the model were five minutes old.
+		f.kubectl("patch", "scaledobject/"+name, "--type=merge", `--patch={"spec": {"initialCooldownPeriod": 0}}`)
+		require.NoError(t, f.AwaitModel(t.Context(), name))
+		f.chat(name)
+		stops = append(stops, f.load(name, 2))
+	}
+	letKEDAAct()
+
+	f.Scalers[0].Kill()
+	require.NoError(t, rig.Sleep(t.Context(), *outage))
+	require.NoError(t, f.Scalers[0].Start(t.Context()))
+	letKEDAAct()
+	for _, stop := range stops {
+		assert.NoError(t, stop().Err())
+	}
+	for name, history := range histories {
+		assert.Equal(t, []int{0, 1}, history.Sizes(), name)
 	}
 }
 

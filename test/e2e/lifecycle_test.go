@@ -33,7 +33,7 @@ func testLifecycle(t *testing.T, shape rig.Shape, trigger, deleted string) {
 		// The HPA's own maximum stays at 100, so the limit under test is Rouse's.
 		Settings: rig.Fields{"window": "6s", "capacityRPS": 1, "maxReplicas": 4, "heartbeatAfter": 0},
 	}
-	f := install(t, rig.Config{Shape: shape}, llama)
+	f := install(t, rig.Config{Shape: shape, ReadOnly: true}, llama) // KEDA does all the scaling.
 	history := f.watch("llama")
 	f.awaitMetric(f.Scalers, "llama", "rouse_desired_replicas", 0)
 	require.Equal(t, []int{0}, history.Sizes())

@@ -26,7 +26,9 @@ func TestExample(t *testing.T) {
 	require.NoError(t, f.AwaitModel(t.Context(), "qwen"))
 
 	// A new Deployment has one replica, and the example keeps it for minutes.
-	f.kubectl("scale", "deployment/qwen", "--replicas=0")
+	f.showAsPod(f.Scalers[0], "")
+	slept := f.rouse(t, "sleep", "qwen")
+	require.Zero(t, slept.status, slept.stderr)
 	f.awaitMetric(f.Activators, "qwen", "rouse_ready_pods", 0)
 	f.chat("qwen")
 	for _, p := range f.Processes() {

@@ -112,7 +112,7 @@ func TestMirrorKnowsOnlyLabelledDeployments(t *testing.T) {
 // Only a ScaledObject can route by host, so this mirror has Rouse's own rights.
 func TestMirrorIgnoresShadowSuffix(t *testing.T) {
 	t.Parallel()
-	f := install(t, rig.Config{Shape: rig.AllInOne, Args: []string{"--mirror"}},
+	f := install(t, rig.Config{Shape: rig.AllInOne, ReadOnly: true, Args: []string{"--mirror"}},
 		rig.Model{Name: "notebook", Settings: rig.Fields{"hosts": "notebook.example.com", "window": "1000s"}})
 	history := f.watch("notebook")
 	for _, host := range []string{"other-shadow", "notebook.example.com", "notebook.example.com-shadow", "notebook.example.com-shadow:80"} {

@@ -120,7 +120,7 @@ func TestParkingLosesNoRequestToAFault(t *testing.T) {
 
 func TestParkedModelSurvivesItsOperators(t *testing.T) {
 	t.Parallel()
-	p := onePool{fixture: install(t, rig.Config{Activators: 1, ScaleDown: true, Args: []string{"--pool=main=1"}}, rig.Model{
+	p := onePool{fixture: install(t, rig.Config{Activators: 1, Args: []string{"--pool=main=1"}}, rig.Model{
 		Name: "a", StopTime: time.Second, LoadTime: 2 * time.Second, ParkTime: 50 * time.Millisecond, Spec: kedaDefaults,
 		Settings: rig.Fields{"pool": "main", "park": "vllm", "maxReplicas": 1, "idleTimeout": "2s"},
 	})}

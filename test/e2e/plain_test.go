@@ -39,7 +39,7 @@ func TestPlainServicesWake(t *testing.T) {
 
 	t.Log("a near miss reaches neither")
 	for host, path := range map[string]string{"notebook.example.com": "/echo/", "example.com": "/wikipedia/echo/"} {
-		assert.Contains(t, f.send(t, http.MethodGet, host, path, "").body, "model_required", host+path)
+		assert.Contains(t, f.send(t, http.MethodGet, host, path, "").body, "route_forbidden", host+path)
 	}
 	assert.Equal(t, []int{0, 1, 0, 1, 0}, notebook.Sizes())
 	assert.Equal(t, []int{0, 1, 0}, wiki.Sizes())

@@ -74,7 +74,7 @@ func (f fixture) awaitPods(model string, pods int) {
 
 func TestScaleDownTakesTheIdlePodsAndWaitsForTheBusy(t *testing.T) {
 	inBothShapes(t, func(t *testing.T, shape rig.Shape) {
-		f := install(t, rig.Config{Shape: shape, Activators: 1, ScaleDown: true}, wide(4))
+		f := install(t, rig.Config{Shape: shape, Activators: 1}, wide(4))
 		f.chat("llama")
 		f.awaitServing("llama", 4)
 		history := f.watch("llama")
@@ -97,7 +97,7 @@ func TestScaleDownTakesTheIdlePodsAndWaitsForTheBusy(t *testing.T) {
 func TestDrainIsUndoneWhenDemandReturnsUnderANewLeader(t *testing.T) {
 	t.Parallel()
 	// Only with a pool does a metric tell the leader.
-	p := onePool{fixture: install(t, rig.Config{Activators: 1, ScaleDown: true, Args: []string{"--pool=unused=1"}}, wide(2))}
+	p := onePool{fixture: install(t, rig.Config{Activators: 1, Args: []string{"--pool=unused=1"}}, wide(2))}
 	p.chat("llama")
 	p.awaitServing("llama", 2)
 	history := p.watch("llama")
@@ -117,29 +117,30 @@ func TestDrainIsUndoneWhenDemandReturnsUnderANewLeader(t *testing.T) {
 
 func TestStatefulSetDrainsItsHighestOrdinal(t *testing.T) {
 	t.Parallel()
-	f := install(t, rig.Config{Activators: 1, ScaleDown: true})
+	f := install(t, rig.Config{Activators: 1})
 	f.create(example(t, "statefulset.yaml").hurry())
 	keep := func(replicas string) {
-		f.kubectl("annotate", "--overwrite", "scaledobject/mistral", "rouse/wake-until=2100-01-01T00:00:00Z", "rouse/wake-replicas="+replicas)
+		f.kubectl("annotate", "--overwrite", "scaledobject/granite",
+			"rouse/wake-until=2100-01-01T00:00:00Z", "rouse/wake-replicas="+replicas)
 	}
 	keep("2")
-	f.awaitServing("mistral", 2)
-	endFirst, endSecond := f.hold("mistral", 1), f.hold("mistral", 2)
+	f.awaitServing("granite", 2)
+	endFirst, endSecond := f.hold("granite", 1), f.hold("granite", 2)
 
 	keep("1")
 	f.eventually(func(c *assert.CollectT) {
-		assert.Equal(c, []string{"mistral-1"}, f.scalersView(c, "mistral").DrainingPods)
+		assert.Equal(c, []string{"granite-1"}, f.scalersView(c, "granite").DrainingPods)
 	})
 	letKEDAAct()
-	f.awaitScale(statefulSets, sizes{"mistral": 2})
+	f.awaitScale(statefulSets, sizes{"granite": 2})
 	endFirst()
 	endSecond()
-	f.awaitScale(statefulSets, sizes{"mistral": 1})
+	f.awaitScale(statefulSets, sizes{"granite": 1})
 }
 
 func TestPoolTakesAModelsIdlePodAndThenItsLast(t *testing.T) {
 	t.Parallel()
-	p := installPoolWith(t, rig.Config{Activators: 2, ScaleDown: true, Args: []string{"--pool=main=2"}})
+	p := installPoolWith(t, rig.Config{Activators: 2, Args: []string{"--pool=main=2"}})
 	p.gpu.Add(1)
 	pooled := func(name string, replicas int) rig.Model {
 		return rig.Model{

@@ -20,7 +20,7 @@ func TestWakeAndSleep(t *testing.T) {
 	for _, direct := range []bool{false, true} {
 		t.Run(fmt.Sprint("direct-", direct), func(t *testing.T) {
 			t.Parallel()
-			f := install(t, rig.Config{Activators: 1, Scalers: 1, ScaleDown: direct},
+			f := install(t, rig.Config{Activators: 1, Scalers: 1, ReadOnly: !direct},
 				rig.Model{Name: "llama", LoadTime: time.Second, StopTime: time.Second, Settings: rig.Fields{"idleTimeout": "1h"}, Spec: kedaDefaults})
 			f.showAsPod(f.Scalers[0], "")
 			history := f.watch("llama")

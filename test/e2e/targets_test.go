@@ -24,15 +24,15 @@ func TestStatefulSet(t *testing.T) {
 	t.Parallel()
 	f := install(t, small("--window=4s"))
 	f.create(example(t, "statefulset.yaml").hurry())
-	f.awaitScale(statefulSets, sizes{"mistral": 0})
-	f.awaitState(status.Asleep, "mistral")
+	f.awaitScale(statefulSets, sizes{"granite": 0})
+	f.awaitState(status.Asleep, "granite")
 
-	assert.NotEmpty(t, f.chat("mistral").Header.Get("X-Rouse-Held-Ms"))
-	stop := f.load("mistral", 3)
-	f.awaitMetric(f.Activators, "mistral", "rouse_ready_pods", 2)
-	assert.Empty(t, f.warnings(t, "mistral"))
+	assert.NotEmpty(t, f.chat("granite").Header.Get("X-Rouse-Held-Ms"))
+	stop := f.load("granite", 3)
+	f.awaitMetric(f.Activators, "granite", "rouse_ready_pods", 2)
+	assert.Empty(t, f.warnings(t, "granite"))
 	require.NoError(t, stop().Err())
-	f.awaitScale(statefulSets, sizes{"mistral": 0})
+	f.awaitScale(statefulSets, sizes{"granite": 0})
 }
 
 // What LLMKube has for a sleeping service, and the pod that it would start.

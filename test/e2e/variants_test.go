@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,6 +40,27 @@ func TestVariantsRunTheCheapestMix(t *testing.T) {
 	assert.NotZero(t, shared.Stats(f.Namespace, "chat-l4").Completed)
 	assert.NotZero(t, shared.Stats(f.Namespace, "chat-a100").Completed)
 	f.awaitSleep("chat-l4", "chat-a100")
+}
+
+func TestVariantThatIsNoLongerNeededFinishesItsStreams(t *testing.T) {
+	t.Parallel()
+	f := install(t, small("--window=4s"))
+	f.create(example(t, "variants.yaml").hurry())
+	f.awaitSleep("chat-l4", "chat-a100")
+	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	ended := f.begin(ctx, rig.Request{Model: "chat", Tokens: rig.Endless})
+	f.eventually(func(c *assert.CollectT) { assert.Equal(c, 1, shared.Stats(f.Namespace, "chat-l4").Open) })
+	history := f.watch("chat-l4")
+
+	stop := f.load("chat", 3.5)
+	f.eventually(func(c *assert.CollectT) { assert.Greater(c, shared.Stats(f.Namespace, "chat-a100").Completed, 10) })
+	require.NoError(t, rig.Sleep(t.Context(), 3*rig.Cooldown*time.Second))
+	assert.NotContains(t, history.Sizes(), 0)
+	hangUp()
+	require.ErrorIs(t, (<-ended).Err, context.Canceled)
+	f.awaitScale(deployments, sizes{"chat-l4": 0, "chat-a100": 1})
+	require.NoError(t, stop().Err())
 }
 
 func TestVariantsCoverForUnschedulablePods(t *testing.T) {

@@ -52,7 +52,9 @@ func TestEachKindOfWaitIsNamed(t *testing.T) {
 		{model: rig.Model{Name: "second", Settings: rig.Fields{"pool": "one"}}, cause: wait.Pool},
 		{model: rig.Model{Name: "unheard", Settings: rig.Fields{"scalerAddress": "127.0.0.1:9"}}, cause: wait.KEDANotReacting, detail: "KEDA"},
 	}
-	f := install(t, small("--window=10m", "--pool=one=1"), rig.Model{Name: "first", Settings: rig.Fields{"pool": "one", "minStay": "1h"}})
+	config := small("--window=10m", "--pool=one=1")
+	config.ReadOnly = true // Otherwise no model waits for KEDA.
+	f := install(t, config, rig.Model{Name: "first", Settings: rig.Fields{"pool": "one", "minStay": "1h"}})
 	shared.LimitGPUs(f.Namespace, nil, 0)
 	f.chat("first")
 	for _, c := range cases {

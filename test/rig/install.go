@@ -23,7 +23,7 @@ type Config struct {
 	// chart. Its Deployments are run with their own environment and Secrets, and
 	// watch what they say, whatever Namespace is.
 	Release string
-	// Version, if set, is the commit of an earlier release. The processes start
+	// Version, if set, is the commit of the latest release. The processes start
 	// with its binaries and the arguments in its manifests, until [Process.Upgrade].
 	Version string
 	// Namespace is created for the models, and is the only one watched. If it is
@@ -31,8 +31,8 @@ type Config struct {
 	Namespace string
 	// Activators and Scalers replace the manifests' replicas, unless they are zero.
 	Activators, Scalers int
-	// ScaleDown gives the programs --direct-scale-down, and its rights in Namespace.
-	ScaleDown bool
+	// ReadOnly turns direct scaling off, which leaves all of it to KEDA and the HPA.
+	ReadOnly bool
 	// Args are given to both programs, and the others to one. They come last,
 	// and so override the manifests and the rig.
 	Args, ActivatorArgs, ScalerArgs []string
@@ -46,6 +46,7 @@ type Install struct {
 	Scalers []*Process
 
 	rig       *Rig
+	config    Config
 	processes []*Process
 	traffic   *cluster.Service
 	keda      *cluster.Service
@@ -53,7 +54,7 @@ type Install struct {
 
 // Install returns once every process is ready and every report is arriving.
 func (r *Rig) Install(ctx context.Context, cfg Config) (*Install, error) {
-	in := &Install{rig: r, Namespace: cmp.Or(cfg.Namespace, metav1.NamespaceDefault)}
+	in := &Install{rig: r, config: cfg, Namespace: cmp.Or(cfg.Namespace, metav1.NamespaceDefault)}
 	if err := in.start(ctx, cfg); err != nil {
 		return nil, errors.Join(fmt.Errorf("install Rouse: %w", err), in.Close())
 	}
@@ -81,11 +82,8 @@ func (in *Install) start(ctx context.Context, cfg Config) error {
 	if err := in.createNamespace(ctx); err != nil {
 		return err
 	}
-	if cfg.ScaleDown {
-		cfg.Args = append(slices.Clip(cfg.Args), "--direct-scale-down")
-		if err := in.allowScaleDown(ctx); err != nil {
-			return err
-		}
+	if cfg.ReadOnly {
+		cfg.Args = append([]string{"--direct-scale=false", "--direct-scale-down=false"}, cfg.Args...)
 	}
 	for _, d := range shipped {
 		if err := in.addProcesses(ctx, cfg, &d); err != nil {
@@ -116,41 +114,70 @@ func (in *Install) start(ctx context.Context, cfg Config) error {
 	return in.AwaitReports(ctx)
 }
 
-// allowScaleDown grants the rights of --direct-scale-down in the models' namespace
-// alone. All installs share an account, and the others must do without them.
-func (in *Install) allowScaleDown(ctx context.Context) error {
-	rbac, err := in.rig.DirectScaleDownRBAC()
-	if err == nil {
-		_, err = in.Kubectl(ctx, strings.Replace(rbac, "kind: ClusterRoleBinding", "kind: RoleBinding", 1), "apply", "--server-side", "--filename=-")
+// A launch is how a Deployment's pods are started.
+type launch struct{ args, env []string }
+
+func (in *Install) launchOf(ctx context.Context, d *appsv1.Deployment) (l launch, err error) {
+	pod := d.Spec.Template.Spec
+	kubeconfig, err := in.rig.ServiceAccountKubeconfig(ctx, d.Namespace, pod.ServiceAccountName)
+	if err != nil {
+		return l, err
 	}
-	return err
+	container := pod.Containers[0]
+	l.args = append(slices.Clip(container.Args), "--kubeconfig="+kubeconfig, "--claim=127.0.0.1", "--shutdown-delay=1s")
+	if in.config.Release == "" {
+		if in.config.Namespace != "" {
+			l.args = append(l.args, "--namespace="+in.config.Namespace)
+		}
+		return l, nil
+	}
+	for _, variable := range container.Env {
+		l.env = append(l.env, variable.Name+"="+variable.Value)
+	}
+	l.args, err = in.rig.mountSecrets(ctx, d, l.args)
+	return l, err
+}
+
+func programOf(d *appsv1.Deployment) string {
+	return path.Base(d.Spec.Template.Spec.Containers[0].Command[0])
+}
+
+// Roll replaces the processes one by one, with this checkout's binaries and what the
+// Deployments of Config.Release now say. It follows a "helm upgrade".
+func (in *Install) Roll(ctx context.Context) error {
+	deployments, err := in.rig.releasedDeployments(ctx, in.config.Release)
+	if err != nil {
+		return err
+	}
+	launches := map[string]launch{}
+	for _, d := range deployments {
+		if launches[programOf(&d)], err = in.launchOf(ctx, &d); err != nil {
+			return err
+		}
+	}
+	for _, p := range in.processes {
+		next := launches[p.program]
+		p.Args = slices.Concat(next.args, p.Args[len(p.launch.args):])
+		p.launch = next
+		if err := errors.Join(p.Upgrade(ctx), in.AwaitReports(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addProcesses makes a process of each pod that a Deployment would have.
 func (in *Install) addProcesses(ctx context.Context, cfg Config, d *appsv1.Deployment) error {
-	pod := d.Spec.Template.Spec
-	kubeconfig, err := in.rig.ServiceAccountKubeconfig(ctx, d.Namespace, pod.ServiceAccountName)
+	l, err := in.launchOf(ctx, d)
 	if err != nil {
 		return err
 	}
-	container := pod.Containers[0]
-	program := path.Base(container.Command[0])
-	args := slices.Concat(container.Args, []string{"--kubeconfig=" + kubeconfig, "--claim=127.0.0.1", "--shutdown-delay=1s"})
-	var env []string
-	if cfg.Release != "" {
-		if args, err = in.rig.mountSecrets(ctx, d, args); err != nil {
-			return err
-		}
-		for _, variable := range container.Env {
-			env = append(env, variable.Name+"="+variable.Value)
-		}
-	} else if cfg.Namespace != "" {
-		args = append(args, "--namespace="+cfg.Namespace)
-	}
+	container, program := d.Spec.Template.Spec.Containers[0], programOf(d)
 	replicas := map[string]int{"activator": cfg.Activators, "scaler": cfg.Scalers}[program]
 
 	for i := range cmp.Or(replicas, int(*d.Spec.Replicas)) {
-		p := &Process{Name: fmt.Sprintf("%s-%d", program, i), Args: slices.Clone(args), install: in, program: program, env: env}
+		p := &Process{Name: fmt.Sprintf("%s-%d", program, i), install: in, program: program, launch: l}
+		p.Args = slices.Clone(l.args)
 		listen := func(flag string) string {
 			addr := cluster.FreeAddr().String()
 			p.Args = append(p.Args, flag+"="+addr)

@@ -55,7 +55,7 @@ func (in *Install) startMirror(ctx context.Context) error {
 		if variable.Name == "NAMESPACE" {
 			variable.Value = in.Namespace
 		}
-		p.env = append(p.env, variable.Name+"="+variable.Value)
+		p.launch.env = append(p.launch.env, variable.Name+"="+variable.Value)
 	}
 	in.processes, in.Activators = []*Process{p}, []*Process{p}
 	if in.traffic, _, err = expose(in.Activators, func(p *Process) string { return p.Addr }); err != nil {

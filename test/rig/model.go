@@ -60,7 +60,8 @@ spec:
       containers:
         - name: server
           image: fake
-          args: [--served-model-name=%[1]s]
+          args: [--served-model-name=%[1]s%[8]s]
+          env: [%[9]s]
           ports: [{name: http, containerPort: 8000}]
           lifecycle: {preStop: {sleep: {seconds: %.0[5]f}}}
           resources: {limits: {nvidia.com/gpu: %[6]d}}
@@ -106,11 +107,15 @@ func (in *Install) ApplyWorkload(ctx context.Context, m Model) error {
 		return err
 	}
 	stop := cmp.Or(m.StopTime, 5*time.Second).Seconds()
-	var sleepMode string
+	var parkTime, sleepFlag, devMode string
 	if m.ParkTime > 0 {
-		sleepMode = fmt.Sprint(", fake.rouse.test/park-time: ", m.ParkTime)
+		parkTime = fmt.Sprint(", fake.rouse.test/park-time: ", m.ParkTime)
+		sleepFlag = ", --enable-sleep-mode"
+		devMode = `{name: VLLM_SERVER_DEV_MODE, value: "1"}`
 	}
-	return applyYAML(ctx, in.resource(deployments), fmt.Sprintf(deploymentYAML, m.Name, m.Replicas, m.LoadTime, TokenInterval, stop, m.GPUs, sleepMode))
+	deployment := fmt.Sprintf(deploymentYAML,
+		m.Name, m.Replicas, m.LoadTime, TokenInterval, stop, m.GPUs, parkTime, sleepFlag, devMode)
+	return applyYAML(ctx, in.resource(deployments), deployment)
 }
 
 // ApplyScaledObject creates or updates a model's ScaledObject.

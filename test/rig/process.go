@@ -24,7 +24,7 @@ type Process struct {
 	install *Install
 	bin     string // the directory of its binary
 	program string
-	env     []string
+	launch  launch
 	runs    []*cluster.Process
 	wanted  bool // the last run has not been told to end
 }
@@ -36,7 +36,8 @@ func (p *Process) Pid() int { return p.current().Pid() }
 
 // Start runs a process that has ended, and waits until it is ready.
 func (p *Process) Start(ctx context.Context) error {
-	run, err := p.install.rig.RunWithEnv(p.install.Namespace+"."+p.Name, filepath.Join(p.bin, p.program), p.env, p.Args)
+	name := p.install.Namespace + "." + p.Name
+	run, err := p.install.rig.RunWithEnv(name, filepath.Join(p.bin, p.program), p.launch.env, p.Args)
 	if err != nil {
 		return err
 	}

@@ -51,13 +51,6 @@ func manifestsIn(root string, shape Shape) (string, error) {
 	return strings.Join(documents, documentBreak), nil
 }
 
-// DirectScaleRBAC returns the shipped YAML that grants what --direct-scale needs.
-func (r *Rig) DirectScaleRBAC() (string, error) { return r.optionalRBAC("direct-scale") }
-
-// DirectScaleDownRBAC returns the shipped YAML that grants what --direct-scale-down
-// needs beyond the default manifests.
-func (r *Rig) DirectScaleDownRBAC() (string, error) { return r.optionalRBAC("direct-scale-down") }
-
 func (r *Rig) optionalRBAC(feature string) (string, error) {
 	data, err := os.ReadFile(filepath.Join(r.Root, "deploy", "manifests", feature, "rbac.yaml"))
 	return string(data), err

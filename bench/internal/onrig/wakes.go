@@ -13,7 +13,11 @@ import (
 const Wakes = 20
 
 // KEDA never polls the model, so that each wake is the work of a push.
-var sleeper = rig.Model{Name: "llama", Settings: rig.Fields{"window": "1s"}, Spec: rig.Fields{"pollingInterval": 3600}}
+var sleeper = rig.Model{
+	Name:     "llama",
+	Settings: rig.Fields{"window": "1s", "maxReplicas": 1},
+	Spec:     rig.Fields{"pollingInterval": 3600},
+}
 
 // TimeWakes deploys one model, and returns the times from a request while it
 // sleeps until its Deployment has "replicas: 1".

@@ -24,14 +24,27 @@ labels:
   {{- merge (dict "app.kubernetes.io/name" "rouse") (default dict $.Values.monitoring.labels) (index . 2) | toYaml | nindent 2 }}
 {{- end }}
 
+{{/* Gives "true" or nothing for directScale or directScaleDown. Takes (list $ KEY). */}}
+{{- define "rouse.enabled" -}}
+{{- $v := (index . 0).Values }}
+{{- $stated := get $v (index . 1) }}
+{{- if kindIs "bool" $stated | ternary $stated (not $v.mirror) }}true{{ end }}
+{{- end }}
+
+{{/* The name of an object that releases in other namespaces may make too. Takes (list $ NAME SEPARATOR). */}}
+{{- define "rouse.sharedName" -}}
+{{- $own := (index . 0).Release.Namespace }}
+{{- index . 1 }}{{ if ne $own "rouse" }}{{ index . 2 }}{{ $own }}{{ end }}
+{{- end }}
+
 {{/*
-Gives Rouse's account some rules in a list of namespaces, or everywhere if that
-is empty. Takes a dict of root, name, namespaces, why and rules.
+Gives some rules in a list of namespaces, or everywhere if that is empty. Takes a dict
+of root, name, namespaces, why and rules. They go to the scalers' account, and with
+"toActivators" to the activators' too.
 */}}
 {{- define "rouse.grant" -}}
 {{- $own := .root.Release.Namespace }}
-{{- /* Releases in other namespaces may make roles in the same places. */}}
-{{- $name := ternary .name (printf "%s:%s" .name $own) (eq $own "rouse") }}
+{{- $name := include "rouse.sharedName" (list .root .name ":") }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespaces) }}
 {{- range $namespace := default (list "") .namespaces }}
 ---
@@ -65,6 +78,11 @@ subjects:
   - kind: ServiceAccount
     name: rouse
     namespace: {{ quote $own }}
+  {{- if $.toActivators }}
+  - kind: ServiceAccount
+    name: rouse-activator
+    namespace: {{ quote $own }}
+  {{- end }}
 {{- end }}
 {{- end }}
 

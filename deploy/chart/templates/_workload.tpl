@@ -14,6 +14,10 @@ metadata:
     app.kubernetes.io/component: {{ .name }}
 spec:
   replicas: {{ int .replicas }}
+  {{- if and .answersKEDA .carriesTraffic }}
+  # The old pod stays until cached DNS answers have expired, and it reports to the new one.
+  minReadySeconds: 30
+  {{- end }}
   strategy:
     rollingUpdate:
       maxUnavailable: 0
@@ -35,7 +39,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: rouse
+      serviceAccountName: {{ if .answersKEDA }}rouse{{ else }}rouse-activator{{ end }}
       enableServiceLinks: false
       {{- if .carriesTraffic }}
       # --shutdown-delay (5s) and --drain-timeout, with time to spare.
@@ -86,10 +90,12 @@ spec:
             httpGet:
               path: /readyz
               port: admin
-            {{- if .answersKEDA }}
-            # Time for cached DNS answers to expire, so that every activator has
-            # found this pod before KEDA does.
+            {{- if and .answersKEDA .carriesTraffic }}
             initialDelaySeconds: 10
+            {{- else if .answersKEDA }}
+            # CoreDNS caches its answers for 30 s, and every activator must have found
+            # this pod before KEDA does.
+            initialDelaySeconds: 40
             {{- end }}
             periodSeconds: 2
           livenessProbe:
@@ -145,16 +151,14 @@ spec:
 {{- $v := .root.Values }}
 {{- $own := .root.Release.Namespace }}
 - --namespace={{ join "," $v.watchNamespaces | default "*" }}
-{{- if ne $own "rouse" }}
 - --claim=rouse-scaler.{{ $own }}
-{{- end }}
 {{- if $v.mirror }}
 - --mirror
 {{- end }}
-{{- if $v.directScale }}
+{{- if include "rouse.enabled" (list .root "directScale") }}
 - --direct-scale
 {{- end }}
-{{- if $v.directScaleDown }}
+{{- if include "rouse.enabled" (list .root "directScaleDown") }}
 - --direct-scale-down
 {{- end }}
 {{- if $v.events }}

@@ -6,7 +6,7 @@
   verbs: [patch]
 {{- end }}
 
-{{- if .Values.directScaleDown }}
+{{- if include "rouse.enabled" (list . "directScaleDown") }}
 {{- include "rouse.grant" (dict "root" . "name" "rouse-direct-scale-down" "namespaces" .Values.watchNamespaces "rules" (include "rouse.directScaleDownRules" .)
   "why" "For --direct-scale-down, which lowers a workload's replicas.") }}
 {{- end }}

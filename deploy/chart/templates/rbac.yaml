@@ -17,9 +17,16 @@
   verbs: [get]
 {{- end -}}
 
+# The account of the pods that answer KEDA. Only it may write anything.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "rouse.metadata" (list . "rouse") | nindent 2 }}
+---
+# The account of the pods that only carry traffic.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "rouse.metadata" (list . "rouse-activator") | nindent 2 }}
 {{- include "rouse.grant" (dict "root" . "name" "rouse" "namespaces" .Values.watchNamespaces "rules" (include "rouse.readRules" .)
-  "why" "Rouse only reads workloads. KEDA does the scaling.") }}
+  "toActivators" true "why" "Every pod reads the models and their workloads.") }}

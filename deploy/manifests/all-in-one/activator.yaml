@@ -11,6 +11,8 @@ metadata:
     app.kubernetes.io/component: activator
 spec:
   replicas: 1
+  # The old pod stays until cached DNS answers have expired, and it reports to the new one.
+  minReadySeconds: 30
   strategy:
     rollingUpdate:
       maxUnavailable: 0
@@ -40,6 +42,9 @@ spec:
           command: [/activator]
           args:
             - --namespace=*
+            - --claim=rouse-scaler.rouse
+            - --direct-scale
+            - --direct-scale-down
             - --events
             - --grpc-listen=:50051
             - --report-to=rouse-reports.rouse.svc:50051
@@ -58,8 +63,6 @@ spec:
             httpGet:
               path: /readyz
               port: admin
-            # Time for cached DNS answers to expire, so that every activator has
-            # found this pod before KEDA does.
             initialDelaySeconds: 10
             periodSeconds: 2
           livenessProbe:

@@ -65,7 +65,7 @@ func Some(how model.Removal, name string, s *catalog.Status, loads map[string]mo
 	blocked := false
 	for _, p := range pods[:max(len(pods)-target, 0)] {
 		step.Drain = append(step.Drain, p.Name)
-		if drained := loads[p.Name].Drained(); drained && !blocked || how == model.ByHPA {
+		if loads[p.Name].Drained() && !blocked {
 			step.Mark = append(step.Mark, p.Name)
 		} else if how == model.ByOrdinal || !p.Ready {
 			blocked = true // It would be removed ahead of any that follow.

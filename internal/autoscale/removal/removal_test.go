@@ -57,10 +57,6 @@ func TestNextStepFromFourPodsToTwo(t *testing.T) {
 		},
 		"pods that cannot be seen are not taken for none": {model.ByCost, func(s *catalog.Status) { s.Owned = nil }, nil, Step{}},
 		"a rollout is waited for":                         {model.ByCost, func(s *catalog.Status) { s.Rolling = true }, nil, Step{}},
-		"the HPA's pods are marked at once": {
-			model.ByHPA, nil, loads{"m-0": {Open: 3}, "m-1": {Open: 1}, "m-3": {Open: 2}},
-			Step{Drain: names{"m-2", "m-1"}, Mark: names{"m-2", "m-1"}, To: 2},
-		},
 		"a lower ordinal waits for a higher": {
 			model.ByOrdinal, nil, loads{"m-2": drained, "m-3": {Open: 1, Draining: true}},
 			Step{Drain: names{"m-3", "m-2"}, To: 4},

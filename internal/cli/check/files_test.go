@@ -51,7 +51,6 @@ func TestEachMistakeIsFoundOnce(t *testing.T) {
 		`f:6: error: maxReplicaCont: unknown key | did you mean maxReplicaCount?`:                     edit("Count", "Cont"),
 		`f:6: error: cooldownPeriod: "5m": want a whole number`:                                       edit("maxReplicaCount: 4", "cooldownPeriod: 5m"),
 		`f:12: warning: cooldownPeriod is 0, so KEDA can stop the model`:                              object + "  cooldownPeriod: 0",
-		`when this object is edited | set it to at least 32`:                                          object + "  cooldownPeriod: 10",
 		`f:12: error: minReplicaCount: 5 is above`:                                                    object + "  minReplicaCount: 5",
 		`f:12: error: minReplicaCount: 101 is above the maxReplicaCount of 100`:                       edit("maxReplicaCount: 4", "pollingInterval: 9") + "  minReplicaCount: 101",
 		`f:12: error: idleReplicaCount: 2 is not below`:                                               object + "  idleReplicaCount: 2\n  minReplicaCount: 2",
@@ -72,7 +71,6 @@ func TestEachMistakeIsFoundOnce(t *testing.T) {
 		`f:2: error: kind: want ScaledObject`:                                                         edit("ScaledObject", "ScaledObjet"),
 		`f:12: error: metricType: "Value": would multiply the replicas by themselves | us`:            object + "      metricType: Value",
 		`f:8: error: type: "external_push"`:                                                           edit("l-push", "l_push"),
-		`f:8: warning: the trigger's type is external`:                                                edit("-push", ""),
 		`f:10: error: scalerAddress: "rouse.rouse:50051": is not claimed`:                             edit("rouse-scaler", "rouse"),
 		`f:10: note: scalerAddress: "add-on.keda:50051": is not claimed`:                              edit("rouse-scaler.rouse", "add-on.keda", "capacityRPS", "hosts"),
 		`f:10: error: the trigger has no scalerAddress | rename scalerAddr to`:                        edit("Address", "Addr"),
@@ -171,4 +169,19 @@ func FuzzFiles(f *testing.F) {
 			assert.NotEmpty(t, finding.Fix, finding)
 		}
 	})
+}
+
+func TestPolledTriggerIsSlowOnlyWithoutDirectScaling(t *testing.T) {
+	polled := []Input{{Name: "f", Data: []byte(strings.Replace(object, "-push", "", 1))}}
+	rouse := installed.Default(nil)
+	assert.Empty(t, Files(polled, "default", rouse).Findings)
+
+	rouse.SetDirectScaling(false, false)
+	assert.Contains(t, fmt.Sprint(Files(polled, "default", rouse).Findings), "the trigger's type is external")
+}
+
+func TestShortCooldownIsToBeRaisedPastAnOutage(t *testing.T) {
+	got := findings(Input{Name: "f", Data: []byte(object + "  cooldownPeriod: 10")})
+	require.Len(t, got, 1)
+	assert.Contains(t, got[0], "when this object is edited | set it to 900")
 }

@@ -11,7 +11,10 @@ import (
 )
 
 func TestWorkloadThatWouldCutStreams(t *testing.T) {
-	for file, kind := range map[string]string{"pod-metric.yaml": `Deployment "gemma"`, "statefulset.yaml": `StatefulSet "mistral"`} {
+	for file, kind := range map[string]string{
+		"pod-metric.yaml":  `Deployment "phi-mini"`,
+		"statefulset.yaml": `StatefulSet "granite"`,
+	} {
 		example, err := os.ReadFile("../../../deploy/examples/" + file)
 		require.NoError(t, err)
 		merge := ` \| .*merge this patch into the ` + kind

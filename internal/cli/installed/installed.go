@@ -49,12 +49,19 @@ type Pod struct {
 	server *corev1.Container
 }
 
-// Default returns an install with the default flags, for when the real one cannot be
+// Default returns an install with the chart's defaults, for when the real one cannot be
 // read. why becomes its ConfigErr.
 func Default(why error) *Install {
 	in := &Install{Namespace: defaultNamespace, Config: config.Defaults(config.Scaler), ConfigErr: why}
 	in.Config.Namespaces, in.Config.Models.PoolsElsewhere = []string{"*"}, true
+	in.SetDirectScaling(true, true)
 	return in
+}
+
+// SetDirectScaling sets the install's --direct-scale and --direct-scale-down.
+func (in *Install) SetDirectScaling(up, down bool) {
+	in.Config.DirectScale, in.Config.Models.DirectScale = up, up
+	in.Config.DirectScaleDown, in.Config.Models.DirectScaleDown = down, down
 }
 
 // Watches reports whether the install serves the models of a namespace.

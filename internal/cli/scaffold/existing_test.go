@@ -37,7 +37,8 @@ func TestNothingIsDroppedWithoutANote(t *testing.T) {
 	}
 	assert.NotRegexp(t, "made-up|finalizer|scaledobject.keda.sh/name|last-applied|rouse/sleep|metricType", out)
 	for _, note := range []string{
-		"spec.cooldownPeriod from 600 to 30", `scaleUp.policies from [{"periodSeconds":9`, `trigger.type from "external"`, "metricType of Value",
+		"spec.cooldownPeriod from 600 to 900",
+		`scaleUp.policies from [{"periodSeconds":9`, `trigger.type from "external"`, "metricType of Value",
 		`maxHeld: "5"`, `"rouse-scaler.old:1"; to keep that, give it with --scaler-address`, "annotation rouse/sleep", "each cron trigger",
 	} {
 		assert.Contains(t, strings.Join(p.Notes, "\n"), note)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -100,6 +101,9 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 		p.offerParking(rouse)
 	}
 	maps.DeleteFunc(p.Settings, func(_, value string) bool { return value == "" })
+	if err := server.CheckPark(model.ParkMethod(p.Settings["park"])); err != nil {
+		return nil, fmt.Errorf("%w; mend that, or give --set park= to leave it out", err)
+	}
 	p.setTimers(rouse.Config.DirectScaleDown)
 
 	if p.Settings["maxConcurrency"]+p.Settings["capacityRPS"]+p.Settings["podMetric"] == "" && p.MaxReplicas > 1 {
@@ -252,20 +256,33 @@ func (p *Plan) offerParking(rouse *installed.Install) {
 	}
 }
 
-// setTimers keeps KEDA's own timers short, as idleTimeout says when to sleep.
+// setTimers gives KEDA a cooldown that outlasts an outage of the scalers. Where Rouse
+// lowers workloads itself, neither idleTimeout nor a pool waits for it.
 func (p *Plan) setTimers(directScaleDown bool) {
+	t := scaledobject.DefaultTimers
+	t.Cooldown = scaledobject.OutageCooldown
+	pooled := p.Settings["pool"] != ""
 	switch {
-	case p.Settings["pool"] != "":
-		t := scaledobject.PoolTimers
-		if directScaleDown { // No swap waits for these, and a long cooldown outlasts an outage of the scalers.
-			t = scaledobject.DefaultTimers
-		}
-		p.Polling, p.Cooldown, p.Stabilization = int(t.Poll.Seconds()), int(t.Cooldown.Seconds()), int(t.Stabilization.Seconds())
+	case pooled && !directScaleDown:
+		t = scaledobject.PoolTimers
+		p.notef("Rouse lacks --direct-scale-down, so each swap waits for KEDA's cooldown; with one this short, " +
+			"KEDA can stop the model while no scaler answers")
+	case pooled && !p.removesPodsDirectly():
+		t.Stabilization = scaledobject.PoolTimers.Stabilization
+	case pooled:
 	case p.Settings["maxConcurrency"] != "": // Rouse then delays a scale-down itself.
-		p.Polling, p.Cooldown, p.Stabilization = 10, 30, 30
+		t.Stabilization = 30 * time.Second
 	default:
-		p.Polling, p.Cooldown, p.Stabilization = 10, 30, 120
+		t.Stabilization = 2 * time.Minute
 	}
+	p.Polling = int(t.Poll.Seconds())
+	p.Cooldown = int(t.Cooldown.Seconds())
+	p.Stabilization = int(t.Stabilization.Seconds())
+}
+
+// removesPodsDirectly is false where only the HPA can shrink the workload.
+func (p *Plan) removesPodsDirectly() bool {
+	return p.Target.IsDeployment() && p.Settings["via"] != "service" && p.Settings["follows"] == ""
 }
 
 // validate parses the plan's trigger as the install will, and notes what would keep

@@ -167,7 +167,9 @@ func TestSidecars(t *testing.T) {
 }
 
 func TestTimers(t *testing.T) {
-	for key, want := range map[string][3]int{"capacityRPS": {10, 30, 120}, "maxConcurrency": {10, 30, 30}, "pool": {1, 3, 0}} {
+	for key, want := range map[string][3]int{
+		"capacityRPS": {30, 900, 120}, "maxConcurrency": {30, 900, 30}, "pool": {30, 900, 300},
+	} {
 		p, _ := plan(t, res(t, `{image: own}`, ownService), map[string]string{key: "2"})
 		assert.Equal(t, want, [3]int{p.Polling, p.Cooldown, p.Stabilization}, key)
 	}

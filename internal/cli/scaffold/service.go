@@ -35,7 +35,11 @@ func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Se
 		}
 	}
 
-	svc, name := pickService(res, port), strings.ReplaceAll(shorten(p.Target.Name, validation.DNS1035LabelMaxLength), ".", "-")
+	svc, name := pickService(res, port), serviceName(p.Target.Name)
+	if svc != nil && server.ClashesWith(svc, pod) {
+		p.notef("the Service %s sets %s in the pods, which keeps the server from starting; "+
+			"delete it, or give the pods enableServiceLinks: false", svc.Name, engine.PortVariable(svc.Name))
+	}
 	switch {
 	case requested != "":
 		return nil
@@ -63,6 +67,15 @@ func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Se
 		p.Settings["service"] = name
 	}
 	return nil
+}
+
+// serviceName returns one whose variables mean nothing to any model server in the namespace.
+func serviceName(workload string) string {
+	name := strings.ReplaceAll(shorten(workload, validation.DNS1035LabelMaxLength), ".", "-")
+	if engine.ReadsPortOf(name) {
+		return name + "-pods"
+	}
+	return name
 }
 
 // frontPort returns the pod's port that requests should go to: the server's, or that of a routing sidecar.

@@ -50,6 +50,7 @@ spec:
   minReplicaCount: {{.MinReplicas}}
   maxReplicaCount: {{.MaxReplicas}}
   pollingInterval: {{.Polling}}
+  # While no scaler answers, KEDA leaves the model up this long.
   cooldownPeriod: {{.Cooldown}}
   # Until Rouse has first called it active, a running workload is left up this long.
   initialCooldownPeriod: 300

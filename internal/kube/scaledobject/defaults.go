@@ -17,10 +17,14 @@ type Timers struct {
 // note of the last activity, which is in whole seconds, is up to a poll and a second old.
 func leastCooldown(poll time.Duration) time.Duration { return poll + 2*time.Second }
 
+// OutageCooldown is a cooldown that keeps a model up while no scaler answers, which
+// KEDA now and then takes for idleness. It leaves time for an alert to be acted on.
+const OutageCooldown = 15 * time.Minute
+
 var (
 	// DefaultTimers are what KEDA and the HPA assume.
 	DefaultTimers = Timers{Poll: 30 * time.Second, Cooldown: 5 * time.Minute, Stabilization: 5 * time.Minute}
-	// PoolTimers let a pool's GPUs change hands as soon as is safe.
+	// PoolTimers let a pool's GPUs change hands as soon as is safe, where only KEDA can stop a model.
 	PoolTimers = Timers{Poll: time.Second, Cooldown: leastCooldown(time.Second)}
 )
 

@@ -36,7 +36,7 @@ func TestCronTriggerIsAScheduleInItsOwnZone(t *testing.T) {
 	}
 }
 
-func TestWhatIsLeftToKEDAIsSaid(t *testing.T) {
+func TestWhatIsLeftToKEDA(t *testing.T) {
 	all := model.ScaleDown{ToZero: true, Some: model.ByCost, Stabilization: time.Minute}
 	with := func(some model.Removal, stabilization time.Duration) model.ScaleDown {
 		return model.ScaleDown{ToZero: true, Some: some, Stabilization: stabilization}
@@ -49,11 +49,14 @@ func TestWhatIsLeftToKEDAIsSaid(t *testing.T) {
 		{stabilized, "pool: main", officeHours, all, ""},
 		{stabilized + ", scaleTargetRef: {kind: StatefulSet}", "", "", with(model.ByOrdinal, time.Minute), ""},
 		{"maxReplicaCount: 1", "pool: main", "", with(model.NoRemoval, 5*time.Minute), ""},
-		{"", "", "", with(model.ByHPA, 5*time.Minute), "no behavior"},
-		{stabilized, "via: service", "", with(model.NoRemoval, time.Minute), "through a Service"},
-		{stabilized + ", scaleTargetRef: {kind: Rollout}", "", "", with(model.NoRemoval, time.Minute), "how a Rollout removes"},
-		{stabilized, "", "{type: prometheus}", model.ScaleDown{}, "what the prometheus trigger wants, so it leaves scaling down to KEDA"},
-		{"advanced: {scalingModifiers: {formula: a+b}}", "", officeHours, model.ScaleDown{}, "formula"},
+		{
+			"", "", "",
+			model.ScaleDown{ToZero: true, Some: model.ByCost, ByHPA: true, Stabilization: 5 * time.Minute}, "",
+		},
+		{stabilized, "via: service", "", with(model.NoRemoval, time.Minute), ""},
+		{stabilized + ", scaleTargetRef: {kind: Rollout}", "", "", with(model.NoRemoval, time.Minute), ""},
+		{stabilized, "", "{type: prometheus}", model.ScaleDown{}, ""},
+		{"advanced: {scalingModifiers: {formula: a+b}}", "", officeHours, model.ScaleDown{}, ""},
 		{stabilized, "", `{type: cron, metadata: {timezone: UTC, start: "TZ=UTC"}}`, model.ScaleDown{}, "start: "},
 	} {
 		r := readWith(t, true, tc.fields, tc.settings, tc.other)
@@ -79,6 +82,6 @@ func TestCachedMetricsLeaveTheRemovalToTheHPA(t *testing.T) {
 	defaults := model.StandardDefaults
 	defaults.DirectScaleDown = true
 	r := spec.Read("ns", "", Claims{"rouse"}, defaults)
-	assert.Equal(t, model.ByHPA, r.ScaleDown.Some)
+	assert.True(t, r.ScaleDown.ByHPA)
 	assert.Contains(t, fmt.Sprint(r.Warnings), "remove useCachedMetrics")
 }

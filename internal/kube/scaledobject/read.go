@@ -85,25 +85,25 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 		r.Mistakes = append(r.Mistakes, Finding{Path: TriggerPath(first, "metadata", e.Key), Text: e.Error()})
 	}
 
-	if trigger.Type == "external" {
+	if trigger.Type == "external" && !defaults.DirectScale {
 		r.Warnings = append(r.Warnings, Finding{
 			TriggerPath(first, "type"), "the trigger's type is external, so without --direct-scale a wake waits for KEDA's next poll", "external-push wakes sooner",
 		})
 	}
 	opaque := s.readOtherTriggers(r, claims)
-	if defaults.DirectScaleDown {
-		s.readScaleDown(r, opaque)
+	if defaults.DirectScaleDown && opaque == nil {
+		s.readScaleDown(r)
 	}
 
-	least := leastCooldown(s.Timers().Poll)
+	least, advised := leastCooldown(s.Timers().Poll), OutageCooldown
 	if r.Settings.Pool != "" && !r.ScaleDown.ToZero {
-		least = PoolTimers.Cooldown // swapDelays asks for a shorter poll instead.
+		least, advised = PoolTimers.Cooldown, PoolTimers.Cooldown // swapDelays asks for a shorter poll instead.
 	}
 	// KEDA never stops a model that has a minimum.
 	if cooldown := s.Timers().Cooldown; cooldown < least && r.Settings.MinReplicaCount == 0 {
 		r.Warnings = append(r.Warnings, Finding{
 			[]string{"cooldownPeriod"}, fmt.Sprintf("cooldownPeriod is %.0f, so KEDA can stop the model while it is busy, as when this object is edited", cooldown.Seconds()),
-			fmt.Sprint("set it to at least ", least.Seconds()),
+			fmt.Sprint("set it to ", max(least, advised).Seconds()),
 		})
 	}
 	if r.Settings.Pool != "" {
@@ -126,7 +126,7 @@ func (s *Spec) swapDelays(maxReplicas int, direct model.ScaleDown) []Finding {
 		check("pollingInterval", timers.Poll, PoolTimers.Poll, "up to", "pollingInterval")
 		check("cooldownPeriod", timers.Cooldown, PoolTimers.Cooldown, "about", "cooldownPeriod")
 	}
-	if maxReplicas > 1 && !direct.Some.Direct() {
+	if maxReplicas > 1 && !direct.RemovesSome() {
 		check("the HPA's scaleDown.stabilizationWindowSeconds", timers.Stabilization, PoolTimers.Stabilization, "up to",
 			"advanced", "horizontalPodAutoscalerConfig", "behavior", "scaleDown", "stabilizationWindowSeconds")
 	}

@@ -1,46 +1,40 @@
 package scaledobject
 
-import (
-	"fmt"
-	"strings"
+import "github.com/rouse-scaler/rouse/internal/model"
 
-	"github.com/rouse-scaler/rouse/internal/model"
-)
-
-var behaviorPath = []string{"advanced", "horizontalPodAutoscalerConfig", "behavior"}
-
-// readScaleDown works out what --direct-scale-down may do, and warns of what it
-// leaves to KEDA. opaque is what readOtherTriggers found.
-func (s *Spec) readScaleDown(r *Reading, opaque *Finding) {
-	if opaque != nil {
-		r.Warnings = append(r.Warnings, Finding{opaque.Path, opaque.Text + ", so it leaves scaling down to KEDA", opaque.Fix})
+// readScaleDown works out what --direct-scale-down may do to an object whose every
+// trigger Rouse can follow.
+func (s *Spec) readScaleDown(r *Reading) {
+	r.ScaleDown = model.ScaleDown{ToZero: true, Some: s.removal(&r.Settings), Stabilization: s.Timers().Stabilization}
+	if r.ScaleDown.Some == model.NoRemoval {
 		return
 	}
-	r.ScaleDown = model.ScaleDown{ToZero: true, Stabilization: s.Timers().Stabilization}
-	leave := func(why, fix string, path ...string) {
-		r.Warnings = append(r.Warnings, Finding{path, why + ", so the HPA chooses which pods go", fix})
+	behavior := s.Advanced.HPA.Behavior
+	hasBehavior := behavior.ScaleUp.stated() || behavior.ScaleDown.stated()
+	cached := s.Triggers[r.Trigger].Cached
+	r.ScaleDown.ByHPA = !hasBehavior || cached
+	if cached {
+		r.Warnings = append(r.Warnings, Finding{
+			Path: TriggerPath(r.Trigger, "useCachedMetrics"),
+			Text: "the HPA reads a cached number, so it may remove a pod that is needed again",
+			Fix:  "remove useCachedMetrics",
+		})
 	}
-	target, behavior := s.ScaleTargetRef, s.Advanced.HPA.Behavior
-	statefulSet := target.Same(Target{Kind: "StatefulSet", Name: target.Name})
-	switch stated := behavior.ScaleUp.stated() || behavior.ScaleDown.stated(); {
-	case r.Settings.MaxReplicas == 1, r.Settings.Follows != "", behavior.ScaleDown.SelectPolicy == "Disabled":
-	case r.Settings.ViaService:
-		leave("through a Service, Rouse cannot drain one pod", "let it reach the pods, or give them a preStop hook", TriggerPath(r.Trigger, "metadata", "via")...)
-	case !target.IsDeployment() && !statefulSet:
-		leave(fmt.Sprintf("Rouse does not know how a %s removes pods", target.Kind), "give them a preStop hook", "scaleTargetRef", "kind")
-	case !stated || s.Triggers[r.Trigger].Cached:
-		if !statefulSet {
-			r.ScaleDown.Some = model.ByHPA
-		}
-		const effect = " puts back the pods that Rouse removes, so it is left to remove them, and does not wait for their requests"
-		warning := Finding{TriggerPath(r.Trigger, "useCachedMetrics"), "an HPA that reads a cached number" + effect, "remove useCachedMetrics"}
-		if !stated {
-			warning = Finding{behaviorPath, "an HPA with no behavior" + effect, "state " + strings.Join(behaviorPath, ".") + ".scaleDown.stabilizationWindowSeconds"}
-		}
-		r.Warnings = append(r.Warnings, warning)
-	case statefulSet:
-		r.ScaleDown.Some = model.ByOrdinal
+}
+
+// removal returns how Rouse can choose the pods that go.
+func (s *Spec) removal(settings *model.Settings) model.Removal {
+	target := s.ScaleTargetRef
+	neverShrinks := settings.MaxReplicas == 1 || s.Advanced.HPA.Behavior.ScaleDown.SelectPolicy == "Disabled"
+	picksPods := settings.Follows == "" && !settings.ViaService
+	switch {
+	case neverShrinks, !picksPods:
+		return model.NoRemoval
+	case target.IsDeployment():
+		return model.ByCost
+	case target.Same(Target{Kind: "StatefulSet", Name: target.Name}):
+		return model.ByOrdinal
 	default:
-		r.ScaleDown.Some = model.ByCost
+		return model.NoRemoval
 	}
 }

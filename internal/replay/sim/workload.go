@@ -68,10 +68,11 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 			w.park()
 		}
 		desired = max(decision.Replicas, decision.Scheduled) // KEDA follows a schedule whatever the pool says.
-		if w.Group != nil && w.Scale.Down.ToZero && desired < w.counts.Running {
-			if s.autoscaler.Urgent(autoscale.Decision{Decision: decision, Workload: w.Workload}) {
-				w.lower(desired)
-			}
+		mayLower := w.Scale.Down.ToZero && desired < w.counts.Running
+		if mayLower && s.autoscaler.Urgent(autoscale.Decision{Decision: decision, Workload: w.Workload}) {
+			w.lower(desired)
+		}
+		if mayLower && w.Group != nil {
 			next = min(next, after(s.now, time.Second))
 		}
 	}
@@ -93,7 +94,7 @@ func (w *workload) lower(desired int) {
 	if desired = max(desired, w.Settings.MinReplicaCount); desired > 0 {
 		desired = max(desired, w.Settings.MinActiveCount)
 	}
-	if desired < w.counts.Running && (desired == 0 || w.Scale.Down.Some.Direct()) {
+	if desired < w.counts.Running && (desired == 0 || w.Scale.Down.RemovesSome()) {
 		w.resize(desired)
 	}
 }
@@ -180,7 +181,7 @@ func (w *workload) resize(replicas int) {
 	}
 	surplus := w.counts.Running - replicas
 	order := w.pods
-	if how := w.Scale.Down.Some; surplus > 0 && (how == model.ByCost || how == model.ByHPA) {
+	if surplus > 0 && w.Scale.Down.Some == model.ByCost {
 		order = slices.SortedStableFunc(slices.Values(order), func(a, b *pod) int { return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.open, a.open)) })
 	}
 	for _, p := range slices.Backward(order) {
