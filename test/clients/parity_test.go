@@ -46,8 +46,9 @@ func (s *sight) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// varying is what a server itself says differently each time: ids, dates and timings.
-var varying = regexp.MustCompile(`"(\w*id|created|created_at|completed_at)":("[^"]*"|\d+)|"timings":\{[^}]*\}`)
+// varying is what a server itself says differently each time: ids, dates, timings and what it had cached.
+var varying = regexp.MustCompile(`"(\w*id|created|created_at|completed_at|cached_tokens)":("[^"]*"|\d+)` +
+	`|"(timings|prompt_tokens_details)":(null|\{[^}]*\})`)
 
 func see(to target, c call) *sight {
 	s := new(sight)

@@ -29,35 +29,43 @@ models:
   - {<<: *ollama, model: embed}
 `
 
-func TestOllamasTakeTurnsByParking(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	ollamaServerIn(t, "tiny", dir)
-	ollamaServerIn(t, "embed", dir)
-	file := filepath.Join(dir, "models.yaml")
-	text := strings.NewReplacer("DIR", dir, " OLLAMA ", " "+installed(t, "servers/ollama")+" ").Replace(parkedOllamas)
+// serveModels writes a model file, and runs "rouse serve" for it.
+func serveModels(t *testing.T, file, text string) (url string, _ *cluster.Process) {
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
 	listen := cluster.FreeAddr().String()
 	p, err := shared.RunWithEnv("parking", shared.Program("rouse"), []string{"PATH=" + os.Getenv("PATH")},
 		[]string{"serve", file, "--listen=" + listen, "--admin-listen=" + cluster.FreeAddr().String()})
 	require.NoError(t, err)
-	defer p.Kill()
+	t.Cleanup(p.Kill)
 	await(t, func() error { return getJSON(t.Context(), "http://"+listen+"/readyz", new(struct{})) })
+	return "http://" + listen, p
+}
+
+// startedServers returns the address of each server that "rouse serve" has started.
+func startedServers(p *cluster.Process) (addrs []string) {
+	started := regexp.MustCompile(`"started a server".*"addr":"([^"]+)"`)
+	for _, match := range started.FindAllStringSubmatch(p.Log(), -1) {
+		addrs = append(addrs, match[1])
+	}
+	return addrs
+}
+
+func TestOllamasTakeTurnsByParking(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	ollamaServerIn(t, "tiny", dir)
+	ollamaServerIn(t, "embed", dir)
+	text := strings.NewReplacer("DIR", dir, " OLLAMA ", " "+installed(t, "servers/ollama")+" ").Replace(parkedOllamas)
+	url, p := serveModels(t, filepath.Join(dir, "models.yaml"), text)
 
 	ask := func(model string) {
 		call := map[string]func(target) (string, error){"tiny": chatStream, "embed": embeddings}[model]
-		_, err := call(target{T: t, url: "http://" + listen, model: model, prompt: hello, tokens: 5})
+		_, err := call(target{T: t, url: url, model: model, prompt: hello, tokens: 5})
 		require.NoError(t, err)
-	}
-	servers := func() (addrs []string) {
-		for _, match := range regexp.MustCompile(`"started a server".*"addr":"([^"]+)"`).FindAllStringSubmatch(p.Log(), -1) {
-			addrs = append(addrs, match[1])
-		}
-		return addrs
 	}
 	ask("tiny")
 	ask("embed")
-	addrs := servers()
+	addrs := startedServers(p)
 	require.Len(t, addrs, 2)
 	loaded := func(server int) int {
 		var ps struct{ Models []struct{} }
@@ -86,6 +94,6 @@ func TestOllamasTakeTurnsByParking(t *testing.T) {
 		ask("embed")
 		assert.Equal(t, []int{0, 1}, []int{loaded(0), loaded(1)})
 	}
-	assert.Equal(t, addrs, servers(), "neither was started again")
+	assert.Equal(t, addrs, startedServers(p), "neither was started again")
 	assert.NotRegexp(t, "DATA RACE|cannot (un)?park", p.Log())
 }

@@ -3,6 +3,7 @@ package clients
 import (
 	"cmp"
 	_ "embed"
+	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -53,6 +54,9 @@ func chat(to target) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if len(answer.Choices) == 0 { // vLLM refuses some calls with the status 200.
+		return "", errors.New(answer.RawJSON())
+	}
 	return answer.Choices[0].Message.Content, nil
 }
 
@@ -88,6 +92,9 @@ func embeddings(to target) (string, error) {
 	})
 	if err != nil {
 		return "", err
+	}
+	if len(answer.Data) == 0 {
+		return "", errors.New(answer.RawJSON())
 	}
 	return fmt.Sprint(answer.Data[0].Embedding), nil
 }

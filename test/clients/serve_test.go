@@ -48,7 +48,8 @@ func TestRealServersShareOneGPUUnderServe(t *testing.T) {
 
 	listen := cluster.FreeAddr().String()
 	p, err := shared.RunWithEnv("serve", shared.Program("rouse"), []string{"PATH=" + os.Getenv("PATH")},
-		[]string{"serve", file, "--listen=" + listen, "--admin-listen=" + cluster.FreeAddr().String()})
+		[]string{"serve", file, "--listen=" + listen, "--admin-listen=" + cluster.FreeAddr().String(),
+			"--cors-origins=http://models.test"})
 	require.NoError(t, err)
 	defer p.Kill()
 	await(t, func() error { return getJSON(t.Context(), "http://"+listen+"/readyz", new(struct{})) })

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -113,10 +115,64 @@ func TestTokenCountsEqualTheServers(t *testing.T) {
 	}
 }
 
+const tenantKey = "sk-lab"
+
+// activateForTenant is activate with a key file that names a tenant.
+func activateForTenant(t *testing.T, s *server) *activator {
+	keys := filepath.Join(t.TempDir(), "keys")
+	require.NoError(t, os.WriteFile(keys, []byte(tenantKey+" tenant=lab"), 0o600))
+	return activate(t, []string{"--api-keys-file=" + keys}, s)
+}
+
+// tokens returns what has been counted for the one model and tenant, once no request is open.
+func (a *activator) tokens() status.Tokens {
+	a.await(func(m status.Model) bool { return m.InFlight == 0 })
+	if all := a.models()[0].Tokens; len(all) > 0 {
+		return all[0]
+	}
+	return status.Tokens{}
+}
+
+func TestTenantsStreamIsCountedAndLooksAsItWouldDirect(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*testing.T, string) *server{"llama": llamaServer, "Ollama": ollamaServer} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t, "tiny").up(t)
+			a := activateForTenant(t, s)
+			calls := map[string]string{"/v1/chat/completions": countedMessages, "/v1/completions": countedText}
+			for path, fields := range calls {
+				body := `{"model":"tiny","temperature":0,"stream":true,` + fields + `}`
+				before := a.tokens()
+				direct, through := post(t, s.url()+path, body), post(t, a.url+path, body)
+				assert.Equal(t, varying.ReplaceAllString(direct, "_"), varying.ReplaceAllString(through, "_"), path)
+				assert.EqualValues(t, generated, a.tokens().Output-before.Output, path)
+				assert.Greater(t, a.tokens().Input, before.Input, path)
+			}
+			assert.Zero(t, a.tokens().WithoutUsage)
+		})
+	}
+}
+
+func TestEveryChoiceOfLlamaServerIsCounted(t *testing.T) {
+	t.Parallel()
+	s := llamaServerWith(t, "tiny", "--metrics", "--parallel", "4").up(t)
+	for _, a := range []*activator{activate(t, nil, s), activateForTenant(t, s)} {
+		single := post(t, s.url()+"/v1/chat/completions", `{`+countedMessages+`}`)
+		for _, stream := range []string{"", `,"stream":true`, askForUsage} {
+			before, predicted := a.tokens(), llamaCounter(t, s, "tokens_predicted_total")
+			post(t, a.url+"/v1/chat/completions", `{"model":"tiny","n":3,`+countedMessages+stream+`}`)
+			after := a.tokens()
+			assert.Equal(t, lastCounts(single, "usage.prompt_tokens"), after.Input-before.Input, stream)
+			assert.Equal(t, llamaCounter(t, s, "tokens_predicted_total")-predicted, after.Output-before.Output, stream)
+		}
+	}
+}
+
 func post(t *testing.T, url, body string) string {
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
 	require.NoError(t, err)
 	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("X-Api-Key", tenantKey)
 	resp, err := new(sight).RoundTrip(req)
 	require.NoError(t, err)
 	defer resp.Body.Close()

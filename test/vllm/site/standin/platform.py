@@ -7,6 +7,7 @@ from vllm.platforms.interface import Platform, PlatformEnum
 if TYPE_CHECKING:
     from vllm.config import ModelConfig, VllmConfig
 
+
 class StandInPlatform(Platform):
     _enum = PlatformEnum.OOT
     device_name = "standin"
