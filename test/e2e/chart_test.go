@@ -111,6 +111,7 @@ func TestChart(t *testing.T) {
 	t.Run("writes", testChartConfinesWrites)
 	t.Run("no cluster rights", testChartWithoutClusterRights)
 	t.Run("upgrade", testChartUpgradeUnderLoad)
+	t.Run("upgrade with the old behaviour", testChartUpgradeWithOldBehaviour)
 	for _, shape := range rig.Shapes {
 		for _, mutual := range []bool{false, true} {
 			t.Run(fmt.Sprintf("tls %v mutual %v", shape, mutual), func(t *testing.T) { testChartSecured(t, shape, mutual) })

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"path/filepath"
 	"testing"
 	"time"
@@ -150,5 +151,32 @@ func testChartUpgradeUnderLoad(t *testing.T) {
 
 	f.chat("asleep")
 	assert.Contains(t, f.Scalers[0].Log()+f.Scalers[1].Log(), "scaled directly")
+	r.uninstall()
+}
+
+// These are steps of CHANGELOG.md.
+func testChartUpgradeWithOldBehaviour(t *testing.T) {
+	r := newRelease(t)
+	_, err := r.tryUpgrade(rig.ReleaseTree(t), "watchNamespaces: [MODELS]")
+	require.NoError(t, err)
+	const values = "{extraArgs: [--claim=rouse-scaler], activator: {extraArgs: [--allow-routes=/echo/open]}}"
+	r.upgrade(values, "--reuse-values")
+	assert.False(t, r.canScale(r.models))
+	assert.False(t, r.can(r.models, "patch", "pods"))
+
+	f := r.run()
+	require.NoError(t, f.Deploy(t.Context(),
+		rig.Model{Name: "as-it-was"}, rig.Model{Name: "open", Settings: rig.Fields{"routes": "*"}}))
+	for target, want := range map[string]int{
+		"/echo/open?model=as-it-was":  http.StatusOK,
+		"/echo/other?model=as-it-was": http.StatusForbidden,
+		"/echo/other?model=open":      http.StatusOK,
+	} {
+		assert.Equal(t, want, f.send(t, http.MethodPost, "", target, "").status, target)
+	}
+
+	t.Log("the old values lack admissionPolicy, and the policy still comes with the right to patch")
+	r.upgrade("directScaleDown: true", "--reuse-values")
+	r.requireConfined()
 	r.uninstall()
 }
