@@ -27,6 +27,8 @@ type descent struct {
 	rolling  bool
 	progress time.Time // When no step was due, or a pod was last seen to drain.
 	stalled  bool
+	least    int // The lowest need since no step was due.
+	leading  bool
 
 	// removed are the pods that the replicas no longer cover, and that are not yet
 	// terminating. They must stay drained even if demand returns.
@@ -92,6 +94,15 @@ func (at *descent) target(d Decision, status *catalog.Status, urgent bool, now t
 	return 0
 }
 
+// renew gives a descent its time afresh if the need has fallen further, or this scaler
+// has begun to lead. What stalled it before may not do so now.
+func (at *descent) renew(need int, leading bool, now time.Time) {
+	if need < at.least || leading && !at.leading {
+		at.progress = now
+	}
+	at.least, at.leading = min(at.least, need), leading
+}
+
 // next returns the next step towards target, and notes whether the descent has stalled.
 func (at *descent) next(d Decision, status *catalog.Status, target int, getLoads func() map[string]model.PodLoad, now time.Time) removal.Step {
 	w, may, size := d.Workload, allowed(d.Workload), status.Counts.Running
@@ -99,7 +110,7 @@ func (at *descent) next(d Decision, status *catalog.Status, target int, getLoads
 		size = status.Replicas // The surge goes by itself.
 	}
 	if target >= size || at.rolling && !status.Rolling {
-		at.progress, at.stalled = now, false
+		at.progress, at.stalled, at.least = now, false, d.Replicas
 	}
 	if at.rolling = status.Rolling; target >= size {
 		return removal.Step{}

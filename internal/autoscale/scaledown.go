@@ -95,6 +95,7 @@ func (s *Downscaler) Apply(ctx context.Context, d Decision) {
 		at = &descent{progress: now}
 		s.descents[w.Ref] = at
 	}
+	at.renew(d.Replicas, a.Pools.Leading(), now)
 	target := at.target(d, status, a.Urgent(d), now)
 	step := at.next(d, status, target, func() map[string]model.PodLoad { return s.loads(w.Model, now) }, now)
 	at.removed = slices.DeleteFunc(at.removed, func(pod string) bool { return !owns(w, pod) })
@@ -104,7 +105,7 @@ func (s *Downscaler) Apply(ctx context.Context, d Decision) {
 	case len(at.removed) > 0:
 		a.setDrain(w, slices.Concat(at.removed, step.Drain))
 		s.checkRemoved(ctx, at, w, len(status.Owned), now)
-	case !a.Pools.Leading() || !a.config.Demand.Settled():
+	case !at.leading || !a.config.Demand.Settled():
 		a.setDrain(w, nil)
 	default:
 		a.setDrain(w, step.Drain)

@@ -280,6 +280,18 @@ func TestDrainThatNoOneActsOnEnds(t *testing.T) {
 	})
 }
 
+func TestStalledDescentBeginsAgain(t *testing.T) {
+	withDeployment(t, leftToHPA, func(d *deployment) {
+		assert.Equal(t, outcome{"abc", "", 2}, d.after(time.Hour, func() { d.need = 2 }))
+		busy := func() { d.need, d.open = 1, map[string]int{"a": 1, "b": 1, "c": 1} }
+		assert.Equal(t, outcome{"abc", "ab", 3}, d.after(time.Hour, busy), "the need has fallen further")
+	})
+	withDeployment(t, nil, func(d *deployment) {
+		d.after(time.Hour, func() { d.need, d.follower, d.open = 1, true, map[string]int{"a": 1, "b": 1, "c": 1} })
+		assert.Equal(t, outcome{"abc", "ab", 3}, d.after(time.Hour, func() { d.follower = false }), "a leader is back")
+	})
+}
+
 func TestEndOfARolloutIsNoStall(t *testing.T) {
 	withDeployment(t, nil, func(d *deployment) {
 		roll := func(rolling bool) {
