@@ -100,7 +100,7 @@ func TestEmptyQueueDoesNotShrinkAModelOfTheRightSize(t *testing.T) {
 		for _, each := range []struct {
 			waiting, running int64
 			want             int
-		}{{4, 8, 3}, {0, 6, 3}, {0, 4, 2}, {0, 1, 1}} {
+		}{{0, 8, 3}, {4, 8, 3}, {0, 6, 3}, {0, 4, 2}, {0, 1, 1}} {
 			waiting.Store(each.waiting)
 			running.Store(each.running)
 			w.pass(time.Minute)

@@ -14,7 +14,8 @@ var runningGauges = map[string]string{
 // Any fuller, and the queue would soon bring it back.
 const fullEnough = 0.8
 
-// A batch knows how many requests a pod runs at once, from the times when it had a queue.
+// A batch knows how many requests a pod can run at once: the most that one has been seen to.
+// Until a pod has been full that is too few, which errs towards keeping pods.
 type batch struct {
 	size    float64
 	running float64 // On all pods, in the last round.
@@ -24,13 +25,10 @@ func (b *batch) add(results map[string]result) {
 	b.running = 0
 	for _, r := range results {
 		b.running += r.running
-		if r.value > 0 {
-			b.size = max(b.size, r.running)
-		}
+		b.size = max(b.size, r.running)
 	}
 }
 
-// busyPods returns zero until a queue has been seen.
 func (b *batch) busyPods() int {
 	if b.size == 0 {
 		return 0
