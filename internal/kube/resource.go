@@ -28,7 +28,11 @@ var (
 	HPAs           = Resource{Group: "autoscaling", Version: "v1", Name: "horizontalpodautoscalers"}
 	EndpointSlices = Resource{Group: "discovery.k8s.io", Version: "v1", Name: "endpointslices"}
 	Leases         = Resource{Group: "coordination.k8s.io", Version: "v1", Name: "leases"}
-	ScaledObjects  = Resource{Group: "keda.sh", Version: "v1alpha1", Name: "scaledobjects"}
+
+	AdmissionPolicies = Resource{
+		Group: "admissionregistration.k8s.io", Version: "v1", Name: "validatingadmissionpolicies",
+	}
+	ScaledObjects = Resource{Group: "keda.sh", Version: "v1alpha1", Name: "scaledobjects"}
 )
 
 // Sub returns a subresource of r.

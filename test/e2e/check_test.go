@@ -160,6 +160,8 @@ func TestCheckNamesTheRightsOfEventsAndScaleDown(t *testing.T) {
 	assert.Regexp(t, finding(place, "--direct-scale-down has no effect", "resources: [deployments/scale], verbs: [get, update]"), got)
 	assert.Regexp(t, finding(place, "--direct-scale-down has no effect", "resources: [leases]"), got)
 
+	assert.Regexp(t, finding(place, "no admission policy confines", "admission-policy.yaml"), got)
+
 	t.Log("the shipped roles are enough")
 	account := "--serviceaccount=" + f.Namespace + ":default"
 	for _, name := range []string{"rouse", "rouse-events", "rouse-direct-scale-down"} {

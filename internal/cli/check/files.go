@@ -164,7 +164,8 @@ func (s *fileCheck) addScaledObject(name string, root *yaml.Node, n *namespaceOb
 	}
 	for i, t := range o.Spec.Triggers {
 		if at := added.at(scaledobject.TriggerPath(i, "type")...); t.Type != "" && !t.HasKnownType() && !slices.Contains(added.refused, at) {
-			s.add(Warning, at, fmt.Sprintf("type: %q: KEDA 2.20 has no such trigger", t.Type), "nothing if your KEDA has it; else see https://keda.sh/docs/latest/scalers")
+			s.add(Warning, at, fmt.Sprintf("type: %q: KEDA 2.21 has no such trigger", t.Type),
+				"nothing if your KEDA has it; else see https://keda.sh/docs/latest/scalers")
 		}
 	}
 	if i := slices.IndexFunc(n.scaledObjects, func(other *scaledObject) bool { return other.Name == o.Name }); i >= 0 {

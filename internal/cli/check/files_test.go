@@ -65,9 +65,7 @@ func TestEachMistakeIsFoundOnce(t *testing.T) {
 		`f:12: error: formula: unknown name b |`:                                                      object + `  advanced: {scalingModifiers: {formula: b, target: "1"}}`,
 		`f:12: error: stabilizationWindowSeconds: 3601: want 3600 or less`:                            object + "  advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleUp: {stabilizationWindowSeconds: 3601}}}}",
 		`f:12: error: metadata: KEDA cannot follow the cron trigger: start`:                           object + "    - {type: cron, metadata: {timezone: UTC, start: daily}}",
-		`f:12: error: type: "corn": KEDA 2.20 has no such trigger | did you mean cron?`:               object + "    - {type: corn, metadata: {}}",
 		`f:12: error: type: "Message Queue": KEDA has no such trigger`:                                object + "    - {type: Message Queue, metadata: {}}",
-		`f:12: warning: type: "kafka-share-group": KEDA 2.20 has no such trigger`:                     object + "    - {type: kafka-share-group, metadata: {}}",
 		`f:2: error: kind: want ScaledObject`:                                                         edit("ScaledObject", "ScaledObjet"),
 		`f:12: error: metricType: "Value": would multiply the replicas by themselves | us`:            object + "      metricType: Value",
 		`f:8: error: type: "external_push"`:                                                           edit("l-push", "l_push"),
@@ -184,4 +182,19 @@ func TestShortCooldownIsToBeRaisedPastAnOutage(t *testing.T) {
 	got := findings(Input{Name: "f", Data: []byte(object + "  cooldownPeriod: 10")})
 	require.Len(t, got, 1)
 	assert.Contains(t, got[0], "when this object is edited | set it to 900")
+
+	got = findings(Input{Name: "f", Data: []byte(object + "        idleTimeout: 5m\n  cooldownPeriod: 60")})
+	require.Len(t, got, 1)
+	assert.Contains(t, got[0], "when no scaler answers | set it to 900")
+}
+
+func TestUnknownTriggerTypes(t *testing.T) {
+	for kind, want := range map[string]string{
+		"corn":              `f:12: error: type: "corn": KEDA 2.21 has no such trigger | did you mean cron?`,
+		"kafka-share-group": `f:12: warning: type: "kafka-share-group": KEDA 2.21 has no such trigger`,
+	} {
+		got := findings(Input{Name: "f", Data: []byte(object + "    - {type: " + kind + ", metadata: {}}")})
+		require.Len(t, got, 1, kind)
+		assert.Contains(t, got[0], want)
+	}
 }

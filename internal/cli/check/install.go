@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/kube"
 )
@@ -31,10 +33,33 @@ func (cc *clusterCheck) checkInstall(ctx context.Context, rouse *installed.Insta
 		cc.add(Note, place, fmt.Sprintf("not checked: its claims, namespaces, pools and rights; %v", rouse.ConfigErr), "give it those flags as plain arguments or variables")
 		return
 	}
-	for _, n := range cc.requiredPermissions(rouse, subjects) {
+	scalers, activators := rouse.Account(true), rouse.Account(false)
+	needs := cc.requiredPermissions(rouse, subjects)
+	if scalers != "" {
+		cc.checkRights(ctx, place, account{rouse.Namespace, scalers}, needs)
+	}
+	if activators != "" && activators != scalers {
+		cc.checkRights(ctx, place, account{rouse.Namespace, activators}, slices.DeleteFunc(needs, permission.writes))
+	}
+	if scalers != "" && rouse.Config.DirectScaleDown {
+		cc.checkConfined(ctx, place, account{rouse.Namespace, scalers})
+	}
+}
+
+// An account is a service account.
+type account struct{ namespace, name string }
+
+// writes is true of the permissions that only scalers need.
+func (p permission) writes() bool {
+	return slices.Contains(p.verbs, "update") || slices.Contains(p.verbs, "patch")
+}
+
+func (cc *clusterCheck) checkRights(ctx context.Context, place Place, a account, needs []permission) {
+	for _, n := range needs {
 		var lacking []string
 		for _, verb := range n.verbs {
-			allowed, err := cc.client.Allows(ctx, rouse.Namespace, rouse.ServiceAccount, kube.Right{Verb: verb, Resource: n.resource, Namespace: n.namespace})
+			right := kube.Right{Verb: verb, Resource: n.resource, Namespace: n.namespace}
+			allowed, err := cc.client.Allows(ctx, a.namespace, a.name, right)
 			if !cc.ok(err, "Rouse's own rights") {
 				return
 			} else if !allowed {
@@ -44,14 +69,34 @@ func (cc *clusterCheck) checkInstall(ctx context.Context, rouse *installed.Insta
 		if lacking == nil {
 			continue
 		}
-		right, binding := kube.Right{Verb: strings.Join(lacking, ", "), Resource: n.resource, Namespace: n.namespace}, "a ClusterRoleBinding"
+		right := kube.Right{Verb: strings.Join(lacking, ", "), Resource: n.resource, Namespace: n.namespace}
+		binding := "a ClusterRoleBinding"
 		if n.namespace != "" {
 			binding = "a RoleBinding in " + n.namespace
 		}
 		resource := strings.TrimSuffix(n.resource.Name+"/"+n.resource.Part, "/")
-		cc.add(n.severity, place, fmt.Sprintf("its service account %s may not %v, so %s", rouse.ServiceAccount, right, n.effect),
-			fmt.Sprintf("grant it {apiGroups: [%q], resources: [%s], verbs: [%s]} through %s", n.resource.Group, resource, right.Verb, binding))
+		rule := fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [%s]}", n.resource.Group, resource, right.Verb)
+		cc.add(n.severity, place, fmt.Sprintf("its service account %s may not %v, so %s", a.name, right, n.effect),
+			fmt.Sprintf("grant it %s through %s", rule, binding))
 	}
+}
+
+// checkConfined looks for the chart's admission policy, which an installer may have had to leave to another.
+func (cc *clusterCheck) checkConfined(ctx context.Context, place Place, a account) {
+	policies, err := kube.List[admissionv1.ValidatingAdmissionPolicy](ctx, cc.client, kube.AdmissionPolicies, "", "")
+	if !cc.ok(err, "the policy that confines Rouse") {
+		return
+	}
+	user := fmt.Sprintf(`"system:serviceaccount:%s:%s"`, a.namespace, a.name)
+	for _, policy := range policies {
+		for _, condition := range policy.Spec.MatchConditions {
+			if strings.Contains(condition.Expression, user) {
+				return
+			}
+		}
+	}
+	cc.add(Warning, place, fmt.Sprintf("no admission policy confines what its service account %s does to pods", a.name),
+		"have an administrator apply the chart's admission-policy.yaml, as docs/install.md shows")
 }
 
 // requiredPermissions returns those that an install needs for its flags and models.

@@ -30,8 +30,6 @@ type Install struct {
 	Namespace string
 	// Pods is sorted so that those most likely to have the complete status come first.
 	Pods []Pod
-	// ServiceAccount is that of the first pod.
-	ServiceAccount string
 	// Config has the flags of the first pod. If they could not be read, it has the
 	// defaults and ConfigErr says why.
 	Config    config.Flags
@@ -211,8 +209,18 @@ func newInstall(namespace string, pods []Pod, configMaps container.ConfigMaps) *
 	if err != nil {
 		in = Default(fmt.Errorf("cannot read the flags of the pod %s/%s: %w", namespace, pods[0].Name, err))
 	}
-	in.Namespace, in.Pods, in.ServiceAccount = namespace, pods, cmp.Or(pods[0].object.Spec.ServiceAccountName, "default")
+	in.Namespace, in.Pods = namespace, pods
 	return in
+}
+
+// Account returns the service account of the scalers, or of the other pods. It is empty if there are none.
+func (in *Install) Account(scaler bool) string {
+	for _, p := range in.Pods {
+		if p.Scaler == scaler {
+			return cmp.Or(p.object.Spec.ServiceAccountName, "default")
+		}
+	}
+	return ""
 }
 
 // readConfig parses the flags as an activator's, since those include a scaler's.

@@ -95,21 +95,30 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 		s.readScaleDown(r)
 	}
 
-	least, advised := leastCooldown(s.Timers().Poll), OutageCooldown
-	if r.Settings.Pool != "" && !r.ScaleDown.ToZero {
-		least, advised = PoolTimers.Cooldown, PoolTimers.Cooldown // swapDelays asks for a shorter poll instead.
-	}
-	// KEDA never stops a model that has a minimum.
-	if cooldown := s.Timers().Cooldown; cooldown < least && r.Settings.MinReplicaCount == 0 {
-		r.Warnings = append(r.Warnings, Finding{
-			[]string{"cooldownPeriod"}, fmt.Sprintf("cooldownPeriod is %.0f, so KEDA can stop the model while it is busy, as when this object is edited", cooldown.Seconds()),
-			fmt.Sprint("set it to ", max(least, advised).Seconds()),
-		})
-	}
+	r.Warnings = append(r.Warnings, s.shortCooldown(r)...)
 	if r.Settings.Pool != "" {
 		r.Warnings = append(r.Warnings, s.swapDelays(r.Settings.MaxReplicas, r.ScaleDown)...)
 	}
 	return r
+}
+
+// shortCooldown warns of one after which KEDA can stop a busy model.
+func (s *Spec) shortCooldown(r *Reading) []Finding {
+	least, advised, when := leastCooldown(s.Timers().Poll), OutageCooldown, "this object is edited"
+	pooled := r.Settings.Pool != ""
+	switch {
+	case r.ScaleDown.ToZero && (pooled || !r.Settings.Resident): // A short one then saves nothing.
+		least, when = max(least, DefaultTimers.Cooldown), "no scaler answers"
+	case pooled:
+		least, advised = PoolTimers.Cooldown, PoolTimers.Cooldown // swapDelays asks for a shorter poll instead.
+	}
+	cooldown := s.Timers().Cooldown
+	if cooldown >= least || r.Settings.MinReplicaCount > 0 { // KEDA never stops a model that has a minimum.
+		return nil
+	}
+	const text = "cooldownPeriod is %.0f, so KEDA can stop the model while it is busy, as when %s"
+	fix := fmt.Sprint("set it to ", max(least, advised).Seconds())
+	return []Finding{{[]string{"cooldownPeriod"}, fmt.Sprintf(text, cooldown.Seconds(), when), fix}}
 }
 
 // swapDelays names the timers that keep a pool's GPUs from changing hands.

@@ -11,17 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// triggerTypes are those of KEDA 2.20.
+// triggerTypes are those of KEDA 2.21.
 var triggerTypes = strings.Fields(`
 	activemq apache-kafka arangodb artemis-queue aws-cloudwatch aws-dynamodb aws-dynamodb-streams aws-kinesis-stream
-	aws-sqs-queue azure-app-insights azure-blob azure-data-explorer azure-eventhub azure-log-analytics azure-monitor
-	azure-pipelines azure-queue azure-servicebus beanstalkd cassandra couchdb cpu cron datadog dynatrace elastic-forecast
-	elasticsearch etcd external external-mock external-push forgejo-runner gcp-cloudtasks gcp-pubsub gcp-stackdriver
-	gcp-storage github-runner graphite huawei-cloudeye ibmmq influxdb kafka kubernetes-resource kubernetes-workload liiklus
-	loki memory metrics-api mongodb mssql mysql nats-jetstream new-relic nsq opensearch openstack-metric openstack-swift
-	postgresql predictkube prometheus pulsar rabbitmq redis redis-cluster redis-cluster-streams redis-sentinel
-	redis-sentinel-streams redis-streams selenium-grid solace-direct-messaging solace-event-queue solarwinds solr splunk
-	splunk-observability sumologic temporal`)
+	aws-sqs-queue azure-app-insights azure-blob azure-cosmosdb azure-data-explorer azure-eventhub
+	azure-log-analytics azure-monitor azure-pipelines azure-queue azure-servicebus beanstalkd cassandra clickhouse
+	couchdb cpu cron datadog dynatrace elastic-forecast elasticsearch etcd external external-mock external-push
+	forgejo-runner gcp-cloudtasks gcp-pubsub gcp-spanner gcp-stackdriver gcp-storage github-runner graphite
+	huawei-cloudeye ibmmq influxdb kafka kubernetes-resource kubernetes-workload liiklus loki memory metrics-api
+	mongodb mssql mysql nats-jetstream new-relic nsq opensearch openstack-metric openstack-swift postgresql
+	predictkube prometheus pulsar rabbitmq redis redis-cluster redis-cluster-streams redis-sentinel
+	redis-sentinel-streams redis-streams selenium-grid solace-direct-messaging solace-event-queue solarwinds solr
+	splunk splunk-observability sumologic temporal`)
 
 // IsResource reports whether the HPA reads the trigger's metric from the kubelets, and not from KEDA.
 func (t Trigger) IsResource() bool { return t.Type == "cpu" || t.Type == "memory" }
@@ -49,7 +50,7 @@ func (s *Spec) validateTriggers(c cursor) {
 	}
 }
 
-// HasKnownType reports whether KEDA 2.20 has the trigger's type.
+// HasKnownType reports whether KEDA 2.21 has the trigger's type.
 func (t Trigger) HasKnownType() bool { return slices.Contains(triggerTypes, t.Type) }
 
 // validateType refuses only what is plainly a mistake, since another release of KEDA may have further types.
@@ -61,7 +62,7 @@ func (t Trigger) validateType(c cursor) {
 	distance := func(known string) int { return levenshtein.ComputeDistance(strings.ToLower(t.Type), known) }
 	nearest := slices.MinFunc(triggerTypes, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
 	if distance(nearest) <= typo {
-		c.reject("%q: KEDA 2.20 has no such trigger; did you mean %s?", t.Type, nearest)
+		c.reject("%q: KEDA 2.21 has no such trigger; did you mean %s?", t.Type, nearest)
 	} else if len(validation.IsDNS1123Label(t.Type)) > 0 {
 		c.reject("%q: KEDA has no such trigger; see https://keda.sh/docs/latest/scalers", t.Type)
 	}
