@@ -81,6 +81,7 @@ var shownSettings = []struct {
 // timers of KEDA and the HPA, and the cluster.
 func (q Question) settingsOf(configs []sim.Config) (models, timers, cluster settings) {
 	overrides := q.Setup.settings
+	hasKEDA := false
 	for _, cfg := range configs {
 		for _, entry := range cfg.Content.Entries {
 			for _, shown := range shownSettings {
@@ -93,6 +94,7 @@ func (q Question) settingsOf(configs []sim.Config) (models, timers, cluster sett
 			for _, t := range Timers {
 				timers.add(t.Name, brief(*t.field(new(cfg.Timers[entry.Ref]))))
 			}
+			hasKEDA = true
 		}
 		cluster.add(loadTime, brief(cfg.LoadTime))
 		for _, pool := range cfg.Content.Pools {
@@ -126,8 +128,8 @@ func (q Question) settingsOf(configs []sim.Config) (models, timers, cluster sett
 	}
 	cluster.add("gpus", gpus)
 	cluster.add("activators", nonzero(q.Setup.Activators))
-	cluster.add("direct-scale", strconv.FormatBool(q.Setup.DirectScale))
-	cluster.add("direct-scale-down", strconv.FormatBool(q.Setup.DirectScaleDown))
+	cluster.add("direct-scale", strconv.FormatBool(hasKEDA && q.Setup.DirectScale))
+	cluster.add("direct-scale-down", strconv.FormatBool(hasKEDA && q.Setup.DirectScaleDown))
 	return models, timers, cluster
 }
 

@@ -62,11 +62,11 @@ type Timer struct {
 
 // Timers lists them all.
 var Timers = []Timer{
-	{"polling-interval", "KEDA's pollingInterval (default 30s, or 1s in a pool)",
+	{"polling-interval", "KEDA's pollingInterval (default 30s)",
 		parsePeriod, func(t *sim.Timers) *time.Duration { return &t.Poll }},
-	{"cooldown-period", "KEDA's cooldownPeriod (default 5m, or 3s in a pool)",
+	{"cooldown-period", "KEDA's cooldownPeriod (default 5m)",
 		model.ParseDuration, func(t *sim.Timers) *time.Duration { return &t.Cooldown }},
-	{"hpa-stabilization", "the HPA's window for scaling down (default 5m, or 0 in a pool)",
+	{"hpa-stabilization", "the HPA's window for scaling down (default 5m)",
 		model.ParseDuration, func(t *sim.Timers) *time.Duration { return &t.Stabilization }},
 	{"hpa-sync", "the HPA's sync period (default 15s)",
 		parsePeriod, func(t *sim.Timers) *time.Duration { return &t.Sync }},

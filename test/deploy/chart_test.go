@@ -196,6 +196,13 @@ func TestGoMemLimitGivesWay(t *testing.T) {
 	}
 }
 
+func TestClaimInAVariableIsNotOverridden(t *testing.T) {
+	const flag = "--claim=rouse-scaler.serving"
+	assert.Contains(t, pod(t, render(t, "{}"), "scaler").Spec.Containers[0].Args, flag)
+	own := render(t, `extraEnv: [{name: ROUSE_CLAIM, value: other}]`)
+	assert.NotContains(t, pod(t, own, "scaler").Spec.Containers[0].Args, flag)
+}
+
 func TestTLS(t *testing.T) {
 	all := render(t, `tls: {traffic: {secretName: front}, grpc: {secretName: inner}}`)
 	assert.EqualValues(t, 443, decode[corev1.Service](t, all, "Service/serving/rouse").Spec.Ports[0].Port)

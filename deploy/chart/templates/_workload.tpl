@@ -151,7 +151,12 @@ spec:
 {{- $v := .root.Values }}
 {{- $own := .root.Release.Namespace }}
 - --namespace={{ join "," $v.watchNamespaces | default "*" }}
+{{- /* A flag would override the variable. */}}
+{{- $variables := list }}
+{{- range $v.extraEnv }}{{ $variables = append $variables .name }}{{ end }}
+{{- if not (has "ROUSE_CLAIM" $variables) }}
 - --claim=rouse-scaler.{{ $own }}
+{{- end }}
 {{- if $v.mirror }}
 - --mirror
 {{- end }}
