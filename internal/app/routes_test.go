@@ -89,6 +89,28 @@ func TestSettingOpensFurtherRoutesOfItsModelOnly(t *testing.T) {
 	})
 }
 
+func TestKnownRoutesPassWhateverThePrefixAndTheName(t *testing.T) {
+	simulate(t, func(w *world) {
+		pod := w.pod(nil)
+		w.models(
+			pod.entry("embed", "pathPrefix: /embed", "stripPrefix: true"),
+			pod.entry("a", "pathPrefix: /a", "stripPrefix: true"),
+			pod.entry("v1", "hosts: llm", "pathPrefix: /v1"),
+			pod.entry("spaced", "aliases: [my model, Qwen/Qwen3]"))
+		a := w.activator()
+		for _, path := range []string{
+			"/embed/embeddings", "/embed/embed_sparse", "/embeddings?model=embed", "/a/api/chat",
+			"/openai/deployments/Qwen%2FQwen3/chat/completions", "/v2/models/my%20model/infer",
+		} {
+			assert.Equal(w, "200", a.post(path, "{}").outcome(), path)
+		}
+		assert.Equal(w, "200", a.onHost("llm", http.MethodPost, "/v1/messages", "{}").outcome())
+		for _, path := range []string{"/embed/next", "/a/v1/files/%2e%2e/%2e%2e/next", "/a/next%20/models/m:predict"} {
+			assert.Equal(w, forbidden, a.post(path, "{}").outcome(), path)
+		}
+	})
+}
+
 func TestServersOwnPageLoadsUnderItsRoute(t *testing.T) {
 	simulate(t, func(w *world) {
 		pod := w.pod(nil)

@@ -14,12 +14,16 @@ func (x *exchange) guard(m *catalog.Model) error {
 	if routed && m.Settings.Plain {
 		return nil // The paths of a plain service mean whatever it likes.
 	}
-	return route.Guard{
+	guard := route.Guard{
 		Allowed: x.AllowedRoutes,
 		Routes:  m.Settings.Routes,
 		Prefix:  strings.ToLower(m.Settings.PathPrefix),
 		Page:    routed,
-	}.Check(x.route)
+	}
+	if !routed {
+		guard.Name = x.route.Name // A route would take any text for one.
+	}
+	return guard.Check(x.route)
 }
 
 // guardEarly refuses a management route before the body is read. Whether any

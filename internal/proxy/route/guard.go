@@ -3,6 +3,7 @@ package route
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type Guard struct {
 	Routes []string
 	// Prefix is the model's pathPrefix, under which its server may have its routes.
 	Prefix string
+	// Name is that by which the model was found, which the path may have in it.
+	Name string
 	// Page lets through the files of the server's own web page.
 	Page bool
 }
@@ -33,43 +36,41 @@ type Guard struct {
 func (g Guard) Check(r *Request) error {
 	method := r.http.Method
 	p := strings.ToLower(r.Path)
-	if g.Prefix == "" && hasOneReading(p) {
-		return g.checkReading(method, p)
-	}
-
-	all, complete := readings(p, g.Prefix)
-	if !complete && !slices.Contains(g.Allowed, "*") {
-		return ErrManagement
-	}
-	var refusal error
-	for _, reading := range all {
-		err := g.checkReading(method, reading)
-		if errors.Is(err, ErrManagement) {
-			return err
-		}
-		if err != nil {
-			refusal = err
-		}
-	}
-	return refusal
-}
-
-func (g Guard) checkReading(method, p string) error {
-	inner, prefixed := strings.CutPrefix(p, g.Prefix)
-	prefixed = prefixed && g.Prefix != "" && model.Under(p, g.Prefix)
-	// A prefix such as /tools/chat does not make management of the API below it.
-	prefixMisleads := prefixed && isManagement(method, g.Prefix) && model.IsAPIPath(inner)
-	switch {
-	case model.AnyCovers(g.Allowed, p):
+	if slices.Contains(g.Allowed, "*") {
 		return nil
-	case isManagement(method, p) && !prefixMisleads:
+	}
+	if !everyReading(p, g.Prefix, func(p string) bool { return !g.manages(method, p) }) {
 		return ErrManagement
-	case prefixed:
-		return nil // What lies below the prefix is a reading too, and is judged by itself.
-	case isKnown(method, p), model.AnyCovers(g.Routes, p), g.Page && isPageFile(method, p):
+	}
+
+	if escaped := strings.ToLower(url.PathEscape(g.Name)); strings.Contains(escaped, "%") {
+		p = strings.Replace(p, "/"+escaped, "/name", 1) // Its slashes and spaces are no trick.
+	}
+	opens := func(p string) bool { return g.opens(method, p) }
+	inner, prefixed := g.belowPrefix(p)
+	if everyReading(p, "", opens) || prefixed && everyReading(inner, "", opens) {
 		return nil
 	}
 	return ErrUnlisted
+}
+
+func (g Guard) belowPrefix(p string) (inner string, prefixed bool) {
+	return strings.TrimPrefix(p, g.Prefix), g.Prefix != "" && model.Under(p, g.Prefix)
+}
+
+func (g Guard) manages(method, p string) bool {
+	if !isManagement(method, p) || model.AnyCovers(g.Allowed, p) {
+		return false
+	}
+	// A prefix such as /tools/chat does not make management of the API below it.
+	inner, prefixed := g.belowPrefix(p)
+	prefixMisleads := prefixed && isManagement(method, g.Prefix) && model.IsAPIPath(inner)
+	return !prefixMisleads
+}
+
+func (g Guard) opens(method, p string) bool {
+	named := model.AnyCovers(g.Allowed, p) || model.AnyCovers(g.Routes, p)
+	return named || isKnown(method, p) || g.Page && isPageFile(method, p)
 }
 
 func isManagement(method, p string) bool {

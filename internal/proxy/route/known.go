@@ -111,6 +111,8 @@ var knownRoutes = []string{
 	"POST /detokenize",
 	"GET /version",
 	"GET /load",
+	"GET /tokenizer_info",
+	"POST /v1/audio/speech/batch",
 	"GET /openapi.json",
 	"GET /docs",
 	"GET /redoc",
@@ -127,6 +129,9 @@ var knownRoutes = []string{
 	"POST /vertex_generate",
 	"GET /model_info",
 	"GET /get_model_info",
+	"GET /get_load",
+	"POST /separate_reasoning",
+	"POST /parse_function_call",
 	"POST /sglang.*/Generate",
 	"POST /sglang.*/Embed",
 

@@ -72,3 +72,12 @@ func readings(p, prefix string) (all []string, complete bool) {
 	}
 	return all, true
 }
+
+// everyReading reports whether all the readings of a path could be worked out, and pass a test.
+func everyReading(p, prefix string, passes func(string) bool) bool {
+	if prefix == "" && hasOneReading(p) {
+		return passes(p)
+	}
+	all, complete := readings(p, prefix)
+	return complete && !slices.ContainsFunc(all, func(p string) bool { return !passes(p) })
+}
