@@ -66,7 +66,8 @@ func TestRedirectsLeadThroughRouse(t *testing.T) {
 			rw.Header().Set("Location", r.URL.Query().Get("to"))
 			rw.WriteHeader(http.StatusTemporaryRedirect)
 		})
-		w.models(pod.entry("m"), pod.entry("p", "pathPrefix: /p", "stripPrefix: true"))
+		w.models(pod.entry("m"), pod.entry("p", "pathPrefix: /p", "stripPrefix: true"),
+			"name: wiki, pathPrefix: /wiki, stripPrefix: true, endpoints: '"+pod.addr+"'")
 		a := w.activator()
 		for _, tc := range []struct{ path, to, want string }{
 			{"/info", "http://" + pod.addr + "/a%252Fb?q=1", "/a%2Fb?q=1"},
@@ -77,6 +78,9 @@ func TestRedirectsLeadThroughRouse(t *testing.T) {
 			{"/p/info", "http://llm/a", "/p/a"},
 			{"/p/info", "/p/a", "/p/a"},
 			{"/p/info", "a", "a"},
+			{"/namespaces/default/p/info", "/p/a", "/namespaces/default/p/a"},
+			{"/wiki/x", "https://llm/oauth2/start", "https://llm/oauth2/start"},
+			{"/wiki/x", "http://" + pod.addr + "/a", "/wiki/a"},
 			{"/p/info", "https://elsewhere.example/a", "https://elsewhere.example/a"},
 		} {
 			got := a.onHost("llm", http.MethodGet, tc.path+"?model=m&to="+tc.to, "")

@@ -22,11 +22,10 @@ func (x *exchange) relocate(h http.Header, p destination) {
 	atPod := namesPod(to.Host, p.Addr)
 	atClientsHost := strings.EqualFold(to.Host, x.r.Host)
 	fromRoot := to.Host == "" && strings.HasPrefix(to.Path, "/")
-	prefix := x.route.Stripped()
-	if prefix != "" && model.Under(to.Path, prefix) {
-		prefix = "" // The server has been told where it lives.
-	}
-	if !atPod && (prefix == "" || !atClientsHost && !fromRoot) {
+	prefix := missingPrefix(to.Path, x.route.Stripped(), p.Settings.PathPrefix)
+	// A plain service may mean another route of the same host, such as a page to sign in.
+	lacksPrefix := prefix != "" && !p.Settings.Plain && (atClientsHost || fromRoot)
+	if !atPod && !lacksPrefix {
 		return
 	}
 
@@ -36,6 +35,18 @@ func (x *exchange) relocate(h http.Header, p destination) {
 		location += "#" + to.EscapedFragment()
 	}
 	h.Set("Location", location)
+}
+
+// missingPrefix returns what a path lacks of the stripped prefix. A server may have
+// been told all of that, or only its model's pathPrefix.
+func missingPrefix(path, stripped, own string) string {
+	switch {
+	case stripped != "" && model.Under(path, stripped):
+		return ""
+	case own != "" && model.Under(path, own):
+		return strings.TrimSuffix(stripped, own)
+	}
+	return stripped
 }
 
 func namesPod(host, addr string) bool {
