@@ -128,7 +128,7 @@ type counts struct {
 	done   bool // OpenAI's [DONE] has come.
 	parts  parts
 
-	begun   bool // A whole record has passed.
+	begun   bool // A whole record with data has passed.
 	failure Failure
 }
 
@@ -138,7 +138,7 @@ func (c *counts) awaitDone() bool { return c.latest.has(promptTokens) || c.lates
 // endObject takes in what one of the answer's objects has stated.
 func (c *counts) endObject(stated fieldSet, m marks, inArray bool) {
 	if m.failed && c.failure == NoFailure {
-		c.failure = failureOf(c.latest.only(stated)[errorCode], c.begun)
+		c.failure = failureOf(c.latest.only(stated)[errorCode], m.invalid, c.begun)
 	}
 	ofLlama := stated.has(promptN) && !stated.has(inputTokens)
 	ofBatch := inArray && stated.has(promptTokens)

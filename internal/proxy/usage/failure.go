@@ -10,8 +10,11 @@ const NoFailure Failure = 0
 
 // failureOf trusts an error's own code only to refuse a request before any of its
 // answer. vLLM gives even the death of its engine the code 400.
-func failureOf(code count, begun bool) Failure {
+func failureOf(code count, invalid, begun bool) Failure {
 	status := code.tokens()
+	if invalid {
+		status = http.StatusUnprocessableEntity
+	}
 	if !begun && status >= http.StatusBadRequest && status < http.StatusInternalServerError {
 		return Failure(status)
 	}

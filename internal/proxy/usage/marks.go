@@ -4,16 +4,17 @@ package usage
 type mark uint8
 
 const (
-	noMark     mark = iota
-	errorMark       // An object or a text, if the server has failed.
-	typeMark        // "error" in Anthropic's API and the Responses API.
-	finishMark      // Null until a choice has ended, and then the reason.
-	stopMark        // False in llama.cpp's own API until it has.
+	noMark        mark = iota
+	errorMark          // An object or a text, if the server has failed.
+	typeMark           // "error" in Anthropic's API and the Responses API.
+	errorTypeMark      // "validation" if TGI refuses the request.
+	finishMark         // Null until a choice has ended, and then the reason.
+	stopMark           // False in llama.cpp's own API until it has.
 )
 
 // marks are what one JSON object has said besides its counts.
 type marks struct {
-	failed bool
+	failed, invalid bool
 	// running means that the counts are totals so far, which later ones replace.
 	running bool
 	choices int32
@@ -29,6 +30,8 @@ func (m *marks) note(kind mark, first byte, text []byte) {
 		m.failed = m.failed || first == '{' || isText && len(text) > 0
 	case typeMark:
 		m.failed = m.failed || isText && string(text) == "error"
+	case errorTypeMark:
+		m.invalid = isText && string(text) == "validation"
 	case finishMark:
 		m.running = m.running || !isText
 		m.uneven = m.uneven || isText && string(text) != "length"

@@ -22,11 +22,12 @@ var (
 
 // The key of each count must have an ending that indexNotable looks for.
 func answerPlaces() *place {
-	failure := objectAt("error", countAt("code", errorCode))
+	failure := objectAt("error", countAt("code", errorCode), countAt("http_status_code", errorCode))
 	failure.mark = errorMark
 	return objectAt("",
 		failure,
 		markAt("type", typeMark),
+		markAt("error_type", errorTypeMark),
 
 		// OpenAI and Anthropic
 		usageAt(outputTokens),

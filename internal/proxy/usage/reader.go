@@ -24,6 +24,7 @@ type Reader struct {
 	format   Format
 	choices  int
 	inRecord bool
+	hasData  bool // The record is no mere comment.
 	// field is how much of dataField the line of an event has matched, or otherField.
 	field uint8
 }
@@ -47,12 +48,20 @@ func (r *Reader) Feed(p []byte) {
 		for len(p) > 0 {
 			if !r.inRecord && !r.counts.awaitDone() {
 				dull := r.wholeRecords(p[:indexNotable(p)])
-				r.counts.begun = r.counts.begun || dull > 0
+				r.counts.begun = r.counts.begun || r.containsData(p[:dull])
 				p = p[dull:]
 			}
 			p = r.scanRecord(p)
 		}
 	}
+}
+
+// containsData reports whether some whole records are more than comments.
+func (r *Reader) containsData(records []byte) bool {
+	if r.format == Lines {
+		return len(records) > 0
+	}
+	return hasPrefix(records, dataField) || bytes.Contains(records, []byte("\n"+dataField))
 }
 
 // indexNotable returns an index within the first text that may be a count's key or
@@ -121,7 +130,7 @@ func (r *Reader) scanRecord(p []byte) []byte {
 		p = p[len(line):]
 		if r.scanLine(line) {
 			r.inRecord, r.position = false, position{} // A malformed record spoils no other.
-			r.counts.begun = true
+			r.counts.begun = r.counts.begun || r.hasData || r.format == Lines
 			break
 		}
 	}
@@ -146,6 +155,7 @@ func (r *Reader) scanLine(line []byte) (ended bool) {
 		}
 	}
 	if r.field != otherField {
+		r.hasData = r.hasData || int(r.field) == len(dataField)
 		r.scan(line)
 	}
 	if whole {

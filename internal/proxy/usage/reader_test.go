@@ -187,6 +187,10 @@ func TestErrorsWithinAStream(t *testing.T) {
 	}{
 		"after tokens":     {Events, events(chunk, refusal, "[DONE]"), 502},
 		"before any":       {Events, events(refusal, "[DONE]"), 400},
+		"after a comment":  {Events, ": ping\n\n" + events(refusal), 400},
+		"TGI's":            {Events, events(`{"error":"too long","error_type":"validation"}`), 422},
+		"TGI's for chat":   {Events, events(`{"error":{"message":"no","http_status_code":422}}`), 422},
+		"TGI's own fault":  {Events, events(`{"error":"no memory","error_type":"generation"}`), 502},
 		"with no code":     {Events, events(`{"error":{"message":"no"}}`), 502},
 		"Responses' event": {Events, events(chunk, `{"type":"error","code":"server_error"}`), 502},
 		"a failed one":     {Events, events(`{"response":{"error":{"code":"server_error"}}}`), 502},
