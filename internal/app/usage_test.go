@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -134,6 +135,29 @@ func TestServerThatRefusesToBeAskedForUsageStillServes(t *testing.T) {
 	}
 	w.eventually("nothing is left", func() bool { return a.quiet("m") })
 	assert.Equal(t, len(bodies), int(a.metric(`rouse_requests_total{code="200",model_name="m",namespace="default"}`)))
+}
+
+func TestBodyIsNotKeptForAPodThatHasTakenTheOption(t *testing.T) {
+	w := onLoopback(t)
+	arrived, answer := make(chan struct{}), make(chan struct{})
+	slow := w.pod(func(rw http.ResponseWriter, _ *http.Request) {
+		arrived <- struct{}{}
+		<-answer // A server may send no headers while the request is queued.
+		fmt.Fprint(rw, doneEvent)
+	})
+	w.models(slow.entry("m"))
+	a := w.activator(w.keyed("sk tenant=lab"))
+	body := `{"stream":true,"prompt":"` + strings.Repeat("x", 64<<10) + `"}`
+	for _, kept := range []bool{true, false} {
+		var client sync.WaitGroup
+		client.Go(func() { assert.Equal(t, "200", a.post(chatPath, body, "X-Api-Key", "sk").outcome()) })
+		<-arrived
+		w.eventually(fmt.Sprint("the body is kept: ", kept), func() bool {
+			return kept == (a.metric("rouse_buffered_bytes") > 0)
+		})
+		answer <- struct{}{}
+		client.Wait()
+	}
 }
 
 func TestErrorWithinAStreamIsAFailure(t *testing.T) {

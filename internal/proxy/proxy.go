@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/cors"
 	"go.uber.org/zap"
@@ -62,6 +63,7 @@ type Handler struct {
 	Config
 	http.Handler
 	pods        *upstream.Client
+	takeOption  *lru.Cache[catalog.Pod, struct{}] // The pods that have taken stream_options.
 	responses   *stored.Finder
 	connections *connections
 	suggestions *rate.Limiter // Of the names that may be compared with an unknown one.
@@ -74,12 +76,14 @@ type Handler struct {
 
 // New returns a handler, which must be closed after use.
 func New(cfg Config) *Handler {
+	takeOption, _ := lru.New[catalog.Pod, struct{}](rememberedPods) // It fails only for a size below 1.
 	h := &Handler{
 		Config:      cfg,
 		answer:      (*exchange).proxy,
 		connections: newConnections(cfg.MaxConnections),
 		suggestions: rate.NewLimiter(comparedPerSecond, 5*comparedPerSecond),
 		pods:        upstream.New(cfg.Dial),
+		takeOption:  takeOption,
 		responses:   stored.NewFinder(cfg.Dial),
 		cors:        newCORS(cfg.CORSOrigins),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -128,6 +132,7 @@ type exchange struct {
 
 	hasTenants    bool             // The key file names some.
 	askedForUsage bool             // Rouse has, where the client did not.
+	mayUnask      bool             // The body is kept, to be sent again without the option.
 	hidesUsage    bool             // So the answer has an event that the client must not get.
 	servedBy      *activator.Model // Nil unless its answer should have token counts.
 	usage         usage.Reader

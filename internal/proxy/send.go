@@ -33,7 +33,7 @@ func (x *exchange) send(p destination) error {
 	}
 	err := x.deliver(p)
 	if errors.Is(err, errOptionRefused) {
-		x.askedForUsage = false
+		x.askedForUsage, x.mayUnask = false, false
 		if err := x.route.UnaskForUsage(); err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (x *exchange) prepare(p destination) error {
 	if err := x.rename(p); err != nil {
 		return err
 	}
-	if err := x.askForUsage(); err != nil {
+	if err := x.askForUsage(p); err != nil {
 		return err
 	}
 	if !x.body.Complete() {
@@ -108,7 +108,7 @@ func (x *exchange) roundTrip(p destination) error {
 		}
 		x.hasWindow = true
 	}
-	resp, err := x.call(&req)
+	resp, err := x.call(&req, p)
 	if err != nil {
 		span.Answered(0)
 		return err
@@ -146,7 +146,7 @@ func (x *exchange) requestFor(p destination) upstream.Request {
 }
 
 // call returns the head of the pod's answer, and meters the wait for it.
-func (x *exchange) call(req *upstream.Request) (upstream.Response, error) {
+func (x *exchange) call(req *upstream.Request, p destination) (upstream.Response, error) {
 	// Only work is metered, since a server that hangs may still answer its health checks.
 	metered := x.route.Kind == route.Work
 	sent := time.Now()
@@ -155,7 +155,7 @@ func (x *exchange) call(req *upstream.Request) (upstream.Response, error) {
 	}
 	resp, err := x.pods.Do(x.ctx, req)
 	x.reached = upstream.Reached(err)
-	if err == nil && x.refusesOption(resp.StatusCode) {
+	if err == nil && x.refusesOption(p, resp.StatusCode) {
 		_ = resp.Body.Close()
 		err = errOptionRefused
 	}

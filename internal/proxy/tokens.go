@@ -13,6 +13,10 @@ import (
 // errOptionRefused is a pod's refusal of a request to which Rouse has added stream_options.
 var errOptionRefused = errors.New("the pod refuses to be asked for usage")
 
+// rememberedPods bounds the pods that are known to take stream_options. For any other,
+// a body stays in memory until the answer begins, in case it must be sent again.
+const rememberedPods = 4096
+
 // mustCount reports whether the request's tokens are to be counted whatever its client asks.
 func (x *exchange) mustCount() bool {
 	return x.hasTenants && !x.spec.Settings.Plain && x.route.UsesTokens()
@@ -28,21 +32,32 @@ func (x *exchange) prepareCount() error {
 }
 
 // askForUsage has a stream end with its counts.
-func (x *exchange) askForUsage() (err error) {
+func (x *exchange) askForUsage(p destination) (err error) {
 	if x.mustCount() {
 		x.askedForUsage, err = x.route.AskForUsage()
 	}
 	if x.askedForUsage {
-		x.body.Keep() // In case the server refuses.
+		x.mayUnask = !x.takeOption.Contains(p.Pod)
+	}
+	if x.mayUnask {
+		x.body.Keep()
 	}
 	return err
 }
 
-// refusesOption reports whether a status may be due to what Rouse has added. Such a
-// request has not run. The refusal is not remembered: a client could provoke one,
-// and so stop the counting for all.
-func (x *exchange) refusesOption(status int) bool {
-	return x.askedForUsage && (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity)
+// refusesOption reports whether a status may be due to what Rouse has added, and the
+// request is to be sent again without it. A refusal is not remembered: a client could
+// provoke one, and so stop the counting for all.
+func (x *exchange) refusesOption(p destination, status int) bool {
+	switch {
+	case !x.askedForUsage:
+	case status == http.StatusOK:
+		x.takeOption.Add(p.Pod, struct{}{})
+	case status == http.StatusBadRequest, status == http.StatusUnprocessableEntity:
+		x.takeOption.Remove(p.Pod) // Another server may have come to its address.
+		return x.mayUnask
+	}
+	return false
 }
 
 // watchAnswer has an answer read for its tokens, and a stream for an error too. The
