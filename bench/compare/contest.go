@@ -62,7 +62,9 @@ type entry struct {
 var entries = []entry{
 	{"Rouse, as init sets it up", map[string]string{"idleTimeout": "5m"}, sim.Timers{
 		Timers: scaledobject.Timers{
-			Poll: scaledobject.DefaultTimers.Poll, Cooldown: scaledobject.OutageCooldown, Stabilization: 30 * time.Second,
+			Poll:          scaledobject.DefaultTimers.Poll,
+			Cooldown:      scaledobject.OutageCooldown,
+			Stabilization: 30 * time.Second,
 		},
 		Sync: sim.DefaultTimers.Sync, QuickScaleUp: true,
 	}},

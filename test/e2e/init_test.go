@@ -93,7 +93,8 @@ func TestModelOfInitOutlastsAnOutage(t *testing.T) {
 	histories := map[string]*rig.History{}
 	var stops []func() rig.Calls
 	for name, extra := range map[string][]string{"alone": nil, "pooled": {"--pool=main"}} {
-		f.apply(strings.NewReplacer("server", name, "qwen", name, "replicas: 5", "replicas: 0").Replace(plainDeployment))
+		renamed := strings.NewReplacer("server", name, "qwen", name, "replicas: 5", "replicas: 0")
+		f.apply(renamed.Replace(plainDeployment))
 		histories[name] = f.watch(name)
 		f.initAndApply(append(extra, "deployment/"+name, "--set=maxReplicas=1")...)
 		// This is as if the model were five minutes old.
