@@ -21,8 +21,8 @@
 //	park-time        gives it sleep mode, this long each way, and all of [Cluster.Card] while awake
 //	fault            why it never starts: slow-pull, bad-image, crash, out-of-memory or no-node
 //
-// A deleted pod sleeps for its preStop hook and then finishes its requests,
-// within its grace period. One deleted by force drops them, like a crash.
+// A deleted pod waits as its preStop hook would, within its grace period, and then
+// drops its requests. One deleted by force drops them at once, like a crash.
 // GPUs are unlimited, but for [Cluster.LimitGPUs].
 //
 // With the annotation fake.rouse.test/real: "true", a pod's first container runs

@@ -118,11 +118,15 @@ func (w *podWorker) start(ctx context.Context, spec podSpec) (*fakemodel.Server,
 	return server, nil
 }
 
-// stop spends the grace period first on the preStop hook, then on open requests.
+// stop spends the grace period on the preStop hook. The server then cuts what is still open.
 func (w *podWorker) stop(ctx context.Context, server *fakemodel.Server, grace time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	sleep(ctx, prestop.Of(&w.pod.Spec.Containers[0]).Sleep)
+	hook := prestop.Of(&w.pod.Spec.Containers[0])
+	sleep(ctx, hook.Sleep)
+	for hook.Kind == prestop.Drains && server.Stats().Open > 0 && ctx.Err() == nil {
+		sleep(ctx, 100*time.Millisecond)
+	}
 	err := server.Stop(ctx)
 	w.log.Info("stopped", "stats", server.Stats(), "error", err)
 }

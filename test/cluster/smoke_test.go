@@ -36,7 +36,11 @@ spec:
       annotations: {fake.rouse.test/load-time: 300ms, fake.rouse.test/token-interval: 10ms}
     spec:
       containers:
-        - {name: server, image: fake, args: [--served-model-name, llama], ports: [{containerPort: 9000}]}
+        - name: server
+          image: fake
+          args: [--served-model-name, llama]
+          ports: [{containerPort: 9000}]
+          lifecycle: {preStop: {sleep: {seconds: 6}}}
 ---
 apiVersion: v1
 kind: Service

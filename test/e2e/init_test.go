@@ -60,7 +60,7 @@ func TestInitLetsADeploymentSleepAndWake(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := install(t, small("--window=2s", "--pool=main=10"))
-			f.showAsPod(f.Scalers[0], "main=10")
+			f.showAsPod(f.Scalers[0], "main=10", "--direct-scale", "--direct-scale-down")
 			f.apply(plainDeployment)
 			f.kubectl("rollout", "status", "deployment/server")
 			history := f.watch("server")
@@ -89,7 +89,7 @@ var outage = flag.Duration("outage", 50*time.Second, "how long TestModelOfInitOu
 func TestModelOfInitOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	f := install(t, small("--pool=main=10"))
-	f.showAsPod(f.Scalers[0], "main=10")
+	f.showAsPod(f.Scalers[0], "main=10", "--direct-scale", "--direct-scale-down")
 	histories := map[string]*rig.History{}
 	var stops []func() rig.Calls
 	for name, extra := range map[string][]string{"alone": nil, "pooled": {"--pool=main"}} {
