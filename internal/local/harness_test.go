@@ -193,6 +193,17 @@ func (m *machine) ask(model string) (a answer) {
 	return a
 }
 
+// askAnother asks until another process answers. That a replica counts as ready is not
+// enough: one that can be parked gets no request until it has said that it is awake.
+func (m *machine) askAnother(model string, than answer) (a answer) {
+	m.Helper()
+	m.await("another replica's answer", func() bool {
+		a = m.ask(model)
+		return a.PID != than.PID
+	})
+	return a
+}
+
 // askLater returns once the request is held.
 func (m *machine) askLater(model string) <-chan answer {
 	answered := make(chan answer, 1)

@@ -96,9 +96,8 @@ pools: {main: {devices: [0, 1]}}
 models:
   - {model: a, command: "SERVER", pool: main, park: vllm, minStay: 0, minReplicasOnWake: 2, maxReplicas: 2}
   - {model: b, command: "SERVER", pool: main, park: vllm, minStay: 0, gpus: 2, maxReplicas: 1}`)
-	m.ask("a")
-	m.awaitModel("a", func(s status.Model) bool { return s.ReadyReplicas == 2 })
-	first, second := m.ask("a"), m.ask("a")
+	first := m.ask("a")
+	second := m.askAnother("a", first)
 	b := m.ask("b")
 	assert.NotEqual(t, exists(first.PID), exists(second.PID))
 	m.awaitState("a", status.Parked)
