@@ -2,8 +2,10 @@ package local
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rouse-scaler/rouse/internal/config"
@@ -28,21 +30,30 @@ func expand(c *model.Command, addr string, devices, inherited []string) (args, e
 	return args, env
 }
 
-// freeAddr returns a port on loopback that nothing listens on, and that no
-// replica has been given: a server may load for minutes before it binds.
+// A server may load for minutes before it binds its port. So ports are taken from below
+// those that the kernel hands to other programs, and below Kubernetes' node ports.
+const (
+	firstPort = 20000
+	portCount = 10000
+)
+
+// freeAddr returns a port on loopback that nothing listens on, and that no replica has been given.
 func (s *Supervisor) freeAddr() (string, error) {
 	forking.Lock()
 	defer forking.Unlock()
-	for {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return "", fmt.Errorf("no free port: %w", err)
+	var lastErr error
+	for _, offset := range rand.Perm(portCount) {
+		addr := net.JoinHostPort("127.0.0.1", strconv.Itoa(firstPort+offset))
+		if s.hasGiven(addr) {
+			continue
 		}
-		defer l.Close() // Only then can the kernel offer it again.
-		if addr := l.Addr().String(); !s.hasGiven(addr) {
-			return addr, nil
+		l, err := net.Listen("tcp", addr)
+		if err == nil {
+			return addr, l.Close()
 		}
+		lastErr = err
 	}
+	return "", fmt.Errorf("no free port: %w", lastErr)
 }
 
 func (s *Supervisor) hasGiven(addr string) bool {
