@@ -71,7 +71,7 @@ func (p *process) startScaling() error {
 	p.pruners = append(p.pruners, p.parker.Prune)
 	p.onStop(p.parker.Wait)
 	if p.direct != nil {
-		keda.BeforePush, out.Actuators = p.direct.Raise, append(out.Actuators, p.direct)
+		keda.BeforePush, out.Actuators = p.direct.BeforePush, append(out.Actuators, p.direct)
 		p.pruners = append(p.pruners, p.direct.Prune)
 		p.onStop(p.direct.Wait)
 	}

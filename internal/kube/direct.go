@@ -20,6 +20,8 @@ const (
 	// raisePause is the least time between attempts at one size, so that Rouse
 	// does not fight an owner that keeps undoing them.
 	raisePause = 2 * time.Second
+	// kedaLag is how far KEDA's cache of the workloads may be behind a write.
+	kedaLag = time.Second
 )
 
 // A DirectScaler is the actuator of --direct-scale. It writes to /scale, to raise
@@ -66,9 +68,24 @@ func raiseTo(d autoscale.Decision) int {
 	return 0
 }
 
-// Raise returns once the workload has at least its decision's replicas, or that
-// has failed. A push must come after it: KEDA answers one by writing 1, from a
-// reading that may be older than a write that is still under way.
+// BeforePush returns once KEDA can be told of a wake. It answers a push by writing 1 if its
+// cache has the workload at 0, and so would take away all but one of the replicas just raised.
+func (s *DirectScaler) BeforePush(ctx context.Context, d autoscale.Decision) {
+	s.Raise(ctx, d)
+	s.mu.Lock()
+	last := s.attempts[d.Workload.Ref]
+	failed := s.failures[d.Workload.Ref] != nil
+	s.mu.Unlock()
+	if last == nil || failed || last.replicas == 1 {
+		return
+	}
+	select {
+	case <-time.After(time.Until(last.at.Add(kedaLag))):
+	case <-ctx.Done():
+	}
+}
+
+// Raise returns once the workload has at least its decision's replicas, or that has failed.
 func (s *DirectScaler) Raise(ctx context.Context, d autoscale.Decision) {
 	w, replicas := d.Workload, raiseTo(d)
 	if replicas == 0 {

@@ -27,6 +27,7 @@ func installParking(t *testing.T, parkTime time.Duration, models ...string) oneP
 	for _, name := range models {
 		require.NoError(t, f.Deploy(t.Context(), rig.Model{
 			Name: name, LoadTime: time.Second, StopTime: poolStopTime, ParkTime: parkTime,
+			Spec:     rig.Fields{"cooldownPeriod": 900},
 			Settings: rig.Fields{"pool": "main", "park": "vllm", "minStay": 0, "maxWait": 0, "maxReplicas": 1},
 		}))
 		f.chat(name)
