@@ -49,7 +49,9 @@ func TestConversationsKeepToTheirServers(t *testing.T) {
 		s := llamaServerWith(t, "tiny", "--cache-prompt", "--parallel", fmt.Sprint(conversations), "--ctx-size", fmt.Sprint(conversations*2048)).up(t)
 		servers, addrs = append(servers, s), append(addrs, s.addr)
 	}
-	// talk holds all conversations at once. No two calls share any text but the template.
+	// With more open at once, the bound on a pod's load would move some, as the servers' random ports decide.
+	open := make(chan struct{}, 3)
+	// talk holds all conversations side by side. No two calls share any text but the template.
 	talk := func(topic string, url func(conversation, turn int) string) int64 {
 		var computed atomic.Int64
 		var wg sync.WaitGroup
@@ -58,7 +60,9 @@ func TestConversationsKeepToTheirServers(t *testing.T) {
 				messages := []chatMessage{{"system", topic + strings.Repeat(" Be brief.", 3)}}
 				for n := range turns {
 					messages = append(messages, chatMessage{"user", strings.Repeat(fmt.Sprintf("%c%d ", 'A'+c, n), 30)})
+					open <- struct{}{}
 					answer, tokens := turn(t, url(c, n), messages)
+					<-open
 					messages = append(messages, answer)
 					computed.Add(tokens)
 				}
