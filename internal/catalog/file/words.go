@@ -4,38 +4,61 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
 )
 
+// No shell runs, so what one would expand is plain text. It is hidden from the parser
+// behind Unicode's noncharacters. The first pairs keep escapes as they are.
 var (
-	// A gap lies between words. It takes in a backslash that stands alone, which is
-	// what remains of a continued line once YAML has folded it.
-	gap = regexp.MustCompile(`^(\s|\\\s|\\$|#.*)*`)
-	// A piece of a word is in single quotes, in double quotes, escaped or plain.
-	piece = regexp.MustCompile(`(?s)^(?:'([^']*)'|"((?:\\.|[^"\\])*)"|\\(?:\n|(.))|([^\s'"\\;&|<>]+))`)
-	// In double quotes, any other backslash stays, as those of a regular expression must.
-	quotedEscape = regexp.MustCompile("\\\\(?:\n|([$`\"\\\\]))")
+	hide = strings.NewReplacer(`\\`, `\\`, `\$`, `\$`, "\\`", "\\`",
+		"$", "\ufdd0", "`", "\ufdd1", "(", "\ufdd2", ")", "\ufdd3", "{", "\ufdd4", "~", "\ufdd5")
+	reveal = strings.NewReplacer(
+		"\ufdd0", "$", "\ufdd1", "`", "\ufdd2", "(", "\ufdd3", ")", "\ufdd4", "{", "\ufdd5", "~",
+		loneBackslash, `\`)
 )
+
+// A backslash that stands alone is no word. It is what remains of a continued line
+// once YAML has folded it.
+const loneBackslash = "\ufdd6"
+
+var escapes = regexp.MustCompile(`\s(\\[ \t])+|\\.`)
 
 // splitWords splits text as a POSIX shell would, but expands nothing, and takes a
 // line break for a space.
 func splitWords(text string) (words []string, _ error) {
-	for {
-		if text = text[len(gap.FindString(text)):]; text == "" {
-			return words, nil
+	parser := syntax.NewParser(syntax.Variant(syntax.LangPOSIX))
+	text = escapes.ReplaceAllStringFunc(" "+hide.Replace(text)+"\n", hideLoneBackslashes)
+	for word, err := range parser.WordsSeq(strings.NewReader(text)) {
+		if err != nil {
+			return nil, explainSyntax(err)
 		}
-		var word strings.Builder
-		rest := text
-		for m := piece.FindStringSubmatch(rest); m != nil; m = piece.FindStringSubmatch(rest) {
-			word.WriteString(m[1] + quotedEscape.ReplaceAllString(m[2], "$1") + m[3] + m[4])
-			rest = rest[len(m[0]):]
+		fields, err := expand.Fields(&expand.Config{}, word)
+		if err != nil {
+			return nil, explainSyntax(err)
 		}
-		switch {
-		case rest != text:
-			words, text = append(words, word.String()), rest
-		case text[0] == '\'' || text[0] == '"':
-			return nil, errors.New("has a quote that is not closed")
-		default:
-			return nil, errors.New("no shell runs, so ; & | < and > mean nothing; put them in quotes, or write sh -c '...'")
+		for _, field := range fields {
+			if field != loneBackslash {
+				words = append(words, reveal.Replace(field))
+			}
 		}
 	}
+	return words, nil
+}
+
+// hideLoneBackslashes leaves other escapes as they are.
+func hideLoneBackslashes(match string) string {
+	if match[0] == '\\' {
+		return match
+	}
+	return strings.ReplaceAll(match, `\`, loneBackslash)
+}
+
+// explainSyntax quotes nothing of the command, which may have a key in it.
+func explainSyntax(err error) error {
+	if strings.Contains(err.Error(), "closing quote") {
+		return errors.New("has a quote that is not closed")
+	}
+	return errors.New("no shell runs, so ; & | < and > mean nothing; put them in quotes, or write sh -c '...'")
 }

@@ -26,9 +26,16 @@ func TestWordsAreSplitAsByAShell(t *testing.T) {
 }
 
 func TestALineMayBeContinuedInAnyStyleOfYAML(t *testing.T) {
-	for _, text := range []string{"a\n b\n", "a \\\n b", "a \\  \n b", `a \ b`, "a\n # c\n b \\"} {
+	for _, text := range []string{"a\n b\n", "a \\\n b", "a \\  \n b", `a \ b`, "a \\ # c\n b", "a\n # c\n b \\"} {
 		words, err := splitWords(text)
 		require.NoError(t, err, text)
 		assert.Equal(t, []string{"a", "b"}, words, text)
 	}
+}
+
+func TestWhatAShellWouldExpandIsPlainText(t *testing.T) {
+	want := []string{"$HOME", "${PORT}", "$(a)", "`", "blk.(1)", "{a,b}", "~root", "*", "a[0]"}
+	words, err := splitWords(strings.Join(want, " "))
+	require.NoError(t, err)
+	assert.Equal(t, want, words)
 }
