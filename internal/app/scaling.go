@@ -11,7 +11,9 @@ import (
 	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/config"
-	"github.com/rouse-scaler/rouse/internal/kube"
+	"github.com/rouse-scaler/rouse/internal/kube/events"
+	"github.com/rouse-scaler/rouse/internal/kube/lease"
+	"github.com/rouse-scaler/rouse/internal/kube/write"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/park"
 	"github.com/rouse-scaler/rouse/internal/report"
@@ -25,8 +27,8 @@ type scaling struct {
 	scraper    *scrape.Scraper
 	autoscaler *autoscale.Autoscaler
 	parker     *autoscale.Parker
-	direct     *kube.DirectScaler    // Nil without --direct-scale.
-	events     *kube.EventRecorder   // Nil without --events.
+	direct     *write.DirectScaler   // Nil without --direct-scale.
+	events     *events.Recorder      // Nil without --events.
 	downscaler *autoscale.Downscaler // Nil without --direct-scale-down.
 }
 
@@ -38,7 +40,7 @@ func (p *process) newScaling() {
 	p.scraper = scrape.New(p.catalog, p.Network.Dial)
 	var store autoscale.Store = autoscale.Alone{}
 	if p.cluster != nil && p.NeedsLeader() {
-		store = kube.NewLeaseStore(kube.LeaseConfig{
+		store = lease.NewStore(lease.Config{
 			Client: p.cluster, Claims: p.Claims, Namespaces: p.Namespaces, Catalog: p.catalog, Identity: p.id, Log: p.Log,
 			Unhurried:  len(p.Models.Pools) == 0 && !p.DirectScaleDown,
 			FoundByDNS: p.activator == nil,
@@ -51,13 +53,13 @@ func (p *process) newScaling() {
 	p.parker = autoscale.NewParker(p.autoscaler, park.NewClient(p.Network.Dial, probe.UserAgent), p.aggregator.Loads)
 	p.catalog.Subscribe(p.autoscaler)
 	if p.Events {
-		p.events = kube.NewEventRecorder(kube.EventConfig{Client: p.cluster, Pools: p.autoscaler.Pools, ParkWarning: p.parker.Warning, Settled: p.aggregator.Settled, Log: p.Log})
+		p.events = events.NewRecorder(events.Config{Client: p.cluster, Pools: p.autoscaler.Pools, ParkWarning: p.parker.Warning, Settled: p.aggregator.Settled, Log: p.Log})
 	}
 	if p.DirectScale {
-		p.direct = kube.NewDirectScaler(p.cluster, p.catalog, p.Log)
+		p.direct = write.NewDirectScaler(p.cluster, p.catalog, p.Log)
 	}
 	if p.DirectScaleDown {
-		p.downscaler = autoscale.NewDownscaler(p.autoscaler, p.cluster, p.aggregator.Loads)
+		p.downscaler = autoscale.NewDownscaler(p.autoscaler, write.Writer{Client: p.cluster}, p.aggregator.Loads)
 	}
 }
 

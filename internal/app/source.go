@@ -10,6 +10,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/kube"
+	"github.com/rouse-scaler/rouse/internal/kube/watch"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -28,7 +29,7 @@ func (p *process) startSource() error {
 		p.background(s.Run)
 		return p.follow(s.Load, p.ModelFile)
 	}
-	s := kube.NewSource(kube.SourceConfig{
+	s := watch.New(watch.Config{
 		Client: p.cluster, Namespaces: p.Namespaces, Claims: p.Claims, AIBrix: p.Mirror, Defaults: p.Models, Catalog: p.catalog, Log: p.Log,
 	})
 	p.source = s

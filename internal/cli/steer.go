@@ -10,6 +10,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/cli/steer"
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
+	"github.com/rouse-scaler/rouse/internal/kube/write"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -60,7 +61,7 @@ func steering(cmd *cobra.Command, order func(context.Context, *steer.Model) erro
 		if o.url != nil {
 			cfg.Orders = steer.Served{StatusURL: o.url}
 		} else {
-			cfg.Orders = steer.Kubernetes{Client: o.client}
+			cfg.Orders = steer.Kubernetes{Writer: write.Writer{Client: o.client}}
 		}
 		m, err := steer.Pick(named, cfg)
 		if err != nil {

@@ -18,12 +18,13 @@ import (
 
 // This file has single calls, whose errors say which right is lacking.
 
-const callTimeout = 20 * time.Second
+// CallTimeout bounds a single call.
+const CallTimeout = 20 * time.Second
 
 // Get returns one object.
 func Get[T any](ctx context.Context, c *Client, r Resource, namespace, name string) (*T, error) {
 	object := new(T)
-	return object, c.decode(ctx, r.in(c.rest.Get(), namespace).Name(name), Right{"get", r, namespace}, object)
+	return object, c.decode(ctx, r.In(c.REST.Get(), namespace).Name(name), Right{"get", r, namespace}, object)
 }
 
 // List returns the objects that a label selector matches, in a namespace or,
@@ -35,7 +36,7 @@ func List[T any](ctx context.Context, c *Client, r Resource, namespace, selector
 			Metadata struct{ Continue string }
 			Items    []T
 		}
-		req := r.in(c.rest.Get(), namespace).Param("labelSelector", selector).Param("limit", "500").Param("continue", next)
+		req := r.In(c.REST.Get(), namespace).Param("labelSelector", selector).Param("limit", "500").Param("continue", next)
 		if err := c.decode(ctx, req, Right{"list", r, namespace}, &page); err != nil {
 			return nil, err
 		}
@@ -48,12 +49,12 @@ func List[T any](ctx context.Context, c *Client, r Resource, namespace, selector
 // Proxy has the API server GET a path from a pod.
 func (c *Client) Proxy(ctx context.Context, namespace, pod string, port int32, path string) ([]byte, error) {
 	proxy := Pods.Sub("proxy")
-	req := proxy.in(c.rest.Get(), namespace).Name(fmt.Sprint(pod, ":", port)).Suffix(path).MaxRetries(0)
+	req := proxy.In(c.REST.Get(), namespace).Name(fmt.Sprint(pod, ":", port)).Suffix(path).MaxRetries(0)
 	return c.do(ctx, req, Right{"get", proxy, namespace})
 }
 
-// annotate sets annotations of an object, and removes those that are nil.
-func (c *Client) annotate(ctx context.Context, r Resource, ref model.Ref, annotations map[string]*string) error {
+// Annotate sets annotations of an object, and removes those that are nil.
+func (c *Client) Annotate(ctx context.Context, r Resource, ref model.Ref, annotations map[string]*string) error {
 	var patch struct {
 		Metadata struct {
 			Annotations map[string]*string `json:"annotations"`
@@ -62,7 +63,7 @@ func (c *Client) annotate(ctx context.Context, r Resource, ref model.Ref, annota
 	patch.Metadata.Annotations = annotations
 	body, err := json.Marshal(patch)
 	if err == nil {
-		_, err = c.do(ctx, r.in(c.rest.Patch(types.MergePatchType), ref.Namespace).Name(ref.Name).Body(body), Right{"patch", r, ref.Namespace})
+		_, err = c.do(ctx, r.In(c.REST.Patch(types.MergePatchType), ref.Namespace).Name(ref.Name).Body(body), Right{"patch", r, ref.Namespace})
 	}
 	return err
 }
@@ -82,7 +83,7 @@ func (c *Client) do(ctx context.Context, req *rest.Request, needs Right) ([]byte
 	if err := req.Error(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
 	result := req.Do(ctx)
 	switch err := result.Error(); {

@@ -1,6 +1,6 @@
-// Package kube is all that speaks to the Kubernetes API server, over one Client:
-// the Source that fills the catalog, the DirectScaler, the EventRecorder, the
-// LeaseStore, and the command line's single calls.
+// Package kube has the Client of the Kubernetes API server, and its single calls. Each
+// longer job has a package below: watch fills the catalog, write changes workloads,
+// lease elects and stores, and events records.
 package kube
 
 import (
@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -18,6 +19,9 @@ import (
 
 // ErrNoCluster means that there is neither a kubeconfig nor a pod's service account.
 var ErrNoCluster = errors.New("no cluster found")
+
+// ElectionTimeout bounds each call of an election.
+const ElectionTimeout = 2 * time.Second
 
 // Options say how to find a cluster. All may be empty.
 type Options struct {
@@ -33,12 +37,13 @@ type Client struct {
 	// Namespace is that of the kubeconfig's context.
 	Namespace string
 
-	host    string
-	rest    *rest.RESTClient
-	dynamic dynamic.Interface
-	leases  coordinationv1.LeasesGetter
-	// election is leases with a timeout, which client-go's campaign lacks.
-	election coordinationv1.LeasesGetter
+	REST    *rest.RESTClient
+	Dynamic dynamic.Interface
+	Leases  coordinationv1.LeasesGetter
+	// Election is Leases with a timeout, which client-go's campaign lacks.
+	Election coordinationv1.LeasesGetter
+
+	host string
 }
 
 // Connect finds a cluster by kubectl's rules.
@@ -60,7 +65,7 @@ func Connect(o Options) (*Client, error) {
 	var c *Client
 	if err == nil {
 		config.UserAgent = o.UserAgent
-		c, err = newClient(config, namespace)
+		c, err = NewClient(config, namespace)
 	}
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, ErrNoCluster
@@ -70,7 +75,8 @@ func Connect(o Options) (*Client, error) {
 	return c, nil
 }
 
-func newClient(config *rest.Config, namespace string) (*Client, error) {
+// NewClient returns a client for a cluster that has been found.
+func NewClient(config *rest.Config, namespace string) (*Client, error) {
 	// The API server shares itself out fairly. A limit here would only let a
 	// long list of calls delay a wake.
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
@@ -79,16 +85,17 @@ func newClient(config *rest.Config, namespace string) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{Namespace: namespace, host: config.Host}
-	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), connections); err != nil {
+	if c.REST, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), connections); err != nil {
 		return nil, err
 	}
-	if c.dynamic, err = dynamic.NewForConfigAndClient(config, connections); err != nil {
+	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, connections); err != nil {
 		return nil, err
 	}
-	if c.leases, err = coordinationv1.NewForConfigAndClient(config, connections); err != nil {
+	if c.Leases, err = coordinationv1.NewForConfigAndClient(config, connections); err != nil {
 		return nil, err
 	}
-	c.election, err = coordinationv1.NewForConfigAndClient(config, &http.Client{Transport: connections.Transport, Timeout: renewDeadline / 2})
+	hasty := &http.Client{Transport: connections.Transport, Timeout: ElectionTimeout}
+	c.Election, err = coordinationv1.NewForConfigAndClient(config, hasty)
 	return c, err
 }
 

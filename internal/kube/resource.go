@@ -35,6 +35,10 @@ var (
 	ScaledObjects = Resource{Group: "keda.sh", Version: "v1alpha1", Name: "scaledobjects"}
 )
 
+// MarkedCost is the deletion cost of a pod that Rouse has chosen to go. It is
+// unlikely to be anyone else's, so the choice can be told from it after a restart.
+const MarkedCost = "-2147483647"
+
 // Sub returns a subresource of r.
 func (r Resource) Sub(part string) Resource {
 	r.Part = part
@@ -46,7 +50,8 @@ func (r Resource) String() string {
 	return path.Join(schema.GroupResource{Group: r.Group, Resource: r.Name}.String(), r.Part)
 }
 
-func (r Resource) gvr() schema.GroupVersionResource {
+// GVR returns r, less its part, as the dynamic client takes it.
+func (r Resource) GVR() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Name}
 }
 
@@ -57,7 +62,8 @@ func (r Resource) root() string {
 	return path.Join("/apis", r.Group, r.Version)
 }
 
-func (r Resource) in(req *rest.Request, namespace string) *rest.Request {
+// In aims a request at r in a namespace or, if that is empty, in all.
+func (r Resource) In(req *rest.Request, namespace string) *rest.Request {
 	req = req.AbsPath(r.root()).NamespaceIfScoped(namespace, namespace != "").Resource(r.Name)
 	if r.Part != "" {
 		req = req.SubResource(r.Part)
@@ -73,7 +79,7 @@ func (c *Client) Served(ctx context.Context, apiVersion string) ([]metav1.APIRes
 	}
 	var list metav1.APIResourceList
 	r := Resource{Group: gv.Group, Version: gv.Version, Name: "*"}
-	err = c.decode(ctx, c.rest.Get().AbsPath(r.root()), Right{Verb: "discover", Resource: r}, &list)
+	err = c.decode(ctx, c.REST.Get().AbsPath(r.root()), Right{Verb: "discover", Resource: r}, &list)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

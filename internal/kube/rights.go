@@ -50,32 +50,33 @@ func (c *Client) Allows(ctx context.Context, namespace, account string, r Right)
 	return review.Status.Allowed, err
 }
 
-// A self is who Rouse runs as.
-type self struct {
-	account string
-	// namespace is that of the service account, or "default" for a person who runs
+// A Self is who Rouse runs as.
+type Self struct {
+	Account string
+	// Namespace is that of the service account, or "default" for a person who runs
 	// Rouse from outside.
-	namespace string
-	// deployment is empty unless the account's token belongs to a pod of one.
-	deployment string
+	Namespace string
+	// Deployment is empty unless the account's token belongs to a pod of one.
+	Deployment string
 }
 
 // podOfDeployment matches the two suffixes that Kubernetes generates, which have no vowels.
 var podOfDeployment = regexp.MustCompile(`^(.+)-[^-aeiou]{1,10}-[^-aeiou]{5}$`)
 
-func (c *Client) whoAmI(ctx context.Context) (self, error) {
+// WhoAmI asks the cluster.
+func (c *Client) WhoAmI(ctx context.Context) (Self, error) {
 	var review authenticationv1.SelfSubjectReview
 	if err := c.create(ctx, Resource{Group: authenticationv1.GroupName, Version: "v1", Name: "selfsubjectreviews"}, &review); err != nil {
-		return self{}, fmt.Errorf("cannot find Rouse's own namespace: %w", err)
+		return Self{}, fmt.Errorf("cannot find Rouse's own namespace: %w", err)
 	}
 	user := review.Status.UserInfo
-	me := self{account: user.Username, namespace: metav1.NamespaceDefault}
+	me := Self{Account: user.Username, Namespace: metav1.NamespaceDefault}
 	if account, ok := strings.CutPrefix(user.Username, "system:serviceaccount:"); ok {
-		me.namespace, _, _ = strings.Cut(account, ":")
+		me.Namespace, _, _ = strings.Cut(account, ":")
 	}
 	for _, pod := range user.Extra["authentication.kubernetes.io/pod-name"] {
 		if parts := podOfDeployment.FindStringSubmatch(pod); parts != nil {
-			me.deployment = parts[1]
+			me.Deployment = parts[1]
 		}
 	}
 	return me, nil
@@ -87,5 +88,5 @@ func (c *Client) create(ctx context.Context, r Resource, review runtime.Object) 
 	if err != nil {
 		return err
 	}
-	return c.decode(ctx, r.in(c.rest.Post(), "").SetHeader("Content-Type", "application/json").Body(body), Right{Verb: "create", Resource: r}, review)
+	return c.decode(ctx, r.In(c.REST.Post(), "").SetHeader("Content-Type", "application/json").Body(body), Right{Verb: "create", Resource: r}, review)
 }

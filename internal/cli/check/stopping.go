@@ -12,8 +12,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/cli/container"
 	"github.com/rouse-scaler/rouse/internal/cli/engine"
 	"github.com/rouse-scaler/rouse/internal/cli/prestop"
-	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+	"github.com/rouse-scaler/rouse/internal/kube/watch"
 )
 
 // A source is where the objects were read from.
@@ -37,7 +37,7 @@ func (r *Report) checkStopping(s *scaledObject, n *namespaceObjects, from source
 	c, server := engine.Find(spec, s.Namespace, noConfigMaps)
 	pod := prestop.Pod{Spec: spec, Server: c, ServerPort: server.ServingPort(c)}
 	if i := slices.IndexFunc(n.services, func(svc corev1.Service) bool { return svc.Name == settings.Service }); i >= 0 {
-		pod.Port = container.PodPort(spec, kube.TargetPort(&n.services[i], settings.Port))
+		pod.Port = container.PodPort(spec, watch.TargetPort(&n.services[i], settings.Port))
 	}
 
 	advice, at := prestop.Review(pod), s.at("scaleTargetRef")

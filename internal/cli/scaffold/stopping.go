@@ -10,7 +10,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/cli/container"
 	"github.com/rouse-scaler/rouse/internal/cli/engine"
 	"github.com/rouse-scaler/rouse/internal/cli/prestop"
-	"github.com/rouse-scaler/rouse/internal/kube"
+	"github.com/rouse-scaler/rouse/internal/kube/watch"
 )
 
 // noteCutStreams offers a patch if the pods would not finish their requests. The plan's
@@ -25,7 +25,7 @@ func (p *Plan) noteCutStreams(res *Resources, c *corev1.Container, server *engin
 	if p.Service != nil {
 		pod.Port = p.Service.TargetPort
 	} else if i := slices.IndexFunc(res.Services, func(svc corev1.Service) bool { return svc.Name == name }); i >= 0 {
-		pod.Port = container.PodPort(pod.Spec, kube.TargetPort(&res.Services[i], p.Settings["port"]))
+		pod.Port = container.PodPort(pod.Spec, watch.TargetPort(&res.Services[i], p.Settings["port"]))
 	}
 
 	advice := prestop.Review(pod)

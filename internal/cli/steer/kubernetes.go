@@ -5,11 +5,12 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
+	"github.com/rouse-scaler/rouse/internal/kube/write"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // Kubernetes is the real Cluster.
-type Kubernetes struct{ *kube.Client }
+type Kubernetes struct{ write.Writer }
 
 // ScaledObject implements Cluster.
 func (k Kubernetes) ScaledObject(ctx context.Context, ref model.Ref) (*scaledobject.Object, error) {
