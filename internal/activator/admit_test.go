@@ -18,6 +18,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
 // A fixture is an activator with the models m and spare, whose pods answer
@@ -32,7 +33,8 @@ type fixture struct {
 func withModel(t *testing.T, settings map[string]string, test func(f *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, catalog: catalog.New(zap.NewNop())}
-		servers := serverinfo.NewClient(func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network") })
+		noNetwork := func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network") }
+		servers := serverinfo.NewClient(podclient.New(noNetwork))
 		defer servers.Close()
 		a := New(Config{Catalog: f.catalog, Servers: servers, OnChange: func(model.Key) {}, Log: zap.NewNop(), Probe: func(_ context.Context, addr, _ string) int {
 			status, _ := f.status.LoadOrStore(addr, 200)

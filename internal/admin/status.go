@@ -129,7 +129,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 			Seconds: traffic.Waking.Round(time.Millisecond).Seconds(),
 		}
 	}
-	s.State = status.StateOf(traffic, why)
+	s.State = traffic.State(why)
 	if len(w.Model.Variants) > 1 {
 		s.State = variantState(w, s, v.parked(w))
 	}

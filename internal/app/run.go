@@ -23,6 +23,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/park"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 	"github.com/rouse-scaler/rouse/internal/proxy"
 	"github.com/rouse-scaler/rouse/internal/report"
 )
@@ -37,6 +38,10 @@ type process struct {
 	draining atomic.Bool
 
 	pruners []cleanup.Pruner
+
+	pods    *podclient.Client
+	prober  probe.Prober
+	parking *park.Client
 
 	cluster   *kube.Client // Nil with a model file.
 	catalog   *catalog.Catalog
@@ -81,6 +86,9 @@ func (p *process) build() (err error) {
 			return err
 		}
 	}
+	p.pods = podclient.New(p.Network.Dial)
+	p.prober = probe.Prober{Pods: p.pods}
+	p.parking = &park.Client{Pods: p.pods}
 	decides := p.GRPCListen != "" || p.Program == config.Serve
 	p.Models.PoolsElsewhere, p.Models.CountOnly = !decides, p.Mirror
 	p.catalog = catalog.New(p.Log)
@@ -124,10 +132,10 @@ func (p *process) start() error {
 }
 
 func (p *process) newActivator() {
-	servers := serverinfo.NewClient(p.Network.Dial)
+	servers := serverinfo.NewClient(p.pods)
 	p.onStop(servers.Close)
 	p.activator = activator.New(activator.Config{
-		Catalog: p.catalog, Probe: probe.New(p.Network.Dial).Status, Asleep: park.NewClient(p.Network.Dial, probe.UserAgent).Asleep, Servers: servers,
+		Catalog: p.catalog, Probe: p.prober.Status, Asleep: p.parking.Asleep, Servers: servers,
 		MaxHeldBytes: int64(p.MaxBuffered / 2), OnChange: p.changed, Log: p.Log,
 	})
 	p.onStop(func() { p.activator.Close(proxy.ErrShutdown) })

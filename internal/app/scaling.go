@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/activator/probe"
 	"github.com/rouse-scaler/rouse/internal/admin"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
@@ -15,7 +14,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/kube/lease"
 	"github.com/rouse-scaler/rouse/internal/kube/write"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/park"
 	"github.com/rouse-scaler/rouse/internal/report"
 	"github.com/rouse-scaler/rouse/internal/scaler"
 )
@@ -37,7 +35,7 @@ func (p *process) newScaling() {
 	p.aggregator = report.NewAggregator(report.AggregatorConfig{
 		Local: p.activator, LocalID: p.id, ExpectReports: p.Program == config.Scaler || len(p.ReportTo) > 0, OnChange: p.changes.Add,
 	})
-	p.scraper = scrape.New(p.catalog, p.Network.Dial)
+	p.scraper = scrape.New(p.catalog, p.pods)
 	var store autoscale.Store = autoscale.Alone{}
 	if p.cluster != nil && p.NeedsLeader() {
 		store = lease.NewStore(lease.Config{
@@ -50,7 +48,7 @@ func (p *process) newScaling() {
 		Catalog: p.catalog, Demand: p.aggregator, Changes: p.changes, PodMetric: p.scraper.Reading, Store: store, Log: p.Log,
 		Servers: func(w *catalog.Workload) pool.ServerState { return p.parker.State(w) },
 	})
-	p.parker = autoscale.NewParker(p.autoscaler, park.NewClient(p.Network.Dial, probe.UserAgent), p.aggregator.Loads)
+	p.parker = autoscale.NewParker(p.autoscaler, p.parking, p.aggregator.Loads)
 	p.catalog.Subscribe(p.autoscaler)
 	if p.Events {
 		p.events = events.NewRecorder(events.Config{Client: p.cluster, Pools: p.autoscaler.Pools, ParkWarning: p.parker.Warning, Settled: p.aggregator.Settled, Log: p.Log})

@@ -5,7 +5,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/rouse-scaler/rouse/internal/activator/probe"
 	"github.com/rouse-scaler/rouse/internal/local"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -15,7 +14,7 @@ import (
 func (p *process) startSupervisor() *local.Supervisor {
 	s := local.New(local.Config{
 		Catalog: p.catalog, SetStatus: p.file.SetStatus, Activator: p.activator, Allocation: p.autoscaler.Pools.Allocation,
-		Check: probe.New(p.Network.Dial).Check, Output: p.Output, Log: p.Log,
+		Check: p.prober.Check, Output: p.Output, Log: p.Log,
 	})
 	p.background(s.Run)
 	return s

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rouse-scaler/rouse/internal/activator/probe"
 	"github.com/rouse-scaler/rouse/internal/app/reload"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/config"
@@ -24,7 +23,7 @@ type source interface {
 
 func (p *process) startSource() error {
 	if p.ModelFile != "" {
-		s := &file.Source{Path: p.ModelFile, Defaults: p.Models, Catalog: p.catalog, Check: probe.New(p.Network.Dial).Check}
+		s := &file.Source{Path: p.ModelFile, Defaults: p.Models, Catalog: p.catalog, Check: p.prober.Check}
 		p.source, p.file = s, s
 		p.background(s.Run)
 		return p.follow(s.Load, p.ModelFile)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"go.uber.org/zap"
@@ -13,6 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/park"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
 // A call is one round of calls to a workload's servers. Its methods are called
@@ -69,7 +69,7 @@ func (c call) change(ctx context.Context, stage pool.ParkState, to pool.ServerSt
 		var err error
 		for _, s := range servers {
 			// Not every endpoint of a model file has a server.
-			if err = do(limited, s); c.workload.Status().Static && refused(err) {
+			if err = do(limited, s); c.workload.Status().Static && podclient.Unreachable(err) {
 				continue
 			} else if reached = err == nil; !reached {
 				break
@@ -85,11 +85,6 @@ func (c call) change(ctx context.Context, stage pool.ParkState, to pool.ServerSt
 		log.Warn("cannot "+verb+" a server, so it is stopped", zap.Error(err))
 		return pool.Failed, fmt.Sprintf("it was stopped when it failed to %s: %v", verb, err)
 	})
-}
-
-func refused(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op == "dial"
 }
 
 // ask finds the servers' state. One that is asleep or lacks the routes stands for all.

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -114,4 +115,15 @@ func groupGone(pgid int) bool {
 			return errors.Is(syscall.Kill(-pgid, 0), syscall.ESRCH)
 		}
 	}
+}
+
+// explainStart adds to the kernel's words for a program that was found but did not start.
+func explainStart(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOENT):
+		return fmt.Errorf("%w; the program is there but its interpreter is not, so check its #! line, which must not end in CRLF", err)
+	case errors.Is(err, syscall.ENOEXEC):
+		return fmt.Errorf("%w; a script must start with a line such as #!/bin/sh", err)
+	}
+	return err
 }

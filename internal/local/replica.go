@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/catalog/file"
 )
 
 const (
@@ -101,7 +102,7 @@ func (s *Supervisor) start(ctx context.Context, w *workload, devices []string, n
 func (s *Supervisor) run(wanted context.Context, r *replica, report func(eventKind, *failure)) error {
 	args, env := expand(r.spec.Command, r.addr, r.devices, os.Environ())
 	var err error
-	if args[0], err = FindProgram(r.spec.Command); err != nil {
+	if args[0], err = file.FindProgram(r.spec.Command); err != nil {
 		return err
 	}
 	out := newOutput(r.spec.Ref.Name, s.config.Output)

@@ -2,18 +2,16 @@
 package park
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
 const (
@@ -40,16 +38,8 @@ type UnsupportedError string
 
 func (e UnsupportedError) Error() string { return string(e) }
 
-// A Client calls servers. It sends no key, and follows no redirect.
-type Client struct {
-	transport *http.Transport
-	userAgent string
-}
-
-// NewClient returns a client that connects with dial. It keeps no connection open.
-func NewClient(dial func(ctx context.Context, network, addr string) (net.Conn, error), userAgent string) *Client {
-	return &Client{&http.Transport{DialContext: dial, DisableKeepAlives: true}, userAgent}
-}
+// A Client calls servers.
+type Client struct{ Pods *podclient.Client }
 
 // An engine is one kind of server's calls. Each is harmless to repeat.
 type engine interface {
@@ -134,29 +124,19 @@ func (c caller) get(ctx context.Context, path string, answer any, absent Unsuppo
 
 // call sends request as JSON and decodes into answer. Either may be nil.
 func (c caller) call(ctx context.Context, method, path string, request, answer any) error {
-	var body bytes.Buffer
+	call := podclient.Call{Method: method, Addr: c.addr, Path: path}
 	if request != nil {
-		if err := json.NewEncoder(&body).Encode(request); err != nil {
+		var err error
+		if call.JSON, err = json.Marshal(request); err != nil {
 			return err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, "http://"+c.addr+path, &body)
-	if err != nil {
-		return err
-	}
-	req.Header.Set("User-Agent", c.userAgent)
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.transport.RoundTrip(req)
+	status, data, err := c.Pods.Fetch(ctx, call, maxAnswer)
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", method, path, err)
 	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
-	if err != nil {
-		return fmt.Errorf("%s %s: %w", method, path, err)
-	}
-	if resp.StatusCode != http.StatusOK || answer != nil && json.Unmarshal(data, answer) != nil {
-		return refusal{method + " " + path, resp.StatusCode}
+	if status != http.StatusOK || answer != nil && json.Unmarshal(data, answer) != nil {
+		return refusal{method + " " + path, status}
 	}
 	return nil
 }

@@ -14,9 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
-var client = NewClient((&net.Dialer{}).DialContext, "test")
+var client = &Client{podclient.New((&net.Dialer{}).DialContext)}
 
 func serve(t *testing.T, method model.ParkMethod, handler http.HandlerFunc) Server {
 	server := httptest.NewServer(handler)

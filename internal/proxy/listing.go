@@ -7,7 +7,6 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
-	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
@@ -125,9 +124,9 @@ type modelCard struct {
 	} `json:"meta,omitzero"`
 
 	// These are Rouse's own. A mirror, which knows of no pods, has none.
-	State   status.State `json:"state,omitempty"`
-	Cause   wait.Cause   `json:"cause,omitempty"`
-	Message string       `json:"message,omitempty"`
+	State   catalog.State `json:"state,omitempty"`
+	Cause   wait.Cause    `json:"cause,omitempty"`
+	Message string        `json:"message,omitempty"`
 }
 
 func (x *exchange) cardOf(l listed) modelCard {
@@ -143,7 +142,7 @@ func (x *exchange) cardOf(l listed) modelCard {
 	now := time.Now()
 	traffic := l.model.Traffic(now)
 	why := l.spec.Explain(traffic, now)
-	if card.State, card.Cause = status.StateOf(traffic, why), why.Cause; why.Cause != "" {
+	if card.State, card.Cause = traffic.State(why), why.Cause; why.Cause != "" {
 		card.Message = why.Message()
 	}
 	return card

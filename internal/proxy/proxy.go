@@ -18,6 +18,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
@@ -84,7 +85,7 @@ func New(cfg Config) *Handler {
 		suggestions: rate.NewLimiter(comparedPerSecond, 5*comparedPerSecond),
 		pods:        upstream.New(cfg.Dial),
 		takeOption:  takeOption,
-		responses:   stored.NewFinder(cfg.Dial),
+		responses:   stored.NewFinder(podclient.New(cfg.Dial)),
 		cors:        newCORS(cfg.CORSOrigins),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",

@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/catalog"
 )
 
 // A wakeAnswer tells an application what its user's first request will meet.
 type wakeAnswer struct {
-	Model string       `json:"model"`
-	State status.State `json:"state"`
+	Model string        `json:"model"`
+	State catalog.State `json:"state"`
 	// Message says why a request would wait.
 	Message string `json:"message,omitempty"`
 	// UsualWaitSeconds is what is left of the model's usual time to load or unpark. It is
@@ -31,7 +31,7 @@ func (x *exchange) wake(s scope) error {
 	now := time.Now()
 	traffic := x.model.Traffic(now)
 	why := x.spec.Explain(traffic, now)
-	answer := wakeAnswer{Model: x.spec.Settings.Model, State: status.StateOf(traffic, why)}
+	answer := wakeAnswer{Model: x.spec.Settings.Model, State: traffic.State(why)}
 	if why.Cause != "" {
 		answer.Message = why.Message()
 	}

@@ -2,69 +2,35 @@
 package probe
 
 import (
-	"bufio"
 	"context"
-	"io"
-	"net"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
-// UserAgent marks the calls that Rouse makes for itself.
-const UserAgent = "rouse-probe"
+const timeout = 3 * time.Second
 
-const (
-	timeout   = 3 * time.Second
-	maxAnswer = 64 << 10
-)
-
-// A Prober makes readiness checks. It keeps no connection open between them.
-type Prober struct {
-	dial func(ctx context.Context, network, addr string) (net.Conn, error)
-	h2c  *http.Transport
-}
-
-// New returns a prober that connects with dial.
-func New(dial func(ctx context.Context, network, addr string) (net.Conn, error)) *Prober {
-	var h2c http.Protocols
-	h2c.SetUnencryptedHTTP2(true)
-	return &Prober{dial, &http.Transport{DialContext: dial, DisableKeepAlives: true, Protocols: &h2c}}
-}
+// A Prober makes readiness checks.
+type Prober struct{ Pods *podclient.Client }
 
 // Status returns the status of a GET of path at addr, or 0 if there is none.
-func (p *Prober) Status(ctx context.Context, addr, path string) int {
+func (p Prober) Status(ctx context.Context, addr, path string) int {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+path, nil)
-	if err != nil {
-		return 0
+	call := podclient.Call{Addr: addr, Path: path}
+	status, _, err := p.Pods.Fetch(ctx, call, 0)
+	if err != nil && !podclient.Unreachable(err) {
+		call.H2C = true // Something listens but does not speak HTTP/1, as a gRPC server.
+		status, _, _ = p.Pods.Fetch(ctx, call, 0)
 	}
-	req.Header.Set("User-Agent", UserAgent)
-	req.Close = true
-
-	conn, err := p.dial(ctx, "tcp", addr)
-	if err != nil {
-		return 0
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_ = req.Write(conn) // The read fails too.
-	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxAnswer)), req)
-	if err != nil {
-		// Something listens but does not speak HTTP/1, as a gRPC server.
-		if resp, err = p.h2c.RoundTrip(req); err != nil {
-			return 0
-		}
-	}
-	_ = resp.Body.Close()
-	return resp.StatusCode
+	return status
 }
 
 // Check reports whether a pod answers at all, and whether it has finished loading.
-func (p *Prober) Check(ctx context.Context, addr string, s *model.Settings) (up, ready bool) {
+func (p Prober) Check(ctx context.Context, addr string, s *model.Settings) (up, ready bool) {
 	status := p.Status(ctx, addr, s.ReadinessPath)
 	return status > 0, Passes(status, s)
 }

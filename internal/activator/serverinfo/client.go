@@ -1,16 +1,13 @@
 package serverinfo
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"io"
-	"net"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/activator/probe"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
 const (
@@ -23,7 +20,7 @@ const (
 // A Client puts questions to servers in the background. It sends no key, so it
 // learns only what any client of the server could.
 type Client struct {
-	http1, h2c *http.Transport
+	pods *podclient.Client
 
 	mu        sync.Mutex // Held to start an inquiry, and to end the lifetime.
 	lifetime  context.Context
@@ -32,10 +29,8 @@ type Client struct {
 }
 
 // NewClient returns a client, which must be closed after use.
-func NewClient(dial func(ctx context.Context, network, addr string) (net.Conn, error)) *Client {
-	c := &Client{http1: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
-	c.h2c = &http.Transport{DialContext: dial, DisableKeepAlives: true, Protocols: new(http.Protocols)}
-	c.h2c.Protocols.SetUnencryptedHTTP2(true)
+func NewClient(pods *podclient.Client) *Client {
+	c := &Client{pods: pods}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -59,8 +54,8 @@ func (c *Client) spawn(inquiry func(context.Context)) {
 // An inquiry is a series of calls to one server.
 type inquiry struct {
 	Server
-	ctx       context.Context
-	transport *http.Transport
+	ctx  context.Context
+	pods *podclient.Client
 	// failed is set if a call got no answer, or a server error.
 	failed bool
 }
@@ -69,24 +64,13 @@ type inquiry struct {
 // zero value unless the server gave one of that form.
 func call[T any](q *inquiry, path string, body []byte) T {
 	var answer, none T
-	method := http.MethodGet
+	call := podclient.Call{Addr: q.Addr, Path: path, H2C: q.H2C, JSON: body}
 	if body != nil {
-		method = http.MethodPost
+		call.Method = http.MethodPost
 	}
-	req, err := http.NewRequestWithContext(q.ctx, method, "http://"+q.Addr+path, bytes.NewReader(body))
-	if err != nil {
-		return none
-	}
-	req.Header.Set("User-Agent", probe.UserAgent)
-	resp, err := q.transport.RoundTrip(req)
-	if err != nil {
-		q.failed = true
-		return none
-	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
-	q.failed = q.failed || err != nil || resp.StatusCode >= http.StatusInternalServerError
-	if resp.StatusCode != http.StatusOK || json.Unmarshal(data, &answer) != nil {
+	status, data, err := q.pods.Fetch(q.ctx, call, maxAnswer)
+	q.failed = q.failed || err != nil || status >= http.StatusInternalServerError
+	if status != http.StatusOK || json.Unmarshal(data, &answer) != nil {
 		return none
 	}
 	return answer

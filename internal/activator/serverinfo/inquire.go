@@ -26,10 +26,7 @@ func (l listed) contextLength() int { return cmp.Or(l.MaxModelLen, l.ContextLeng
 func (c *Client) inquire(ctx context.Context, s Server, before *Info) (_ *Info, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	q := &inquiry{Server: s, ctx: ctx, transport: c.http1}
-	if s.H2C {
-		q.transport = c.h2c
-	}
+	q := &inquiry{Server: s, ctx: ctx, pods: c.pods}
 	list := call[struct {
 		Object string
 		Data   []listed

@@ -26,35 +26,18 @@ type Status struct {
 }
 
 // State sums up a model in a word.
-type State string
+type State = catalog.State
 
 // The states of a model.
 const (
-	Asleep      State = "asleep"
-	Parked      State = "parked"   // It keeps one replica, which has freed its GPUs.
-	Queued      State = "queued"   // For room in its pool.
-	Draining    State = "draining" // To give that room up.
-	Waking      State = "waking"
-	Ready       State = "ready"
-	Unavailable State = "unavailable"
+	Asleep      = catalog.StateAsleep
+	Parked      = catalog.StateParked
+	Queued      = catalog.StateQueued
+	Draining    = catalog.StateDraining
+	Waking      = catalog.StateWaking
+	Ready       = catalog.StateReady
+	Unavailable = catalog.StateUnavailable
 )
-
-// StateOf returns the state of a model, given its traffic and why its requests wait.
-func StateOf(t catalog.Traffic, why wait.Wait) State {
-	switch {
-	case why.Cause == wait.Pool:
-		return Queued
-	case t.Serving:
-		return Ready
-	case why.Permanent:
-		return Unavailable
-	case why.Cause != "":
-		return Waking
-	case t.Notice.Parked:
-		return Parked
-	}
-	return Asleep
-}
 
 // Model describes one ScaledObject or file entry.
 type Model struct {

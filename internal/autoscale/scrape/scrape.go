@@ -22,6 +22,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
 const (
@@ -32,17 +33,17 @@ const (
 
 // A Scraper keeps the readings of every object that has a pod metric.
 type Scraper struct {
-	catalog   *catalog.Catalog
-	transport *http.Transport
+	catalog *catalog.Catalog
+	client  *podclient.Client
 
 	mu     sync.Mutex
 	series map[model.Ref]*series
 }
 
 // New returns a scraper that does nothing until Run.
-func New(c *catalog.Catalog, dial func(ctx context.Context, network, addr string) (net.Conn, error)) *Scraper {
+func New(c *catalog.Catalog, client *podclient.Client) *Scraper {
 	// A kept connection would be reused just as the server's 5 s run out.
-	return &Scraper{catalog: c, transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	return &Scraper{catalog: c, client: client}
 }
 
 // Run scrapes until ctx ends.
@@ -121,12 +122,8 @@ func (s *Scraper) read(ctx context.Context, addr, name string) (r result) {
 }
 
 func (s *Scraper) fetch(ctx context.Context, addr string) (page, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+"/metrics", nil)
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("Accept", "text/plain;version=0.0.4")
-	resp, err := s.transport.RoundTrip(req)
+	header := http.Header{"Accept": {"text/plain;version=0.0.4"}, "User-Agent": {"rouse-scrape"}}
+	resp, err := s.client.Do(ctx, podclient.Call{Addr: addr, Path: "/metrics", Header: header})
 	if err != nil {
 		return nil, err
 	}

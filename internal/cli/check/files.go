@@ -15,7 +15,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
-	"github.com/rouse-scaler/rouse/internal/local"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -98,7 +97,7 @@ func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 		}
 		_, line = yamlnode.Find(roots[0], "models", strconv.Itoa(i), "command")
 		r.checkParkedCommand(Place{in.Name, line}, o.Settings.Park, o.Command)
-		if _, err := local.FindProgram(o.Command); err != nil {
+		if _, err := file.FindProgram(o.Command); err != nil {
 			r.add(Warning, Place{in.Name, line}, fmt.Sprintf("command: %v", err), "install it or write its whole path, unless the file is for another machine")
 		}
 	}

@@ -3,12 +3,12 @@ package stored
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/podclient"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -81,25 +81,12 @@ func (f *Finder) turnsOf(tenant string) chan struct{} {
 }
 
 func (f *Finder) has(ctx context.Context, c Candidate, s *Search) bool {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.Addr+s.Path, nil)
-	if err != nil {
-		return false
-	}
-	req.Host, req.Header = c.Host, s.Header
-	transport := f.http1
-	if c.H2C {
-		transport = f.h2c
-	}
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		return false
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
+	call := podclient.Call{Addr: c.Addr, Path: s.Path, Host: c.Host, H2C: c.H2C, Header: s.Header}
+	status, head, _ := f.pods.Fetch(ctx, call, maxHead)
+	if status != http.StatusOK {
 		return false
 	}
 	// Some servers answer 200 on any path. Only a long object is believed without its id.
-	head, _ := io.ReadAll(io.LimitReader(resp.Body, maxHead))
 	id := route.IDOfResponse(head)
 	return id == s.ID || id == "" && len(head) == maxHead && head[0] == '{'
 }

@@ -4,16 +4,14 @@
 package stored
 
 import (
-	"context"
 	"crypto/sha256"
 	"io"
-	"net"
-	"net/http"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -34,21 +32,17 @@ type Place struct {
 
 // A Finder is safe for concurrent use.
 type Finder struct {
-	places     *lru.Cache[[sha256.Size]byte, Place] // By the digest of the id, which has a fixed size.
-	http1, h2c *http.Transport
+	places *lru.Cache[[sha256.Size]byte, Place] // By the digest of the id, which has a fixed size.
+	pods   *podclient.Client
 
 	mu    sync.Mutex
 	turns map[string]chan struct{} // By tenant, with an element for each open question.
 }
 
-// NewFinder returns a finder that keeps no connection open.
-func NewFinder(dial func(ctx context.Context, network, addr string) (net.Conn, error)) *Finder {
-	f := &Finder{turns: map[string]chan struct{}{}}
+// NewFinder returns a finder that remembers nothing yet.
+func NewFinder(pods *podclient.Client) *Finder {
+	f := &Finder{pods: pods, turns: map[string]chan struct{}{}}
 	f.places, _ = lru.New[[sha256.Size]byte, Place](remembered) // It fails only for a size below 1.
-	f.http1 = &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
-	f.h2c = f.http1.Clone()
-	f.h2c.Protocols = new(http.Protocols)
-	f.h2c.Protocols.SetUnencryptedHTTP2(true)
 	return f
 }
 

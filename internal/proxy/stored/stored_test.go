@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/podclient"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -63,12 +64,12 @@ func TestAnotherNamespaceCannotTakeOverAnID(t *testing.T) {
 func TestEachTenantsSearchesAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var dials atomic.Int64
-		f := NewFinder(func(context.Context, string, string) (net.Conn, error) {
+		f := NewFinder(podclient.New(func(context.Context, string, string) (net.Conn, error) {
 			dials.Add(1)
 			conn, pod := net.Pipe()
 			go func() { _, _ = io.Copy(io.Discard, pod) }() // It never answers.
 			return conn, nil
-		})
+		}))
 		s := Search{Reference: route.Reference{ID: "r1", Path: "/v1/responses/r1"}, Header: map[string][]string{}}
 		for range 100 {
 			s.Among = append(s.Among, Candidate{Place: Place{Addr: "127.0.0.1:1"}})

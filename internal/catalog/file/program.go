@@ -1,13 +1,11 @@
-package local
+package file
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -26,15 +24,4 @@ func FindProgram(c *model.Command) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%q is not in the PATH that env sets", name)
-}
-
-// explainStart adds to the kernel's words for a program that was found but did not start.
-func explainStart(err error) error {
-	switch {
-	case errors.Is(err, syscall.ENOENT):
-		return fmt.Errorf("%w; the program is there but its interpreter is not, so check its #! line, which must not end in CRLF", err)
-	case errors.Is(err, syscall.ENOEXEC):
-		return fmt.Errorf("%w; a script must start with a line such as #!/bin/sh", err)
-	}
-	return err
 }
