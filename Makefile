@@ -39,6 +39,7 @@ demo: ## Watch simulated models wake, scale and sleep. ARGS=--once ends after on
 
 test: ## Run the tests that need no cluster.
 	go test $(RACE) ./...
+	$(if $(RACE),go test -run TestRandomHistories ./internal/autoscale/decision)
 
 bench: ## Compare Rouse with other proxies.
 	go run ./bench/proxies $(ARGS)

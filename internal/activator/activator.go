@@ -9,6 +9,7 @@ import (
 	"errors"
 	"iter"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -105,7 +106,20 @@ func (a *Activator) TableChanged(t *catalog.Table) {
 			m.close(cmp.Or(missing, ErrRemoved))
 		}
 	}
+	for _, m := range models {
+		m.bequeath(func(pod catalog.Pod) *Model { return models[keyOf(t, pod)] })
+	}
 	a.models.Store(&models)
+}
+
+// keyOf returns the key of the model that has a pod, or the zero value.
+func keyOf(t *catalog.Table, pod catalog.Pod) model.Key {
+	for w := range t.Workloads() {
+		if w.Live() && slices.ContainsFunc(w.Status().Targets(), pod.Is) {
+			return w.Key()
+		}
+	}
+	return model.Key{}
 }
 
 // StatusChanged passes a change of pods on to their model.

@@ -2,9 +2,8 @@ package activator
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -16,9 +15,10 @@ type Request struct {
 	Client Client
 }
 
-// A Client is the side of a request that only its protocol knows. It is called
-// only for a request that cannot be served at once, and on that request's goroutine.
+// A Client is the side of a request that only its protocol knows. But for Cut, it is
+// called only for a request that cannot be served at once, and on that request's goroutine.
 type Client interface {
+	Cutter
 	// Buffer readies the request to be held, and returns the memory that it then takes.
 	Buffer() (bytes int64, err error)
 	// BeginHold reports whether the client is kept from timing out by
@@ -39,23 +39,18 @@ type Lease struct {
 	request Request
 	held    time.Duration
 	counted bool // It is in the model's rate.
-}
+	visit   bool // It is no demand at all.
 
-// An assignment is a slot on a pod of some model. The zero value is none.
-type assignment struct {
-	// Target is a copy, since the catalog may change the pod's own.
-	dispatch.Target
-	model *Model
-	slot  dispatch.Slot
+	holder Cutter
+	cut    atomic.Bool
 }
-
-func (m *Model) assign(slot dispatch.Slot) assignment { return assignment{slot.Pod.Target, m, slot} }
 
 // Admit counts a request as demand, and returns its lease on a pod. If no pod
 // has room it holds the request, until one has, the request is given up, or ctx
 // ends. It fails with a *WaitError, an error of Push or Buffer, or ctx's cause.
 func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
-	l, now := &Lease{asked: m, request: r}, time.Now()
+	l := &Lease{asked: m, request: r, holder: r.Client}
+	now := time.Now()
 	if l.tenantLimit() == 0 {
 		l.count(now)
 	}
@@ -73,7 +68,9 @@ func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
 // count adds the request to the model's rate. That of a tenant with a maxConcurrency
 // is added only once the limit lets it by, since more pods would not help it before.
 func (l *Lease) count(now time.Time) {
-	l.asked.Meter.Count(now)
+	if l.asked.Meter.Count(now) {
+		l.asked.announceRise()
+	}
 	l.counted = true
 }
 
@@ -104,11 +101,13 @@ func (l *Lease) End(outcome dispatch.Outcome) {
 	if l.held > 0 {
 		l.asked.Series.held(l.held)
 	}
-	l.asked.Meter.Depart(time.Now())
+	if !l.visit {
+		l.asked.Meter.Depart(time.Now())
+	}
 }
 
 func (l *Lease) acquire(ctx context.Context, r dispatch.Request) (err error) {
-	if l.assignment = l.asked.try(r); l.model == nil {
+	if l.assignment = l.asked.try(l, r); l.model == nil {
 		l.assignment, err = l.queue(ctx, r)
 	}
 	if err == nil && l.model != l.asked {
@@ -118,33 +117,23 @@ func (l *Lease) acquire(ctx context.Context, r dispatch.Request) (err error) {
 }
 
 // try never waits.
-func (m *Model) try(r dispatch.Request) assignment {
+func (m *Model) try(l *Lease, r dispatch.Request) assignment {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if slot, ok := m.dispatcher.Try(r, time.Now()); ok {
-		return m.assign(slot)
+		return m.assign(l, slot)
 	}
 	return assignment{}
 }
 
 func (l *Lease) release(outcome dispatch.Outcome) {
-	p := l.assignment
-	if l.assignment = (assignment{}); p.model == nil {
+	m := l.model
+	if m == nil {
 		return
 	}
-	p.release(outcome)
-	if p.model != l.asked {
-		p.model.Meter.Depart(time.Now())
-	}
-}
-
-func (p assignment) release(outcome dispatch.Outcome) {
-	m, ejected := p.model, false
-	m.update(func() { ejected = m.dispatcher.Release(p.slot, outcome, time.Now()) })
-	if ejected {
-		m.activator.config.Log.Warn("a pod keeps failing, and is ejected until it succeeds", zap.Stringer("model", m.Key), zap.String("pod", p.Addr), zap.String("name", p.Name))
-	}
-	if outcome == dispatch.Served {
-		m.Server.Served(serverAt(p.Target))
+	l.assignment = assignment{}
+	m.release(l, outcome)
+	if m != l.asked {
+		m.Meter.Depart(time.Now())
 	}
 }

@@ -187,3 +187,5 @@ func TestFallbackCountsTheRequestWhileItServesIt(t *testing.T) {
 		assert.Equal(t, []int{0, 0}, []int{f.Meter.Open(), spare.Meter.Open()})
 	})
 }
+
+func (*call) Cut() {}

@@ -45,6 +45,7 @@ func (e *WaitError) Error() string {
 
 // A waiter is a request in the queue. The model's mutex guards it until it is out.
 type waiter struct {
+	lease      *Lease
 	done       chan struct{}
 	assignment assignment
 	refusal    error
@@ -61,7 +62,7 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 	if r.Bytes, err = l.request.Client.Buffer(); err != nil {
 		return assignment{}, err
 	}
-	m, w := l.asked, &waiter{done: make(chan struct{})}
+	m, w := l.asked, &waiter{lease: l, done: make(chan struct{})}
 	var ticket *dispatch.Ticket[*waiter]
 	if m.update(func() { ticket, err = m.push(r, w) }); err != nil {
 		return assignment{}, err
@@ -72,11 +73,15 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 	fallback, err := l.hold(ctx, w.done)
 	m.update(func() { m.dispatcher.Remove(ticket) })
 
+	if w.assignment.model == nil && ctx.Err() == nil {
+		m.Meter.Defer(time.Now())
+	}
+
 	// Its own model may have answered in the moment that it gave up.
 	switch {
 	case w.assignment.model != nil:
 		if fallback.model != nil {
-			fallback.release(dispatch.Inconclusive)
+			fallback.model.release(l, dispatch.Inconclusive)
 		}
 		return w.assignment, nil
 	case w.displaced != nil && fallback.model == nil:
@@ -157,15 +162,16 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 }
 
 // tryFallback never waits and never wakes the fallback. A model that is merely
-// busy keeps its requests.
+// busy keeps its requests, and so does one that has what a request continues.
 func (l *Lease) tryFallback() assignment {
 	a := l.asked.activator
 	spec := a.config.Catalog.Table().Find(l.asked.Key.Namespace, l.asked.Spec().Settings.FallbackModel)
-	if spec == nil || l.asked.Serving() || !l.request.Client.MayUse(spec) {
+	tied := l.request.Pod != ""
+	if spec == nil || tied || l.asked.Serving() || !l.request.Client.MayUse(spec) {
 		return assignment{}
 	}
 	if m := a.Model(spec.Key); m != nil {
-		return m.try(l.request.Request)
+		return m.try(l, l.request.Request)
 	}
 	return assignment{}
 }

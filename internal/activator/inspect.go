@@ -38,12 +38,13 @@ func (m *Model) AnyPod() (_ dispatch.Target, ok bool) {
 	return dispatch.Target{}, false
 }
 
-// Running returns the pods that have passed their check, those that drain too.
+// Running returns the pods that have passed their check, those that drain or are parked too.
 func (m *Model) Running() (targets []dispatch.Target) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range m.dispatcher.Pods() {
-		if p.Passed() {
+		parked := p.Settings.Park != "" && p.Loaded && p.State() != dispatch.Removed
+		if p.Passed() || parked {
 			targets = append(targets, p.Target)
 		}
 	}
@@ -78,7 +79,20 @@ func (m *Model) Ejected() (addrs []string) {
 func (m *Model) Loads() map[string]model.PodLoad {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.dispatcher.Loads()
+	loads := m.dispatcher.Loads()
+	if m.closed { // Its pods may get requests under another name.
+		for name, load := range loads {
+			loads[name] = model.PodLoad{Open: load.Open}
+		}
+	}
+	return loads
+}
+
+// Drained reports whether the model or a variant is on hold, and has no request left on those pods.
+func (m *Model) Drained() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.dispatcher.Drained()
 }
 
 // Work returns the time that requests have spent on pods.

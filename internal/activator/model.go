@@ -25,9 +25,12 @@ type Model struct {
 	spec      atomic.Pointer[catalog.Model]
 	removed   bool // Guarded by the activator's mutex.
 	checking  sync.WaitGroup
+	rising    atomic.Bool // A rise in demand is about to be announced.
 
 	mu         sync.Mutex
 	dispatcher dispatch.Dispatcher[*waiter]
+	uses       map[*Lease]use
+	closed     bool
 	// refusal, if set, is the answer to a request that finds no ready pod.
 	refusal      error
 	checks       map[*dispatch.Pod]*check
@@ -37,8 +40,16 @@ type Model struct {
 }
 
 func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
-	m := &Model{Key: spec.Key, Series: newSeries(spec.Key), Server: a.config.Servers.NewCache(), activator: a, checks: map[*dispatch.Pod]*check{}}
+	m := &Model{
+		Key:       spec.Key,
+		Series:    newSeries(spec.Key),
+		Server:    a.config.Servers.NewCache(),
+		activator: a,
+		uses:      map[*Lease]use{},
+		checks:    map[*dispatch.Pod]*check{},
+	}
 	m.Meter = meter.New(spec.Settings, now, func() { a.config.OnChange(m.Key) })
+	m.dispatcher.SetNotice(a.noticeFor(m.Key))
 	m.dispatcher.MaxHeldBytes = a.config.MaxHeldBytes
 	m.dispatcher.SetTenants(*a.tenants.Load())
 	return m
@@ -51,9 +62,10 @@ func (m *Model) Spec() *catalog.Model { return m.spec.Load() }
 func (m *Model) configure(spec *catalog.Model) {
 	m.update(func() {
 		m.refusal = spec.Refusal()
+		m.closed = false
 		if at := spec.SleptAt(); !at.Equal(m.sleptAt) {
 			m.sleptAt = at
-			m.Meter.Sleep(at)
+			m.Meter.Sleep(at, time.Now())
 		}
 		m.dispatcher.Configure(spec.Settings)
 		m.dispatcher.SetPods(dispatch.Targets(spec))
@@ -64,6 +76,7 @@ func (m *Model) configure(spec *catalog.Model) {
 func (m *Model) close(err error) {
 	m.update(func() {
 		m.refusal = err
+		m.closed = true
 		m.dispatcher.SetPods(nil)
 	})
 }
@@ -79,6 +92,19 @@ func (m *Model) Wake() (err error) {
 		m.Meter.Nudge(time.Now(), m.dispatcher.Serving())
 	})
 	return err
+}
+
+// riseDelay gathers the arrivals of a burst into one announcement.
+const riseDelay = 20 * time.Millisecond
+
+func (m *Model) announceRise() {
+	if m.rising.Load() || m.rising.Swap(true) {
+		return
+	}
+	time.AfterFunc(riseDelay, func() {
+		m.rising.Store(false)
+		m.activator.config.OnChange(m.Key)
+	})
 }
 
 // GiveUp ends a wake that has failed. A request that is still held starts another.
@@ -106,7 +132,7 @@ func (m *Model) update(change func()) {
 
 	d, now := &m.dispatcher, time.Now()
 	for ticket, slot := d.Next(now); ticket != nil; ticket, slot = d.Next(now) {
-		ticket.Value.finish(m.assign(slot), nil)
+		ticket.Value.finish(m.assign(ticket.Value.lease, slot), nil)
 	}
 	for m.refusal != nil && d.Len() > 0 && !d.HasPod() {
 		ticket := d.Front()
@@ -117,7 +143,6 @@ func (m *Model) update(change func()) {
 	if took, woke := m.Meter.Queue(now, d.Len()-d.Capped(), d.Serving()); woke {
 		m.Series.woke(took)
 	}
-	m.Meter.SetDrained(d.Drained())
 	if drained := d.DrainedPods(); !slices.Equal(drained, m.drainedPods) {
 		m.drainedPods = drained
 		m.activator.config.OnChange(m.Key)

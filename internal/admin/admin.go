@@ -25,16 +25,15 @@ type Config struct {
 	Catalog   *catalog.Catalog
 	Activator *activator.Activator
 	Reporter  *report.Reporter
-	// Aggregator, Autoscaler, Parker and Scraper are all set in a process that answers KEDA.
+	// Aggregator, Autoscaler and Scraper are all set in a process that answers KEDA.
 	Aggregator *report.Aggregator
 	Autoscaler *autoscale.Autoscaler
-	Parker     *autoscale.Parker
 	Scraper    *scrape.Scraper
 
 	// CatalogErr says why the catalog may be out of date, and Ready why the process
 	// should get no traffic.
 	CatalogErr, Ready func() error
-	Actuators         []Actuator
+	Writers           []Writer
 
 	// SetOrders is set under "rouse serve", which takes orders on this port.
 	// Loopback says that it then listens for this machine alone.
@@ -45,8 +44,8 @@ type Config struct {
 	Registry *prometheus.Registry
 }
 
-// An Actuator is a part that writes to the cluster, as far as the status shows it.
-type Actuator struct {
+// A Writer is a part that writes to the cluster, as far as the status shows it.
+type Writer struct {
 	// Err says why its last write failed, and Failure what follows from that.
 	Err     func() error
 	Failure string

@@ -12,7 +12,6 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/admin/history"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -52,7 +51,7 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool, sh
 	if !w.Live() {
 		return r
 	}
-	v := view{model: w.Model, pools: a.poolDecision()}
+	v := view{model: w.Model, autoscaler: a.Autoscaler}
 	if whole {
 		d := s.Decisions[w]
 		v.demand, r.Desired = d.Demand, d.Replicas
@@ -67,10 +66,9 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool, sh
 	}
 	r.Ready, r.Rate = v.ready(w), float64(v.demand.Arrivals)/w.SizedBy.Settings.Window.Seconds()
 	r.Secondary, r.LoadTime = w != w.SizedBy.Variants[0], v.demand.LoadTime
-	if r.Parked = v.parked(w); v.pools != nil {
-		allocation := v.pools.Allocation(w.Group)
-		r.Parked, r.UnparkTime = r.Parked || allocation.Park == pool.Unparking || allocation.Park == pool.Unparked, allocation.UnparkTime
-	}
+	entry := v.entry(w)
+	r.Parked = v.parked(w) || entry.ComingFromParked()
+	r.UnparkTime = entry.UnparkTime
 	if v.demand.Waking(w.SizedBy.Settings, s.At) {
 		r.WakeStarted = v.demand.WakeStarted
 	}

@@ -23,7 +23,7 @@ func (a *Handler) freeShares(t *catalog.Table) freeShares {
 		if !m.Pooled() {
 			continue
 		}
-		v := view{model: m, pools: a.poolDecision()}
+		v := view{model: m, autoscaler: a.Autoscaler}
 		if a.Activator != nil {
 			v.local = a.Activator.Model(m.Key)
 		}

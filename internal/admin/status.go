@@ -12,8 +12,9 @@ import (
 	"github.com/rouse-scaler/rouse/internal/admin/attention"
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
@@ -61,9 +62,9 @@ func (a *Handler) warnings(now time.Time) []string {
 			warnings = append(warnings, err.Error())
 		}
 	}
-	for _, actuator := range a.Actuators {
-		if err := actuator.Err(); err != nil {
-			warnings = append(warnings, actuator.Failure+": "+err.Error())
+	for _, writer := range a.Writers {
+		if err := writer.Err(); err != nil {
+			warnings = append(warnings, writer.Failure+": "+err.Error())
 		}
 	}
 	return warnings
@@ -90,58 +91,91 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held+v.demand.Capped
 	s.Outcomes, s.Tokens = a.outcomes(v, now), a.tokens(v)
 	s.UsualLoadSeconds = w.LoadTime(v.demand.LoadTime).Round(time.Millisecond).Seconds()
-	var allocation pool.Allocation
-	if v.pools != nil {
-		allocation = v.pools.Allocation(w.Group)
-		s.UsualUnparkSeconds = allocation.UnparkTime.Round(time.Millisecond).Seconds()
-		if warning := a.Parker.Warning(w); warning != "" {
-			s.Warnings = append(slices.Clip(s.Warnings), warning)
+	s.UsualUnparkSeconds = v.entry(w).UnparkTime.Round(time.Millisecond).Seconds()
+	s.Warnings = slices.Clip(s.Warnings)
+	if v.autoscaler != nil {
+		if warning := v.autoscaler.ParkWarning(w); warning != "" {
+			s.Warnings = append(s.Warnings, warning)
 		}
 	}
+	var decided autoscale.Decision
 	if v.decisions != nil {
-		if _, err := a.Scraper.Reading(w); err != nil {
-			s.Warnings = append(slices.Clip(s.Warnings), err.Error())
-		}
-		d := v.decisions[slices.Index(w.Model.Variants, w)]
-		s.DesiredReplicas, s.RequestRate, s.Reason = &d.Replicas, &d.Reason.Rate, d.Reason.String()
-		s.PutToSleep = d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Finishing
-		loads := a.Aggregator.Loads(w.Model, now)
-		for _, pod := range w.Status().Owned {
-			if loads[pod.Name].Draining && !allocation.Park.OutOfService() {
-				s.DrainingPods = append(s.DrainingPods, pod.Name)
-			}
-		}
-		s.SuggestedCapacityRPS = math.Round(a.Autoscaler.Capacity(w.Model)*100) / 100
+		decided = v.decisions[slices.Index(w.Model.Variants, w)]
+		a.addDecision(&s, v, decided, now)
 	}
-
 	if s.EjectedPods = a.ejected(w, v, now); s.EjectedPods != nil {
-		s.Warnings = append(slices.Clip(s.Warnings), "ejected for failing requests that other pods answer: "+strings.Join(s.EjectedPods, ", "))
+		pods := strings.Join(s.EjectedPods, ", ")
+		s.Warnings = append(s.Warnings, "ejected for failing requests that other pods answer: "+pods)
 	}
 
 	traffic := v.traffic(a.poolNote(w.Model.Variants[0], pools, now), now)
 	why := w.Model.Explain(traffic, now)
-	if why.Cause == wait.Busy {
-		why.Detail = w.Status().Problems.Workload
-	}
-	if why.Cause != "" {
-		s.Wait = &status.Wait{
-			Cause: why.Cause, Message: why.Message(), Detail: why.Detail, Advice: why.Cause.Advice(),
-			Seconds: traffic.Waking.Round(time.Millisecond).Seconds(),
-		}
-	}
+	s.Wait = waitStatus(w, why, traffic, decided.Reason)
 	s.State = traffic.State(why)
 	if len(w.Model.Variants) > 1 {
 		s.State = variantState(w, s, v.parked(w))
 	}
-	// The pool's say overrides what the pods suggest.
-	if note := a.poolNote(w, pools, now); note != "" {
-		if s.State, s.Reason = status.Queued, note; allocation.Draining {
-			s.State = status.Draining
+	note := a.poolNote(w, pools, now)
+	s.State = stateInPool(s.State, v.entry(w), note, w.Status().Counts.Running)
+	s.Reason = cmp.Or(note, s.Reason)
+	return s
+}
+
+func (a *Handler) addDecision(s *status.Model, v view, d autoscale.Decision, now time.Time) {
+	w := d.Workload
+	if _, err := a.Scraper.Reading(w); err != nil {
+		s.Warnings = append(s.Warnings, err.Error())
+	}
+	s.DesiredReplicas = &d.Replicas
+	s.RequestRate = &d.Reason.Rate
+	s.Reason = d.Reason.String()
+	s.PutToSleep = d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Finishing
+	s.SuggestedCapacityRPS = math.Round(a.Autoscaler.Capacity(w.Model)*100) / 100
+	if v.entry(w).OutOfService() {
+		return
+	}
+	loads := a.Aggregator.Loads(w.Model, now)
+	for _, pod := range w.Status().Owned {
+		if loads[pod.Name].Draining {
+			s.DrainingPods = append(s.DrainingPods, pod.Name)
 		}
-	} else if pools != nil && w.Status().Counts.Running > 0 && allocation.Replicas == nil && allocation.HoldsRequests() && !v.parked(w) {
-		s.State = status.Draining // Its pods are yet to be stopped or parked, but get no request.
+	}
+}
+
+func waitStatus(w *catalog.Workload, why wait.Wait, traffic catalog.Traffic, reason policy.Reason) *status.Wait {
+	if why.Cause == "" {
+		return nil
+	}
+	s := &status.Wait{
+		Cause:   why.Cause,
+		Message: why.Message(),
+		Detail:  why.Detail,
+		Advice:  why.Cause.Advice(),
+		Seconds: traffic.Waking.Round(time.Millisecond).Seconds(),
+	}
+	if why.Cause != wait.Busy {
+		return s
+	}
+	s.Detail = w.Status().Problems.Workload
+	if reason.Basis == policy.ByPool { // A higher maximum would change nothing.
+		s.Advice = wait.Pool.Advice()
 	}
 	return s
+}
+
+// stateInPool lets a workload's phase override the state that its pods suggest.
+func stateInPool(suggested status.State, entry decision.Entry, poolNote string, running int) status.State {
+	// Its pods are yet to be stopped or parked, but get no request.
+	leaving := !entry.HasRoom() && entry.HoldsRequests() && entry.Phase != lifecycle.Parked && running > 0
+	switch {
+	case entry.Phase == lifecycle.Draining:
+		return status.Draining
+	case poolNote != "":
+		return status.Queued
+	case leaving:
+		return status.Draining
+	}
+	return suggested
 }
 
 func (a *Handler) outcomes(v view, now time.Time) status.Outcomes {

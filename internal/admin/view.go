@@ -6,7 +6,8 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/autoscale"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -19,9 +20,9 @@ type view struct {
 	demand model.Demand
 	// decisions has one for each variant. It is nil where only part of the
 	// demand is known.
-	decisions []autoscale.Decision
-	local     *activator.Model // Nil in a scaler.
-	pools     *autoscale.Pools // Nil in an activator alone.
+	decisions  []autoscale.Decision
+	local      *activator.Model      // Nil in a scaler.
+	autoscaler *autoscale.Autoscaler // Nil in an activator alone.
 }
 
 // hasAllDemand reports whether this process has every activator's count. One that
@@ -30,15 +31,8 @@ func (a *Handler) hasAllDemand() bool {
 	return a.Aggregator != nil && (a.Reporter == nil || a.Aggregator.Heard())
 }
 
-func (a *Handler) poolDecision() *autoscale.Pools {
-	if a.Autoscaler == nil {
-		return nil
-	}
-	return a.Autoscaler.Pools
-}
-
 func (a *Handler) view(m *catalog.Model, now time.Time) view {
-	v := view{model: m, pools: a.poolDecision()}
+	v := view{model: m, autoscaler: a.Autoscaler}
 	if a.hasAllDemand() {
 		demand := a.Aggregator.Demand(m.Variants[0].SizedBy, now)
 		for _, w := range m.Variants {
@@ -54,12 +48,20 @@ func (a *Handler) view(m *catalog.Model, now time.Time) view {
 	return v
 }
 
+// entry returns w's part in the pools' decision. It is empty where that is not known.
+func (v view) entry(w *catalog.Workload) decision.Entry {
+	if v.autoscaler == nil {
+		return decision.Entry{}
+	}
+	return v.autoscaler.Pools.Entry(w.Group)
+}
+
 // ready returns the pods of w that take requests, as far as this process knows.
 func (v view) ready(w *catalog.Workload) int {
 	if v.local != nil && w.Settings.TakesRequests() {
 		return v.local.Ready(w)
 	}
-	if v.pools != nil && v.pools.Allocation(w.Group).Park.OutOfService() {
+	if v.entry(w).OutOfService() {
 		return 0
 	}
 	return max(w.Status().Ready(), w.Status().Counts.Ready)
@@ -67,8 +69,8 @@ func (v view) ready(w *catalog.Workload) int {
 
 // parked reports whether w's one replica is parked.
 func (v view) parked(w *catalog.Workload) bool {
-	if v.pools != nil {
-		return v.pools.Allocation(w.Group).Park == pool.Parked
+	if v.autoscaler != nil {
+		return v.entry(w).Phase == lifecycle.Parked
 	}
 	return w.Settings.Park != "" && w.Status().Replicas > 0 && v.local != nil && v.local.Parked()
 }
@@ -81,8 +83,8 @@ func (v view) traffic(poolNote string, now time.Time) (t catalog.Traffic) {
 		t = v.model.TrafficOf(v.demand, now)
 		// A wake goes on for as long as an activator reaches no pod.
 		t.Serving = t.Waking == 0 && slices.ContainsFunc(v.model.Variants, func(w *catalog.Workload) bool { return v.ready(w) > 0 })
-		if v.pools != nil {
-			t.Notice = v.pools.Notice(v.model)
+		if v.autoscaler != nil {
+			t.Notice = v.autoscaler.Notice(v.model)
 		}
 		t.Notice.Note = poolNote
 	}

@@ -172,8 +172,17 @@ func (p *process) startAdmin() error {
 		return err
 	}
 	cfg := admin.Config{
-		Catalog: p.catalog, Activator: p.activator, Reporter: p.reporter, Aggregator: p.aggregator, Autoscaler: p.autoscaler, Parker: p.parker, Scraper: p.scraper,
-		CatalogErr: p.source.Err, Actuators: p.actuatorErrors(), Ready: p.ready, Version: config.Version(), Registry: p.registry,
+		Catalog:    p.catalog,
+		Activator:  p.activator,
+		Reporter:   p.reporter,
+		Aggregator: p.aggregator,
+		Autoscaler: p.autoscaler,
+		Scraper:    p.scraper,
+		CatalogErr: p.source.Err,
+		Writers:    p.writers(),
+		Ready:      p.ready,
+		Version:    config.Version(),
+		Registry:   p.registry,
 	}
 	if p.Program == config.Serve {
 		cfg.SetOrders, cfg.Loopback = p.setOrders, isLoopback(listener)

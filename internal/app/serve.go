@@ -5,19 +5,23 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/local"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // This file has what only "rouse serve" needs.
 
-func (p *process) startSupervisor() *local.Supervisor {
-	s := local.New(local.Config{
-		Catalog: p.catalog, SetStatus: p.file.SetStatus, Activator: p.activator, Allocation: p.autoscaler.Pools.Allocation,
-		Check: p.prober.Check, Output: p.Output, Log: p.Log,
+func (p *process) newSupervisor() *local.Supervisor {
+	return local.New(local.Config{
+		Catalog:   p.catalog,
+		SetStatus: func(ref model.Ref, status catalog.Status) { p.file.SetStatus(ref, status) }, // The file comes later.
+		Activator: p.activator,
+		Servers:   p.parking,
+		Check:     p.prober.Check,
+		Output:    p.Output,
+		Log:       p.Log,
 	})
-	p.background(s.Run)
-	return s
 }
 
 func (p *process) setOrders(ref model.Ref, orders model.Orders) error {

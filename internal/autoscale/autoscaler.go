@@ -1,6 +1,7 @@
-// Package autoscale turns demand into decisions on each workload's replicas, and
-// hands them to actuators. The arithmetic is in policy, and the sharing of GPUs
-// in pool. Outside Run it reads no clock, so the replay uses it too.
+// Package autoscale turns demand into decisions on each workload's replicas, and carries
+// them out. The arithmetic is in policy, the sharing of GPUs in pool, and a workload's
+// phases in lifecycle. A caller that has its own clock, as the replay does, calls Allocate
+// and Advance in place of Run.
 package autoscale
 
 import (
@@ -10,8 +11,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -19,6 +21,8 @@ import (
 // A DemandSource knows the demand of all activators.
 type DemandSource interface {
 	Demand(m *catalog.Model, now time.Time) model.Demand
+	// Loads returns what a model's pods have to do, and which of them all activators have drained.
+	Loads(m *catalog.Model, now time.Time) lifecycle.Loads
 	// Known reports whether any activator has been heard from, and Settled
 	// whether all of them have had time to be.
 	Known() bool
@@ -33,8 +37,9 @@ type Config struct {
 	Changes *model.Changes
 	// PodMetric returns the reading of a workload that has one.
 	PodMetric func(*catalog.Workload) (policy.Reading, error)
-	// Servers says whether a workload's servers are parked. It may be nil if none has park.
-	Servers func(*catalog.Workload) pool.ServerState
+	// Driver is nil if only KEDA changes the replicas. Servers may be nil if no workload has park.
+	Driver  Driver
+	Servers Servers
 	// Store keeps the pools' decision.
 	Store Store
 	Log   *zap.Logger
@@ -47,12 +52,11 @@ type Decision struct {
 	Demand   model.Demand
 }
 
-// An Actuator carries out decisions. It gets a workload's at once when that may
-// have changed, and each second while the workload has replicas or needs some.
-// Apply must not block. Until the DemandSource is Settled a decision may be too
-// low, so an actuator must not lower a workload before then.
-type Actuator interface {
-	Apply(ctx context.Context, d Decision)
+// A Listener is told of decisions. It gets a workload's at once when that may have
+// changed, and each second while the workload has replicas or needs some.
+type Listener interface {
+	// Decided must not block.
+	Decided(d Decision)
 }
 
 // A Sweep is one second's decisions. Those of dormant workloads are left out.
@@ -64,7 +68,7 @@ type Sweep struct {
 
 // Outputs are where a running autoscaler sends its results. None may wait for I/O.
 type Outputs struct {
-	Actuators []Actuator
+	Listeners []Listener
 	// OnSweep must not keep the sweep's map.
 	OnSweep func(Sweep)
 	// OnNotices is told what the activators must know of pools and drains.
@@ -78,17 +82,23 @@ type Autoscaler struct {
 	config     Config
 	popularity map[model.Ref]*popularity // Belongs to the caller of Allocate.
 
+	runner runner
+
 	mu     sync.Mutex
 	trends map[model.Key]*trend
-	drains map[model.Ref]drain
 }
 
 // New returns an autoscaler that acts on nothing until Run.
 func New(cfg Config) *Autoscaler {
-	return &Autoscaler{
-		Pools: newPools(cfg), config: cfg,
-		popularity: map[model.Ref]*popularity{}, trends: map[model.Key]*trend{}, drains: map[model.Ref]drain{},
+	a := &Autoscaler{
+		Pools:      newPools(cfg),
+		config:     cfg,
+		popularity: map[model.Ref]*popularity{},
+		trends:     map[model.Key]*trend{},
 	}
+	a.runner.runs = map[model.Ref]*run{}
+	a.runner.ctx, a.runner.stop = context.WithCancel(context.Background())
+	return a
 }
 
 // Decide returns the decision for a live workload, from the demand of this moment.
@@ -103,17 +113,20 @@ func (a *Autoscaler) DecideFor(w *catalog.Workload, demand model.Demand, now tim
 
 // Run decides until ctx ends: for a model that changes at once, and for all each second.
 func (a *Autoscaler) Run(ctx context.Context, out Outputs) {
+	defer a.runner.close()
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { a.config.Store.Run(ctx, a.Pools.Adopt, a.Pools.poke) })
+	adopt := func(r decision.Record) { a.Pools.Adopt(r, time.Now()) }
+	wg.Go(func() { a.config.Store.Run(ctx, adopt, a.Pools.poke) })
 	wg.Go(func() { a.runPools(ctx, out.OnNotices) }) // It waits for the store, so it has its own goroutine.
 
 	apply := func(d Decision) {
-		for _, actuator := range out.Actuators {
-			actuator.Apply(ctx, d)
+		a.carryOut(d)
+		for _, listener := range out.Listeners {
+			listener.Decided(d)
 		}
 	}
-	sweep := Sweep{Decisions: map[*catalog.Workload]Decision{}}
+	sweep := Sweep{Table: a.config.Catalog.Table(), Decisions: map[*catalog.Workload]Decision{}}
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
@@ -124,58 +137,71 @@ func (a *Autoscaler) Run(ctx context.Context, out Outputs) {
 			for _, key := range a.config.Changes.Take() {
 				a.react(key, apply)
 			}
+		case <-sweep.Table.Replaced():
+			a.sweep(&sweep, apply, false)
 		case <-ticker.C:
-			a.sweep(&sweep, apply)
+			a.sweep(&sweep, apply, true)
 			out.OnSweep(sweep)
 		}
 	}
 }
 
 func (a *Autoscaler) react(key model.Key, apply func(Decision)) {
-	m, now := a.config.Catalog.Table().Model(key), time.Now()
+	m := a.config.Catalog.Table().Model(key)
 	if m == nil {
 		return
 	}
 	if m.Pooled() {
 		a.Pools.poke()
 	}
+	now := time.Now()
 	demand := a.config.Demand.Demand(m, now)
 	for _, w := range m.Scaled {
 		apply(a.DecideFor(w, demand, now))
 	}
 }
 
-// sweep sums each model's demand once, for its trend, the actuators and the page's history.
-func (a *Autoscaler) sweep(s *Sweep, apply func(Decision)) {
-	s.At, s.Table = time.Now(), a.config.Catalog.Table()
+// sweep decides for every workload. It sums each model's demand once, for that, the page's
+// history and, if track is set, the model's trend.
+func (a *Autoscaler) sweep(s *Sweep, apply func(Decision), track bool) {
+	s.At = time.Now()
+	s.Table = a.config.Catalog.Table()
 	clear(s.Decisions)
 	for m := range s.Table.Models() {
 		if m.IsRole() {
 			continue
 		}
 		demand := a.config.Demand.Demand(m, s.At)
-		a.Track(m, demand, s.At)
+		if track {
+			a.Track(m, demand, s.At)
+		}
 		for _, w := range m.Scaled {
-			replicas := w.Status().Replicas
-			// Most of a large catalog has no pod, no request and no other claim to one.
-			if replicas == 0 && demand.LastActive.IsZero() && w.Settings.MinReplicas == 0 && w.Initial.Replicas == 0 && w.Group == nil && !w.Orders.MayWake(s.At) {
-				continue
-			}
-			d := a.DecideFor(w, demand, s.At)
-			if s.Decisions[w] = d; d.Replicas+replicas > 0 {
-				apply(d)
-			}
+			a.sweepOne(s, w, demand, apply)
 		}
 	}
 }
 
-// TableChanged is for catalog.Observer. The next sweep sees the new table.
+func (a *Autoscaler) sweepOne(s *Sweep, w *catalog.Workload, demand model.Demand, apply func(Decision)) {
+	atRest := w.Status().Replicas == 0 && a.atRest(w)
+	hasClaim := w.Settings.MinReplicas > 0 || w.Initial.Replicas > 0 || w.Group != nil || w.Orders.MayWake(s.At)
+	if atRest && demand.LastActive.IsZero() && !hasClaim {
+		return // As most of a large catalog is.
+	}
+	d := a.DecideFor(w, demand, s.At)
+	s.Decisions[w] = d
+	if d.Replicas > 0 || !atRest {
+		apply(d)
+	}
+}
+
+// TableChanged is for catalog.Observer. Run sees the new table once it is in force.
 func (*Autoscaler) TableChanged(*catalog.Table) {}
 
-// StatusChanged reacts to pods that may shift demand to another variant, free room
-// in a pool, be the next step of a scale-down, or show that a command has failed.
-func (a *Autoscaler) StatusChanged(w *catalog.Workload) {
-	if w.Settings.NeedsPodCounts() || w.Group != nil || w.Scale.Down.Some != model.NoRemoval || w.Command != nil {
-		a.config.Changes.Add(w.SizedBy.Key)
-	}
+// StatusChanged has a workload's next step taken when its pods have changed.
+func (a *Autoscaler) StatusChanged(w *catalog.Workload) { a.config.Changes.Add(w.SizedBy.Key) }
+
+// Prune forgets the models and workloads that have left the catalog, and returns how many they were.
+func (a *Autoscaler) Prune(time.Time) int {
+	table := a.config.Catalog.Table()
+	return a.pruneTrends(table) + a.runner.prune(table)
 }

@@ -3,6 +3,7 @@ package autoscale
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -12,12 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A fixture is a running autoscaler, and its demand source and actuator.
+// A fixture is a running autoscaler, and its demand source and listener.
 type fixture struct {
 	*Autoscaler
 
@@ -29,25 +32,31 @@ type fixture struct {
 }
 
 func withAutoscaler(t *testing.T, store Store, yaml string, test func(f *fixture)) {
-	synctest.Test(t, func(t *testing.T) {
-		content, err := file.Parse([]byte(yaml), model.StandardDefaults)
-		require.NoError(t, err)
-		f, c := &fixture{demand: map[string]model.Demand{}, applied: map[string]int{}}, catalog.New(zap.NewNop())
-		f.Autoscaler = New(Config{Catalog: c, Demand: f, Changes: model.NewChanges(), Store: store, Log: zap.NewNop()})
-		c.Subscribe(f.Autoscaler)
-		c.Replace(content)
-		go f.Run(t.Context(), Outputs{Actuators: []Actuator{f}, OnSweep: func(Sweep) {}, OnNotices: func(n map[model.Key]model.Notice) {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.notices = n
-		}})
-		synctest.Wait()
-		test(f)
-	})
+	synctest.Test(t, func(t *testing.T) { test(startAutoscaler(t, store, yaml)) })
+}
+
+func startAutoscaler(t *testing.T, store Store, yaml string) *fixture {
+	content, err := file.Parse([]byte(yaml), model.StandardDefaults)
+	require.NoError(t, err)
+	f := &fixture{demand: map[string]model.Demand{}, applied: map[string]int{}}
+	c := catalog.New(zap.NewNop())
+	f.Autoscaler = New(Config{Catalog: c, Demand: f, Changes: model.NewChanges(), Store: store, Log: zap.NewNop()})
+	c.Subscribe(f.Autoscaler)
+	c.Replace(content)
+	onNotices := func(n map[model.Key]model.Notice) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.notices = n
+	}
+	go f.Run(t.Context(), Outputs{Listeners: []Listener{f}, OnSweep: func(Sweep) {}, OnNotices: onNotices})
+	synctest.Wait()
+	return f
 }
 
 func (*fixture) Known() bool   { return true }
 func (*fixture) Settled() bool { return true }
+
+func (*fixture) Loads(*catalog.Model, time.Time) lifecycle.Loads { return nil }
 
 func (f *fixture) Demand(m *catalog.Model, _ time.Time) model.Demand {
 	f.mu.Lock()
@@ -56,7 +65,7 @@ func (f *fixture) Demand(m *catalog.Model, _ time.Time) model.Demand {
 	return f.demand[m.Key.Name]
 }
 
-func (f *fixture) Apply(_ context.Context, d Decision) {
+func (f *fixture) Decided(d Decision) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.applied[d.Workload.Ref.Name] = d.Replicas
@@ -67,7 +76,7 @@ func key(name string) model.Key { return model.Key{Namespace: "default", Name: n
 // hold gives a model one held request, and so many arrivals in its window.
 func (f *fixture) hold(name string, arrivals int) {
 	f.mu.Lock()
-	f.demand[name] = model.Demand{Arrivals: arrivals, Held: 1, LastActive: time.Now(), WakeStarted: time.Now(), Undrained: 1}
+	f.demand[name] = model.Demand{Arrivals: arrivals, Held: 1, LastActive: time.Now(), WakeStarted: time.Now()}
 	f.mu.Unlock()
 	f.config.Changes.Add(key(name))
 	synctest.Wait()
@@ -84,7 +93,7 @@ func (f *fixture) take() (applied map[string]int, sums int) {
 
 const withRole = "models: [{model: a}, {name: prefill, follows: a, minRatio: 2}, {model: asleep}]"
 
-func TestChangeReachesTheActuatorWithNoTimer(t *testing.T) {
+func TestChangeReachesTheListenerWithNoTimer(t *testing.T) {
 	withAutoscaler(t, Alone{}, withRole, func(f *fixture) {
 		f.hold("a", 60)
 		applied, sums := f.take()
@@ -134,8 +143,8 @@ func TestStoreFailureSpeaksOfPoolsOnlyIfThereAreSome(t *testing.T) {
 
 type fullStore struct{ Alone }
 
-func (fullStore) Save(context.Context, Record) (Record, error) {
-	return Record{}, errors.New("disk full")
+func (fullStore) Save(context.Context, decision.Record) (decision.Record, error) {
+	return decision.Record{}, errors.New("disk full")
 }
 
 func TestDecisionThatCannotBeStoredIsNotCarriedOut(t *testing.T) {
@@ -145,4 +154,107 @@ func TestDecisionThatCannotBeStoredIsNotCarriedOut(t *testing.T) {
 		assert.Equal(t, map[string]int{"a": 0}, applied)
 		assert.ErrorContains(t, f.Pools.Err(), "disk full")
 	})
+}
+
+// A lease is a store that can be tampered with. Like a watch, it tells of each write afterwards.
+type lease struct {
+	Alone
+	mu       sync.Mutex
+	record   decision.Record
+	revision int
+	events   chan decision.Record
+}
+
+func (l *lease) Run(ctx context.Context, seen func(decision.Record), _ func()) {
+	seen(decision.Record{})
+	for {
+		select {
+		case r := <-l.events:
+			seen(r)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *lease) Save(_ context.Context, r decision.Record) (decision.Record, error) {
+	if r.Revision != l.held().Revision {
+		return r, errors.New("conflict")
+	}
+	return l.put(r), nil
+}
+
+// put with no version is a deletion.
+func (l *lease) put(r decision.Record) decision.Record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r.Version > 0 {
+		l.revision++
+		r.Revision = strconv.Itoa(l.revision)
+	}
+	l.record = r
+	l.events <- r
+	return r
+}
+
+func (l *lease) held() decision.Record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.record
+}
+
+func TestPoolsCarryOnWhenTheirLeaseIsDeletedOrRestored(t *testing.T) {
+	const models = "pools: {p: 3}\nmodels: [{model: a, pool: p}, {model: b, pool: p}, {model: c, pool: p}]"
+	for _, restored := range []bool{false, true} {
+		store := new(lease)
+		synctest.Test(t, func(t *testing.T) {
+			store.events = make(chan decision.Record, 100)
+			f := startAutoscaler(t, store, models)
+			f.hold("a", 1)
+			var older decision.Record
+			if restored {
+				older = store.held()
+			}
+			f.hold("b", 1)
+
+			store.put(older)
+			synctest.Wait()
+			assert.Len(t, store.held().Entries, 2, "the decision is stored again")
+			f.hold("c", 1)
+			applied, _ := f.take()
+			assert.Equal(t, map[string]int{"a": 1, "b": 1, "c": 1}, applied)
+			assert.NoError(t, f.Pools.Err())
+		})
+	}
+}
+
+func TestScheduleOfAParkedModelTakesRoomOnlyAsEarlyAsAnUnparkNeeds(t *testing.T) {
+	const models = "pools: {p: 1}\nmodels: [{model: a, pool: p, park: vllm}]"
+	content, err := file.Parse([]byte(models), model.StandardDefaults)
+	require.NoError(t, err)
+	begins := time.Now().Add(time.Hour)
+	entry := &content.Entries[0]
+	entry.Orders.Schedules = []model.Schedule{{Start: moment(begins), End: moment(begins.Add(time.Hour)), Replicas: 1}}
+	entry.Status.Replicas = 1
+	c := catalog.New(zap.NewNop())
+	c.Replace(content)
+	a := New(Config{Catalog: c, Demand: new(fixture), Changes: model.NewChanges(), Log: zap.NewNop()})
+	parked := lifecycle.State{Phase: lifecycle.Parked, LoadTime: time.Minute, UnparkTime: time.Second}
+	a.Pools.Adopt(decision.Record{Entries: decision.Entries{"default/a": {State: parked}}}, time.Now())
+
+	scheduled := func(before time.Duration) int {
+		return a.Desired(c.Table().Workload(entry.Ref), model.Demand{}, begins.Add(-before)).Scheduled
+	}
+	assert.Zero(t, scheduled(22*time.Second))
+	assert.Equal(t, 1, scheduled(21*time.Second))
+}
+
+// A moment is a schedule that comes once a day.
+type moment time.Time
+
+func (m moment) Next(t time.Time) time.Time {
+	if t.Before(time.Time(m)) {
+		return time.Time(m)
+	}
+	return time.Time(m).Add(24 * time.Hour)
 }

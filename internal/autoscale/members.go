@@ -2,159 +2,243 @@ package autoscale
 
 import (
 	"cmp"
-	"maps"
-	"math"
 	"slices"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/model"
 )
+
+// This file describes the workloads of the pools to their decision.
 
 const (
 	// linger bridges the gap between a client's answer and its next request.
 	linger = 250 * time.Millisecond
-	// halfLife is how fast a model's past popularity fades.
-	halfLife = 15 * time.Minute
+	// retryGap bridges that between a client's own timeout and its retry.
+	retryGap = 2 * time.Second
 )
 
-// popularity is a count of requests that fades.
-type popularity struct {
-	count float64
-	at    time.Time
-	rate  float64 // As of at.
-}
-
-// TrackPopularity adds a group's present demand to its popularity, and returns that. It
-// must not be called while Run runs.
-func (a *Autoscaler) TrackPopularity(group catalog.Group, demand model.Demand, now time.Time) float64 {
-	p, window := a.popularity[group[0].Ref], group[0].Settings.Window
-	if p == nil {
-		p = &popularity{at: now}
-		a.popularity[group[0].Ref] = p
-	}
-	elapsed := now.Sub(p.at)
-	p.count = p.count*math.Exp2(-float64(elapsed)/float64(halfLife)) + p.rate*min(elapsed, window).Seconds()
-	p.at, p.rate = now, float64(demand.Arrivals)/window.Seconds()
-	return p.count + float64(demand.Arrivals) // The rate takes a window to add them.
-}
-
-// members describes every group to the allocator.
-func (a *Autoscaler) members(t *catalog.Table, now time.Time) []pool.Member {
-	members := make([]pool.Member, 0, len(a.popularity))
+// members returns the groups that have or want something, and the IDs of the others.
+func (a *Autoscaler) members(t *catalog.Table, now time.Time) (members []decision.Member, dormant []string) {
 	for group := range t.Groups() {
 		if a.dormant(group, now) {
-			members = append(members, pool.Member{ID: group.ID()})
+			dormant = append(dormant, group.ID())
 		} else {
 			members = append(members, a.member(group, now))
 		}
 	}
-	if len(a.popularity) > len(members) {
-		maps.DeleteFunc(a.popularity, func(ref model.Ref, _ *popularity) bool { return t.Workload(ref) == nil || t.Workload(ref).Group == nil })
+	if len(a.popularity) > len(members)+len(dormant) {
+		a.prunePopularity(t)
 	}
-	return members
+	return members, dormant
 }
 
-// dormant reports whether a group has nothing and wants nothing, as most in a
-// large pool do. The allocator then needs only its name.
+// dormant reports whether a group has nothing and wants nothing, as most in a large pool do.
 func (a *Autoscaler) dormant(group catalog.Group, now time.Time) bool {
 	root := group[0]
-	if !root.Live() || root.Settings.MinReplicaCount > 0 || root.Orders.MayWake(now) || slices.ContainsFunc(group, func(w *catalog.Workload) bool {
-		counts := w.Status().Counts
-		return counts.Running+counts.Terminating > 0
-	}) {
+	hasPods := slices.ContainsFunc(group, func(w *catalog.Workload) bool { return podsOf(w) > 0 })
+	hasOrders := root.Settings.MinReplicaCount > 0 || root.Orders.MayWake(now)
+	if !root.Live() || hasPods || hasOrders || !a.Pools.Entry(group).Dormant() {
 		return false
 	}
-	if p := a.popularity[root.Ref]; p == nil || p.rate > 0 || !a.Pools.Allocation(group).Empty() {
+	if p := a.popularity[root.Ref]; p == nil || p.rate > 0 {
 		return false
 	}
 	demand := a.config.Demand.Demand(root.SizedBy, now)
 	return demand.Arrivals+demand.InFlight+demand.Held == 0 && demand.WakeStarted.IsZero()
 }
 
-func (a *Autoscaler) member(group catalog.Group, now time.Time) pool.Member {
-	root, inPool := group[0], group.PoolSettings()
-	m := pool.Member{
-		ID: group.ID(), Ready: true, Local: root.Command != nil,
-		Priority: inPool.Priority, MinStay: inPool.MinStay, MaxWait: inPool.MaxWait, WakeTimeout: root.Settings.WakeTimeout,
+func podsOf(w *catalog.Workload) int {
+	counts := w.Status().Counts
+	return counts.Running + counts.Terminating
+}
+
+func (a *Autoscaler) member(group catalog.Group, now time.Time) decision.Member {
+	root := group[0]
+	settings := group.PoolSettings()
+	var m decision.Member
+	m.Member = pool.Member{
+		ID:         group.ID(),
+		Local:      root.Command != nil,
+		Priority:   settings.Priority,
+		MinStay:    settings.MinStay,
+		MaxWait:    settings.MaxWait,
+		ParkedGPUs: root.Settings.ParkedGPUs,
 	}
 	for _, w := range group {
-		counts := w.Status().Counts
-		m.Parts = append(m.Parts, pool.Part{
-			Name: w.Ref.Name, Pool: w.Settings.Pool, GPUs: w.Settings.GPUs, Running: counts.Running, Terminating: counts.Terminating,
-			Surge: w.Status().Surge(), Devices: w.Status().Devices, LeavingDevices: w.Status().LeavingDevices,
-			CrowdedOut: w.Status().CrowdedOut,
-		})
-		m.Ready = m.Ready && (counts.Ready > 0 || w.Missing != nil)
+		m.Parts = append(m.Parts, partOf(w))
 	}
+	m.Observed = observePods(group)
 	if !root.Live() {
-		return m // It wants nothing, but its pods still count.
+		m.Observed.Drain = lifecycle.Drained // No request can reach it.
+		return m                             // It wants nothing, but its pods still count.
 	}
 
 	demand := a.config.Demand.Demand(root.SizedBy, now)
-	desired := a.Desired(root, demand, now)
-	allocation := a.Pools.Allocation(group)
-	open := demand.InFlight+demand.Held > 0
+	d := Decision{a.Desired(root, demand, now), root, demand}
 	m.Likelihood = a.TrackPopularity(group, demand, now)
-	m.Active = desired.Replicas > 0
-	m.Busy = m.Active && (open || desired.Kept || now.Sub(demand.LastActive) < linger)
-	m.Waiting = m.Active && (open || desired.Kept || desired.Waking) && root.WakeErr == nil
-	// Clients that a fallback answers, or that retry, are waiting all the same.
-	m.Held = demand.Held > 0 || desired.Waking && (open || now.Sub(demand.LastActive) < root.Settings.Window)
-	a.addParking(&m, group, desired)
-	// Count it as ready only once the activators do.
-	m.Ready = m.Ready && (!desired.Waking && m.Server != pool.Asleep && m.Server != pool.Unasked || !allocation.ReadySince.IsZero())
-	m.Drained = demand.Undrained == 0 && (demand.InFlight == 0 || slices.ContainsFunc(root.Model.Variants, a.Pools.takesRequests))
+	m.UsualLoad = a.LoadTime(root, demand)
+	describeUse(&m.Member, d, now)
+	a.addSteps(&m.Member, d, now)
+	a.observeGroup(&m, d, now)
+	return m
+}
 
-	scheduled := min(desired.Scheduled, cmp.Or(root.Scale.MaxReplicas, root.Settings.MaxReplicas))
-	if root.WakeErr != nil || root.PausedOut { // KEDA will not start its pods.
-		scheduled = min(scheduled, m.Parts[0].Running)
+func partOf(w *catalog.Workload) pool.Part {
+	status := w.Status()
+	return pool.Part{
+		Name:           w.Ref.Name,
+		Pool:           w.Settings.Pool,
+		GPUs:           w.Settings.GPUs,
+		Running:        status.Counts.Running,
+		Terminating:    status.Counts.Terminating,
+		Surge:          status.Surge(),
+		Devices:        status.Devices,
+		LeavingDevices: status.LeavingDevices,
+		CrowdedOut:     status.CrowdedOut,
 	}
-	pinned := max(root.Settings.MinReplicaCount, scheduled)
-	if m.Paused = root.Paused || !root.Scalable(); m.Paused && !allocation.Park.OutOfService() {
-		pinned = max(pinned, m.Parts[0].Running)
+}
+
+func observePods(group catalog.Group) lifecycle.Observed {
+	counts := group[0].Status().Counts
+	o := lifecycle.Observed{Running: counts.Running, Terminating: counts.Terminating, Ready: true}
+	for i, w := range group {
+		if i > 0 {
+			o.RolePods += podsOf(w)
+		}
+		status := w.Status()
+		ready := status.Counts.Ready > 0 || w.Missing != nil
+		o.Ready = o.Ready && ready
+		// A command that fails gives up its room by itself.
+		o.Crashing = o.Crashing || !ready && w.Command == nil && status.Startup.Cause.Crashing()
 	}
-	want := max(desired.Replicas, pinned)
-	if inPool.Resident && root.Settings.Resident && desired.Reason.Activity != policy.Slept && desired.Reason.Activity != policy.Failed {
+	return o
+}
+
+func describeUse(m *pool.Member, d Decision, now time.Time) {
+	demand := d.Demand
+	open := demand.InFlight+demand.Held > 0
+	quiet := now.Sub(demand.LastActive)
+	// A client that Rouse has turned away, or given to a fallback, is waiting all the same.
+	comesBack := quiet < retryGap || now.Sub(demand.LastDeferred) < d.Workload.Settings.Window
+
+	m.Active = d.Replicas > 0
+	m.Kept = d.Kept
+	m.Busy = m.Active && (open || d.Kept || quiet < linger)
+	m.Waiting = m.Active && (open || d.Kept || d.Waking) && d.Workload.WakeErr == nil
+	m.Held = demand.Held > 0 || d.Waking && (open || comesBack)
+}
+
+// stopsForGood reports whether a workload is to go to zero, whatever would keep it otherwise.
+func (d Decision) stopsForGood() bool {
+	return d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Failed
+}
+
+// addSteps adds the sizes that a group wants.
+func (a *Autoscaler) addSteps(m *pool.Member, d Decision, now time.Time) {
+	root := d.Workload
+	m.Paused = root.Paused || !root.Scalable()
+	pinned := a.pinned(d, m.Paused)
+	want := max(d.Replicas, pinned)
+	if root.Group.PoolSettings().Resident && root.Settings.Resident && !d.stopsForGood() {
 		want = max(want, root.Settings.MinReplicasOnWake)
 	}
+	need := d.Replicas
+	if d.Reason.Basis == policy.ByMinimum {
+		need = min(d.Reason.Need, need)
+	}
+
 	// KEDA wakes it straight to first replicas, so level 1 is all of those, and each further level adds one.
 	first := root.Settings.FirstReplicas()
 	level := func(replicas int) int { return max(replicas-first+1, min(replicas, 1)) }
 	for step := range level(want) {
-		m.Steps = append(m.Steps, group.Replicas(first+step))
+		m.Steps = append(m.Steps, root.Group.Replicas(first+step))
 	}
-	m.Pinned, m.Need = level(pinned), level(min(desired.Reason.Need, desired.Replicas))
-	if desired.Reason.Basis != policy.ByMinimum {
-		m.Need = level(desired.Replicas)
-	}
+	m.Pinned = level(pinned)
+	m.Need = level(need)
 	if m.Active {
-		a.addRoleSteps(&m, group, demand, now)
+		a.addRoleSteps(m, d, now)
 	}
-	return m
 }
 
-func (a *Autoscaler) addParking(m *pool.Member, group catalog.Group, desired policy.Decision) {
-	if root := group[0]; a.config.Servers != nil && len(group) == 1 {
-		m.Server, m.ParkedGPUs = a.config.Servers(root), root.Settings.ParkedGPUs
-		// "rouse sleep" means zero.
-		m.Parkable = root.Settings.Park != "" && desired.Reason.Activity != policy.Slept && desired.Reason.Activity != policy.Failed
+// pinned returns the replicas that KEDA keeps, whatever Rouse tells it.
+func (a *Autoscaler) pinned(d Decision, paused bool) int {
+	w := d.Workload
+	running := w.Status().Counts.Running
+	scheduled := min(d.Scheduled, cmp.Or(w.Scale.MaxReplicas, w.Settings.MaxReplicas))
+	if w.WakeErr != nil || w.PausedOut { // KEDA will not start its pods.
+		scheduled = min(scheduled, running)
 	}
+	pinned := max(w.Settings.MinReplicaCount, scheduled)
+	if paused && !a.Pools.Entry(w.Group).OutOfService() {
+		return max(pinned, running)
+	}
+	return pinned
 }
 
 // addRoleSteps adds the replicas that roles want beyond their least ratio.
-func (a *Autoscaler) addRoleSteps(m *pool.Member, group catalog.Group, demand model.Demand, now time.Time) {
-	for i, role := range group {
+func (a *Autoscaler) addRoleSteps(m *pool.Member, d Decision, now time.Time) {
+	for i, role := range d.Workload.Group {
 		if i == 0 || !role.Live() {
 			continue
 		}
-		for want := a.Desired(role, demand, now).Replicas; m.Steps[len(m.Steps)-1][i] < want; {
+		want := a.Desired(role, d.Demand, now).Replicas
+		for m.Steps[len(m.Steps)-1][i] < want {
 			step := slices.Clone(m.Steps[len(m.Steps)-1])
 			step[i]++
 			m.Steps = append(m.Steps, step)
 			m.Need = len(m.Steps)
 		}
 	}
+}
+
+// observeGroup adds what the activators and the servers say of a live group.
+func (a *Autoscaler) observeGroup(m *decision.Member, d Decision, now time.Time) {
+	root := d.Workload
+	state := a.Pools.Entry(root.Group).State
+	o := &m.Observed
+	o.Wanted = len(m.Steps) > 0
+	o.Fixed = m.Pinned > 0 || m.Paused
+	o.CallTimeout = a.callTimeout(root, d.Demand)
+	if m.Pinned == 0 && !m.Local { // The supervisor gives up on a process by itself.
+		o.LoadTimeout = root.Settings.WakeTimeout
+	}
+	if len(root.Group) == 1 {
+		o.Parkable = root.Settings.Park != "" && !d.stopsForGood()
+		o.Servers = a.servers(root)
+	}
+	o.Drain = a.drainStatus(d, state, now)
+
+	// At first it counts as ready only once the activators find it so.
+	mayBeAsleep := o.Servers.State == lifecycle.Asleep || o.Servers.State == lifecycle.Unasked
+	if state.ReadySince.IsZero() && (d.Waking || mayBeAsleep) {
+		o.Ready = false
+	}
+}
+
+func (a *Autoscaler) servers(w *catalog.Workload) lifecycle.Servers {
+	return read(a, w, func(r *run) lifecycle.Servers {
+		if w.Settings.Park == "" && r.parking == nil {
+			return lifecycle.Servers{}
+		}
+		return r.machine.Servers(w.Status())
+	})
+}
+
+func (a *Autoscaler) drainStatus(d Decision, stored lifecycle.State, now time.Time) lifecycle.DrainStatus {
+	w := d.Workload
+	// Rouse cannot hold back, or cut, requests that it only counts.
+	unsteered := !w.Settings.TakesRequests() && d.Demand.InFlight > 0
+	switch {
+	case !stored.HoldsRequests(): // Any drain of its pods may end while the next decision is being stored.
+		return lifecycle.Undrained
+	case unsteered && now.Sub(stored.Since) < w.Group.PoolSettings().DrainTimeout:
+		return lifecycle.Undrained
+	}
+	return read(a, w, func(r *run) lifecycle.DrainStatus {
+		return r.machine.DrainStatus(w.Status(), a.config.Demand.Loads(w.Model, now), now)
+	})
 }

@@ -11,13 +11,14 @@ import (
 	"go.uber.org/atomic"
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A change triggers a decision at once. These only detect that minStay or maxWait has passed.
+// A change triggers a decision at once. These only detect that a deadline has passed.
 const (
 	calmInterval   = time.Second
 	urgentInterval = 100 * time.Millisecond
@@ -30,13 +31,24 @@ type Pools struct {
 	poked   chan struct{}
 	failure atomic.Error // Of the last save.
 
-	mu     sync.Mutex // Held to replace record.
-	record atomic.Pointer[Record]
+	mu      sync.Mutex // Held to replace current, and for replaced.
+	current atomic.Pointer[inForce]
+	// replaced has the revisions that this scaler has written over, and that the store may yet deliver.
+	replaced []string
+}
+
+// inForce is a decision that all scalers follow.
+type inForce struct {
+	decision.Record
+	// lost is set if the store has lost it, by a deletion or a restore.
+	lost bool
+	// patience has, for each pool for which a model waits, the least maxWait of those.
+	patience map[string]time.Duration
 }
 
 func newPools(cfg Config) *Pools { return &Pools{config: cfg, poked: make(chan struct{}, 1)} }
 
-// poke has the decision reviewed. It never blocks.
+// poke has the decision reviewed, and the notices published. It never blocks.
 func (p *Pools) poke() {
 	select {
 	case p.poked <- struct{}{}:
@@ -46,11 +58,12 @@ func (p *Pools) poke() {
 
 func (a *Autoscaler) runPools(ctx context.Context, onNotices func(map[model.Key]model.Notice)) {
 	for {
-		table, interval := a.config.Catalog.Table(), calmInterval
+		table := a.config.Catalog.Table()
+		interval := calmInterval
 		if a.Allocate(ctx, time.Now()) {
 			interval = urgentInterval
 		}
-		onNotices(a.withDrains(a.Pools.notices(table, time.Now()), table, time.Now()))
+		a.publish(onNotices, time.Now())
 		select {
 		case <-ctx.Done():
 			return
@@ -64,67 +77,157 @@ func (a *Autoscaler) runPools(ctx context.Context, onNotices func(map[model.Key]
 // Allocate makes one decision on the pools, if this process leads, and reports
 // whether any model is waiting. It must not be called while Run runs.
 func (a *Autoscaler) Allocate(ctx context.Context, now time.Time) (waiting bool) {
-	table, last := a.config.Catalog.Table(), a.Pools.record.Load()
-	members := a.members(table, now) // A follower too, to know their popularity when it takes over.
+	table := a.config.Catalog.Table()
+	last := a.Pools.current.Load()
+	members, dormant := a.members(table, now) // A follower too, to know their popularity when it takes over.
 	if last == nil || !table.Loaded() || !a.Pools.Leading() || !a.config.Demand.Settled() {
 		return false
 	}
-	if slices.ContainsFunc(members, func(m pool.Member) bool { return m.Unknown(last.Allocations[m.ID]) }) {
-		return true
+
+	next := decision.Next(table.Pools(), members, last.Entries, now)
+	for _, id := range dormant {
+		if history, ok := last.Entries[id]; ok {
+			next[id] = history
+		}
 	}
-	next := pool.Allocate(table.Pools(), members, last.Allocations, now)
-	if !maps.EqualFunc(last.Allocations, next, pool.Allocation.Equal) {
-		a.Pools.save(ctx, Record{Version: max(last.Version+1, now.UnixNano()), Allocations: next, Revision: last.Revision})
+	record := decision.Record{Version: last.Version, Entries: next, Revision: last.Revision}
+	if last.lost || !next.StoredAs(last.Entries) {
+		record.Version = max(last.Version+1, now.UnixNano())
+		a.Pools.save(ctx, record)
+	} else {
+		a.Pools.refine(last, record)
 	}
-	return slices.ContainsFunc(members, func(m pool.Member) bool {
-		allocation := next[m.ID]
-		return allocation.Position > 0 || allocation.Denied || allocation.Promised != nil || m.Waiting && now.Before(allocation.RetryAt)
+	return slices.ContainsFunc(members, func(m decision.Member) bool {
+		e := next[m.ID]
+		return e.Position > 0 || e.Denied || e.Promised != nil || m.Waiting && e.BacksOff(now)
 	})
 }
 
-func (p *Pools) save(ctx context.Context, r Record) {
+func (p *Pools) save(ctx context.Context, r decision.Record) {
 	saved, err := p.config.Store.Save(ctx, r)
-	if before := p.failure.Swap(err); err == nil {
-		p.Adopt(saved)
-	} else if before == nil && ctx.Err() == nil {
+	before := p.failure.Swap(err)
+	if err != nil && before == nil && ctx.Err() == nil {
 		p.config.Log.Error("cannot store the pools' decision; their models keep their size", zap.Error(err))
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	current := p.current.Load()
+	switch {
+	case err != nil:
+		p.replaced = nil
+	case current.Revision == r.Revision && saved.Revision != r.Revision:
+		p.replaced = append(p.replaced, r.Revision)
+		p.install(saved)
+	case saved.Version >= current.Version: // The store was quicker to tell of it.
+		p.install(saved)
 	}
 }
 
-// Adopt makes a stored decision the one in force, unless a later one already is.
-func (p *Pools) Adopt(next Record) {
+// refine takes in the changes of phase that the store would not show.
+func (p *Pools) refine(last *inForce, r decision.Record) {
+	samePhase := func(a, b decision.Entry) bool { return a.State == b.State }
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var last Record
-	if r := p.record.Load(); r != nil {
-		last = *r
+	if p.current.Load() == last && !maps.EqualFunc(last.Entries, r.Entries, samePhase) {
+		p.install(r)
 	}
-	if next.Version < last.Version {
+}
+
+// Adopt takes in what the store holds. If that is older than the decision in force, the
+// decision stays, so that the leader has time to store it again.
+func (p *Pools) Adopt(r decision.Record, now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	current := p.current.Load()
+	if current == nil {
+		r.Entries = r.Entries.Resume(nil, now)
+		p.install(r)
 		return
 	}
-	p.record.Store(&next)
-	for group := range p.config.Catalog.Table().Groups() {
-		before, after := last.Allocations[group.ID()], next.Allocations[group.ID()]
-		name := group[0].Ref.Name
-		changed := !maps.Equal(before.Replicas, after.Replicas) || before.Draining != after.Draining || before.Park != after.Park
-		if changed {
-			p.config.Log.Info("pool decision", zap.String("object", group.ID()),
-				zap.Int("from", before.Replicas[name]), zap.Int("to", after.Replicas[name]), zap.Bool("draining", after.Draining),
-				zap.String("park", string(after.Park)))
-		}
-		if changed || before.Evicted != after.Evicted || before.Denied != after.Denied {
-			p.config.Changes.Add(group[0].Key())
-		}
+	if slices.Contains(p.replaced, r.Revision) {
+		return
+	}
+	p.replaced = nil
+
+	notRestored := current.lost && r.Revision == current.Revision
+	if r.Version > current.Version || notRestored {
+		r.Entries = r.Entries.Resume(current.Entries, now)
+		p.install(r)
+		return
+	}
+	kept := *current
+	kept.Revision = r.Revision
+	kept.lost = r.Version < current.Version
+	p.current.Store(&kept)
+	p.poke()
+}
+
+// install makes a decision the one in force. The caller holds the mutex.
+func (p *Pools) install(r decision.Record) {
+	table := p.config.Catalog.Table()
+	var last decision.Entries
+	if before := p.current.Swap(&inForce{Record: r, patience: patienceOf(table, r.Entries)}); before != nil {
+		last = before.Entries
+	}
+	for group := range table.Groups() {
+		p.announce(group, last[group.ID()], r.Entries[group.ID()])
 	}
 	p.poke()
 }
 
-// Allocation returns a group's part in the decision. That of a nil group is empty.
-func (p *Pools) Allocation(group catalog.Group) pool.Allocation {
-	if r := p.record.Load(); r != nil && group != nil {
-		return r.Allocations[group.ID()]
+func (p *Pools) announce(group catalog.Group, before, after decision.Entry) {
+	root := group[0]
+	resized := !maps.Equal(before.Replicas, after.Replicas)
+	if resized || before.Phase != after.Phase {
+		p.config.Log.Info("pool decision",
+			zap.String("object", group.ID()),
+			zap.Int("from", before.Replicas[root.Ref.Name]),
+			zap.Int("to", after.Replicas[root.Ref.Name]),
+			zap.Stringer("phase", after.Phase),
+			zap.String("cause", string(after.Cause)))
 	}
-	return pool.Allocation{}
+	if resized || before.Phase != after.Phase || before.Cause != after.Cause || before.Denied != after.Denied {
+		p.config.Changes.Add(root.Key())
+	}
+}
+
+func patienceOf(t *catalog.Table, entries decision.Entries) map[string]time.Duration {
+	patience := map[string]time.Duration{}
+	for group := range t.Groups() {
+		if entries[group.ID()].Position == 0 {
+			continue
+		}
+		maxWait := group.PoolSettings().MaxWait
+		for _, w := range group {
+			if least, ok := patience[w.Settings.Pool]; w.Settings.Pool != "" && (!ok || maxWait < least) {
+				patience[w.Settings.Pool] = maxWait
+			}
+		}
+	}
+	return patience
+}
+
+// patience reports whether any model waits for one of a group's pools, and its maxWait.
+func (p *Pools) patience(group catalog.Group) (maxWait time.Duration, awaited bool) {
+	current := p.current.Load()
+	if current == nil {
+		return 0, false
+	}
+	for _, w := range group {
+		if maxWait, ok := current.patience[w.Settings.Pool]; ok {
+			return maxWait, true
+		}
+	}
+	return 0, false
+}
+
+// Entry returns a group's part in the decision. That of a nil group is empty.
+func (p *Pools) Entry(group catalog.Group) decision.Entry {
+	if current := p.current.Load(); current != nil && group != nil {
+		return current.Entries[group.ID()]
+	}
+	return decision.Entry{}
 }
 
 // Grant turns a workload's desired size into what its pool, if it has one, allows.
@@ -132,38 +235,50 @@ func (p *Pools) Grant(w *catalog.Workload, desired policy.Decision) policy.Decis
 	if w.Group == nil {
 		return desired
 	}
-	running, r := w.Status().Counts.Running, p.record.Load()
-	if r == nil {
-		return desired.Granted(running) // Until the store is read, it keeps its size.
-	}
-	allocation, decided := r.Allocations[w.Group.ID()]
-	if !decided {
-		return desired.Granted(min(running, desired.Replicas))
-	} else if allocation.Park.KeepsReplica() {
+	running := w.Status().Counts.Running
+	entry := p.Entry(w.Group)
+	switch {
+	case p.current.Load() == nil: // Until the store is read, it keeps its size.
+		return desired.Granted(running, policy.ByNoDecision)
+	case entry.KeepsParked():
 		return desired.Park()
+	case entry.Phase == lifecycle.Zero:
+		return desired.Granted(min(running, desired.Replicas), whyNoRoom(entry, desired))
 	}
-	return desired.Granted(allocation.Replicas[w.Ref.Name])
+	return desired.Granted(entry.Replicas[w.Ref.Name], whyNoRoom(entry, desired))
+}
+
+func whyNoRoom(e decision.Entry, desired policy.Decision) policy.Basis {
+	switch {
+	case e.Position > 0:
+		return policy.ByNoRoom
+	case !e.RetryAt.IsZero():
+		return policy.ByBackOff
+	case desired.Waking:
+		return policy.ByNoDecision
+	}
+	return policy.ByNoWake
 }
 
 // tight reports whether any model waits for a pool, or a further replica of one might not fit.
 func (p *Pools) tight(t *catalog.Table, name string) bool {
 	size, _ := t.Pools().Find(name)
 	var taken, largest model.GPUs
-	for group := range t.Groups() {
-		allocation := p.Allocation(group)
-		for _, w := range group {
-			if w.Settings.Pool != name {
-				continue
-			} else if allocation.Position > 0 || allocation.Denied {
-				return true
-			}
-			counts := w.Status().Counts
-			taken += model.GPUs(max(counts.Running, allocation.Replicas[w.Ref.Name])+counts.Terminating) * w.Settings.GPUs
-			if allocation.Park == pool.Parked {
-				taken -= w.Settings.GPUs - w.Settings.ParkedGPUs
-			}
-			largest = max(largest, w.Settings.GPUs)
+	for w := range t.Workloads() {
+		if w.Settings.Pool != name {
+			continue
 		}
+		entry := p.Entry(w.Group)
+		if entry.Position > 0 || entry.Denied {
+			return true
+		}
+		counts := w.Status().Counts
+		pods := max(counts.Running, entry.Replicas[w.Ref.Name]) + counts.Terminating
+		taken += model.GPUs(pods) * w.Settings.GPUs
+		if entry.Phase == lifecycle.Parked {
+			taken -= w.Settings.GPUs - w.Settings.ParkedGPUs
+		}
+		largest = max(largest, w.Settings.GPUs)
 	}
 	return taken+largest > size.GPUs
 }
@@ -177,11 +292,11 @@ func (p *Pools) Err() error {
 	if err == nil && p.Leading() {
 		err = p.failure.Load()
 	}
-	if err != nil && len(p.config.Catalog.Table().Pools()) == 0 {
+	switch {
+	case err == nil:
+		return nil
+	case len(p.config.Catalog.Table().Pools()) == 0:
 		return fmt.Errorf("this scaler cannot lead, so it records no Events and leaves scaling down to KEDA: %w", err)
 	}
-	if err != nil {
-		return fmt.Errorf("the pools' models keep their size, and none can wake: %w", err)
-	}
-	return nil
+	return fmt.Errorf("the pools' models keep their size, and none can wake: %w", err)
 }

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -34,122 +35,109 @@ func (p *Pools) Status(t *catalog.Table) []PoolStatus {
 	for _, each := range t.Pools() {
 		s := PoolStatus{Pool: each}
 		for group := range t.Groups() {
-			allocation, waits := p.Allocation(group), false
-			for _, w := range group {
-				if w.Settings.Pool != s.Name {
-					continue
-				}
-				waits = allocation.Position > 0
-				if gpus := model.GPUs(allocation.Replicas[w.Ref.Name]) * w.Settings.GPUs; gpus > 0 {
-					s.Granted, s.Holders = s.Granted+gpus, append(s.Holders, Holder{w, gpus, allocation.Draining})
-				} else if allocation.Park == pool.Parking {
-					s.Granted, s.Holders = s.Granted+w.Settings.GPUs, append(s.Holders, Holder{w, w.Settings.GPUs, true})
-				} else if allocation.Park == pool.Parked {
-					s.Granted, s.Parked = s.Granted+w.Settings.ParkedGPUs, append(s.Parked, Holder{w, w.Settings.ParkedGPUs, false})
-				}
-			}
-			if waits {
-				s.Waiting = append(s.Waiting, group[0])
-			}
+			s.add(group, p.Entry(group))
 		}
 		slices.SortStableFunc(s.Waiting, func(x, y *catalog.Workload) int {
-			return cmp.Compare(p.Allocation(x.Group).Position, p.Allocation(y.Group).Position)
+			return cmp.Compare(p.Entry(x.Group).Position, p.Entry(y.Group).Position)
 		})
 		pools = append(pools, s)
 	}
 	return pools
 }
 
-// notices returns what activators must know of the models that wait or give way.
-func (p *Pools) notices(t *catalog.Table, now time.Time) map[model.Key]model.Notice {
-	notices := map[model.Key]model.Notice{}
-	pools := p.Status(t)
-	for group := range t.Groups() {
-		root, allocation := group[0], p.Allocation(group)
-		note := p.Explain(group, pools, now)
-		if note == "" && !allocation.HoldsRequests() && allocation.Park == "" || !root.Live() {
+func (s *PoolStatus) add(group catalog.Group, entry decision.Entry) {
+	waits := false
+	for _, w := range group {
+		if w.Settings.Pool != s.Name {
 			continue
 		}
-		notice := p.Notice(root.Model)
-		notice.Note = note
-		notices[root.Key()] = notice
-	}
-	return notices
-}
-
-// Notice returns where the new requests for a model must not go, with no note.
-func (p *Pools) Notice(m *catalog.Model) (n model.Notice) {
-	for _, v := range m.Variants {
-		allocation := p.Allocation(v.Group)
-		if allocation.HoldsRequests() {
-			n.DrainingVariants = append(n.DrainingVariants, v.Ref.Name)
+		waits = entry.Position > 0
+		h := Holder{w, model.GPUs(entry.Replicas[w.Ref.Name]) * w.Settings.GPUs, entry.Phase == lifecycle.Draining}
+		switch {
+		case entry.Phase == lifecycle.Parked:
+			h.GPUs = w.Settings.ParkedGPUs
+			s.Parked = append(s.Parked, h)
+		case entry.Phase == lifecycle.Parking:
+			h = Holder{w, w.Settings.GPUs, true}
+			s.Holders = append(s.Holders, h)
+		case h.GPUs > 0:
+			s.Holders = append(s.Holders, h)
 		}
-		// Each activator confirms the drain of a pod, which it does not for a whole model.
-		if allocation.Park.OutOfService() {
-			for _, pod := range v.Status().Pods {
-				n.DrainingPods = append(n.DrainingPods, pod.Name)
-			}
-		}
-		if s := allocation.Park; s == pool.Parked || s == pool.Unparking || s == pool.Unparked {
-			n.Parked, n.UnparkTime = true, allocation.UnparkTime
-		}
+		s.Granted += h.GPUs
 	}
-	if n.DrainingVariants != nil && !slices.ContainsFunc(m.Variants, p.takesRequests) {
-		n.Draining, n.DrainingVariants = true, nil
+	if waits {
+		s.Waiting = append(s.Waiting, group[0])
 	}
-	return n
 }
 
 // Explain says why a group has no room, or is about to lose it; else "". The
 // text is fit for its clients: it names only models of its own namespace.
 func (p *Pools) Explain(group catalog.Group, pools []PoolStatus, now time.Time) string {
-	allocation, poolName := p.Allocation(group), group.PoolSettings().Pool
-	if now.Before(allocation.RetryAt) {
-		fault := "was not ready within wakeTimeout"
-		if group[0].Settings.Park != "" {
-			fault = "failed to unpark or " + fault + ","
-		}
-		return fmt.Sprintf("it %s and gave its room in pool %s back; it may try again at %s",
-			fault, poolName, allocation.RetryAt.UTC().Format(time.RFC3339))
+	entry := p.Entry(group)
+	switch {
+	case entry.BacksOff(now):
+		return explainBackOff(group, entry.RetryAt)
+	case entry.Phase == lifecycle.Draining:
+		s := poolOf(group, pools)
+		return "it is giving up its room in pool " + s.Name + s.next(group)
+	case entry.Position > 0:
+		s := poolOf(group, pools)
+		return fmt.Sprintf("it is number %d in line for pool %s, which is held by %s%s",
+			entry.Position, s.Name, s.holders(group), s.next(group))
 	}
-	i := slices.IndexFunc(pools, func(s PoolStatus) bool { return s.Name == poolName })
-	if i < 0 || allocation.Position == 0 && !allocation.Draining {
-		return ""
-	}
-	name := func(w *catalog.Workload) string { return nameFor(group, w) }
-
-	const mostNamed = 5
-	s, text := pools[i], "it is giving up its room in pool "+poolName
-	if !allocation.Draining {
-		var holders []string
-		for _, h := range s.Holders {
-			if !slices.Contains(holders, name(h.Workload)) {
-				holders = append(holders, name(h.Workload))
-			}
-		}
-		if len(holders) > mostNamed {
-			holders = append(holders[:mostNamed], "others")
-		}
-		text = fmt.Sprintf("it is number %d in line for pool %s, which is held by %s",
-			allocation.Position, poolName, cmp.Or(strings.Join(holders, ", "), "pods that are stopping"))
-	}
-	if len(s.Waiting) > 0 {
-		text += "; next is " + name(s.Waiting[0])
-	}
-	return text
+	return ""
 }
 
 // ExplainEviction says why a group has just lost its room. Like Explain, it names
 // only models of its own namespace.
 func ExplainEviction(group catalog.Group, pools []PoolStatus) string {
-	name := group.PoolSettings().Pool
-	text := "it gave up its room in pool " + name
-	for _, s := range pools {
-		if s.Name == name && len(s.Waiting) > 0 && s.Waiting[0].Ref != group[0].Ref {
-			text += "; next is " + nameFor(group, s.Waiting[0])
-		}
+	s := poolOf(group, pools)
+	text := "it gave up its room in pool " + s.Name
+	if len(s.Waiting) > 0 && s.Waiting[0].Ref != group[0].Ref {
+		text += s.next(group)
 	}
 	return text
+}
+
+func explainBackOff(group catalog.Group, retryAt time.Time) string {
+	fault := "did not become ready"
+	if group[0].Settings.Park != "" {
+		fault = "failed to unpark or " + fault + ","
+	}
+	return fmt.Sprintf("it %s and gave its room in pool %s back; it may try again at %s",
+		fault, group.PoolSettings().Pool, retryAt.UTC().Format(time.RFC3339))
+}
+
+func poolOf(group catalog.Group, pools []PoolStatus) PoolStatus {
+	name := group.PoolSettings().Pool
+	for _, s := range pools {
+		if s.Name == name {
+			return s
+		}
+	}
+	return PoolStatus{Pool: model.Pool{Name: name}}
+}
+
+// holders lists who has the pool, for those who use a group.
+func (s PoolStatus) holders(group catalog.Group) string {
+	const mostNamed = 5
+	var names []string
+	for _, h := range s.Holders {
+		if name := nameFor(group, h.Workload); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed], "others")
+	}
+	return cmp.Or(strings.Join(names, ", "), "pods that are stopping")
+}
+
+func (s PoolStatus) next(group catalog.Group) string {
+	if len(s.Waiting) == 0 {
+		return ""
+	}
+	return "; next is " + nameFor(group, s.Waiting[0])
 }
 
 // nameFor returns as much of w's name as those who use a group may know.
@@ -158,13 +146,4 @@ func nameFor(group catalog.Group, w *catalog.Workload) string {
 		return "a model of another namespace"
 	}
 	return w.Settings.Model
-}
-
-// takesRequests reports whether a variant can take requests, now or once it has loaded.
-func (p *Pools) takesRequests(w *catalog.Workload) bool {
-	if w.Group == nil {
-		return true
-	}
-	allocation := p.Allocation(w.Group)
-	return allocation.Replicas != nil && !allocation.HoldsRequests()
 }

@@ -14,7 +14,7 @@ import (
 func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
 	d := a.needed(w, demand, now)
 	if w.Orders.MayWake(now) {
-		d = d.Obey(&w.Settings, &w.Orders, w.Status().Replicas, a.LoadTime(w, demand), now)
+		d = a.obey(d, w, demand, now)
 	}
 	// A broken command must not keep its room in a pool, nor evict others for
 	// tries that no one waits for. A role or a variant can be missed with no wake.
@@ -25,9 +25,21 @@ func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.
 	return d
 }
 
+// obey raises a decision to what the workload's orders and schedules ask for.
+func (a *Autoscaler) obey(d policy.Decision, w *catalog.Workload, demand model.Demand, now time.Time) policy.Decision {
+	running := w.Status().Replicas
+	wakeTime := a.LoadTime(w, demand)
+	entry := a.Pools.Entry(w.Group)
+	if entry.KeepsParked() {
+		running = 0
+		wakeTime = cmp.Or(entry.UnparkTime, wakeTime)
+	}
+	return d.Obey(&w.Settings, &w.Orders, running, wakeTime, now)
+}
+
 // LoadTime returns how long a workload's pod last took to load, or zero.
 func (a *Autoscaler) LoadTime(w *catalog.Workload, demand model.Demand) time.Duration {
-	return cmp.Or(w.LoadTime(demand.LoadTime), a.Pools.Allocation(w.Group).LoadTime)
+	return cmp.Or(w.LoadTime(demand.LoadTime), a.Pools.Entry(w.Group).LoadTime)
 }
 
 // needed returns what a workload's requests call for.
@@ -49,7 +61,7 @@ func (a *Autoscaler) needed(w *catalog.Workload, demand model.Demand, now time.T
 
 func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed {
 	seen := policy.Observed{Initial: w.Initial, Ready: w.Status().Counts.Ready, NewestPod: w.Status().Newest}
-	if a.Pools.Allocation(w.Group).Park.OutOfService() {
+	if a.Pools.Entry(w.Group).OutOfService() {
 		seen.Ready = 0
 	} else if w.Settings.PodMetric != "" {
 		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
@@ -75,8 +87,9 @@ func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time)
 		if status.Startup.Permanent {
 			v.Stuck, v.Room = true, 0
 		}
-		if allocation := a.Pools.Allocation(w.Group); allocation.Denied {
-			v.Stuck, v.Room = true, allocation.Replicas[w.Ref.Name]
+		if entry := a.Pools.Entry(w.Group); entry.Denied {
+			v.Stuck = true
+			v.Room = entry.Replicas[w.Ref.Name]
 		}
 		if initial := v.Observed.Initial; initial.Replicas > 0 && initial.At.After(found.Initial.At) {
 			found.Initial = initial

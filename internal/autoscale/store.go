@@ -3,26 +3,17 @@ package autoscale
 import (
 	"context"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
 )
-
-// A Record is one decision.
-type Record struct {
-	// Version grows with each decision.
-	Version     int64      `json:"version"`
-	Allocations pool.State `json:"seats"`
-
-	Revision string `json:"-"` // The store's mark on the record that this one replaces, or is.
-}
 
 // A Store elects the scaler that decides, and shares its decisions.
 type Store interface {
-	// Run passes each stored record to seen, and calls elected on becoming the
-	// leader, until ctx ends.
-	Run(ctx context.Context, seen func(Record), elected func())
+	// Run passes each stored record to seen, in order, and an empty one if there is none.
+	// It calls elected on becoming the leader, and returns when ctx ends.
+	Run(ctx context.Context, seen func(decision.Record), elected func())
 	Leading() bool
 	// Save fails if the stored record is no longer the one that r replaces.
-	Save(ctx context.Context, r Record) (Record, error)
+	Save(ctx context.Context, r decision.Record) (decision.Record, error)
 	// Err says why the store cannot be reached, or is nil.
 	Err() error
 }
@@ -31,13 +22,13 @@ type Store interface {
 type Alone struct{}
 
 // Run starts from an empty record.
-func (Alone) Run(_ context.Context, seen func(Record), _ func()) { seen(Record{}) }
+func (Alone) Run(_ context.Context, seen func(decision.Record), _ func()) { seen(decision.Record{}) }
 
 // Leading is always true.
 func (Alone) Leading() bool { return true }
 
 // Save has nowhere to write.
-func (Alone) Save(_ context.Context, r Record) (Record, error) { return r, nil }
+func (Alone) Save(_ context.Context, r decision.Record) (decision.Record, error) { return r, nil }
 
 // Err is always nil.
 func (Alone) Err() error { return nil }

@@ -60,9 +60,7 @@ func (a *Autoscaler) Track(m *catalog.Model, demand model.Demand, now time.Time)
 	return inUse
 }
 
-// Prune forgets the models that have left the catalog, and returns how many they were.
-func (a *Autoscaler) Prune(time.Time) int {
-	table := a.config.Catalog.Table()
+func (a *Autoscaler) pruneTrends(table *catalog.Table) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	before := len(a.trends)

@@ -66,6 +66,8 @@ type OwnedPod struct {
 	Ready bool
 	// Marked is set if Rouse has chosen it to be the next that is removed.
 	Marked bool
+	// Outdated is set for a process that is not as the model file would have it now.
+	Outdated bool
 }
 
 // A PodState is what the source says of a pod.
@@ -76,6 +78,9 @@ const (
 	NotReady PodState = iota
 	Ready
 )
+
+// Is reports whether two are the same pod, whatever its state.
+func (p Pod) Is(other Pod) bool { return p.Addr == other.Addr && p.Name == other.Name }
 
 // Size returns the number of replicas that the address stands for.
 func (p Pod) Size() int { return max(p.Behind, 1) }

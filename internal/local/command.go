@@ -44,7 +44,7 @@ func (s *Supervisor) freeAddr() (string, error) {
 	var lastErr error
 	for _, offset := range rand.Perm(portCount) {
 		addr := net.JoinHostPort("127.0.0.1", strconv.Itoa(firstPort+offset))
-		if s.hasGiven(addr) {
+		if s.replicaAt(addr) != nil {
 			continue
 		}
 		l, err := net.Listen("tcp", addr)
@@ -54,13 +54,4 @@ func (s *Supervisor) freeAddr() (string, error) {
 		lastErr = err
 	}
 	return "", fmt.Errorf("no free port: %w", lastErr)
-}
-
-func (s *Supervisor) hasGiven(addr string) bool {
-	for _, w := range s.workloads {
-		if slices.ContainsFunc(w.replicas, func(r *replica) bool { return r.addr == addr }) {
-			return true
-		}
-	}
-	return false
 }

@@ -212,17 +212,23 @@ func (m *machine) askLater(model string) <-chan answer {
 	return answered
 }
 
-// stream begins an answer. finish lets it end, and checks that it was not cut.
-func (m *machine) stream(model string) (a answer, finish func()) {
-	resp := m.call(http.MethodPost, m.addr+chat+"?until="+m.path(model+".end"), "", `{"model": "`+model+`"}`) //nolint:bodyclose // finish does.
+func (m *machine) beginStream(model string) (a answer, rest io.Reader) {
+	url := m.addr + chat + "?until=" + m.path(model+".end")
+	resp := m.call(http.MethodPost, url, "", `{"model": "`+model+`"}`) //nolint:bodyclose // The cleanup does.
+	m.Cleanup(func() { _ = resp.Body.Close() })
 	body := bufio.NewReader(resp.Body)
 	line, _ := body.ReadBytes('\n')
 	require.NoError(m, json.Unmarshal(line, &a))
 	require.NotZero(m, a.PID, "%s", line)
+	return a, body
+}
+
+// stream begins an answer. finish lets it end, and checks that it was not cut.
+func (m *machine) stream(model string) (a answer, finish func()) {
+	a, rest := m.beginStream(model)
 	return a, func() {
-		defer resp.Body.Close()
 		m.write(model+".end", "")
-		_, err := io.ReadAll(body)
+		_, err := io.ReadAll(rest)
 		assert.NoError(m, err)
 	}
 }

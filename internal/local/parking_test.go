@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"syscall"
 	"testing"
@@ -117,4 +118,61 @@ func TestRouseWakeUnparksAndKeepsAwake(t *testing.T) {
 	m.awaitState("b", status.Ready)
 	assert.True(t, exists(a.PID))
 	assert.Equal(t, b.PID, m.ask("b").PID)
+}
+
+// awake counts the servers that say so. It is asked of the processes, and not of Rouse.
+func (m *machine) awake() (n int) {
+	for _, entry := range m.logs.FilterMessage("started a server").All() {
+		resp, err := client.Get(fmt.Sprintf("http://%s/is_sleeping", entry.ContextMap()["addr"]))
+		if err != nil {
+			continue
+		}
+		body, _ := io.ReadAll(resp.Body)
+		_ = resp.Body.Close()
+		if strings.Contains(string(body), "false") {
+			n++
+		}
+	}
+	return n
+}
+
+func TestParkedServerWakesOnlyIntoFreeRoomWhateverTheEdit(t *testing.T) {
+	for name, edited := range map[string]string{
+		"the busy model leaves the file": parking("1", "a"),
+		"its command is edited":          strings.Replace(parking("1", "a", "b"), "SERVER b", "SERVER new", 1),
+		"it leaves the pool":             parking("1", "a") + "- {model: b, command: 'SERVER b'}\n",
+		"the parked one leaves the pool": parking("1", "b") + "- {model: a, command: 'SERVER a'}\n",
+		"the pool gets another name":     strings.ReplaceAll(parking("1", "a", "b"), "main", "other"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := serve(t, parking("1", "a", "b"))
+			m.ask("a")
+			_, finish := m.stream("b")
+			m.setModels(edited)
+			m.await("the reload", func() bool { return m.logs.FilterMessageSnippet("reloaded").Len() > 0 })
+			if strings.HasPrefix(name, "the parked one") {
+				m.awaitState("a", status.Asleep) // Its next process is no part of the pool.
+				assert.Equal(t, 1, m.awake())
+				finish()
+				return
+			}
+			answer := m.askLater("a")
+			m.awaitState("a", status.Queued)
+			assert.Equal(t, 1, m.awake())
+			finish()
+			<-answer
+			assert.Equal(t, 1, m.awake())
+		})
+	}
+}
+
+func TestRemovedModelGivesWayAtDrainTimeout(t *testing.T) {
+	const stays = "pools: {main: 1}\nmodels:\n- {model: a, command: 'SERVER', pool: main}\n"
+	m := serve(t, stays+"- {model: old, command: 'SERVER', pool: main, drainTimeout: 10ms}")
+	old, _ := m.beginStream("old")
+	m.setModels(stays)
+	m.awaitState("old", "")
+	assert.True(t, exists(old.PID), "no one waits yet")
+	m.ask("a")
+	assert.False(t, exists(old.PID))
 }

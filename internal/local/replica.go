@@ -27,7 +27,6 @@ type state int
 const (
 	loading  state = iota // It has not yet passed a check.
 	serving               // The catalog lists it.
-	draining              // It gets no new request, and is stopped when it has none.
 	stopping              // Its process group is being ended, and still holds its room.
 )
 
@@ -43,11 +42,12 @@ type replica struct {
 	state     state
 	readyAt   time.Time
 	dismissed bool // It was told to stop, and did not fail.
-}
+	outdated  bool // It is not as the file would have it now.
 
-func (r *replica) stop() {
-	r.state, r.dismissed = stopping, true
-	r.cancel()
+	// asleep is set from when its server has been parked until it has its room back.
+	// onRoom, if set, is to be closed then.
+	asleep bool
+	onRoom chan struct{}
 }
 
 // An event is news of a replica's process. Its last is always gone.
@@ -77,7 +77,9 @@ func (s *Supervisor) start(ctx context.Context, w *workload, devices []string, n
 	wanted, cancel := context.WithCancel(ctx)
 	addr, err := s.freeAddr()
 	r := &replica{name: fmt.Sprintf("%s-%d", w.spec.Ref.Name, s.started), addr: addr, spec: w.spec, devices: devices, started: now, cancel: cancel}
-	w.replicas, w.down = append(w.replicas, r), false
+	w.replicas = append(w.replicas, r)
+	w.pending--
+	w.down = false
 
 	report := func(kind eventKind, f *failure) {
 		select {

@@ -9,16 +9,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// granted reports whether a workload may start a replica as far as its pool goes. One
-// that is parked has no room for a new process, which would come up awake.
-func (s *Supervisor) granted(w *workload) bool {
-	return w.spec.Group == nil || s.config.Allocation(w.spec.Group).Replicas != nil
-}
-
-// parked reports whether a workload's one process takes only its parkedGPUs.
-func (s *Supervisor) parked(w *workload) bool {
-	return len(w.replicas) == 1 && s.config.Allocation(w.spec.Group).Park.Resting()
-}
+// This file places processes, as a scheduler does pods.
 
 // place finds room for one more replica.
 func (s *Supervisor) place(spec *catalog.Workload, pools model.Pools) (devices []string, fits bool) {
@@ -32,13 +23,23 @@ func (s *Supervisor) place(spec *catalog.Workload, pools model.Pools) (devices [
 }
 
 // fitsAwake reports whether a parked process has room to be unparked where it is.
-func (s *Supervisor) fitsAwake(w *workload, pools model.Pools) bool {
-	settings, devices := &w.spec.Settings, w.replicas[0].devices
-	pool, _ := pools.Find(settings.Pool)
+func (s *Supervisor) fitsAwake(w *workload, r *replica, pools model.Pools) bool {
+	pool, pooled := pools.Find(r.spec.Settings.Pool)
 	taken, loads := s.taken(pool.Name, pools)
-	more := settings.GPUs - settings.ParkedGPUs
-	loads.Add(devices, more)
-	return taken+more <= pool.GPUs && !loads.Overloaded(devices)
+	more := r.spec.Settings.GPUs - w.takes(r)
+	loads.Add(r.devices, more)
+	return !pooled || taken+more <= pool.GPUs && !loads.Overloaded(r.devices)
+}
+
+// takes returns the GPUs that one of the workload's processes has now.
+func (w *workload) takes(r *replica) model.GPUs {
+	switch {
+	case !r.asleep:
+		return r.spec.Settings.GPUs
+	case r.outdated:
+		return r.spec.Settings.ParkedGPUs
+	}
+	return w.spec.Settings.ParkedGPUs
 }
 
 // taken sums what every process that has not yet gone takes of a pool, and of each
@@ -48,14 +49,12 @@ func (s *Supervisor) taken(pool string, pools model.Pools) (taken model.GPUs, lo
 	loads = model.DeviceLoads{}
 	for _, w := range s.workloads {
 		for _, r := range w.replicas {
-			was, gpus := &r.spec.Settings, r.spec.Settings.GPUs
-			if s.parked(w) {
-				gpus = w.spec.Settings.ParkedGPUs
-			}
-			loads.Add(r.devices, gpus)
+			loads.Add(r.devices, w.takes(r))
 			// A pool that is no longer there may be this one, under its old name.
-			if _, known := pools.Find(was.Pool); was.Pool == pool || was.Pool != "" && !known {
-				taken += gpus
+			was := r.spec.Settings.Pool
+			_, known := pools.Find(was)
+			if was == pool || was != "" && !known {
+				taken += w.takes(r)
 			}
 		}
 	}

@@ -1,5 +1,5 @@
-// Package local runs model servers as child processes, for "rouse serve". It is
-// an actuator that makes its own pods, and tells the catalog of them.
+// Package local runs model servers as child processes, for "rouse serve". It stands in
+// for Kubernetes: it starts, places and stops replicas as it is told, and shows them in the catalog.
 //
 // One goroutine, Supervisor.Run, owns all the state. Each replica has another,
 // which follows its process and reports events.
@@ -15,14 +15,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
-	"github.com/rouse-scaler/rouse/internal/autoscale"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/park"
 )
 
-// drainInterval is how often a draining replica's requests are counted.
-const drainInterval = 10 * time.Millisecond
+// removedInterval is how often the requests of an entry that has left the file are counted.
+const removedInterval = 10 * time.Millisecond
 
 // Config configures a Supervisor.
 type Config struct {
@@ -30,8 +29,7 @@ type Config struct {
 	// SetStatus writes to the catalog. The activator has seen the change when it returns.
 	SetStatus func(model.Ref, catalog.Status)
 	Activator *activator.Activator
-	// Allocation returns the pools' latest decision, which may be newer than the last Apply.
-	Allocation func(catalog.Group) pool.Allocation
+	Servers   *park.Client
 	// Check reports whether a server answers at all, and whether it is ready.
 	Check func(ctx context.Context, addr string, s *model.Settings) (up, ready bool)
 	// Output, if set, is given the servers' lines. It must not block.
@@ -39,14 +37,12 @@ type Config struct {
 	Log    *zap.Logger
 }
 
-// A Supervisor keeps as many processes of each command as the autoscaler decides.
+// A Supervisor runs the processes of each command.
 type Supervisor struct {
 	config  Config
-	decided chan struct{}
+	changes chan request
 	events  chan event
-
-	mu        sync.Mutex
-	decisions map[model.Ref]int // Those that Run has yet to see.
+	stopped chan struct{}
 
 	// These belong to Run.
 	workloads map[model.Ref]*workload
@@ -54,25 +50,20 @@ type Supervisor struct {
 	watching  sync.WaitGroup
 }
 
+// A request is a change for Run to make. done is closed once it is published.
+type request struct {
+	change func()
+	done   chan struct{}
+}
+
 // New returns a supervisor that starts nothing until Run.
 func New(cfg Config) *Supervisor {
 	return &Supervisor{
-		config: cfg, decided: make(chan struct{}, 1), events: make(chan event),
-		decisions: map[model.Ref]int{}, workloads: map[model.Ref]*workload{},
-	}
-}
-
-// Apply is for autoscale.Actuator.
-func (s *Supervisor) Apply(_ context.Context, d autoscale.Decision) {
-	if d.Workload.Command == nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.decisions[d.Workload.Ref] = d.Replicas
-	select {
-	case s.decided <- struct{}{}:
-	default:
+		config:    cfg,
+		changes:   make(chan request),
+		events:    make(chan event),
+		stopped:   make(chan struct{}),
+		workloads: map[model.Ref]*workload{},
 	}
 }
 
@@ -80,12 +71,15 @@ func (s *Supervisor) Apply(_ context.Context, d autoscale.Decision) {
 // requests, and returns when all have gone.
 func (s *Supervisor) Run(ctx context.Context) {
 	defer s.watching.Wait()
+	defer close(s.stopped)
 	s.watching.Go(func() { reapOrphans(ctx) })
+	var asked request
 	for {
-		table, now := s.config.Catalog.Table(), time.Now()
-		s.follow(table, now)
+		table := s.config.Catalog.Table()
+		next := s.reconcile(ctx, table, asked, time.Now())
+		asked = request{}
 		var alarm <-chan time.Time
-		if next := s.reconcile(ctx, table.Pools(), now); !next.IsZero() {
+		if !next.IsZero() {
 			alarm = time.After(time.Until(next))
 		}
 		select {
@@ -93,67 +87,116 @@ func (s *Supervisor) Run(ctx context.Context) {
 			return
 		case e := <-s.events:
 			s.record(e, time.Now())
-		case <-s.decided:
+		case asked = <-s.changes:
 		case <-table.Replaced():
 		case <-alarm:
 		}
 	}
 }
 
-// follow takes in the model file and the latest decisions.
+// follow takes in the model file.
 func (s *Supervisor) follow(table *catalog.Table, now time.Time) {
 	for spec := range table.Workloads() {
 		if spec.Command != nil && s.workloads[spec.Ref] == nil {
 			s.workloads[spec.Ref] = &workload{spec: spec}
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	for ref, w := range s.workloads {
-		w.configure(table.Workload(ref))
-		if replicas, ok := s.decisions[ref]; ok {
-			w.resize(replicas, now)
-		}
+		w.configure(table.Workload(ref), table.Pools(), now)
 	}
-	clear(s.decisions)
-	maps.DeleteFunc(s.workloads, func(_ model.Ref, w *workload) bool { return w.removed && len(w.replicas) == 0 })
+	maps.DeleteFunc(s.workloads, func(_ model.Ref, w *workload) bool {
+		return !w.removedAt.IsZero() && len(w.replicas) == 0
+	})
 }
 
 // reconcile takes the next step for every workload, and returns when another
 // may be due with no event to announce it.
-func (s *Supervisor) reconcile(ctx context.Context, pools model.Pools, now time.Time) (next time.Time) {
-	wakeAt := func(t time.Time) {
-		if t.After(now) && (next.IsZero() || t.Before(next)) {
-			next = t
+func (s *Supervisor) reconcile(ctx context.Context, table *catalog.Table, asked request, now time.Time) time.Time {
+	s.follow(table, now)
+	if asked.change != nil {
+		asked.change()
+		defer close(asked.done)
+	}
+
+	var next time.Time
+	workloads := s.largestFirst()
+	for _, w := range workloads {
+		due := w.retryAt
+		if w.removedAt.IsZero() {
+			s.giveRoom(ctx, w, table.Pools(), now)
+		} else if s.retire(w, now) {
+			due = now.Add(removedInterval)
+		}
+		if due.After(now) && (next.IsZero() || due.Before(next)) {
+			next = due
 		}
 	}
-	for _, w := range s.largestFirst() {
-		w.chooseSurplus(pools)
-		s.publish(w, now) // From here on, a draining replica gets no new request.
-		for _, r := range w.replicas {
-			if r.state == draining && s.openRequests(r) > 0 {
-				wakeAt(now.Add(drainInterval))
-			} else if r.state == draining {
-				s.config.Log.Info("stopping a server", zap.String("replica", r.name))
-				r.stop()
-			}
-		}
-		w.crowdedOut = s.parked(w) && !s.fitsAwake(w, pools)
-		for w.mayStart(now) && s.granted(w) && !w.crowdedOut {
-			devices, fits := s.place(w.spec, pools)
-			if w.crowdedOut = !fits; fits {
-				s.start(ctx, w, devices, now)
-			}
-		}
+	for _, w := range workloads {
 		s.publish(w, now)
-		wakeAt(w.retryAt)
 	}
 	return next
 }
 
+// giveRoom lets those of a workload's processes start or wake that now fit.
+func (s *Supervisor) giveRoom(ctx context.Context, w *workload, pools model.Pools, now time.Time) {
+	w.crowdedOut = false
+	for _, r := range w.replicas {
+		switch {
+		case r.asleep && !s.fitsAwake(w, r, pools):
+			w.crowdedOut = true
+		case r.onRoom != nil:
+			r.asleep = false
+			close(r.onRoom)
+			r.onRoom = nil
+		}
+	}
+	for w.mayStart(now) && !w.crowdedOut {
+		devices, fits := s.place(w.spec, pools)
+		w.crowdedOut = !fits
+		if fits {
+			s.start(ctx, w, devices, now)
+		}
+	}
+}
+
+// retire stops the processes of an entry that has left the file, and reports whether any
+// is still at work. No request can reach them any more, so they need no drain.
+func (s *Supervisor) retire(w *workload, now time.Time) (busy bool) {
+	overdue := now.Sub(w.removedAt) >= w.spec.Settings.DrainTimeout && s.anyWaitsForRoom()
+	for _, r := range w.replicas {
+		if r.state != stopping && s.openRequests(r) > 0 && !overdue {
+			busy = true
+		} else {
+			s.stop(r)
+		}
+	}
+	return busy
+}
+
+func (s *Supervisor) anyWaitsForRoom() bool {
+	for _, w := range s.workloads {
+		m := s.config.Activator.Model(w.spec.Key())
+		if w.crowdedOut && m != nil && m.Meter.Activity().Held > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Supervisor) stop(r *replica) {
+	if r.state == stopping {
+		return
+	}
+	s.config.Log.Info("stopping a server", zap.String("replica", r.name))
+	r.state = stopping
+	r.dismissed = true
+	r.cancel()
+}
+
 func (s *Supervisor) publish(w *workload, now time.Time) {
+	status := w.status(now)
 	// A model that left the file and came back has lost its status, so compare with the catalog's.
-	if status := w.status(now); !w.removed && !reflect.DeepEqual(status, *w.spec.Status()) {
+	if w.removedAt.IsZero() && !reflect.DeepEqual(status, *w.spec.Status()) {
 		s.config.SetStatus(w.spec.Ref, status)
 	}
 }
@@ -166,9 +209,21 @@ func (s *Supervisor) openRequests(r *replica) (n int) {
 	return n
 }
 
+func (s *Supervisor) replicaAt(addr string) *replica {
+	for _, w := range s.workloads {
+		for _, r := range w.replicas {
+			if r.addr == addr {
+				return r
+			}
+		}
+	}
+	return nil
+}
+
 func (s *Supervisor) record(e event, now time.Time) {
 	r := e.replica
-	w, log := s.workloads[r.spec.Ref], s.config.Log.With(zap.String("replica", r.name))
+	w := s.workloads[r.spec.Ref]
+	log := s.config.Log.With(zap.String("replica", r.name))
 	switch e.kind {
 	case loaded:
 		w.loaded(r, now)

@@ -1,11 +1,11 @@
 package local
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
@@ -21,20 +21,20 @@ const (
 // A workload is an entry of the model file, and its processes. Its methods do
 // no I/O and read no clock.
 type workload struct {
-	spec    *catalog.Workload
-	removed bool // It has left the file, and spec is the last that was seen.
+	spec *catalog.Workload
+	// removedAt is when it left the file, or zero. spec is then the last that was seen.
+	removedAt time.Time
 
-	want       int
-	need       policy.Peak
+	pending    int        // The replicas that are wanted, and not yet started.
 	replicas   []*replica // Oldest first.
 	crowdedOut bool       // A replica is wanted or parked, but others' processes still have its GPUs.
 	loadTime   time.Duration
 
-	setback
+	crashes
 }
 
-// A setback is what a workload remembers of its command's failures.
-type setback struct {
+// crashes is what a workload remembers of its command's failures.
+type crashes struct {
 	failure  *failure
 	failures int // In a row.
 	backOff  time.Duration
@@ -42,69 +42,67 @@ type setback struct {
 	down     bool // The last replica failed, and no other has been started.
 }
 
-func (w *workload) configure(spec *catalog.Workload) {
-	if w.removed = spec == nil || spec.Command == nil; w.removed {
-		w.want = 0
+func (w *workload) configure(spec *catalog.Workload, pools model.Pools, now time.Time) {
+	if spec == nil || spec.Command == nil {
+		w.pending = 0
+		w.crowdedOut = false
+		w.removedAt = cmp.Or(w.removedAt, now)
 		return
 	}
 	if !spec.Command.Equal(w.spec.Command) {
-		w.setback, w.loadTime = setback{}, 0 // Whoever mends a command should not have to wait.
+		w.crashes = crashes{} // Whoever mends a command should not have to wait.
+		w.loadTime = 0
 	}
 	w.spec = spec
-}
-
-// resize takes a decision. Outside a pool, a further replica stays for idleTimeout
-// after it was last needed, as an HPA would keep it, so that it does not flap.
-func (w *workload) resize(replicas int, now time.Time) {
-	if w.removed {
-		return
+	w.removedAt = time.Time{}
+	for _, r := range w.replicas {
+		r.outdated = !w.current(r, pools)
 	}
-	if replicas == 0 || w.spec.Group != nil {
-		w.need = policy.Peak{}
-	}
-	w.need.Add(float64(replicas), now, w.spec.Settings.IdleTimeout)
-	w.want = min(int(w.need.Value()), w.spec.Settings.MaxReplicas)
 }
 
 // current reports whether a replica is as the file would have it now.
 func (w *workload) current(r *replica, pools model.Pools) bool {
-	was, is := r.spec, w.spec
-	pool, _ := pools.Find(is.Settings.Pool)
-	return was.Command.Equal(is.Command) && was.Settings.Pool == is.Settings.Pool && was.Settings.GPUs == is.Settings.GPUs &&
-		(r.devices == nil) == (pool.Devices == nil) && !slices.ContainsFunc(r.devices, func(id string) bool { return !slices.Contains(pool.Devices, id) })
+	was, is := &r.spec.Settings, &w.spec.Settings
+	pool, _ := pools.Find(is.Pool)
+	foreign := func(device string) bool { return !slices.Contains(pool.Devices, device) }
+	sameDevices := (r.devices == nil) == (pool.Devices == nil) && !slices.ContainsFunc(r.devices, foreign)
+	return r.spec.Command.Equal(w.spec.Command) && was.Pool == is.Pool && was.GPUs == is.GPUs && sameDevices
 }
 
-// chooseSurplus keeps the oldest replicas that are current, and drains the rest.
-// One that is wanted again while it drains goes back to work.
-func (w *workload) chooseSurplus(pools model.Pools) {
-	kept := 0
+// running counts the replicas that are not being stopped.
+func (w *workload) running() (n int) {
 	for _, r := range w.replicas {
-		switch {
-		case r.state == stopping:
-		case kept == w.want || !w.current(r, pools):
-			r.state = draining
-		case r.readyAt.IsZero():
-			r.state, kept = loading, kept+1
-		default:
-			r.state, kept = serving, kept+1
+		if r.state != stopping {
+			n++
 		}
 	}
+	return n
 }
 
-// mayStart counts the replicas that are on their way out, as they still hold their memory.
+// mayStart has a new replica wait for one that is on its way out, as that still holds its memory.
 func (w *workload) mayStart(now time.Time) bool {
-	return len(w.replicas) < w.want && !now.Before(w.retryAt)
+	leaving := len(w.replicas) - w.running()
+	return w.pending > leaving && !now.Before(w.retryAt)
 }
+
+// inUse reports whether a replica serves, or is meant to.
+func (r *replica) inUse() bool { return r.state != stopping && !r.outdated }
 
 func (w *workload) loaded(r *replica, now time.Time) {
-	r.readyAt, w.loadTime, w.failure = now, now.Sub(r.started), nil
+	if r.state == loading {
+		r.state = serving
+	}
+	r.readyAt = now
+	w.loadTime = now.Sub(r.started)
+	w.failure = nil
 }
 
 // failed records a failure, and reports whether it counts. That of a replica
 // which was to go anyway does not.
 func (w *workload) failed(r *replica, f *failure, now time.Time) bool {
-	counts := r.state < draining
-	if r.state = stopping; !counts {
+	counts := r.inUse() && w.removedAt.IsZero()
+	r.state = stopping
+	if !counts {
 		return false
 	}
 	served := !r.readyAt.IsZero()
@@ -116,9 +114,12 @@ func (w *workload) failed(r *replica, f *failure, now time.Time) bool {
 		w.backOff = 0 // One crash is no reason to refuse anyone.
 	}
 	f.At = now
-	w.failure, w.failures, w.retryAt = f, w.failures+1, now.Add(w.backOff)
-	if w.down = !slices.ContainsFunc(w.replicas, func(r *replica) bool { return r.state < draining }); w.down {
-		w.resize(0, now) // Until the autoscaler has seen the failure.
+	w.failure = f
+	w.failures++
+	w.retryAt = now.Add(w.backOff)
+	w.down = !slices.ContainsFunc(w.replicas, (*replica).inUse)
+	if w.down {
+		w.pending = 0 // Until the autoscaler has seen the failure.
 	}
 	return true
 }
@@ -137,37 +138,55 @@ func (w *workload) status(now time.Time) catalog.Status {
 		s.Failure = &w.failure.Failure
 	}
 	for _, r := range w.replicas {
-		if r.state >= draining && r.devices != nil {
-			s.LeavingDevices = append(s.LeavingDevices, r.devices)
-		}
-		if r.state == stopping {
-			s.Counts.Terminating++
-			continue
-		}
-		s.Counts.Running++
-		s.Newest = r.started
-		if r.state < draining && r.devices != nil {
-			s.Devices = append(s.Devices, r.devices)
-		}
-		if r.state == serving {
-			s.Counts.Ready++
-			s.Pods = append(s.Pods, catalog.Pod{Name: r.name, Addr: r.addr, State: catalog.Ready, Local: true})
-		}
+		r.describe(&s)
 	}
-	s.Replicas, s.Startup = max(w.want, s.Counts.Running), w.startup(now)
+	s.Replicas = s.Counts.Running + w.pending
+	s.Startup = w.startup(now)
 	s.Startup.Usual = w.loadTime
 	return s
 }
 
+func (r *replica) describe(s *catalog.Status) {
+	switch {
+	case r.devices == nil:
+	case r.inUse():
+		s.Devices = append(s.Devices, r.devices)
+	default:
+		s.LeavingDevices = append(s.LeavingDevices, r.devices)
+	}
+	if r.state == stopping {
+		s.Counts.Terminating++
+		return
+	}
+	s.Counts.Running++
+	s.Newest = r.started
+	s.Owned = append(s.Owned, catalog.OwnedPod{Name: r.name, Ready: r.state == serving, Outdated: r.outdated})
+	if r.state == serving && !r.outdated {
+		s.Counts.Ready++
+		s.Pods = append(s.Pods, catalog.Pod{Name: r.name, Addr: r.addr, State: catalog.Ready, Local: true})
+	}
+}
+
+// first returns the oldest replica that is in use, and in a state.
+func (w *workload) first(in state) *replica {
+	for _, r := range w.replicas {
+		if r.state == in && !r.outdated {
+			return r
+		}
+	}
+	return nil
+}
+
 // startup says why a request would wait, if it had to.
 func (w *workload) startup(now time.Time) catalog.Startup {
-	if i := slices.IndexFunc(w.replicas, func(r *replica) bool { return r.state == serving }); i >= 0 {
-		return catalog.Startup{Wait: wait.Wait{Cause: wait.Unreachable}, Since: w.replicas[i].readyAt}
+	if r := w.first(serving); r != nil {
+		return catalog.Startup{Wait: wait.Wait{Cause: wait.Unreachable}, Since: r.readyAt}
 	}
-	if i := slices.IndexFunc(w.replicas, func(r *replica) bool { return r.state == loading }); i >= 0 {
+	if r := w.first(loading); r != nil {
 		// A server that listens elsewhere looks no different from one that is slow to load.
-		detail := fmt.Sprintf("it has yet to pass %s at %s, which is its %s", w.spec.Settings.ReadinessPath, w.replicas[i].addr, model.PortVariable)
-		return catalog.Startup{Wait: wait.Wait{Cause: wait.Loading, Detail: detail}, Since: w.replicas[i].started}
+		detail := fmt.Sprintf("it has yet to pass %s at %s, which is its %s",
+			w.spec.Settings.ReadinessPath, r.addr, model.PortVariable)
+		return catalog.Startup{Wait: wait.Wait{Cause: wait.Loading, Detail: detail}, Since: r.started}
 	}
 	why := wait.Wait{Cause: wait.Starting}
 	switch {

@@ -27,7 +27,7 @@ func (w *workload) crash(readyAt, now time.Time) time.Duration {
 	r := w.add(readyAt)
 	w.failed(r, new(failure), now)
 	w.forget(r)
-	w.resize(1, now)
+	w.pending = 1
 	return w.retryAt.Sub(now)
 }
 
@@ -45,36 +45,26 @@ func TestBackOff(t *testing.T) {
 	assert.Zero(t, w.crash(epoch.Add(-time.Hour), epoch), "one that had served for long is started again at once")
 	assert.Equal(t, 2*time.Second, w.crash(epoch, epoch))
 
-	w.configure(specOf("a"))
+	w.configure(specOf("a"), nil, epoch)
 	assert.False(t, w.mayStart(epoch))
-	w.configure(specOf("mended"))
+	w.configure(specOf("mended"), nil, epoch)
 	assert.True(t, w.mayStart(epoch))
 	assert.Nil(t, w.status(epoch).Failure)
 }
 
-func TestFurtherReplicasStayForIdleTimeoutOutsideAPool(t *testing.T) {
+func TestProcessOfAnEditedCommandGetsNoRequests(t *testing.T) {
 	w := &workload{spec: specOf("a")}
-	wantAt := func(seconds, decided int) int {
-		w.resize(decided, epoch.Add(time.Duration(seconds)*time.Second))
-		return w.want
-	}
-	assert.Equal(t, []int{2, 2, 1, 3, 0, 1}, []int{wantAt(0, 2), wantAt(59, 1), wantAt(60, 1), wantAt(61, 3), wantAt(62, 0), wantAt(63, 1)})
-	w.spec.Group = catalog.Group{w.spec}
-	assert.Equal(t, []int{2, 1}, []int{wantAt(64, 2), wantAt(65, 1)})
-}
+	r := w.add(epoch)
+	w.loaded(r, epoch)
+	w.configure(specOf("b"), nil, epoch)
+	assert.Empty(t, w.status(epoch).Pods)
+	assert.True(t, w.status(epoch).Owned[0].Outdated)
 
-func TestADrainIsTakenBackUnlessTheCommandChanged(t *testing.T) {
-	w := &workload{spec: specOf("a")}
-	first, second := w.add(epoch), w.add(epoch)
-	statesAt := func(want int) []state {
-		w.want = want
-		w.chooseSurplus(nil)
-		return []state{first.state, second.state}
-	}
-	assert.Equal(t, []state{serving, draining}, statesAt(1))
-	assert.Equal(t, []state{serving, serving}, statesAt(2))
-	w.configure(specOf("b"))
-	assert.Equal(t, []state{draining, draining}, statesAt(2))
-	assert.False(t, w.mayStart(epoch))
-	assert.False(t, w.failed(first, new(failure), epoch), "the old command's failure is not the new one's")
+	w.configure(specOf("a"), nil, epoch)
+	assert.Len(t, w.status(epoch).Pods, 1, "the edit was taken back")
+
+	w.configure(specOf("b"), nil, epoch)
+	assert.False(t, w.failed(r, new(failure), epoch), "the old command's failure is not the new one's")
+	w.pending = 1
+	assert.False(t, w.mayStart(epoch), "the old process still has its memory")
 }

@@ -9,29 +9,29 @@ type Demand struct {
 	Held     int
 	// Capped requests wait for their tenant's maxConcurrency. More pods would not
 	// help them, so they are in neither Held nor Arrivals.
-	Capped int
-	// Undrained counts the activators that may still send requests to pods.
-	Undrained   int
+	Capped      int
 	LastActive  time.Time // When a request last arrived or ended; zero if none has.
 	LastArrival time.Time // Likewise, but only arrivals count.
-	WakeStarted time.Time // When a request found no ready pod; zero once there is one.
-	Work        Work
-	LoadTime    time.Duration // How long a pod took to load in the last wake; zero if there has been none.
+	// LastDeferred is when a client that waited was last told to come back, or given to a fallback.
+	LastDeferred time.Time
+	WakeStarted  time.Time // When a request found no ready pod; zero once there is one.
+	Work         Work
+	LoadTime     time.Duration // How long a pod took to load in the last wake; zero if there has been none.
 }
 
 // Plus returns the demand of two activators together.
 func (d Demand) Plus(o Demand) Demand {
 	return Demand{
-		Arrivals:    d.Arrivals + o.Arrivals,
-		InFlight:    d.InFlight + o.InFlight,
-		Held:        d.Held + o.Held,
-		Capped:      d.Capped + o.Capped,
-		Undrained:   d.Undrained + o.Undrained,
-		LastActive:  latest(d.LastActive, o.LastActive),
-		LastArrival: latest(d.LastArrival, o.LastArrival),
-		WakeStarted: latest(d.WakeStarted, o.WakeStarted),
-		Work:        Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
-		LoadTime:    max(d.LoadTime, o.LoadTime),
+		Arrivals:     d.Arrivals + o.Arrivals,
+		InFlight:     d.InFlight + o.InFlight,
+		Held:         d.Held + o.Held,
+		Capped:       d.Capped + o.Capped,
+		LastActive:   latest(d.LastActive, o.LastActive),
+		LastArrival:  latest(d.LastArrival, o.LastArrival),
+		LastDeferred: latest(d.LastDeferred, o.LastDeferred),
+		WakeStarted:  latest(d.WakeStarted, o.WakeStarted),
+		Work:         Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
+		LoadTime:     max(d.LoadTime, o.LoadTime),
 	}
 }
 

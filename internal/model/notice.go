@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -12,6 +13,11 @@ type Notice struct {
 	Draining bool
 	// DrainingVariants and DrainingPods get no new requests, while the others do.
 	DrainingVariants, DrainingPods []string
+	// CutPods are those of DrainingPods whose open requests must end, as they have held up
+	// another model for drainTimeout.
+	CutPods []string
+	// SilenceLimit, unless zero, is how long a WebSocket to one of DrainingPods may have been silent.
+	SilenceLimit time.Duration
 	// Note says who has the pool, in words fit for the model's clients.
 	Note string
 	// Parked is set from when its server is asleep until it serves again. UnparkTime is
@@ -22,8 +28,31 @@ type Notice struct {
 
 // Equal reports whether two notices say the same.
 func (n Notice) Equal(o Notice) bool {
-	return n.Draining == o.Draining && n.Note == o.Note && n.Parked == o.Parked && n.UnparkTime == o.UnparkTime &&
-		slices.Equal(n.DrainingVariants, o.DrainingVariants) && slices.Equal(n.DrainingPods, o.DrainingPods)
+	sameDrain := slices.Equal(n.DrainingPods, o.DrainingPods) &&
+		slices.Equal(n.CutPods, o.CutPods) &&
+		n.SilenceLimit == o.SilenceLimit
+	sameHold := n.Draining == o.Draining && slices.Equal(n.DrainingVariants, o.DrainingVariants)
+	return sameDrain && sameHold && n.Note == o.Note && n.Parked == o.Parked && n.UnparkTime == o.UnparkTime
+}
+
+// Plus returns what two scalers' notices say together.
+func (n Notice) Plus(o Notice) Notice {
+	return Notice{
+		Draining:         n.Draining || o.Draining,
+		DrainingVariants: union(n.DrainingVariants, o.DrainingVariants),
+		DrainingPods:     union(n.DrainingPods, o.DrainingPods),
+		CutPods:          union(n.CutPods, o.CutPods),
+		SilenceLimit:     max(n.SilenceLimit, o.SilenceLimit),
+		Note:             cmp.Or(n.Note, o.Note),
+		Parked:           n.Parked || o.Parked,
+		UnparkTime:       max(n.UnparkTime, o.UnparkTime),
+	}
+}
+
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // A PodLoad is what one pod has to do.

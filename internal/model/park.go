@@ -64,3 +64,6 @@ func (s *Settings) checkPark(reject func(key string, err error)) {
 		s.Park = ""
 	}
 }
+
+// UnparkIsLoad reports whether a server that is parked this way must load its weights again.
+func (m ParkMethod) UnparkIsLoad() bool { return m == ParkOllama }

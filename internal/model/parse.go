@@ -75,6 +75,7 @@ func (s *Settings) setters() map[string]func(string) error {
 		"priority":          Into(&s.Priority, parsePriority),
 		"minStay":           Into(&s.MinStay, ParseDuration),
 		"maxWait":           Into(&s.MaxWait, ParseDuration),
+		"drainTimeout":      Into(&s.DrainTimeout, ParseDuration),
 		"park":              Into(&s.Park, parseParkMethod),
 		"parkedGPUs":        Into(&s.ParkedGPUs, parseParkedGPUs),
 		"follows":           Into(&s.Follows, ParseName),
@@ -107,7 +108,13 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 		maps.Copy(values, defaults.Overrides)
 	}
 	// These defaults are set first, since zero overrides them.
-	s := Settings{HeartbeatAfter: 20 * time.Second, GPUs: OneGPU, MinStay: -1, MaxWait: time.Minute}
+	s := Settings{
+		HeartbeatAfter: 20 * time.Second,
+		GPUs:           OneGPU,
+		MinStay:        -1,
+		MaxWait:        time.Minute,
+		DrainTimeout:   10 * time.Minute,
+	}
 	var errs SettingErrors
 	reject := func(key string, err error) { errs = append(errs, &SettingError{key, values[key], err}) }
 

@@ -24,6 +24,7 @@ const (
 	NoRemoval Removal = iota
 	ByCost            // A Deployment removes the pods with the lowest deletion cost.
 	ByOrdinal         // A StatefulSet removes its highest ordinals.
+	ByName            // Rouse runs the replicas itself, and stops the very ones that it names.
 )
 
 // RemovesSome reports whether Rouse itself lowers the replicas to a number above zero.

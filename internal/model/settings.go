@@ -67,6 +67,8 @@ type Settings struct {
 	Priority int
 	MinStay  time.Duration // Negative if it follows the load time.
 	MaxWait  time.Duration
+	// DrainTimeout is how long open requests may hold up an eviction while another model waits.
+	DrainTimeout time.Duration
 	// Resident is set unless the user chose IdleTimeout. In a pool, the model
 	// then stays up until its room is needed.
 	Resident bool

@@ -27,11 +27,14 @@ func (x *exchange) chargeHead() error {
 }
 
 // Evict ends the request, wherever it is waiting, so that another can have its memory.
-func (x *exchange) Evict() {
-	x.cancel(memory.ErrNoRoom)
-	x.body.Interrupt(memory.ErrNoRoom)
+func (x *exchange) Evict() { x.interrupt(memory.ErrNoRoom, time.Now()) }
+
+// interrupt may be called from any goroutine. A write to the client has until the deadline.
+func (x *exchange) interrupt(cause error, deadline time.Time) {
+	x.cancel(cause)
+	x.body.Interrupt(cause)
 	if x.answering.Load() {
-		_ = x.control().SetWriteDeadline(time.Now())
+		_ = x.control().SetWriteDeadline(deadline)
 	}
 }
 

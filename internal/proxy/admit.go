@@ -71,3 +71,13 @@ func (x *exchange) EndHold(held time.Duration, err error) {
 
 // MayUse keeps a request from a route that the fallback's own clients may not call.
 func (x *exchange) MayUse(fallback *catalog.Model) bool { return x.guard(fallback) == nil }
+
+// Cut ends a request that has held up another model for drainTimeout.
+func (x *exchange) Cut() {
+	if socket := x.socket.Load(); socket != nil {
+		go socket.goAway()
+		return
+	}
+	const lastWords = time.Second
+	x.interrupt(errCut, time.Now().Add(lastWords))
+}

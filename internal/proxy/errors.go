@@ -26,6 +26,7 @@ var (
 	errNoModel        = errors.New("no model is named")
 	errStarting       = errors.New("the catalog is not loaded")
 	errUpstream       = errors.New("the pod failed")
+	errCut            = errors.New("it was still open after drainTimeout")
 	errBroken         = errors.New("the answer broke off")
 )
 
@@ -94,6 +95,9 @@ func answerFor(err error) answer {
 	switch {
 	case errors.Is(err, ErrShutdown):
 		return refusal(503, codeUnavailable, "This activator is shutting down. Try again.")
+	case errors.Is(err, errCut):
+		return refusal(503, codeUnavailable, "The request was ended, as it had kept another model from its GPUs "+
+			"for drainTimeout. Send it again if that is safe.")
 	case errors.Is(err, context.Canceled), errors.Is(err, errClientGone):
 		return refusal(statusClientLeft, "", "")
 	case errors.Is(err, body.ErrStalled):

@@ -14,7 +14,7 @@ import (
 // forward admits a request, and tries pods until one takes it or it cannot be sent again.
 func (x *exchange) forward(s scope) (err error) {
 	answered := false
-	if x.route.InResponses() {
+	if x.route.MayBeStored() {
 		answered, err = x.resolveResponses(s)
 	} else {
 		err = x.resolve(s)
@@ -37,11 +37,14 @@ func (x *exchange) forward(s scope) (err error) {
 	defer func() { // Deferred, since a write to the client may panic.
 		outcome := x.outcome(err)
 		x.record(err)
+		if x.job.ID != "" {
+			x.followJob(lease)
+		}
 		lease.End(outcome)
 	}()
 	for {
 		sent := time.Now()
-		if err = x.send(destination{lease.Target, lease.Fallback()}); x.reached {
+		if err = x.send(destination{lease.Target, lease.Fallback(), lease}); x.reached {
 			x.onPod = time.Since(sent)
 		}
 		if !errors.Is(err, upstream.ErrUnreachable) || x.body.Spent() {

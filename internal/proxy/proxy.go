@@ -66,6 +66,7 @@ type Handler struct {
 	pods        *upstream.Client
 	takeOption  *lru.Cache[catalog.Pod, struct{}] // The pods that have taken stream_options.
 	responses   *stored.Finder
+	jobs        jobs
 	connections *connections
 	suggestions *rate.Limiter // Of the names that may be compared with an unknown one.
 	cors        *cors.Cors    // Nil if that is left to the pods.
@@ -91,6 +92,7 @@ func New(cfg Config) *Handler {
 			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",
 		}, []string{"reason"}),
 	}
+	h.jobs.ctx, h.jobs.stop = context.WithCancel(context.Background())
 	if h.Handler = http.HandlerFunc(h.handle); h.cors != nil {
 		h.Handler = h.cors.Handler(h.Handler)
 	}
@@ -128,8 +130,10 @@ type exchange struct {
 	beat      *heartbeat    // Nil unless it is a held stream.
 	span      *tracing.Span // Nil unless it is traced.
 	holdSpan  *tracing.Span
-	answering atomic.Bool // It may be blocked in a write to the client.
-	status    int         // What the request is counted as.
+	answering atomic.Bool               // It may be blocked in a write to the client.
+	socket    atomic.Pointer[webSocket] // Nil unless it has become one.
+	job       route.Reference           // What goes on running on its pod once it has been answered, if anything.
+	status    int                       // What the request is counted as.
 
 	hasTenants    bool             // The key file names some.
 	askedForUsage bool             // Rouse has, where the client did not.
@@ -204,7 +208,10 @@ func (h *Handler) Wait(ctx context.Context) error {
 	return nil
 }
 
-// Close closes the connections to pods.
-func (h *Handler) Close() { h.pods.Close() }
+// Close stops following jobs, and closes the connections to pods.
+func (h *Handler) Close() {
+	h.jobs.close()
+	h.pods.Close()
+}
 
 func (x *exchange) control() *http.ResponseController { return http.NewResponseController(x.w) }

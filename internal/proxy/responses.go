@@ -12,7 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
-// This file takes a request about a stored response to the pod that has it.
+// This file takes a request about a stored response, or a video, to the pod that has it.
 
 // maxSearched bounds the pods that are asked for a call that names no model.
 const maxSearched = 256
@@ -20,7 +20,7 @@ const maxSearched = 256
 // credentials are the headers with which a client may prove itself to a server.
 var credentials = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Cookie"}
 
-// resolveResponses is resolve for a path of the Responses API. It answers a call
+// resolveResponses is resolve for a path of those APIs. It answers a call
 // by id that names no model, and leaves any other request to be admitted.
 func (x *exchange) resolveResponses(s scope) (answered bool, err error) {
 	ref := x.route.CallByID()
@@ -100,7 +100,12 @@ func (x *exchange) callByID(s scope, ref route.Reference) (err error) {
 		}
 	}
 	x.route.Kind = route.StoredResponse
-	return x.send(destination{Target: pod.Target})
+	lease, ok := x.model.Visit(pod.Pod, x.tenant, x)
+	if !ok {
+		return stored.ErrNotFound
+	}
+	defer lease.End(dispatch.Unmeasured)
+	return x.send(destination{Target: pod.Target, lease: lease})
 }
 
 // A holder is a pod that may have a response.
@@ -140,18 +145,10 @@ func (x *exchange) recall(ref route.Reference, pods []holder) (_ holder, ok bool
 // search asks the pods. If they are of several namespaces it sends no credentials,
 // since those are meant for one, and the others could keep them.
 func (x *exchange) search(ref route.Reference, pods []holder, several bool) (holder, error) {
-	s := stored.Search{Reference: ref, Tenant: x.tenant, Header: http.Header{"User-Agent": {"rouse-lookup"}}}
-	for _, name := range credentials {
-		if values := x.r.Header[name]; values != nil && !several {
-			s.Header[name] = values
-		}
-	}
+	s := stored.Search{Reference: ref, Tenant: x.tenant, Header: x.lookupHeader(!several)}
 	for _, p := range pods {
-		c := stored.Candidate{Place: stored.Place{Model: p.model.Key, Addr: p.Addr, Name: p.Name, Unproven: several}, Host: x.r.Host, H2C: p.H2C}
-		if p.Behind > 0 {
-			c.Host = p.Addr // A mesh finds the Service by it.
-		}
-		s.Among = append(s.Among, c)
+		place := stored.Place{Model: p.model.Key, Addr: p.Addr, Name: p.Name, Unproven: several}
+		s.Among = append(s.Among, stored.Candidate{Place: place, Host: x.hostFor(p.Pod), H2C: p.H2C})
 	}
 	place, err := x.responses.Search(x.ctx, s)
 	pod, _ := holderAt(place, pods)
@@ -160,12 +157,13 @@ func (x *exchange) search(ref route.Reference, pods []holder, several bool) (hol
 
 // watchResponse has the id of a new response read from its answer.
 func (x *exchange) watchResponse(resp upstream.Response, p destination) {
-	if !x.route.CreatesResponse() || resp.StatusCode != http.StatusOK || p.Settings.Plain {
+	created := resp.StatusCode >= http.StatusOK && resp.StatusCode <= http.StatusAccepted
+	if !created || p.Settings.Plain || !x.route.Creates() {
 		return
 	}
 	place := stored.Place{Model: x.spec.Key, Addr: p.Addr, Name: p.Name}
 	if p.fallback != nil {
 		place.Model = p.fallback.Key
 	}
-	resp.Body = x.responses.Watch(resp.Body, place)
+	resp.Body = x.responses.Watch(resp.Body, place, func(id string) { x.job = x.route.Job(id) })
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
@@ -23,6 +24,8 @@ type destination struct {
 	dispatch.Target
 	// fallback is set if the pod is not of the model that was asked for.
 	fallback *catalog.Model
+	// lease is nil for a listing or the like, which is too brief to need one.
+	lease *activator.Lease
 }
 
 // send passes the request to a pod and streams the answer back. Unless the
@@ -127,22 +130,25 @@ func (x *exchange) roundTrip(p destination) error {
 }
 
 func (x *exchange) requestFor(p destination) upstream.Request {
-	req := upstream.Request{
+	return upstream.Request{
 		Addr:     p.Addr,
 		H2C:      p.H2C && x.r.Header["Upgrade"] == nil || route.IsGRPC(x.r),
 		Serial:   p.Settings.MaxConcurrency == 1,
 		Method:   x.r.Method,
-		Host:     x.r.Host,
+		Host:     x.hostFor(p.Pod),
 		Target:   x.route.Target(),
 		Header:   x.r.Header,
 		Body:     x.body,
 		Trailer:  x.r.Trailer,
 		Informed: x,
 	}
+}
+
+func (x *exchange) hostFor(p catalog.Pod) string {
 	if p.Behind > 0 || p.Local {
-		req.Host = p.Addr // A mesh finds the Service by it, and Ollama on loopback refuses any other.
+		return p.Addr // A mesh finds the Service by it, and Ollama on loopback refuses any other.
 	}
-	return req
+	return x.r.Host
 }
 
 // call returns the head of the pod's answer, and meters the wait for it.

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,10 +20,9 @@ type Aggregator struct {
 	heard  atomic.Bool
 	tokens *ledger
 
-	mu             sync.RWMutex
-	activators     map[string]*account
-	notices        map[model.Key]model.Notice
-	noticesChanged chan struct{}
+	mu         sync.RWMutex
+	activators map[string]*account
+	board      board
 }
 
 // AggregatorConfig configures an Aggregator.
@@ -47,7 +45,12 @@ type account struct {
 
 // NewAggregator returns an aggregator that has heard from no one.
 func NewAggregator(cfg AggregatorConfig) *Aggregator {
-	return &Aggregator{AggregatorConfig: cfg, tokens: newLedger(), activators: map[string]*account{}, noticesChanged: make(chan struct{})}
+	return &Aggregator{
+		AggregatorConfig: cfg,
+		tokens:           newLedger(),
+		activators:       map[string]*account{},
+		board:            board{changed: make(chan struct{})},
+	}
 }
 
 func (g *Aggregator) record(report *reportv1.ReportRequest, now time.Time) {
@@ -56,7 +59,9 @@ func (g *Aggregator) record(report *reportv1.ReportRequest, now time.Time) {
 	}
 	entries := make(map[model.Key]*entry, len(report.GetModels()))
 	for _, msg := range report.GetModels() {
-		entries[model.Key{Namespace: msg.GetNamespace(), Name: msg.GetModel()}] = decode(msg, report.GetSequence(), now)
+		e := decode(msg, report.GetSequence(), now)
+		e.holdsSeen = report.HoldsSeen
+		entries[model.Key{Namespace: msg.GetNamespace(), Name: msg.GetModel()}] = e
 	}
 	for _, key := range g.merge(report, entries, now) {
 		g.OnChange(key)
@@ -85,7 +90,7 @@ func (g *Aggregator) merge(report *reportv1.ReportRequest, entries map[model.Key
 		}
 		a.entries[key] = e
 		a.limited = a.limited || e.usage.Open > 0
-		if old == nil || report.GetPartial() || old.busy() != e.busy() || old.waking() != e.waking() || now.Sub(old.received) > silence {
+		if report.GetPartial() || e.isNews(old) {
 			changed = append(changed, key)
 		}
 	}
@@ -150,79 +155,19 @@ func (g *Aggregator) Ejected(key model.Key, now time.Time) (addrs []string) {
 	return addrs
 }
 
-// Loads returns what a model's pods have to do, by name. A pod counts as draining
-// only once every live activator has said so. The requests of a silent one count
-// for as long as they do in Demand.
-func (g *Aggregator) Loads(m *catalog.Model, now time.Time) map[string]model.PodLoad {
-	loads, confirmed, live := map[string]model.PodLoad{}, map[string]int{}, 0
-	add := func(name string, load model.PodLoad) {
-		loads[name] = model.PodLoad{Open: loads[name].Open + load.Open}
-		if load.Draining {
-			confirmed[name]++
-		}
-	}
-	if g.Local != nil {
-		live++
-		if local := g.Local.Model(m.Key); local != nil {
-			for name, load := range local.Loads() {
-				add(name, load)
-			}
-		}
-	}
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	for id, a := range g.activators {
-		if id == g.LocalID {
-			continue
-		}
-		heard := now.Sub(a.received) <= silence
-		if heard {
-			live++
-		}
-		if e := a.entries[m.Key]; e != nil && (heard || now.Sub(e.received) < m.Settings.Window) {
-			for _, p := range e.pods {
-				add(p.GetName(), model.PodLoad{Open: int(p.GetOpen()), Draining: heard && p.GetDraining()})
-			}
-		}
-	}
-	for name, n := range confirmed {
-		loads[name] = model.PodLoad{Open: loads[name].Open, Draining: n == live}
-	}
-	return loads
-}
-
-// SetNotices sets what all activators are told of pools and drains. The caller must
-// leave the map alone afterwards, and calls must not overlap.
-func (g *Aggregator) SetNotices(notices map[model.Key]model.Notice) {
-	g.mu.Lock()
-	changed := !maps.EqualFunc(notices, g.notices, model.Notice.Equal)
-	if changed {
-		close(g.noticesChanged)
-		g.notices, g.noticesChanged = notices, make(chan struct{})
-	}
-	g.mu.Unlock()
-	// An activator that reports to its own process is told twice, and both agree.
-	if changed && g.Local != nil {
-		g.Local.SetNotices(g.LocalID, notices)
-	}
-}
-
 // answer returns what an activator is to be told, and a channel that is closed
 // when it must be told again at once.
 func (g *Aggregator) answer(id string, now time.Time) (*reportv1.ReportResponse, <-chan struct{}) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	var answer reportv1.ReportResponse
+	answer := reportv1.ReportResponse{HoldsVersion: g.board.version}
 	for key, usage := range g.peersOf(id, now) {
 		answer.Peers = append(answer.Peers, &reportv1.PeerUsage{Namespace: key.Namespace, Model: key.Name, Usage: encodeUsage(usage)})
 	}
-	for key, n := range g.notices {
-		answer.Holds = append(answer.Holds, &reportv1.Hold{
-			Namespace: key.Namespace, Model: key.Name, Paused: n.Draining, Leaving: n.DrainingVariants, DrainingPods: n.DrainingPods, Note: n.Note,
-			Parked: n.Parked, UnparkMs: uint64(n.UnparkTime.Milliseconds()),
-		})
+	for key, notice := range g.board.notices {
+		answer.Holds = append(answer.Holds, encodeNotice(key, notice))
 	}
-	return &answer, g.noticesChanged
+	return &answer, g.board.changed
 }
 
 // peersOf returns what the live activators other than id use of each model.

@@ -84,3 +84,22 @@ func TestOutcomesOfLiveActivatorsAreSummed(t *testing.T) {
 	assert.Equal(t, model.Outcomes{Hold: 2 * time.Second, Ended: 8, Failed: 1}, g.Outcomes(llama.Key, start))
 	assert.Zero(t, g.Outcomes(llama.Key, start.Add(2*silence)))
 }
+
+func TestConfirmationOfAnEarlierDrainDoesNotCount(t *testing.T) {
+	g := NewAggregator(AggregatorConfig{OnChange: func(model.Key) {}})
+	drain := map[model.Key]model.Notice{llama.Key: {DrainingPods: []string{"p"}}}
+	g.SetNotices(drain)
+	assert.True(t, g.Loads(llama, start)["p"].Drained(), "there is no activator to wait for")
+	confirms := func(seen uint64) bool {
+		r := arrivals("a", seen, 1)
+		r.HoldsSeen = &seen
+		r.Models[0].Pods = []*reportv1.PodLoad{{Name: "p", Draining: true}}
+		g.record(r, start)
+		return g.Loads(llama, start)["p"].Drained()
+	}
+	assert.True(t, confirms(1))
+	g.SetNotices(nil)
+	g.SetNotices(drain)
+	assert.False(t, confirms(1), "it has yet to hear that the first drain ended, and will then send requests")
+	assert.True(t, confirms(3))
+}

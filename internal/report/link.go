@@ -28,11 +28,25 @@ type link struct {
 	addr     string
 	up       atomic.Bool
 	changes  *model.Changes
+	// holdsSeen is the version of the scaler's notices that the activator follows.
+	holdsSeen atomic.Uint64
 	// tokensSent is the time of the last whole report on the present stream.
 	tokensSent time.Time
 }
 
 func (l *link) log() *zap.Logger { return l.reporter.Log.With(zap.String("scaler", l.addr)) }
+
+// acknowledge has the drains in some notices confirmed at once, if those are new.
+func (l *link) acknowledge(version uint64, notices map[model.Key]model.Notice) {
+	if l.holdsSeen.Swap(version) == version {
+		return
+	}
+	for key, notice := range notices {
+		if notice.DrainingPods != nil {
+			l.changes.Add(key)
+		}
+	}
+}
 
 func (l *link) run(ctx context.Context) {
 	r := l.reporter

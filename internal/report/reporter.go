@@ -120,7 +120,12 @@ func (r *Reporter) Changed(key model.Key) {
 // next returns l's next report: on every model, or only on those that have changed.
 func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 	changed := l.changes.Take()
-	report := &reportv1.ReportRequest{Activator: r.ID, Sequence: r.sequence.Add(1), Partial: partial}
+	report := &reportv1.ReportRequest{
+		Activator: r.ID,
+		Sequence:  r.sequence.Add(1),
+		Partial:   partial,
+		HoldsSeen: new(l.holdsSeen.Load()), // It is read first, so that no model is older than it says.
+	}
 	now := time.Now()
 	add := func(m *activator.Model) {
 		if msg := encode(m, now, l.tokensSent); msg != nil {
@@ -145,14 +150,9 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 // advise takes in what one scaler says of the pools and the other activators; nil
 // withdraws it. Where scalers differ the larger figure wins, as a new one knows too little.
 func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
-	notices := map[model.Key]model.Notice{}
-	for _, h := range answer.GetHolds() {
-		notices[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Notice{
-			Draining: h.GetPaused(), DrainingVariants: h.GetLeaving(), DrainingPods: h.GetDrainingPods(), Note: h.GetNote(),
-			Parked: h.GetParked(), UnparkTime: duration(h.GetUnparkMs()),
-		}
-	}
+	notices := decodeNotices(answer.GetHolds())
 	r.Activator.SetNotices(l.target+" "+l.addr, notices)
+	l.acknowledge(answer.GetHoldsVersion(), notices)
 
 	r.peersMu.Lock()
 	defer r.peersMu.Unlock()

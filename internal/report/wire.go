@@ -41,7 +41,8 @@ func encode(m *activator.Model, now, tokensSent time.Time) *reportv1.ModelDemand
 		IdleMs:      encodeAge(d.LastActive, now),
 		ArrivalMs:   encodeAge(d.LastArrival, now),
 		WakingMs:    encodeAge(d.WakeStarted, now),
-		Drained:     d.Undrained == 0,
+		DeferredMs:  encodeAge(d.LastDeferred, now),
+		Drained:     m.Drained(),
 		Usage:       encodeUsage(m.Usage()),
 		WorkSeconds: work.Seconds,
 		WorkDone:    work.Done,
@@ -72,6 +73,8 @@ type entry struct {
 	outcomes model.Outcomes
 	ejected  []string
 	pods     []*reportv1.PodLoad
+	// holdsSeen is the version of the notices that pods reflects, or nil if the activator does not say.
+	holdsSeen *uint64
 }
 
 func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
@@ -79,13 +82,14 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		sequence: sequence,
 		received: now,
 		demand: model.Demand{
-			InFlight:    int(msg.GetInFlight()),
-			Held:        int(msg.GetHeld()),
-			Capped:      int(msg.GetCapped()),
-			LastActive:  decodeAge(msg.IdleMs, now),
-			LastArrival: decodeAge(msg.ArrivalMs, now),
-			WakeStarted: decodeAge(msg.WakingMs, now),
-			LoadTime:    duration(msg.GetLoadMs()),
+			InFlight:     int(msg.GetInFlight()),
+			Held:         int(msg.GetHeld()),
+			Capped:       int(msg.GetCapped()),
+			LastActive:   decodeAge(msg.IdleMs, now),
+			LastArrival:  decodeAge(msg.ArrivalMs, now),
+			LastDeferred: decodeAge(msg.DeferredMs, now),
+			WakeStarted:  decodeAge(msg.WakingMs, now),
+			LoadTime:     duration(msg.GetLoadMs()),
 		},
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
@@ -97,9 +101,6 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
 		e.demand.Work = model.Work{Seconds: seconds, Done: done}
 	}
-	if !msg.GetDrained() {
-		e.demand.Undrained = 1
-	}
 	if e.busy() {
 		e.demand.LastActive = now
 	}
@@ -108,6 +109,24 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 
 func (e *entry) busy() bool   { return e.demand.InFlight+e.demand.Held > 0 }
 func (e *entry) waking() bool { return !e.demand.WakeStarted.IsZero() }
+
+// isNews reports whether a scaler must act on the entry at once. A whole report takes
+// the place of any partial one that was due, so it may carry an edge too.
+func (e *entry) isNews(old *entry) bool {
+	if old == nil || e.received.Sub(old.received) > silence {
+		return true
+	}
+	return old.busy() != e.busy() || old.waking() != e.waking() || old.drainedPods() != e.drainedPods()
+}
+
+func (e *entry) drainedPods() (n int) {
+	for _, p := range e.pods {
+		if p.GetDraining() && p.GetOpen() == 0 {
+			n++
+		}
+	}
+	return n
+}
 
 // at returns what the entry still stands for at now.
 func (e *entry) at(now time.Time, length time.Duration) model.Demand {
@@ -121,15 +140,44 @@ func (e *entry) at(now time.Time, length time.Duration) model.Demand {
 		return model.Demand{LastActive: e.demand.LastActive, LastArrival: e.demand.LastArrival}
 	}
 	d := e.demand
-	if age > silence {
-		d.Undrained = 0 // A lost activator will never say so.
-	}
 	for i := range min(len(e.arrivals), len(e.agesMs)) {
 		if duration(e.agesMs[i])+age < length {
 			d.Arrivals += int(e.arrivals[i])
 		}
 	}
 	return d
+}
+
+func encodeNotice(key model.Key, n model.Notice) *reportv1.Hold {
+	return &reportv1.Hold{
+		Namespace:      key.Namespace,
+		Model:          key.Name,
+		Paused:         n.Draining,
+		Leaving:        n.DrainingVariants,
+		DrainingPods:   n.DrainingPods,
+		CutPods:        n.CutPods,
+		SilenceLimitMs: uint64(n.SilenceLimit.Milliseconds()),
+		Note:           n.Note,
+		Parked:         n.Parked,
+		UnparkMs:       uint64(n.UnparkTime.Milliseconds()),
+	}
+}
+
+func decodeNotices(holds []*reportv1.Hold) map[model.Key]model.Notice {
+	notices := map[model.Key]model.Notice{}
+	for _, h := range holds {
+		notices[model.Key{Namespace: h.GetNamespace(), Name: h.GetModel()}] = model.Notice{
+			Draining:         h.GetPaused(),
+			DrainingVariants: h.GetLeaving(),
+			DrainingPods:     h.GetDrainingPods(),
+			CutPods:          h.GetCutPods(),
+			SilenceLimit:     duration(h.GetSilenceLimitMs()),
+			Note:             h.GetNote(),
+			Parked:           h.GetParked(),
+			UnparkTime:       duration(h.GetUnparkMs()),
+		}
+	}
+	return notices
 }
 
 func encodeAge(t, now time.Time) *uint64 {

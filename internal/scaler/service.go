@@ -38,7 +38,7 @@ type Config struct {
 	Stopping <-chan struct{}
 }
 
-// A Service is the actuator that scales through KEDA. It answers KEDA's polls,
+// A Service scales through KEDA. It answers KEDA's polls,
 // and pushes a wake at once. Its calls have no side effects on the numbers.
 type Service struct {
 	pb.UnimplementedExternalScalerServer

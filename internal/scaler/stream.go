@@ -1,7 +1,6 @@
 package scaler
 
 import (
-	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -87,8 +86,8 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 	}
 }
 
-// Apply hands a decision to its workload's streams, in place of any that they have not read.
-func (s *Service) Apply(_ context.Context, d autoscale.Decision) {
+// Decided hands a decision to its workload's streams, in place of any that they have not read.
+func (s *Service) Decided(d autoscale.Decision) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, inbox := range s.inboxes[d.Workload.Ref] {

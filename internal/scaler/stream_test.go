@@ -77,7 +77,7 @@ func (f *fixture) apply(d policy.Decision, held int) {
 	f.decision.Decision, f.decision.Demand.Held = d, held
 	decision := f.decision
 	f.mu.Unlock()
-	f.service.Apply(f.ctx, decision)
+	f.service.Decided(decision)
 	synctest.Wait()
 }
 

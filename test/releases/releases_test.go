@@ -24,8 +24,8 @@ import (
 	"go.uber.org/zap"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
@@ -209,9 +209,9 @@ func accessLogOf(t *testing.T, entries ...accesslog.Entry) []byte {
 
 // readDecision also checks that nothing is lost in writing it again. During an
 // upgrade, old and new scalers read each other's decisions.
-func readDecision(t *testing.T, release string) autoscale.Record {
+func readDecision(t *testing.T, release string) decision.Record {
 	stored := read(t, release, "pools.json")
-	var record autoscale.Record
+	var record decision.Record
 	require.NoError(t, json.Unmarshal(stored, &record))
 	again, err := json.Marshal(record)
 	require.NoError(t, err)
@@ -221,26 +221,33 @@ func readDecision(t *testing.T, release string) autoscale.Record {
 
 func TestPoolDecisionWithParking(t *testing.T) {
 	record := readDecision(t, second)
-	assert.Equal(t, 800*time.Millisecond, record.Allocations["default/parked"].UnparkTime)
-	for name, want := range map[string]pool.ParkState{
-		"parking":   pool.Parking,
-		"parked":    pool.Parked,
-		"unparking": pool.Unparking,
-		"unparked":  pool.Unparked,
-		"dropped":   pool.Dropped,
-		"abandoned": pool.Abandoned,
+	assert.Equal(t, 800*time.Millisecond, record.Entries["default/parked"].UnparkTime)
+	for name, want := range map[string]lifecycle.State{
+		"loading":   {Phase: lifecycle.Loading},
+		"resident":  {Phase: lifecycle.Serving},
+		"draining":  {Phase: lifecycle.Draining, Cause: lifecycle.Evicted},
+		"evicted":   {Phase: lifecycle.Stopping, Cause: lifecycle.Evicted},
+		"promised":  {Phase: lifecycle.Queued},
+		"parking":   {Phase: lifecycle.Parking, Cause: lifecycle.Unwanted},
+		"parked":    {Phase: lifecycle.Parked, Cause: lifecycle.Unwanted},
+		"unparking": {Phase: lifecycle.Unparking},
+		"unparked":  {Phase: lifecycle.Loading, Cause: lifecycle.Unparked},
+		"dropped":   {Phase: lifecycle.Stopping, Cause: lifecycle.Dropped},
+		"abandoned": {Phase: lifecycle.Stopping, Cause: lifecycle.ParkFailed},
 	} {
-		assert.Equal(t, want, record.Allocations["default/"+name].Park)
+		got := record.Entries["default/"+name]
+		assert.Equal(t, want, lifecycle.State{Phase: got.Phase, Cause: got.Cause}, name)
 	}
+	assert.Equal(t, lifecycle.BackOff, record.Entries["lab/failed"].Phase)
 }
 
 func TestPoolDecision(t *testing.T) {
 	record := readDecision(t, first)
-	resident := record.Allocations["default/resident"]
+	resident := record.Entries["default/resident"]
 	assert.Equal(t, map[string]int{"resident": 2, "prefill": 1}, resident.Replicas)
 	assert.Equal(t, 42*time.Second, resident.LoadTime)
-	assert.True(t, record.Allocations["default/draining"].Draining)
-	assert.Equal(t, 1, record.Allocations["lab/waiting"].Position)
+	assert.Equal(t, lifecycle.Draining, record.Entries["default/draining"].Phase)
+	assert.Equal(t, 1, record.Entries["lab/waiting"].Position)
 }
 
 func TestChartValuesAreStillKnown(t *testing.T) {

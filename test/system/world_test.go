@@ -115,6 +115,11 @@ func (w *world) start(kind config.Program, tweaks ...func(*app.Config)) *program
 		cancel()
 		assert.NoError(w, <-ended)
 	})
+	w.Cleanup(func() {
+		if w.Failed() {
+			p.showLog()
+		}
+	})
 	w.Cleanup(p.stop)
 	w.eventually("it has started", func() bool { return p.logged("started") > 0 || len(ended) > 0 })
 	require.Empty(w, ended, "it ended at once")
@@ -125,6 +130,12 @@ func (w *world) start(kind config.Program, tweaks ...func(*app.Config)) *program
 		*ports[fields["flag"].(string)] = fields["address"].(string)
 	}
 	return p
+}
+
+func (p *program) showLog() {
+	for _, entry := range p.logs.All() {
+		p.Log(entry.Time.Format("15:04:05.000"), entry.Message, entry.ContextMap())
+	}
 }
 
 func (p *program) logged(text string) int { return p.logs.FilterMessageSnippet(text).Len() }

@@ -140,24 +140,20 @@ func TestPodThatReturnsIsNotTakenForIdle(t *testing.T) {
 	assert.Empty(t, f.Pods())
 }
 
-func TestDrainServesWhatWasHeldBeforeIt(t *testing.T) {
+func TestDrainKeepsTheQueueForTheNextTurn(t *testing.T) {
 	f := newFixture(t, 1, "a")
 	slot := f.send()
 	f.hold("early", Request{})
 	f.SetNotice(model.Notice{Draining: true})
 	f.hold("late", Request{})
 
-	f.Release(slot, Served, f.now)
-	assert.False(t, f.Drained(), "one is still owed a pod")
-	ticket, slot := f.Next(f.now)
-	assert.Equal(t, "early", ticket.Value)
 	assert.False(t, f.Drained())
 	f.Release(slot, Served, f.now)
 	assert.Empty(t, f.released())
 	assert.True(t, f.Drained())
 
 	f.SetNotice(model.Notice{})
-	assert.Equal(t, []string{"late>a"}, f.released())
+	assert.Equal(t, []string{"early>a"}, f.released())
 }
 
 func TestFailuresSayNothingOfHowLongWorkTakes(t *testing.T) {

@@ -97,10 +97,8 @@ func (d *Dispatcher[T]) Checked(p *Pod, found State) {
 	}
 }
 
-// SetNotice starts or ends a drain. Requests that were held before the whole
-// model's drain began are still served.
+// SetNotice starts or ends a drain. Requests that are held keep their place for when it is over.
 func (d *Dispatcher[T]) SetNotice(notice model.Notice) {
-	d.setClosed(notice.Draining)
 	d.notice = notice
 	d.updateStates()
 }
@@ -190,19 +188,35 @@ func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
 	}
 	d.turn = max(d.turn, p.turn)
 	p.turn = d.turn + 1/p.capacity()
+	slot := d.occupy(p, r.Tenant, now)
+	p.tried = d.sequence
+	p.backOff(now)
+	if first := ticketAt[T](slot.tenant.tickets.Front()); first != nil && first.Pod != "" {
+		first.passed = true
+	}
+	return slot, true
+}
+
+// Attach gives a slot to something that can run on only one pod, however full or
+// drained that is. It fails if the pod has been removed, or its requests are being cut.
+func (d *Dispatcher[T]) Attach(pod catalog.Pod, tenant string, now time.Time) (_ Slot, ok bool) {
+	d.charge(now)
+	i := slices.IndexFunc(d.pods, func(p *Pod) bool { return p.state != Removed && p.Is(pod) })
+	if i < 0 || slices.Contains(d.notice.CutPods, pod.Name) {
+		return Slot{}, false
+	}
+	return d.occupy(d.pods[i], tenant, now), true
+}
+
+func (d *Dispatcher[T]) occupy(p *Pod, tenant string, now time.Time) Slot {
 	d.work.advance(d.inFlight, now)
 	d.sequence++
 	d.inFlight++
 	p.open++
-	p.tried = d.sequence
-	p.backOff(now)
-	owner := d.enter(r.Tenant)
-	if first := ticketAt[T](owner.tickets.Front()); first != nil && first.Pod != "" {
-		first.passed = true
-	}
+	owner := d.enter(tenant)
 	owner.inFlight++
 	d.changed(owner)
-	return Slot{p, owner, d.sequence, d.work.mark()}, true
+	return Slot{p, owner, d.sequence, d.work.mark()}
 }
 
 // An Outcome is what a request has shown of its pod.
@@ -214,6 +228,7 @@ const (
 	Served
 	Failed
 	Unreachable // The pod took no connection. It must pass a check again.
+	Unmeasured  // It was attached, and says nothing of the pod or of how long requests take.
 )
 
 // Release frees a slot, and reports whether the outcome got its pod ejected.
@@ -239,6 +254,8 @@ func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected
 	case Unreachable:
 		d.Checked(p, Unchecked)
 		d.work.forget(s.began)
+	case Unmeasured:
+		d.work.forget(s.began)
 	}
 	if p.state == Removed {
 		d.updateStates()
@@ -260,7 +277,7 @@ func (d *Dispatcher[T]) Serving() bool { return !d.notice.Draining && d.HasPod()
 // Drained reports whether a drain is under way, and its pods have nothing left to do.
 func (d *Dispatcher[T]) Drained() bool {
 	if d.notice.Draining {
-		return d.inFlight == 0 && (!d.owed() || !d.HasPod())
+		return d.inFlight == 0
 	}
 	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.open > 0 && d.variantDrains(p) })
 }

@@ -17,11 +17,6 @@ import (
 // the longest that a tenant waits for what it has used in the past.
 const longestDebt = time.Minute
 
-// contends reports whether a tenant would take a pod now.
-func (q *Queue[T]) contends(t *tenant) bool {
-	return t.wantsPod() && !ticketAt[T](t.tickets.Front()).late
-}
-
 // charge adds the time since the last call to the debts.
 func (d *Dispatcher[T]) charge(now time.Time) {
 	since := d.charged
@@ -42,7 +37,7 @@ func (d *Dispatcher[T]) charge(now time.Time) {
 func (d *Dispatcher[T]) relieve(podSeconds float64) {
 	least, weights := math.Inf(1), 0.0
 	for _, t := range d.tenants {
-		if d.contends(t) {
+		if t.wantsPod() {
 			least, weights = min(least, t.debt), weights+t.weight()
 		}
 	}
@@ -52,7 +47,7 @@ func (d *Dispatcher[T]) relieve(podSeconds float64) {
 	}
 	for _, t := range slices.Backward(d.tenants) {
 		others := weights
-		if d.contends(t) {
+		if t.wantsPod() {
 			others -= t.weight()
 		}
 		if t.debt = max(t.debt-relief, 0); others > 0 {
@@ -64,7 +59,7 @@ func (d *Dispatcher[T]) relieve(podSeconds float64) {
 
 // due returns the request that is next of those that a pod has room for, or nil.
 func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
-	if d.Len() == d.capped || len(d.eligiblePods(now)) == 0 {
+	if d.notice.Draining || d.Len() == d.capped || len(d.eligiblePods(now)) == 0 {
 		return nil
 	}
 	slots, weights := 1.0, 0.0 // Of those that could go, with the slot that is free.
@@ -99,7 +94,7 @@ func (d *Dispatcher[T]) firstToGo(owner *tenant) *Ticket[T] {
 	if !owner.wantsPod() {
 		return nil
 	}
-	for t := ticketAt[T](owner.tickets.Front()); t != nil && !t.late; t = ticketAt[T](t.element.Next()) {
+	for t := ticketAt[T](owner.tickets.Front()); t != nil; t = ticketAt[T](t.element.Next()) {
 		if p := d.required(&t.Request); p == nil || d.hasRoom(p) {
 			return t
 		}

@@ -187,16 +187,16 @@ func TestANewPodIsSharedByWeight(t *testing.T) {
 	assert.ElementsMatch(t, []string{"x0>a", "x1>a", "y0>a", "y1>a", "y2>a", "y3>a", "y4>a", "y5>a"}, f.released())
 }
 
-func TestDrainServesWhatEachTenantHeldBeforeIt(t *testing.T) {
+func TestDrainKeepsEveryTenantsPlace(t *testing.T) {
 	f := newFixture(t, 0)
 	f.holdAll("x", 2, 0)
 	f.SetNotice(model.Notice{Draining: true})
 	f.holdAll("y", 1, 0)
 	f.hold("late", Request{Tenant: "x"})
 	f.list("a")
-	assert.Equal(t, []string{"x0>a", "x1>a"}, f.released())
+	assert.Empty(t, f.released())
 	f.SetNotice(model.Notice{})
-	assert.Equal(t, []string{"y0>a", "late>a"}, f.released())
+	assert.Equal(t, []string{"x0>a", "y0>a", "x1>a", "late>a"}, f.released())
 }
 
 func (f *fixture) displacedBy(r Request) (names []string) {

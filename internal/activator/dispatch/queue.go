@@ -24,7 +24,6 @@ type Queue[T any] struct {
 	size    size
 	capped  int    // The sum of the tenants'.
 	pushed  uint64 // The number of tickets so far.
-	closed  bool   // Requests that join now wait until it opens.
 
 	terms   model.Tenants
 	peers   model.Usage
@@ -52,7 +51,6 @@ type Ticket[T any] struct {
 	tenant  *tenant
 	element *list.Element // Nil once out of the queue.
 	number  uint64
-	late    bool // It joined while the queue was closed.
 	passed  bool // Its tenant has had a slot while it was first, and waited for its Pod.
 }
 
@@ -85,7 +83,7 @@ func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 	}
 	q.pushed++
 	owner := q.enter(r.Tenant)
-	t := &Ticket[T]{Request: r, Value: value, tenant: owner, number: q.pushed, late: q.closed && !r.Retry}
+	t := &Ticket[T]{Request: r, Value: value, tenant: owner, number: q.pushed}
 	t.element = owner.tickets.PushBack(t)
 	for e := owner.tickets.Front(); r.Retry && e != t.element; e = e.Next() {
 		if t.precedes(ticketAt[T](e)) {
@@ -168,19 +166,4 @@ func (q *Queue[T]) Remove(t *Ticket[T]) {
 		q.size, owner.held, t.element = q.size.without(&t.Request), owner.held.without(&t.Request), nil
 		q.changed(owner)
 	}
-}
-
-// owed reports whether any request was held before the queue closed.
-func (q *Queue[T]) owed() bool {
-	t := q.Front()
-	return t != nil && !t.late
-}
-
-func (q *Queue[T]) setClosed(closed bool) {
-	for _, owner := range q.tenants {
-		for e := owner.tickets.Front(); e != nil && closed != q.closed; e = e.Next() {
-			ticketAt[T](e).late = false
-		}
-	}
-	q.closed = closed
 }

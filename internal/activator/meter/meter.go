@@ -17,16 +17,17 @@ type Meter struct {
 	onChange func()
 	config   atomic.Pointer[config]
 
-	open        atomic.Int64 // Held or in flight.
-	held        atomic.Int64
-	capped      atomic.Int64 // Held too, but not in held.
-	drained     atomic.Bool
-	slept       atomic.Bool
-	loadTime    atomic.Int64
-	lastActive  stamp
-	lastArrival stamp
-	wakeStarted stamp
-	postponed   time.Time
+	open         atomic.Int64 // Held or in flight.
+	held         atomic.Int64
+	capped       atomic.Int64              // Held too, but not in held.
+	sleptAt      atomic.Pointer[time.Time] // Nil unless no request has come since.
+	loadTime     atomic.Int64
+	lastActive   stamp
+	lastArrival  stamp
+	lastDeferred stamp
+	wakeStarted  stamp
+	postponed    time.Time
+	rise         rise
 
 	outcomes
 }
@@ -50,7 +51,9 @@ const lead = 2 * time.Second
 // onChange must not block.
 func New(s *model.Settings, now time.Time, onChange func()) *Meter {
 	m := &Meter{onChange: onChange}
-	m.lastActive.origin, m.lastArrival.origin, m.wakeStarted.origin, m.silentSince.origin = now, now, now, now
+	for _, s := range []*stamp{&m.lastActive, &m.lastArrival, &m.lastDeferred, &m.wakeStarted, &m.silentSince} {
+		s.origin = now
+	}
 	m.config.Store(&config{})
 	m.Configure(s, false, now)
 	return m
@@ -79,15 +82,22 @@ func (m *Meter) Arrive(now time.Time) {
 	m.Enter(now)
 }
 
-// Count is the part of Arrive that adds to the rate.
-func (m *Meter) Count(now time.Time) { m.config.Load().windows[0].Add(now) }
+// Count is the part of Arrive that adds to the rate. It reports whether the rate is rising.
+func (m *Meter) Count(now time.Time) (rising bool) {
+	w := m.config.Load().windows[0]
+	w.Add(now)
+	return m.rise.add(w, now)
+}
+
+// Defer records that a client which waited has been told to come back, or given to a fallback.
+func (m *Meter) Defer(now time.Time) { m.lastDeferred.swap(now) }
 
 // Enter is the rest of Arrive.
 func (m *Meter) Enter(now time.Time) {
 	c := m.config.Load()
 	first := m.open.Add(1) == 1
 	m.lastArrival.swap(now)
-	slept := m.slept.Load() && m.slept.Swap(false)
+	slept := m.sleptAt.Load() != nil && m.sleptAt.Swap(nil) != nil
 	if last := m.lastActive.swap(now); slept || first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
 		m.onChange()
 	}
@@ -98,20 +108,30 @@ func (m *Meter) Enter(now time.Time) {
 func (m *Meter) Nudge(now time.Time, ready bool) {
 	m.lastArrival.swap(now)
 	m.lastActive.swap(now)
-	m.slept.Store(false)
+	m.Defer(now)
+	m.sleptAt.Store(nil)
 	if !ready && now.Sub(m.wakeStarted.load()) >= m.config.Load().wakeTimeout {
 		m.wakeStarted.swap(now)
 	}
 	m.onChange()
 }
 
-// Sleep records that the model was put to sleep at a time, unless a request has come
-// since. That gives up a wake, and makes the next request one to report at once.
-func (m *Meter) Sleep(at time.Time) {
-	if !at.IsZero() && !m.lastArrival.load().After(at) {
-		m.slept.Store(true)
-		m.wakeStarted.clear()
+// clockSkew bounds how far an order's time may be from the clocks of Rouse's processes.
+const clockSkew = time.Minute
+
+// Sleep records that the model was put to sleep at a time, or with zero that it no longer is.
+// That gives up a wake, and makes the next request one to report at once.
+//
+// A fresh order comes after every request so far, whatever the clock of whoever gave it.
+func (m *Meter) Sleep(at, now time.Time) {
+	fresh := now.Sub(at) < clockSkew
+	if at.IsZero() || !fresh && m.lastArrival.load().After(at) {
+		m.sleptAt.Store(nil)
+		return
 	}
+	m.sleptAt.Store(&at)
+	m.wakeStarted.clear()
+	m.onChange()
 }
 
 // GiveUp ends a wake that has failed.
@@ -122,14 +142,7 @@ func (m *Meter) Depart(now time.Time) {
 	// Stamp first: a reader must never find nothing open and an old stamp.
 	m.lastActive.swap(now)
 	left := m.open.Add(-1)
-	if left == m.held.Load()+m.capped.Load() && (m.config.Load().eager || m.slept.Load()) {
-		m.onChange()
-	}
-}
-
-// SetDrained records whether a drain has ended.
-func (m *Meter) SetDrained(drained bool) {
-	if m.drained.Swap(drained) != drained {
+	if left == m.held.Load()+m.capped.Load() && (m.config.Load().eager || m.sleptAt.Load() != nil) {
 		m.onChange()
 	}
 }
@@ -196,11 +209,14 @@ func (m *Meter) Activity() model.Demand {
 	// The order of these loads mirrors that of the stores above.
 	d := model.Demand{Held: int(m.held.Load()), Capped: int(m.capped.Load()), LoadTime: time.Duration(m.loadTime.Load())}
 	d.InFlight = max(m.Open()-d.Held-d.Capped, 0)
-	if !m.drained.Load() {
-		d.Undrained = 1
-	}
 	d.WakeStarted = m.wakeStarted.load()
-	d.LastActive, d.LastArrival = m.lastActive.load(), m.lastArrival.load()
+	d.LastActive = m.lastActive.load()
+	d.LastDeferred = m.lastDeferred.load()
+	d.LastArrival = m.lastArrival.load()
+	if sleptAt := m.sleptAt.Load(); sleptAt != nil && !d.LastArrival.IsZero() {
+		// A time grows later on its way to a scaler, which must not take it for a new request.
+		d.LastArrival = sleptAt.Add(-clockSkew)
+	}
 	return d
 }
 

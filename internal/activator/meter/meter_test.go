@@ -37,14 +37,14 @@ func TestWakeOutlivesItsClientAndEndsAtAReadyPod(t *testing.T) {
 	m.Queue(at(1), 1, false)
 	m.Queue(at(2), 2, false)
 	m.Queue(at(3), 0, false)
-	assert.Equal(t, model.Demand{Undrained: 1, WakeStarted: at(1)}, m.Demand(at(50)))
+	assert.Equal(t, model.Demand{WakeStarted: at(1)}, m.Demand(at(50)))
 	assert.Equal(t, 1, edges)
 
 	m.Loaded(at(61))
 	took, ok := m.Queue(at(61), 0, true)
 	assert.True(t, ok)
 	assert.Equal(t, time.Minute, took)
-	assert.Equal(t, model.Demand{Undrained: 1, LastActive: at(61), LoadTime: time.Minute}, m.Demand(at(61)))
+	assert.Equal(t, model.Demand{LastActive: at(61), LoadTime: time.Minute}, m.Demand(at(61)))
 }
 
 func TestOnlyANewRequestRestartsAWakeThatTimedOut(t *testing.T) {
@@ -94,4 +94,36 @@ func TestOnlyAnAnswerEndsASilence(t *testing.T) {
 	assert.Equal(t, 5*time.Second, m.Outcomes(at(40)).Silence)
 	m.Unanswered()
 	assert.Zero(t, m.Outcomes(at(50)).Silence)
+}
+
+func TestOnlyARiseIsAnnounced(t *testing.T) {
+	m := New(settings(30*time.Second), start, func() {})
+	rises := func(second, arrivals int) (n int) {
+		for range arrivals {
+			if m.Count(start.Add(time.Duration(second) * time.Second)) {
+				n++
+			}
+		}
+		return n
+	}
+	assert.Positive(t, rises(0, 100))
+	for second := 1; second < 60; second++ {
+		rises(second, 100)
+	}
+	assert.Zero(t, rises(60, 110))
+	assert.Positive(t, rises(61, 130))
+}
+
+func TestEarlierRequestCannotCancelAnOrderToSleep(t *testing.T) {
+	m := New(settings(time.Hour), start, func() {})
+	m.Arrive(at(100))
+	m.Depart(at(100))
+	ordered := at(98) // By a clock that is behind.
+	m.Sleep(ordered, at(101))
+	assert.Less(t, m.Demand(at(101)).LastArrival.Add(10*time.Second), ordered, "even after a slow report")
+
+	m.Arrive(at(102))
+	assert.Equal(t, at(102), m.Demand(at(102)).LastArrival)
+	m.Sleep(ordered, at(1000))
+	assert.Equal(t, at(102), m.Demand(at(1000)).LastArrival, "an order that is learnt late goes by its time")
 }

@@ -73,12 +73,12 @@ func Decide(s *model.Settings, d model.Demand, seen Observed, now time.Time) Dec
 	return decision
 }
 
-// Granted returns the decision as a pool leaves it. That may be more than the
-// model needs, since it stays until its room is wanted.
-func (d Decision) Granted(replicas int) Decision {
+// Granted returns the decision as a pool leaves it. That may be more than the model
+// needs, since it stays until its room is wanted. whyNone is the basis if it gets nothing.
+func (d Decision) Granted(replicas int, whyNone Basis) Decision {
 	d.raise(replicas, ByResidence)
 	if replicas == 0 {
-		d.limit(0, ByNoRoom)
+		d.limit(0, whyNone)
 	}
 	d.limit(replicas, ByPool)
 	return d
@@ -109,7 +109,9 @@ func (d *Decision) raise(replicas int, basis Basis) {
 
 func (d *Decision) limit(replicas int, basis Basis) {
 	if replicas < d.Replicas {
-		d.Replicas, d.Reason.Basis = replicas, basis
+		d.Replicas = replicas
+		d.Reason.Basis = basis
+		d.Reason.Short = replicas < d.Reason.Need
 	}
 }
 

@@ -88,5 +88,12 @@ func TestReasonReadsAsASentence(t *testing.T) {
 
 func TestModelWithNoRoomIsNotSaidToKeepIt(t *testing.T) {
 	wanted := Decision{Replicas: 1, Reason: Reason{Activity: Recent, Basis: ByMinimum}}
-	assert.Equal(t, "it was used within idleTimeout, but it has no room in its pool", wanted.Granted(0).Reason.String())
+	assert.Equal(t, "it was used within idleTimeout, but it has no room in its pool",
+		wanted.Granted(0, ByNoRoom).Reason.String())
+}
+
+func TestModelIsCalledCappedOnlyBelowItsNeed(t *testing.T) {
+	wanted := Decision{Replicas: 10, Reason: Reason{Activity: Recent, Need: 4, NeedBasis: ByLoad, Basis: ByPeak}}
+	assert.NotContains(t, wanted.Granted(8, ByNoRoom).Reason.String(), "capped")
+	assert.Contains(t, wanted.Granted(3, ByNoRoom).Reason.String(), "need 4, capped by its room in the pool")
 }

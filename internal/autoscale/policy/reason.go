@@ -14,6 +14,8 @@ type Reason struct {
 	// Need is the most replicas that any measure calls for, before the bounds.
 	Need      int
 	NeedBasis Basis
+	// Short is set if a bound leaves it fewer than that.
+	Short bool
 }
 
 // Activity says why a model is awake, or that it is not.
@@ -54,6 +56,9 @@ const (
 	ByHandover     Basis = "its size until another variant is ready"
 	ByPool         Basis = "its room in the pool"
 	ByNoRoom       Basis = "it has no room in its pool"
+	ByNoDecision   Basis = "its pool has yet to decide"
+	ByNoWake       Basis = "it has left its pool's GPUs, and its next request will wake it"
+	ByBackOff      Basis = "it must wait before it tries again"
 	ByParking      Basis = "it keeps one parked replica"
 	ByResidence    Basis = "its size until its room in the pool is needed"
 	ByFloor        Basis = "its minimum"
@@ -63,6 +68,11 @@ const (
 	ByOrder        Basis = "the size that rouse wake asked for"
 	BySchedule     Basis = "the size of its cron schedule"
 )
+
+// withholds reports whether the basis leaves a model with no replica that serves.
+func (b Basis) withholds() bool {
+	return b == ByNoRoom || b == ByNoDecision || b == ByNoWake || b == ByBackOff || b == ByParking
+}
 
 func (r Reason) String() string {
 	need := fmt.Sprintf("%s is %d", r.NeedBasis, r.Need)
@@ -82,11 +92,11 @@ func (r Reason) String() string {
 		return string(r.Activity)
 	case r.Basis == "":
 		return fmt.Sprintf("%s, but other variants cost less", r.Activity)
-	case r.Basis == ByNoRoom, r.Basis == ByParking:
+	case r.Basis.withholds():
 		return fmt.Sprintf("%s, but %s", r.Activity, r.Basis)
 	case r.Basis == r.NeedBasis:
 		return need
-	case (r.Basis == ByMaximum || r.Basis == ByPool) && r.Need > 0:
+	case (r.Basis == ByMaximum || r.Basis == ByPool) && r.Short:
 		return need + ", capped by " + string(r.Basis)
 	default:
 		return fmt.Sprintf("%s, kept at %s", r.Activity, r.Basis)

@@ -63,7 +63,7 @@ func (p *plan) devicesFree(u *candidate) bool {
 				return false // A replica is about to start, on any device.
 			}
 			for n, devices := range slices.Concat(part.Devices, part.LeavingDevices) {
-				if n == 0 && v.asleep {
+				if n == 0 && v.Asleep {
 					loads.Add(devices, v.ParkedGPUs)
 				} else {
 					loads.Add(devices, part.GPUs)

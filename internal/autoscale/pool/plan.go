@@ -23,26 +23,71 @@ type plan struct {
 	blocked map[string]bool
 }
 
-func newPlan(pools model.Pools, now time.Time) *plan {
-	p := &plan{now: now, spare: map[string]model.GPUs{}, pools: map[string]model.Pool{}, blocked: map[string]bool{}}
+func newPlan(pools model.Pools, members []Member, now time.Time) *plan {
+	p := &plan{
+		now:     now,
+		spare:   map[string]model.GPUs{},
+		pools:   map[string]model.Pool{},
+		blocked: map[string]bool{},
+	}
 	for _, pool := range pools {
-		p.spare[pool.Name], p.pools[pool.Name] = pool.GPUs, pool
+		p.spare[pool.Name] = pool.GPUs
+		p.pools[pool.Name] = pool
 	}
 	p.free = maps.Clone(p.spare)
+	p.candidates = make([]*candidate, len(members))
+	for i, m := range members {
+		p.candidates[i] = newCandidate(m, now)
+	}
 	return p
 }
 
-// order sorts some of the units. Ties go by ID, so that a decision depends on
+// order sorts some of the candidates. Ties go by ID, so that a decision depends on
 // nothing but its inputs.
 func (p *plan) order(include func(*candidate) bool, compare func(a, b *candidate) int) []*candidate {
-	units := slices.DeleteFunc(slices.Clone(p.candidates), func(u *candidate) bool { return !include(u) })
-	slices.SortFunc(units, func(a, b *candidate) int { return cmp.Or(compare(a, b), cmp.Compare(a.ID, b.ID)) })
-	return units
+	var some []*candidate
+	for _, u := range p.candidates {
+		if include(u) {
+			some = append(some, u)
+		}
+	}
+	slices.SortFunc(some, func(a, b *candidate) int { return cmp.Or(compare(a, b), cmp.Compare(a.ID, b.ID)) })
+	return some
 }
 
 // byRank puts the pinned first, then the higher priority.
 func byRank(a, b *candidate) int {
 	return cmp.Or(model.TrueFirst(a.Pinned > 0, b.Pinned > 0), cmp.Compare(b.Priority, a.Priority))
+}
+
+// byTenure puts first those that should be the last to lose room that they have.
+func byTenure(a, b *candidate) int {
+	return cmp.Or(
+		model.TrueFirst(!a.Draining, !b.Draining),
+		model.TrueFirst(a.Last.Replicas != nil, b.Last.Replicas != nil),
+		byRank(a, b),
+		model.TrueFirst(a.Busy, b.Busy),
+		cmp.Compare(b.Likelihood, a.Likelihood),
+	)
+}
+
+// byTurn is the order of the line: by rank, then first come, first served.
+func byTurn(a, b *candidate) int {
+	return cmp.Or(
+		model.TrueFirst(!a.forsaken(), !b.forsaken()),
+		byRank(a, b),
+		a.seat.WaitingSince.Compare(b.seat.WaitingSince),
+	)
+}
+
+// byClaim puts first those that should get the next further replica.
+func byClaim(a, b *candidate) int {
+	return cmp.Or(
+		model.TrueFirst(a.planned < a.Pinned, b.planned < b.Pinned),
+		model.TrueFirst(a.planned < a.Need, b.planned < b.Need),
+		cmp.Compare(b.Priority, a.Priority),
+		cmp.Compare(a.planned, b.planned),
+	)
 }
 
 // move changes the level that is planned for u.
@@ -61,78 +106,98 @@ func (p *plan) short(u *candidate) bool {
 // keep lets each member keep what it has and still wants. All of it fits,
 // unless a pool has shrunk or its members were found running.
 func (p *plan) keep() {
-	rights := make(map[*candidate]int, len(p.candidates))
-	for _, u := range p.candidates {
-		rights[u] = u.review(p.now)
-	}
-	holders := p.order(func(u *candidate) bool { return rights[u] > 0 }, func(a, b *candidate) int {
-		return cmp.Or(model.TrueFirst(!a.Draining, !b.Draining), model.TrueFirst(a.Replicas != nil, b.Replicas != nil), byRank(a, b), model.TrueFirst(a.Busy, b.Busy), cmp.Compare(b.Likelihood, a.Likelihood))
-	})
+	holders := p.order(func(u *candidate) bool { return u.right > 0 }, byTenure)
 	for level := 1; len(holders) > 0; level++ {
 		holders = slices.DeleteFunc(holders, func(u *candidate) bool {
-			if p.move(u, level); p.short(u) {
+			p.move(u, level)
+			if p.short(u) {
 				p.move(u, level-1)
 			}
-			if u.level = u.planned; u.level == 0 && u.Busy {
-				u.level = 1 // It must go, but not before it has drained.
-			}
-			return u.planned < level || level == rights[u]
+			return u.planned < level || level == u.right
 		})
 	}
 	p.keepParked()
 
 	for _, u := range p.candidates {
-		u.taken = make([]int, len(u.Parts))
-		for i, part := range u.Parts {
-			granted := u.replicas(u.level, i)
-			u.taken[i] = max(granted, part.Running, u.Replicas[part.Name], u.Promised[part.Name])
-			p.free[part.Pool] -= model.GPUs(u.taken[i]+part.Terminating) * part.GPUs
-			if u.asleep {
-				p.free[part.Pool] += part.GPUs - u.ParkedGPUs
-			} else if u.stuck(p.now) && u.planned >= u.Pinned {
-				p.spare[part.Pool] -= model.GPUs(max(part.Running+part.Terminating-granted, 0)) * part.GPUs
-			}
+		u.level = u.planned
+		if u.holdsRoom() {
+			u.level = max(u.level, 1) // If it must go, then not before it has drained.
+		}
+		p.countPods(u)
+	}
+	for _, u := range p.candidates {
+		u.cramped = u.level > 0 && p.lacksRoomForFirstStep(u)
+	}
+}
+
+// lacksRoomForFirstStep reports whether a member that keeps its room has only part of a first
+// step, as when its role has been stopped, and the rest is not free yet.
+func (p *plan) lacksRoomForFirstStep(u *candidate) bool {
+	for i, part := range u.Parts {
+		if part.Pool != "" && u.replicas(1, i) > u.has(part) && p.free[part.Pool] < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// countPods takes from the free room all that u has, or that KEDA may yet give it.
+func (p *plan) countPods(u *candidate) {
+	u.taken = make([]int, len(u.Parts))
+	for i, part := range u.Parts {
+		granted := u.replicas(u.level, i)
+		u.taken[i] = max(granted, u.has(part), u.seat.Promised[part.Name])
+		p.free[part.Pool] -= model.GPUs(u.taken[i]+part.Terminating) * part.GPUs
+		switch {
+		case u.Asleep:
+			p.free[part.Pool] += part.GPUs - u.ParkedGPUs
+		case u.stuck(p.now) && u.planned >= u.Pinned:
+			surplus := max(part.pods()-granted, 0)
+			p.spare[part.Pool] -= model.GPUs(surplus) * part.GPUs
 		}
 	}
 }
 
-// admit finds room for first replicas: by rank, then first come, first served.
+// admit finds room for first replicas.
 func (p *plan) admit() {
 	waits := func(u *candidate) bool {
-		return u.level == 0 && len(u.Steps) > 0 && (u.Waiting || u.Pinned > 0) && !p.now.Before(u.RetryAt)
+		wants := len(u.Steps) > 0 && (u.Waiting || u.Pinned > 0)
+		return u.level == 0 && wants && u.MayQueue
 	}
 	for _, u := range p.candidates {
-		if waits(u) && u.WaitingSince.IsZero() {
-			u.WaitingSince = p.now
+		if waits(u) && u.seat.WaitingSince.IsZero() {
+			u.seat.WaitingSince = p.now
 		}
 	}
-	turns := map[string]int{}
-	for _, u := range p.order(waits, func(a, b *candidate) int { return cmp.Or(byRank(a, b), a.WaitingSince.Compare(b.WaitingSince)) }) {
-		if !p.raise(u) && (u.Held || u.Pinned > 0) && p.couldFit(u) {
-			for _, part := range u.Parts {
-				p.blocked[part.Pool] = part.Pool != ""
-			}
+	lengths := map[string]int{}
+	for _, u := range p.order(waits, byTurn) {
+		if !p.raise(u) && u.insists() && p.couldFit(u) {
+			p.block(u)
 		}
 		if u.level == 0 {
-			pool := u.Parts[slices.IndexFunc(u.Parts, func(part Part) bool { return part.Pool != "" })].Pool
-			turns[pool]++
-			u.Position = turns[pool]
+			lengths[u.firstPool()]++
+			u.seat.Position = lengths[u.firstPool()]
 		}
+	}
+}
+
+func (p *plan) block(u *candidate) {
+	for _, part := range u.Parts {
+		p.blocked[part.Pool] = part.Pool != ""
 	}
 }
 
 // surge makes room for the pods that rollouts add, out of what no one is using.
 func (p *plan) surge() {
-	rolling := func(u *candidate) bool {
-		return u.planned > 0 && !u.stuck(p.now) && slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Surge > 0 })
-	}
+	rolling := func(u *candidate) bool { return u.planned > 0 && !u.stuck(p.now) && u.rollsOut() }
 	for _, u := range p.order(rolling, byRank) {
 		reserve := func(sign model.GPUs) {
 			for _, part := range u.Parts {
 				p.spare[part.Pool] -= sign * model.GPUs(part.Surge) * part.GPUs
 			}
 		}
-		if reserve(1); !p.evict(u, p.unused(u, true), false) {
+		reserve(1)
+		if !p.evict(u, p.unused(u, true), false) {
 			reserve(-1)
 		}
 	}
@@ -141,13 +206,12 @@ func (p *plan) surge() {
 // grow hands out further replicas one at a time, so that equals share.
 func (p *plan) grow() {
 	growing := func(u *candidate) bool {
-		return u.level > 0 && u.planned >= u.level && u.planned < len(u.Steps) && !u.Denied && (u.Active || u.planned < u.Pinned)
+		stays := u.level > 0 && u.planned >= u.level
+		wantsMore := u.planned < len(u.Steps) && (u.Active || u.planned < u.Pinned)
+		return stays && wantsMore && !u.seat.Denied
 	}
 	for {
-		next := p.order(growing, func(a, b *candidate) int {
-			return cmp.Or(model.TrueFirst(a.planned < a.Pinned, b.planned < b.Pinned), model.TrueFirst(a.planned < a.Need, b.planned < b.Need),
-				cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.planned, b.planned))
-		})
+		next := p.order(growing, byClaim)
 		if len(next) == 0 {
 			return
 		}
@@ -159,23 +223,32 @@ func (p *plan) grow() {
 // room is already free.
 func (p *plan) raise(u *candidate) bool {
 	level := u.planned + 1
-	if slices.ContainsFunc(u.Parts, func(part Part) bool { return p.blocked[part.Pool] }) || !p.makeRoom(u, level) {
-		u.Denied = true
+	blocked := slices.ContainsFunc(u.Parts, func(part Part) bool { return p.blocked[part.Pool] })
+	if blocked || !p.makeRoom(u, level) {
+		u.seat.Denied = true
 		return false
 	}
-	fits := u.level == level-1 && (level > 1 || p.reclaim(u))
-	for i, part := range u.Parts {
-		if more := u.replicas(level, i) - u.taken[i]; more > 0 && part.Pool != "" {
-			u.taken[i] += more
-			p.free[part.Pool] -= model.GPUs(more) * part.GPUs
-			fits = fits && p.free[part.Pool] >= 0
-		}
-	}
+	mayClimb := u.level == level-1 && (level > 1 || p.reclaim(u))
+	isFree := p.take(u, level)
 	// Its own pods may fill the step, while others' grants are yet to be withdrawn.
-	if fits && !p.overdrawn(u, level) {
+	if mayClimb && isFree && !p.overdrawn(u, level) {
 		u.level = level
 	}
 	return true
+}
+
+// take sets aside the room for a level, and reports whether it was free.
+func (p *plan) take(u *candidate, level int) bool {
+	wasFree := true
+	for i, part := range u.Parts {
+		more := u.replicas(level, i) - u.taken[i]
+		if more > 0 && part.Pool != "" {
+			u.taken[i] += more
+			p.free[part.Pool] -= model.GPUs(more) * part.GPUs
+			wasFree = wasFree && p.free[part.Pool] >= 0
+		}
+	}
+	return wasFree
 }
 
 // overdrawn reports whether the grants would exceed a pool with u at level.
@@ -190,7 +263,7 @@ func (p *plan) overdrawn(u *candidate, level int) bool {
 			left[part.Pool] -= v.takes(granted, i) - v.takes(v.planned, i)
 		}
 	}
-	return slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && left[part.Pool] < 0 })
+	return !u.fitsIn(left)
 }
 
 // couldFit reports whether time alone will make room for u's first replica.
@@ -198,21 +271,23 @@ func (p *plan) couldFit(u *candidate) bool {
 	room := maps.Clone(p.spare)
 	for _, v := range p.candidates {
 		floor := min(v.Pinned, v.planned)
-		if v.outranks(u) && v.Active {
+		switch {
+		case v == u:
+			floor = 1
+		case v.outranks(u) && v.Active:
 			floor = max(floor, min(v.planned, 1))
 		}
-		if v == u {
-			floor = 1
-		} else if v.lingers && floor == 0 {
+		if v.lingers && floor == 0 {
 			room[v.Parts[0].Pool] -= v.ParkedGPUs
 		}
 		for i, part := range v.Parts {
 			room[part.Pool] += v.takes(v.planned, i) - model.GPUs(v.replicas(floor, i))*part.GPUs
 		}
 	}
-	return !slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && room[part.Pool] < 0 })
+	return u.fitsIn(room)
 }
 
-func (u *candidate) outranks(other *candidate) bool {
-	return u.Priority > other.Priority && other.Pinned == 0
+// fitsIn reports whether an account that includes u is not overdrawn in any of its pools.
+func (u *candidate) fitsIn(room map[string]model.GPUs) bool {
+	return !slices.ContainsFunc(u.Parts, func(part Part) bool { return part.Pool != "" && room[part.Pool] < 0 })
 }

@@ -51,6 +51,7 @@ const (
 // model is down. Here a limit only delays it.
 type Recorder struct {
 	Config
+	Pools *autoscale.Pools
 
 	mu       sync.Mutex
 	table    *catalog.Table          // That of the last sweep.
@@ -60,10 +61,8 @@ type Recorder struct {
 
 // Config configures a Recorder.
 type Config struct {
-	Client *kube.Client
-	Pools  *autoscale.Pools
-	// ParkWarning says why a workload cannot be parked, or is empty.
-	ParkWarning func(*catalog.Workload) string
+	Client     *kube.Client
+	Autoscaler *autoscale.Autoscaler
 	// Settled reports whether the demand of all activators is known.
 	Settled func() bool
 	Log     *zap.Logger
@@ -102,11 +101,16 @@ type eventFailure struct {
 
 // NewRecorder returns a recorder that writes nothing until Run.
 func NewRecorder(cfg Config) *Recorder {
-	return &Recorder{Config: cfg, subjects: map[string]*subject{}, failures: map[string]eventFailure{}}
+	return &Recorder{
+		Config:   cfg,
+		Pools:    cfg.Autoscaler.Pools,
+		subjects: map[string]*subject{},
+		failures: map[string]eventFailure{},
+	}
 }
 
-// Apply notes an eviction, which can be over by the next sweep.
-func (e *Recorder) Apply(_ context.Context, d autoscale.Decision) {
+// Decided notes an eviction, which can be over by the next sweep.
+func (e *Recorder) Decided(d autoscale.Decision) {
 	if d.Workload.Group == nil {
 		return
 	}
@@ -135,12 +139,13 @@ func (e *Recorder) Observe(sweep autoscale.Sweep) {
 			continue
 		}
 		if notes = settingsNotes(notes[:0], w); w.Live() {
-			seen := sighting{Decision: sweep.Decisions[w], at: now}
+			seen := snapshot{Decision: sweep.Decisions[w], at: now}
 			if seen.Workload = w; w.Group != nil {
-				seen.notice = e.Pools.Notice(w.Model)
-				seen.notice.Note, seen.gaveUp = e.Pools.Explain(w.Group, pools, now), now.Before(e.Pools.Allocation(w.Group).RetryAt)
+				seen.notice = e.Autoscaler.Notice(w.Model)
+				seen.notice.Note = e.Pools.Explain(w.Group, pools, now)
+				seen.state = e.Pools.Entry(w.Group).State
 				notes = s.evictionNotes(notes, w, e.Pools, sweep.Table)
-				if warning := e.ParkWarning(w); warning != "" {
+				if warning := e.Autoscaler.ParkWarning(w); warning != "" {
 					notes = append(notes, note{reasonSettingsWarning, warning, true})
 				}
 			}

@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -59,7 +59,16 @@ func (s *eventScaler) Leading() bool { return s.world.leader.Load() == s }
 func (s *eventScaler) Err() error    { return nil }
 
 // Run stores no record, so the pools' decision is left to the test.
-func (s *eventScaler) Run(context.Context, func(autoscale.Record), func()) {}
+func (s *eventScaler) Run(context.Context, func(decision.Record), func()) {}
+
+func (s *eventScaler) adopt(stored string) {
+	var record decision.Record
+	require.NoError(s.world.t, json.Unmarshal([]byte(stored), &record))
+	s.Pools.Adopt(record, time.Now())
+	synctest.Wait()
+}
+
+func (*eventWorld) Loads(*catalog.Model, time.Time) map[string]model.PodLoad { return nil }
 
 // withEvents runs a test with one scaler, which leads and has seen the entries.
 func withEvents(t *testing.T, entries []catalog.Entry, test func(*eventWorld, *eventScaler)) {
@@ -89,8 +98,10 @@ func (w *eventWorld) start() *eventScaler {
 	core, logs := observer.New(zap.WarnLevel)
 	s := &eventScaler{world: w, changes: model.NewChanges(), logs: logs}
 	a := autoscale.New(autoscale.Config{Catalog: w.catalog, Demand: w, Changes: s.changes, Store: s, Log: zap.NewNop()})
-	s.Recorder = NewRecorder(Config{Client: client, Pools: a.Pools, ParkWarning: func(*catalog.Workload) string { return "" }, Settled: w.Settled, Log: zap.New(core)})
-	go a.Run(w.t.Context(), autoscale.Outputs{Actuators: []autoscale.Actuator{s}, OnSweep: s.Observe, OnNotices: func(map[model.Key]model.Notice) {}})
+	s.Recorder = NewRecorder(Config{Client: client, Autoscaler: a, Settled: w.Settled, Log: zap.New(core)})
+	go a.Run(w.t.Context(), autoscale.Outputs{
+		Listeners: []autoscale.Listener{s}, OnSweep: s.Observe, OnNotices: func(map[model.Key]model.Notice) {},
+	})
 	pass(100 * time.Millisecond) // So that a write never races with a sweep.
 	go s.Recorder.Run(w.t.Context())
 	return s
@@ -312,9 +323,8 @@ func TestEventsKeepSecretsAndOtherNamespacesOut(t *testing.T) {
 	withEvents(t, entries, func(w *eventWorld, s *eventScaler) {
 		w.leader.Store(nil) // A leader would decide for itself.
 		// The eviction is over before the next sweep.
-		s.Pools.Adopt(autoscale.Record{Version: 1, Allocations: pool.State{"a/m": {Evicted: true}, "b/hidden": {Position: 1}}})
-		synctest.Wait()
-		s.Pools.Adopt(autoscale.Record{Version: 2, Allocations: pool.State{"a/m": {Position: 1}, "b/hidden": {Replicas: map[string]int{"hidden": 1}}}})
+		s.adopt(`{"version": 1, "seats": {"a/m": {"evicted": true}, "b/hidden": {"turn": 1}}}`)
+		s.adopt(`{"version": 2, "seats": {"a/m": {"turn": 1}, "b/hidden": {"replicas": {"hidden": 1}}}}`)
 		pass(2 * eventDelay)
 		w.leader.Store(s)
 		pass(time.Second)

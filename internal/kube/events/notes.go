@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
-	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
@@ -82,8 +82,10 @@ func settingsNotes(notes []note, w *catalog.Workload) []note {
 
 // evictionNotes appends notes if the workload has just lost its room in a pool, or has been parked.
 func (n *narrator) evictionNotes(notes []note, w *catalog.Workload, pools *autoscale.Pools, t *catalog.Table) []note {
-	allocation, before := pools.Allocation(w.Group), *n
-	n.evicted, n.parked = allocation.Evicted, allocation.Park == pool.Parked
+	before := *n
+	entry := pools.Entry(w.Group)
+	n.evicted = entry.WasEvicted()
+	n.parked = entry.Phase == lifecycle.Parked
 	if n.evicted && !before.evicted {
 		notes = append(notes, note{reason: reasonEvicted, message: autoscale.ExplainEviction(w.Group, pools.Status(t))})
 	}
@@ -94,17 +96,16 @@ func (n *narrator) evictionNotes(notes []note, w *catalog.Workload, pools *autos
 	return notes
 }
 
-// A sighting is a live workload at one sweep.
-type sighting struct {
+// A snapshot is a live workload at one sweep.
+type snapshot struct {
 	autoscale.Decision
 	at     time.Time
 	notice model.Notice
-	// gaveUp is set while its pool gives it no room, for having taken too long to load.
-	gaveUp bool
+	state  lifecycle.State // Empty outside a pool.
 }
 
 // wakeNotes appends why the workload has no pod that serves, and how its wake has ended.
-func (n *narrator) wakeNotes(notes []note, s sighting) []note {
+func (n *narrator) wakeNotes(notes []note, s snapshot) []note {
 	w, m, status := s.Workload, s.Workload.Model, s.Workload.Status()
 	if m.IsRole() {
 		s.Demand = model.Demand{} // The requests are its leader's.
@@ -112,7 +113,8 @@ func (n *narrator) wakeNotes(notes []note, s sighting) []note {
 	traffic := m.TrafficOf(s.Demand, s.at)
 	traffic.Wanted, traffic.Notice = traffic.Wanted || s.Replicas > 0 && !s.Parked(), s.notice
 	// A wake goes on for as long as an activator reaches no pod.
-	traffic.Serving = traffic.Waking == 0 && (s.notice.DrainingPods == nil || !s.notice.Draining) && slices.ContainsFunc(m.Variants, hasReadyPod)
+	outOfService := s.notice.Draining && s.state.OutOfService()
+	traffic.Serving = traffic.Waking == 0 && !outOfService && slices.ContainsFunc(m.Variants, hasReadyPod)
 	var why wait.Wait
 	// A variant that is not asked to run has no part in its model's wake.
 	if len(m.Variants) == 1 || s.Replicas+status.Replicas > 0 || s.notice.Note != "" || w.CannotWake() {
@@ -122,9 +124,10 @@ func (n *narrator) wakeNotes(notes []note, s sighting) []note {
 		notes = waitNotes(notes, w, why)
 	}
 
+	gaveUp := s.state.BacksOff(s.at)
 	ready := hasReadyPod(w) && !s.Parked()
 	n.down = n.down || !ready
-	if traffic.Waking > 0 && why.Cause != "" && !s.gaveUp {
+	if traffic.Waking > 0 && why.Cause != "" && !gaveUp {
 		n.wakeStarted, n.why = s.Demand.WakeStarted, why
 		return notes
 	}
@@ -133,7 +136,7 @@ func (n *narrator) wakeNotes(notes []note, s sighting) []note {
 		took, n.wakeStarted = s.at.Sub(n.wakeStarted), time.Time{}
 	}
 	// The activators' clocks may have run out a little before this one.
-	overdue := took > 0 && (s.gaveUp || took >= m.Settings.WakeTimeout-time.Second)
+	overdue := took > 0 && (gaveUp || took >= m.Settings.WakeTimeout-time.Second)
 	switch {
 	case overdue && (!ready || n.why.Cause == wait.Unreachable):
 		n.down = !ready

@@ -14,7 +14,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -115,11 +115,11 @@ func (in install) owns(
 
 // decidesFor reports whether a stored decision, which may be nil, has a workload that passes a test.
 func decidesFor(record *coordinationv1.Lease, test func(model.Ref) bool) bool {
-	var r autoscale.Record
+	var r decision.Record
 	if record == nil || json.Unmarshal([]byte(record.Annotations[recordAnnotation]), &r) != nil {
 		return false
 	}
-	for id := range r.Allocations {
+	for id := range r.Entries {
 		if namespace, name, _ := strings.Cut(id, "/"); test(model.Ref{Namespace: namespace, Name: name}) {
 			return true
 		}

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -85,7 +85,7 @@ func NewStore(cfg Config) *Store { return &Store{Config: cfg} }
 func recordOf(election string) string { return election + "-state" }
 
 // Run implements autoscale.Store.
-func (l *Store) Run(ctx context.Context, seen func(autoscale.Record), elected func()) {
+func (l *Store) Run(ctx context.Context, seen func(decision.Record), elected func()) {
 	for table := l.Catalog.Table(); !table.Loaded(); table = l.Catalog.Table() {
 		select {
 		case <-ctx.Done():
@@ -193,7 +193,7 @@ func (l *Store) Leading() bool {
 // follow reads the record, and then its changes for as long as one watch lasts.
 // An informer would do, but after an outage it backs off for half a minute, in
 // which two scalers would give KEDA different answers.
-func (l *Store) follow(ctx context.Context, seen func(autoscale.Record)) error {
+func (l *Store) follow(ctx context.Context, seen func(decision.Record)) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	options := metav1.ListOptions{FieldSelector: "metadata.name=" + recordOf(l.name)}
@@ -202,7 +202,7 @@ func (l *Store) follow(ctx context.Context, seen func(autoscale.Record)) error {
 		return err
 	}
 	if len(list.Items) == 0 {
-		seen(autoscale.Record{})
+		seen(decision.Record{})
 	} else {
 		seen(l.decode(&list.Items[0]))
 	}
@@ -214,27 +214,31 @@ func (l *Store) follow(ctx context.Context, seen func(autoscale.Record)) error {
 	defer changes.Stop()
 	l.failure.Store(nil)
 	for event := range changes.ResultChan() {
-		if lease, ok := event.Object.(*coordinationv1.Lease); ok && (event.Type == watch.Added || event.Type == watch.Modified) {
+		lease, ok := event.Object.(*coordinationv1.Lease)
+		switch {
+		case !ok:
+		case event.Type == watch.Deleted:
+			seen(decision.Record{})
+		case event.Type == watch.Added, event.Type == watch.Modified:
 			seen(l.decode(lease))
 		}
 	}
 	return nil
 }
 
-// decode starts afresh from a record that cannot be read. Running models are
-// then found running, and keep their room.
-func (l *Store) decode(lease *coordinationv1.Lease) autoscale.Record {
-	var r autoscale.Record
+// decode takes a record that cannot be read for none.
+func (l *Store) decode(lease *coordinationv1.Lease) decision.Record {
+	var r decision.Record
 	if err := json.Unmarshal([]byte(lease.Annotations[recordAnnotation]), &r); err != nil {
 		l.Log.Warn("the pools' Lease holds no decision that can be read", zap.Error(err))
-		r = autoscale.Record{Version: time.Now().UnixNano()}
+		r = decision.Record{}
 	}
 	r.Revision = lease.ResourceVersion
 	return r
 }
 
 // Save implements autoscale.Store.
-func (l *Store) Save(ctx context.Context, r autoscale.Record) (autoscale.Record, error) {
+func (l *Store) Save(ctx context.Context, r decision.Record) (decision.Record, error) {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return r, err

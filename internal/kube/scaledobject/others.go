@@ -64,19 +64,10 @@ func parseSchedule(t Trigger) (s model.Schedule, err error) {
 	if err != nil || name == "" {
 		return s, fmt.Errorf("timezone: %.40q: want a name such as Europe/Paris", name)
 	}
-	parse := func(key string) (model.Recurrence, error) {
-		text := strings.TrimSpace(t.Metadata[key])
-		if strings.Contains(text, " ") { // The parser panics on a zone that has no fields after it.
-			if times, err := cronSyntax.Parse(text); err == nil {
-				return zoned{times, zone}, nil
-			}
-		}
-		return nil, fmt.Errorf("%s: %.40q: want five fields, such as 0 8 * * 1-5", key, text)
-	}
-	if s.Start, err = parse("start"); err != nil {
+	if s.Start, err = parseRecurrence(t, "start", zone); err != nil {
 		return s, err
 	}
-	if s.End, err = parse("end"); err != nil {
+	if s.End, err = parseRecurrence(t, "end", zone); err != nil {
 		return s, err
 	}
 	if t.Metadata["start"] == t.Metadata["end"] {
@@ -86,6 +77,24 @@ func parseSchedule(t Trigger) (s model.Schedule, err error) {
 		return s, fmt.Errorf("desiredReplicas: %.40q: want a whole number above zero", t.Metadata["desiredReplicas"])
 	}
 	return s, nil
+}
+
+func parseRecurrence(t Trigger, key string, zone *time.Location) (model.Recurrence, error) {
+	text := strings.TrimSpace(t.Metadata[key])
+	unreadable := fmt.Errorf("%s: %.40q: want five fields, such as 0 8 * * 1-5", key, text)
+	if !strings.Contains(text, " ") { // The parser panics on a zone that has no fields after it.
+		return nil, unreadable
+	}
+	times, err := cronSyntax.Parse(text)
+	if err != nil {
+		return nil, unreadable
+	}
+	// The parser looks five years ahead, which from here has every day that there is.
+	someDay := time.Date(2000, 1, 1, 0, 0, 0, 0, zone)
+	if times.Next(someDay).IsZero() {
+		return nil, fmt.Errorf("%s: %.40q: that day never comes", key, text)
+	}
+	return zoned{times, zone}, nil
 }
 
 type zoned struct {

@@ -85,3 +85,15 @@ func TestCachedMetricsLeaveTheRemovalToTheHPA(t *testing.T) {
 	assert.True(t, r.ScaleDown.ByHPA)
 	assert.Contains(t, fmt.Sprint(r.Warnings), "remove useCachedMetrics")
 }
+
+func TestScheduleWhoseDayNeverComesIsAnError(t *testing.T) {
+	for times, want := range map[[2]string]string{
+		{"0 8 * * *", "0 18 30 2 *"}: `end: "0 18 30 2 *": that day never comes`,
+		{"0 8 31 4 *", "0 18 * * *"}: `start: "0 8 31 4 *": that day never comes`,
+		{"0 8 * * *", "0 18 29 2 *"}: "<nil>",
+	} {
+		metadata := map[string]string{"timezone": "UTC", "desiredReplicas": "1", "start": times[0], "end": times[1]}
+		_, err := parseSchedule(Trigger{Type: "cron", Metadata: metadata})
+		assert.Equal(t, want, fmt.Sprint(err))
+	}
+}

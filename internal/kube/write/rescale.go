@@ -8,21 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/kube"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // A Writer makes the changes through a client.
 type Writer struct{ *kube.Client }
-
-func scaleOf(w *catalog.Workload) kube.Resource {
-	return kube.Resource{Group: w.Scale.Group, Version: w.Scale.Version, Name: w.Scale.Resource, Part: "scale"}
-}
-
-func targetOf(w *catalog.Workload) model.Ref {
-	return model.Ref{Namespace: w.Ref.Namespace, Name: w.Scale.Name}
-}
 
 // rescale sets a workload's replicas, if those that it has pass a test. The write
 // names the version that was tested, so it cannot undo another's.
@@ -48,29 +39,4 @@ func (c Writer) rescale(ctx context.Context, r kube.Resource, target model.Ref, 
 func (c Writer) Stop(ctx context.Context, scale kube.Resource, target model.Ref) error {
 	_, _, err := c.rescale(ctx, scale, target, 0, func(current int) bool { return current > 0 })
 	return err
-}
-
-// Lower implements autoscale.Remover.
-func (c Writer) Lower(ctx context.Context, w *catalog.Workload, from, to int) (lowered bool, err error) {
-	_, lowered, err = c.rescale(ctx, scaleOf(w), targetOf(w), to, func(current int) bool { return current > to && (from == 0 || current == from) })
-	return lowered, err
-}
-
-// Mark implements autoscale.Remover.
-func (c Writer) Mark(ctx context.Context, w *catalog.Workload, pod string, marked bool) error {
-	var cost *string
-	if marked {
-		cost = new(kube.MarkedCost)
-	}
-	err := c.Annotate(ctx, kube.Pods, model.Ref{Namespace: w.Ref.Namespace, Name: pod}, map[string]*string{"controller.kubernetes.io/pod-deletion-cost": cost})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-// Replicas implements autoscale.Remover.
-func (c Writer) Replicas(ctx context.Context, w *catalog.Workload) (int, error) {
-	replicas, _, err := c.rescale(ctx, scaleOf(w), targetOf(w), 0, func(int) bool { return false })
-	return replicas, err
 }

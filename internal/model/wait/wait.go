@@ -83,6 +83,9 @@ func (c Cause) Routine() bool {
 	return c == Starting || c == PullingImage || c == Loading || c == Unparking
 }
 
+// Crashing reports whether a pod has tried to start, and failed.
+func (c Cause) Crashing() bool { return c == CrashLoop || c == OutOfMemory || c == ImagePullFailed }
+
 // Fault reports whether something is broken. Any other wait ends with no one's help, or was asked for.
 func (c Cause) Fault() bool { return c != "" && !c.Routine() && c != Busy && c != Pool && c != Paused }
 

@@ -24,6 +24,7 @@ type fields struct {
 	model, stream span
 	name          span // Ollama's older word for model.
 	previous      span // The id of the response that it continues.
+	background    span
 	choices       span // How many it asks for.
 	conversation
 
@@ -57,6 +58,8 @@ func (f *fields) set(key []byte, value span, data []byte) {
 		f.name = value
 	case "previous_response_id":
 		f.previous = value
+	case "background":
+		f.background = value
 	case "prompt_cache_key":
 		f.cacheKey = value
 	case "metadata":

@@ -17,14 +17,21 @@ type Reference struct {
 
 const (
 	responsesPath = "/responses"
+	videosPath    = "/videos"
 	maxIDLength   = 1000
 )
 
 var (
 	// An id becomes part of a path, so it may have nothing that could lead elsewhere.
 	responseID = regexp.MustCompile(`^\w[\w.:=-]*$`)
-	// callByID matches a method and a path.
-	callByID = regexp.MustCompile(`^(?:(?:GET|DELETE) (.*/responses)/([^/]+)|GET (.*/responses)/([^/]+)/input_items|POST (.*/responses)/([^/]+)/cancel)/?$`)
+	// callByID matches a method and a path. Each choice has two groups: a collection and an id.
+	callByID = regexp.MustCompile(`^(?:` +
+		`(?:GET|DELETE) (.*/responses|.*/v1/videos)/([^/]+)|` +
+		`GET (.*/responses)/([^/]+)/input_items|` +
+		`GET (.*/v1/videos)/([^/]+)/content|` +
+		`POST (.*/responses)/([^/]+)/cancel` +
+		`)/?$`)
+	newVideo = regexp.MustCompile(`/v1/videos(?:/edits|/extensions|/[^/]+/remix)?/?$`)
 )
 
 func reference(collection, id string) Reference {
@@ -34,12 +41,34 @@ func reference(collection, id string) Reference {
 	return Reference{id, collection + "/" + id}
 }
 
-// InResponses reports whether the path may be one of the Responses API.
-func (r *Request) InResponses() bool { return strings.Contains(r.Path, responsesPath) }
+// MayBeStored reports whether the path may be of an API whose objects stay on their pod.
+func (r *Request) MayBeStored() bool {
+	return strings.Contains(r.Path, responsesPath) || strings.Contains(r.Path, videosPath)
+}
 
-// CreatesResponse reports whether the answer will be a new response.
-func (r *Request) CreatesResponse() bool {
-	return r.API == Responses && r.http.Method == http.MethodPost
+// Creates reports whether the answer will be a new response or video.
+func (r *Request) Creates() bool {
+	return r.http.Method == http.MethodPost && (r.API == Responses || r.createsVideo())
+}
+
+func (r *Request) createsVideo() bool {
+	return strings.Contains(r.Path, videosPath) && newVideo.MatchString(r.Path)
+}
+
+// Job returns what the request has created under an id, if the server may still be working on that.
+func (r *Request) Job(id string) Reference {
+	switch {
+	case r.createsVideo():
+		return reference(r.collection(videosPath), id)
+	case r.background:
+		return reference(r.collection(responsesPath), id)
+	}
+	return Reference{}
+}
+
+// collection returns the path up to the end of a name in it.
+func (r *Request) collection(name string) string {
+	return r.Path[:strings.LastIndex(r.Path, name)+len(name)]
 }
 
 // CallByID returns the response that the path is about.
@@ -55,14 +84,13 @@ func (r *Request) CallByID() Reference {
 
 // Previous returns the response that the body continues, by its previous_response_id.
 func (r *Request) Previous() Reference {
-	end := strings.LastIndex(r.Path, responsesPath)
-	if end < 0 || r.http.Method != http.MethodPost {
+	if !strings.Contains(r.Path, responsesPath) || r.http.Method != http.MethodPost {
 		return Reference{}
 	}
 	if !r.searched {
 		_, _ = r.search() // The pod is the judge of a body that cannot be read.
 	}
-	return reference(r.Path[:end]+responsesPath, r.previous)
+	return reference(r.collection(responsesPath), r.previous)
 }
 
 // decodeID returns "" for anything but a string that is short enough for an id.

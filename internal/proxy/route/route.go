@@ -38,6 +38,7 @@ type Request struct {
 	conversation    conversation // Within the body as it was sent.
 	decodedAffinity uint64
 	previous        string // Its previous_response_id.
+	background      bool   // It asks for a response that is made after its answer.
 	counting        counting
 }
 
@@ -166,6 +167,7 @@ func (r *Request) search() (name string, err error) {
 	r.noteConversation(&c)
 	r.noteCounting(&c)
 	r.previous = decodeID(c.fields.previous.of(c.data))
+	r.background = string(c.fields.background.of(c.data)) == "true"
 	return c.model()
 }
 

@@ -61,15 +61,16 @@ func (f *Finder) remember(id string, p Place) {
 }
 
 // Watch returns a reader of a new response's answer, which remembers its place
-// before the client can learn its id.
-func (f *Finder) Watch(answer io.ReadCloser, p Place) io.ReadCloser {
-	return &watcher{ReadCloser: answer, finder: f, place: p}
+// before the client can learn its id. It then calls found.
+func (f *Finder) Watch(answer io.ReadCloser, p Place, found func(id string)) io.ReadCloser {
+	return &watcher{ReadCloser: answer, finder: f, place: p, found: found}
 }
 
 type watcher struct {
 	io.ReadCloser
 	finder *Finder
 	place  Place
+	found  func(id string)
 	head   []byte
 	done   bool
 }
@@ -83,6 +84,7 @@ func (w *watcher) Read(p []byte) (int, error) {
 	id := route.IDOfResponse(w.head)
 	if id != "" {
 		w.finder.remember(id, w.place)
+		w.found(id)
 	}
 	if id != "" || len(w.head) == maxHead {
 		w.head, w.done = nil, true

@@ -34,7 +34,7 @@ func TestWatchLearnsOnlyTheResponsesOwnID(t *testing.T) {
 		`{"instructions":"` + strings.Repeat("x", maxHead) + `","id":"r1"}`:                                              false,
 	} {
 		f := NewFinder(nil)
-		got, err := io.ReadAll(f.Watch(io.NopCloser(iotest.OneByteReader(strings.NewReader(answer))), Place{Addr: "a"}))
+		got, err := io.ReadAll(f.Watch(io.NopCloser(iotest.OneByteReader(strings.NewReader(answer))), Place{Addr: "a"}, func(string) {}))
 		require.NoError(t, err)
 		assert.Equal(t, answer, string(got))
 		_, ok := f.Recall("r1")

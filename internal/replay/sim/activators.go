@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
@@ -27,8 +26,19 @@ func (a activators) count() (inFlight, held int) {
 	return inFlight, held
 }
 
-func (a activators) drained() bool {
-	return !slices.ContainsFunc(a, func(d *dispatcher) bool { return !d.Drained() })
+// loads is as a scaler sums them.
+func (a activators) loads() map[string]model.PodLoad {
+	sum := a[0].Loads()
+	for _, d := range a[1:] {
+		for name, load := range d.Loads() {
+			if sum == nil {
+				sum = map[string]model.PodLoad{}
+			}
+			load.Open += sum[name].Open
+			sum[name] = load
+		}
+	}
+	return sum
 }
 
 func (a activators) work(now time.Time) model.Work {

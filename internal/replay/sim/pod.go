@@ -25,6 +25,7 @@ type pod struct {
 	requests int          // In all.
 	cache    *prefixCache // Nil until a prompt needs it.
 	asleep   bool
+	marked   bool          // Rouse has chosen it to go next.
 	billed   time.Duration // Up to when.
 	alarm    alarm
 }
@@ -59,6 +60,16 @@ func (p *pod) proceed() {
 	}
 	w.recount()
 	s.services[w.SizedBy].touch()
+}
+
+func (p *pod) setAsleep(asleep bool) {
+	s := p.workload.service.simulation
+	p.charge()
+	s.usedGPUs -= p.gpus()
+	p.asleep = asleep
+	p.cache = nil
+	s.usedGPUs += p.gpus()
+	s.schedule()
 }
 
 func (p *pod) prefixCache() *prefixCache {

@@ -18,7 +18,6 @@ type service struct {
 	activators activators
 	limited    bool // Some variant has a maxConcurrency.
 	variants   []*workload
-	pods       map[string]*pod // The ready ones, by address.
 
 	counted     time.Duration // Up to when openSeconds is.
 	openSeconds float64
@@ -62,6 +61,12 @@ func (v *service) touch() {
 	}
 }
 
+// changed is touch, for what the model's pool must see too.
+func (v *service) changed() {
+	v.touch()
+	v.poolStale = v.poolStale || v.model.Pooled()
+}
+
 func (v *service) demand(now time.Time) model.Demand {
 	v.count()
 	d := v.meter.Activity()
@@ -81,26 +86,39 @@ func (v *service) count() {
 
 // setPods gives the dispatchers the pods that are ready, which pass their checks at once.
 func (v *service) setPods() {
-	var targets []dispatch.Target
-	v.pods = map[string]*pod{}
-	for _, w := range v.variants {
-		for _, p := range w.pods {
-			if p.state == ready {
-				v.pods[p.addr] = p
-				targets = append(targets, dispatch.Target{Pod: catalog.Pod{Addr: p.addr, State: catalog.Ready}, Variant: w.Ref.Name, Settings: &w.Settings})
-			}
-		}
-	}
+	targets := dispatch.Targets(v.model)
 	for _, d := range v.activators {
 		d.SetPods(targets)
+	}
+	v.checkPods()
+}
+
+func (v *service) checkPods() {
+	for _, d := range v.activators {
 		for _, p := range d.Pods() {
-			if p.State() == dispatch.Unchecked {
-				d.Checked(p, dispatch.Serving)
+			if p.State() != dispatch.Unchecked {
+				continue
+			}
+			d.Checked(p, dispatch.Serving)
+			if !p.Loaded {
 				v.meter.Loaded(v.clock())
 			}
 		}
 	}
 	v.release()
+}
+
+// takeNotice gives the dispatchers the scaler's notice, and reports whether that is new.
+func (v *service) takeNotice() bool {
+	notice := v.autoscaler.Notice(v.model)
+	if notice.Equal(v.activators[0].Notice()) {
+		return false
+	}
+	for _, d := range v.activators {
+		d.SetNotice(notice)
+	}
+	v.checkPods()
+	return true
 }
 
 func (v *service) arrive(j job) {
@@ -150,12 +168,16 @@ func (v *service) finish(r *inFlight) {
 	if r.pod.open--; r.pod.state == stopping && r.pod.open == 0 {
 		v.set(&r.pod.alarm, v.now+v.StopTime)
 	}
-	if _, held := v.activators.count(); held > 0 || v.activators.drained() {
+	if r.pod.open == 0 && slices.Contains(r.via.Notice().DrainingPods, r.pod.addr) {
+		v.changed()
+	}
+	if _, held := v.activators.count(); held > 0 {
 		v.release()
 	}
 }
 
 func (v *service) fail(arrived time.Duration) {
+	v.meter.Defer(v.clock())
 	v.meter.Depart(v.clock())
 	if arrived >= v.From {
 		v.tally.add(v.model.Settings.HoldTimeout)
@@ -190,10 +212,7 @@ func (v *service) release() {
 		}
 	}
 	_, held := v.activators.count()
-	drained := v.activators.drained()
 	v.meter.Queue(now, held, v.activators[0].Serving())
-	v.meter.SetDrained(drained)
-	v.poolStale = v.poolStale || drained && slices.ContainsFunc(v.variants, func(w *workload) bool { return v.autoscaler.Pools.Allocation(w.Group).Draining })
 }
 
 // review is what the scaler, KEDA and the HPA do about the model at this moment.
@@ -202,20 +221,13 @@ func (v *service) review() {
 	if v.model.IsRole() {
 		return // It is reviewed with its leader.
 	}
-	if notice := v.autoscaler.Pools.Notice(v.model); !notice.Equal(v.activators[0].Notice()) {
-		for _, d := range v.activators {
-			d.SetNotice(notice)
-		}
-		v.release()
-	}
-
 	now := v.clock()
 	if v.queued {
 		v.meter.Postpone(now)
 	}
 	v.queued = slices.ContainsFunc(v.variants, func(w *workload) bool {
-		allocation := v.autoscaler.Pools.Allocation(w.Group)
-		return allocation.Position > 0 || allocation.HoldsRequests()
+		entry := v.autoscaler.Pools.Entry(w.Group)
+		return entry.Position > 0 || entry.HoldsRequests()
 	})
 	demand := v.demand(now)
 	// Only some models need a look each second.
@@ -239,6 +251,9 @@ func (v *service) review() {
 	}
 	for _, w := range v.model.Scaled {
 		next = min(next, v.workloads[w].review(demand, now))
+		if v.services[w.Model].takeNotice() {
+			v.changed()
+		}
 	}
 	if v.now <= v.end || v.held > 0 {
 		v.set(&v.next, max(next, v.now+1))

@@ -11,6 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
+	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -38,6 +40,7 @@ type simulation struct {
 	changes    *model.Changes
 	services   map[*catalog.Model]*service
 	workloads  map[*catalog.Workload]*workload
+	pods       map[string]*pod // By address.
 
 	// What has changed, and is to be looked at before the clock moves on.
 	stale     []*service
@@ -56,12 +59,13 @@ func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) 
 		Config: cfg, Trial: trial, end: end, catalog: catalog.New(zap.NewNop()), changes: model.NewChanges(),
 		balancer: rand.New(rand.NewPCG(1, 1)), //nolint:gosec // A replay must give the same result each time.
 		services: map[*catalog.Model]*service{}, workloads: map[*catalog.Workload]*workload{},
+		pods: map[string]*pod{},
 	}
 	s.timeline = newTimeline(cfg.Points, end)
 	content := catalog.Content{Pools: cfg.Content.Pools}
 	for _, spec := range cfg.Content.Entries {
 		spec.Orders.Schedules = onClock(spec.Orders.Schedules, start)
-		content.Entries = append(content.Entries, catalog.Entry{Spec: spec.Spec, Status: s.statusOf(catalog.PodCounts{})})
+		content.Entries = append(content.Entries, catalog.Entry{Spec: spec.Spec, Status: s.statusOf(nil)})
 	}
 	s.catalog.Replace(content)
 	table := s.catalog.Table()
@@ -72,10 +76,11 @@ func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) 
 	}
 
 	s.autoscaler = autoscale.New(autoscale.Config{
-		Catalog: s.catalog, Demand: s, Changes: s.changes, Store: autoscale.Alone{}, Log: zap.NewNop(), Servers: s.servers,
+		Catalog: s.catalog, Demand: s, Changes: s.changes, Store: autoscale.Alone{}, Log: zap.NewNop(),
+		Driver: driver{s}, Servers: driver{s},
 		PodMetric: func(*catalog.Workload) (policy.Reading, error) { return policy.Reading{}, nil }, // A trace has none.
 	})
-	s.autoscaler.Pools.Adopt(autoscale.Record{})
+	s.autoscaler.Pools.Adopt(decision.Record{}, epoch)
 	s.poolAlarm.ring = func() { s.poolStale = true }
 	for m := range table.Models() {
 		s.services[m] = newService(s, m)
@@ -86,17 +91,40 @@ func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) 
 	return s, nil
 }
 
-func (s *simulation) statusOf(counts catalog.PodCounts) catalog.Status {
-	status := catalog.Status{Replicas: counts.Running, Counts: counts, Static: true}
+func (s *simulation) statusOf(pods []*pod) catalog.Status {
+	status := catalog.Status{Static: true}
 	status.Startup.Usual = s.LoadTime
+	for _, p := range pods {
+		switch p.state {
+		case stopping, gone:
+			status.Counts.Terminating++
+			continue
+		case pending:
+			status.Counts.Unschedulable++
+		case ready:
+			status.Counts.Ready++
+			status.Pods = append(status.Pods, catalog.Pod{Name: p.addr, Addr: p.addr, State: catalog.Ready})
+		case loading:
+		}
+		status.Owned = append(status.Owned, catalog.OwnedPod{Name: p.addr, Ready: p.state == ready, Marked: p.marked})
+	}
+	status.Replicas = len(status.Owned)
+	status.Counts.Running = len(status.Owned)
 	return status
 }
 
+// counts reports whether what happens now is part of the result.
+func (s *simulation) counts() bool { return s.now >= s.From && s.now <= s.end }
+
 func (s *simulation) clock() time.Time { return epoch.Add(s.now) }
 
-// Demand, Known and Settled make the simulation an autoscale.DemandSource.
+// Demand, Loads, Known and Settled make the simulation an autoscale.DemandSource.
 func (s *simulation) Demand(m *catalog.Model, now time.Time) model.Demand {
 	return s.services[m].demand(now)
+}
+
+func (s *simulation) Loads(m *catalog.Model, _ time.Time) lifecycle.Loads {
+	return s.services[m].activators.loads()
 }
 
 func (*simulation) Known() bool   { return true }
@@ -125,20 +153,32 @@ func (s *simulation) advance(t time.Duration) {
 
 // settle plays the reactions to a change, which in the real thing take milliseconds.
 func (s *simulation) settle() {
-	for len(s.stale) > 0 || s.poolStale {
-		if len(s.stale) > 0 {
+	for {
+		s.takeChanges()
+		switch {
+		case len(s.stale) > 0:
 			next := s.stale[0]
 			s.stale = slices.Delete(s.stale, 0, 1)
 			next.review()
-			continue
+		case s.poolStale:
+			s.poolStale = false
+			if len(s.Content.Pools) > 0 && s.autoscaler.Allocate(context.Background(), s.clock()) {
+				s.set(&s.poolAlarm, s.now+s.poolInterval())
+			}
+		default:
+			return
 		}
-		s.poolStale = false
-		if len(s.Content.Pools) > 0 && s.autoscaler.Allocate(context.Background(), s.clock()) {
-			s.set(&s.poolAlarm, s.now+s.poolInterval())
-		}
-		for _, key := range s.changes.Take() {
-			s.services[s.catalog.Table().Model(key)].touch()
-		}
+	}
+}
+
+func (s *simulation) takeChanges() {
+	select {
+	case <-s.changes.Ready():
+	default:
+		return
+	}
+	for _, key := range s.changes.Take() {
+		s.services[s.catalog.Table().Model(key)].changed()
 	}
 }
 
@@ -146,7 +186,8 @@ func (s *simulation) settle() {
 // Room that is already on its way announces itself.
 func (s *simulation) poolInterval() time.Duration {
 	for group := range s.catalog.Table().Groups() {
-		if allocation := s.autoscaler.Pools.Allocation(group); allocation.Denied || allocation.Draining || allocation.Promised != nil || allocation.RetryAt.After(s.clock()) {
+		e := s.autoscaler.Pools.Entry(group)
+		if e.Denied || e.Phase == lifecycle.Draining || e.Promised != nil || e.BacksOff(s.clock()) {
 			return time.Second
 		}
 	}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,7 +22,6 @@ type workload struct {
 	pods   []*pod // Oldest first.
 	counts catalog.PodCounts
 	made   int // Pods so far.
-	parker parker
 
 	need       need
 	active     bool
@@ -42,7 +40,6 @@ func newWorkload(v *service, o *catalog.Workload) *workload {
 	if timers, ok := v.Timers[o.Ref]; ok {
 		w.timers = timers
 	}
-	w.parker.alarm.ring = w.finishCall
 	w.timers.Poll = max(w.timers.Poll, time.Second)
 	if v.NewAutoscaler != nil {
 		w.rival = v.NewAutoscaler(&o.Settings)
@@ -52,36 +49,15 @@ func newWorkload(v *service, o *catalog.Workload) *workload {
 
 // review scales the workload, and returns when it next needs a look.
 func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
-	s := w.service.simulation
 	var desired int
 	next := never
-	if w.rival != nil {
-		desired = w.rival(Sample{clock, demand, w.service.openSeconds, w.counts.Ready})
+	if w.rival == nil {
+		desired, next = w.decide(demand, clock)
 	} else {
-		decision := s.autoscaler.Desired(w.Workload, demand, clock)
-		if decision.Replicas > 0 && decision.ActiveUntil.After(clock) {
-			next = decision.ActiveUntil.Sub(epoch)
-		}
-		if w.Group != nil {
-			s.poolStale = s.poolStale || w.matters(need{decision.Replicas, decision.Scheduled, decision.Waking, demand.Held > 0})
-			decision = s.autoscaler.Pools.Grant(w.Workload, decision)
-			w.park()
-		}
-		desired = max(decision.Replicas, decision.Scheduled) // KEDA follows a schedule whatever the pool says.
-		mayLower := w.Scale.Down.ToZero && desired < w.counts.Running
-		if mayLower && s.autoscaler.Urgent(autoscale.Decision{Decision: decision, Workload: w.Workload}) {
-			w.lower(desired)
-		}
-		if mayLower && w.Group != nil {
-			next = min(next, after(s.now, time.Second))
-		}
+		desired = w.askRival(demand, clock)
 	}
 	if w.Orders.Schedules != nil {
-		next = min(next, after(s.now, scheduleInterval))
-	}
-
-	if w.timers.Sync == 0 || s.DirectScale && desired > w.counts.Running {
-		w.resize(min(desired, w.Settings.MaxReplicas))
+		next = min(next, after(w.service.now, scheduleInterval))
 	}
 	if w.timers.Sync == 0 {
 		return next
@@ -89,14 +65,34 @@ func (w *workload) review(demand model.Demand, clock time.Time) time.Duration {
 	return min(next, w.keda(desired > 0), w.hpa(desired))
 }
 
-// lower is --direct-scale-down where it is urgent. Otherwise that keeps the HPA's pace.
-func (w *workload) lower(desired int) {
-	if desired = max(desired, w.Settings.MinReplicaCount); desired > 0 {
-		desired = max(desired, w.Settings.MinActiveCount)
+func (w *workload) askRival(demand model.Demand, clock time.Time) int {
+	desired := w.rival(Sample{clock, demand, w.service.openSeconds, w.counts.Ready})
+	if w.timers.Sync == 0 || w.service.DirectScale && desired > w.counts.Running {
+		w.resize(min(desired, w.Settings.MaxReplicas))
 	}
-	if desired < w.counts.Running && (desired == 0 || w.Scale.Down.RemovesSome()) {
-		w.resize(desired)
+	return desired
+}
+
+// decide runs Rouse's own autoscaler. It returns what KEDA is told, and when that may next change.
+func (w *workload) decide(demand model.Demand, clock time.Time) (told int, next time.Duration) {
+	s := w.service.simulation
+	desired := s.autoscaler.Desired(w.Workload, demand, clock)
+	next = never
+	if desired.Replicas > 0 && desired.ActiveUntil.After(clock) {
+		next = desired.ActiveUntil.Sub(epoch)
 	}
+	if w.Group != nil && w.matters(need{desired.Replicas, desired.Scheduled, desired.Waking, demand.Held > 0}) {
+		s.poolStale = true
+	}
+
+	d := autoscale.Decision{Decision: s.autoscaler.Pools.Grant(w.Workload, desired), Workload: w.Workload, Demand: demand}
+	w.advance(d)
+	told = max(d.Replicas, d.Scheduled) // KEDA follows a schedule whatever the pool says.
+	waitsForCooldown := told == 0 && w.Group == nil && !d.Reason.Activity.Awake()
+	if w.Scale.Down.ToZero && told < w.counts.Running && !waitsForCooldown {
+		next = min(next, after(s.now, time.Second))
+	}
+	return max(told, s.autoscaler.Floor(d)), next
 }
 
 // matters reports whether a change of need can change the pool's decision. A
@@ -170,19 +166,22 @@ func (w *workload) resize(replicas int) {
 	if replicas == w.counts.Running {
 		return
 	}
-	if w.counts.Running == 0 && s.now >= s.From && s.now <= s.end {
+	if w.counts.Running == 0 && s.counts() {
 		w.service.tally.Wakes++
 	}
 	for range replicas - w.counts.Running {
 		w.made++
 		p := &pod{workload: w, addr: fmt.Sprint(w.Ref.Name, "-", w.made)}
 		p.alarm.ring = p.proceed
+		s.pods[p.addr] = p
 		w.pods, s.pending = append(w.pods, p), append(s.pending, p)
 	}
 	surplus := w.counts.Running - replicas
 	order := w.pods
-	if surplus > 0 && w.Scale.Down.Some == model.ByCost {
-		order = slices.SortedStableFunc(slices.Values(order), func(a, b *pod) int { return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.open, a.open)) })
+	if surplus > 0 {
+		order = slices.SortedStableFunc(slices.Values(order), func(a, b *pod) int {
+			return model.TrueFirst(!a.marked, !b.marked)
+		})
 	}
 	for _, p := range slices.Backward(order) {
 		if surplus > 0 && p.state < stopping {
@@ -197,16 +196,16 @@ func (w *workload) resize(replicas int) {
 // recount passes a change of the pods on to all that depends on them.
 func (w *workload) recount() {
 	s := w.service.simulation
-	w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool { return p.state == gone })
-	var states [gone]int
-	for _, p := range w.pods {
-		states[p.state]++
-	}
-	s.ready += states[ready] - w.counts.Ready
-	w.counts = catalog.PodCounts{
-		Running: len(w.pods) - states[stopping], Ready: states[ready], Unschedulable: states[pending], Terminating: states[stopping],
-	}
-	s.catalog.SetStatus(w.Ref, s.statusOf(w.counts))
+	w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool {
+		if p.state == gone {
+			delete(s.pods, p.addr)
+		}
+		return p.state == gone
+	})
+	status := s.statusOf(w.pods)
+	s.ready += status.Counts.Ready - w.counts.Ready
+	w.counts = status.Counts
+	s.catalog.SetStatus(w.Ref, status)
 	s.poolStale = s.poolStale || w.Group != nil
 	w.service.setPods()
 }

@@ -36,8 +36,10 @@ type ReportRequest struct {
 	// Grows with each report, over all of the activator's streams.
 	Sequence uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// Unless set, a model that is not listed has no demand at this activator.
-	Partial       bool           `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitempty"`
-	Models        []*ModelDemand `protobuf:"bytes,4,rep,name=models,proto3" json:"models,omitempty"`
+	Partial bool           `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitempty"`
+	Models  []*ModelDemand `protobuf:"bytes,4,rep,name=models,proto3" json:"models,omitempty"`
+	// The holds_version of the last answer on this stream that the report reflects.
+	HoldsSeen     *uint64 `protobuf:"varint,5,opt,name=holds_seen,json=holdsSeen,proto3,oneof" json:"holds_seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -100,6 +102,13 @@ func (x *ReportRequest) GetModels() []*ModelDemand {
 	return nil
 }
 
+func (x *ReportRequest) GetHoldsSeen() uint64 {
+	if x != nil && x.HoldsSeen != nil {
+		return *x.HoldsSeen
+	}
+	return 0
+}
+
 type ModelDemand struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -130,6 +139,8 @@ type ModelDemand struct {
 	Pods []*PodLoad `protobuf:"bytes,15,rep,name=pods,proto3" json:"pods,omitempty"`
 	// Time since a request last arrived.
 	ArrivalMs *uint64 `protobuf:"varint,16,opt,name=arrival_ms,json=arrivalMs,proto3,oneof" json:"arrival_ms,omitempty"`
+	// Time since a client that waited was told to come back, or given to a fallback.
+	DeferredMs *uint64 `protobuf:"varint,24,opt,name=deferred_ms,json=deferredMs,proto3,oneof" json:"deferred_ms,omitempty"`
 	// Absent if there is nothing to tell.
 	Outcomes *Outcomes `protobuf:"bytes,17,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
 	// Sent in the first report of a stream, and then only after a change, even if
@@ -287,6 +298,13 @@ func (x *ModelDemand) GetPods() []*PodLoad {
 func (x *ModelDemand) GetArrivalMs() uint64 {
 	if x != nil && x.ArrivalMs != nil {
 		return *x.ArrivalMs
+	}
+	return 0
+}
+
+func (x *ModelDemand) GetDeferredMs() uint64 {
+	if x != nil && x.DeferredMs != nil {
+		return *x.DeferredMs
 	}
 	return 0
 }
@@ -671,7 +689,9 @@ type ReportResponse struct {
 	// What all the other activators use, for each model of which they use any.
 	Peers []*PeerUsage `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
 	// Every model that waits for room in its pool, is giving its room up, or has pods to drain.
-	Holds         []*Hold `protobuf:"bytes,2,rep,name=holds,proto3" json:"holds,omitempty"`
+	Holds []*Hold `protobuf:"bytes,2,rep,name=holds,proto3" json:"holds,omitempty"`
+	// Grows whenever the holds change.
+	HoldsVersion  uint64 `protobuf:"varint,3,opt,name=holds_version,json=holdsVersion,proto3" json:"holds_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -720,6 +740,13 @@ func (x *ReportResponse) GetHolds() []*Hold {
 	return nil
 }
 
+func (x *ReportResponse) GetHoldsVersion() uint64 {
+	if x != nil {
+		return x.HoldsVersion
+	}
+	return 0
+}
+
 type Hold struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -733,10 +760,14 @@ type Hold struct {
 	// Likewise the pods, by name.
 	DrainingPods []string `protobuf:"bytes,6,rep,name=draining_pods,json=drainingPods,proto3" json:"draining_pods,omitempty"`
 	// Its server is asleep or being woken, which last took this long.
-	Parked        bool   `protobuf:"varint,7,opt,name=parked,proto3" json:"parked,omitempty"`
-	UnparkMs      uint64 `protobuf:"varint,8,opt,name=unpark_ms,json=unparkMs,proto3" json:"unpark_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Parked   bool   `protobuf:"varint,7,opt,name=parked,proto3" json:"parked,omitempty"`
+	UnparkMs uint64 `protobuf:"varint,8,opt,name=unpark_ms,json=unparkMs,proto3" json:"unpark_ms,omitempty"`
+	// Those of draining_pods whose open requests are to be ended.
+	CutPods []string `protobuf:"bytes,9,rep,name=cut_pods,json=cutPods,proto3" json:"cut_pods,omitempty"`
+	// Unless zero, a WebSocket to one of draining_pods is closed once it has been silent for this long.
+	SilenceLimitMs uint64 `protobuf:"varint,10,opt,name=silence_limit_ms,json=silenceLimitMs,proto3" json:"silence_limit_ms,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
@@ -825,6 +856,20 @@ func (x *Hold) GetUnparkMs() uint64 {
 	return 0
 }
 
+func (x *Hold) GetCutPods() []string {
+	if x != nil {
+		return x.CutPods
+	}
+	return nil
+}
+
+func (x *Hold) GetSilenceLimitMs() uint64 {
+	if x != nil {
+		return x.SilenceLimitMs
+	}
+	return 0
+}
+
 type PeerUsage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -889,12 +934,15 @@ var File_rouse_report_v1_report_proto protoreflect.FileDescriptor
 
 const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x1crouse/report/v1/report.proto\x12\x0frouse.report.v1\"\x99\x01\n" +
+	"\x1crouse/report/v1/report.proto\x12\x0frouse.report.v1\"\xcc\x01\n" +
 	"\rReportRequest\x12\x1c\n" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
-	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\"\xc9\x05\n" +
+	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\x12\"\n" +
+	"\n" +
+	"holds_seen\x18\x05 \x01(\x04H\x00R\tholdsSeen\x88\x01\x01B\r\n" +
+	"\v_holds_seen\"\xff\x05\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -914,7 +962,9 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\aejected\x18\x0e \x03(\tR\aejected\x12,\n" +
 	"\x04pods\x18\x0f \x03(\v2\x18.rouse.report.v1.PodLoadR\x04pods\x12\"\n" +
 	"\n" +
-	"arrival_ms\x18\x10 \x01(\x04H\x02R\tarrivalMs\x88\x01\x01\x125\n" +
+	"arrival_ms\x18\x10 \x01(\x04H\x02R\tarrivalMs\x88\x01\x01\x12$\n" +
+	"\vdeferred_ms\x18\x18 \x01(\x04H\x03R\n" +
+	"deferredMs\x88\x01\x01\x125\n" +
 	"\boutcomes\x18\x11 \x01(\v2\x19.rouse.report.v1.OutcomesR\boutcomes\x12/\n" +
 	"\x06tokens\x18\x12 \x03(\v2\x17.rouse.report.v1.TokensR\x06tokens\x12\x1b\n" +
 	"\ttokens_id\x18\x13 \x01(\x06R\btokensIdB\n" +
@@ -922,7 +972,8 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\b_idle_msB\f\n" +
 	"\n" +
 	"_waking_msB\r\n" +
-	"\v_arrival_ms\"\xa5\x01\n" +
+	"\v_arrival_msB\x0e\n" +
+	"\f_deferred_ms\"\xa5\x01\n" +
 	"\x06Tokens\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05input\x18\x02 \x01(\x04R\x05input\x12\x16\n" +
@@ -954,10 +1005,11 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1c.rouse.report.v1.TenantUsageR\x05value:\x028\x01\">\n" +
 	"\vTenantUsage\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\rR\x04open\x12\x1b\n" +
-	"\tin_flight\x18\x02 \x01(\rR\binFlight\"o\n" +
+	"\tin_flight\x18\x02 \x01(\rR\binFlight\"\x94\x01\n" +
 	"\x0eReportResponse\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
-	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\"\xda\x01\n" +
+	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\x12#\n" +
+	"\rholds_version\x18\x03 \x01(\x04R\fholdsVersion\"\x9f\x02\n" +
 	"\x04Hold\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
@@ -966,7 +1018,10 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\aleaving\x18\x05 \x03(\tR\aleaving\x12#\n" +
 	"\rdraining_pods\x18\x06 \x03(\tR\fdrainingPods\x12\x16\n" +
 	"\x06parked\x18\a \x01(\bR\x06parked\x12\x1b\n" +
-	"\tunpark_ms\x18\b \x01(\x04R\bunparkMs\"m\n" +
+	"\tunpark_ms\x18\b \x01(\x04R\bunparkMs\x12\x19\n" +
+	"\bcut_pods\x18\t \x03(\tR\acutPods\x12(\n" +
+	"\x10silence_limit_ms\x18\n" +
+	" \x01(\x04R\x0esilenceLimitMs\"m\n" +
 	"\tPeerUsage\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12,\n" +
@@ -1027,6 +1082,7 @@ func file_rouse_report_v1_report_proto_init() {
 	if File_rouse_report_v1_report_proto != nil {
 		return
 	}
+	file_rouse_report_v1_report_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rouse_report_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

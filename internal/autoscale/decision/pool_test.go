@@ -1,4 +1,4 @@
-package pool
+package decision
 
 import (
 	"encoding/json"
@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
+	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -19,7 +21,7 @@ type table struct {
 	gpus    model.GPUs
 	devices []string
 	members []Member
-	state   State
+	state   Entries
 	now     time.Time
 }
 
@@ -48,10 +50,14 @@ func seated(t *testing.T, gpus float64) *table {
 }
 
 func (tb *table) with(name string, traits ...trait) *table {
-	m := Member{
-		ID: name, Parts: []Part{{Name: name, Pool: "main", GPUs: model.OneGPU}}, Steps: [][]int{{1}},
-		MaxWait: time.Minute, WakeTimeout: time.Hour,
+	var m Member
+	m.Member = pool.Member{
+		ID:      name,
+		Parts:   []pool.Part{{Name: name, Pool: "main", GPUs: model.OneGPU}},
+		Steps:   [][]int{{1}},
+		MaxWait: time.Minute,
 	}
+	m.Observed.CallTimeout = time.Minute
 	for _, trait := range traits {
 		trait(&m)
 	}
@@ -59,21 +65,39 @@ func (tb *table) with(name string, traits ...trait) *table {
 	return tb
 }
 
+// decide makes one decision. Every pod is ready unless the member says that it is loading, and
+// a drain ends by the next decision.
+func (tb *table) decide() {
+	for i := range tb.members {
+		m := &tb.members[i]
+		o := &m.Observed
+		o.Running = m.Parts[0].Running
+		o.Terminating = m.Parts[0].Terminating
+		o.Ready = o.Running > 0 && o.LoadTimeout == 0
+		o.Wanted = len(m.Steps) > 0
+		o.Fixed = m.Pinned > 0 || m.Paused
+		o.Drain = lifecycle.Undrained
+		if tb.state[m.ID].HoldsRequests() {
+			o.Drain = lifecycle.Drained
+		}
+	}
+	pools := model.Pools{{Name: "main", GPUs: tb.gpus, Devices: tb.devices, MaxParked: 4}}
+	next := Next(pools, tb.members, tb.state, tb.now)
+
+	// As on a change of leader, the state must survive being stored.
+	data, err := json.Marshal(next)
+	require.NoError(tb.t, err)
+	var read Entries
+	require.NoError(tb.t, json.Unmarshal(data, &read))
+	tb.state = read.Resume(next, tb.now)
+}
+
 // after returns the replicas of each member once that many seconds have passed.
 func (tb *table) after(seconds int) map[string]int {
 	got := map[string]int{}
 	for range seconds {
 		tb.now = tb.now.Add(time.Second)
-		for i := range tb.members {
-			m := &tb.members[i]
-			m.Ready, m.Drained = m.Parts[0].Running > 0, tb.state[m.ID].Draining
-		}
-		next := Allocate(model.Pools{{Name: "main", GPUs: tb.gpus, Devices: tb.devices}}, tb.members, tb.state, tb.now)
-		// As on a change of leader, the state must survive being stored.
-		data, err := json.Marshal(next)
-		require.NoError(tb.t, err)
-		tb.state = nil
-		require.NoError(tb.t, json.Unmarshal(data, &tb.state))
+		tb.decide()
 		for _, m := range tb.members {
 			got[m.ID] = tb.state[m.ID].Replicas[m.ID]
 			m.Parts[0].Running = got[m.ID]
@@ -81,6 +105,8 @@ func (tb *table) after(seconds int) map[string]int {
 	}
 	return got
 }
+
+func neverReady(m *Member) { m.Observed.LoadTimeout = time.Hour }
 
 type replicas = map[string]int
 
@@ -169,33 +195,64 @@ func TestShrinkingAPoolDrainsFirst(t *testing.T) {
 	tb.after(1)
 	tb.gpus = model.OneGPU
 	assert.Equal(t, replicas{"a": 1, "b": 1}, tb.after(1))
-	assert.True(t, tb.state["b"].Draining)
+	assert.Equal(t, lifecycle.Draining, tb.state["b"].Phase)
 	assert.Equal(t, replicas{"a": 1, "b": 0}, tb.after(1))
 }
 
 func TestMinStayFollowsTheLoadTime(t *testing.T) {
 	tb := seated(t, 1).with("slow", func(m *Member) { m.MinStay = -1 }, running(1)).with("new", asking)
-	tb.state = State{"slow": {Replicas: replicas{"slow": 1}, LoadingSince: start.Add(-99 * time.Second)}}
+	loading := lifecycle.State{Phase: lifecycle.Loading, Since: start.Add(-99 * time.Second)}
+	tb.state = Entries{"slow": {loading, pool.Seat{Replicas: replicas{"slow": 1}}}}
 	assert.Equal(t, replicas{"slow": 1, "new": 0}, tb.after(100))
 	assert.Equal(t, replicas{"slow": 0, "new": 1}, tb.after(3))
 }
 
 func TestPodThatWillNotGoIsWorkedAround(t *testing.T) {
 	tb := seated(t, 2).with("stuck", func(m *Member) { m.Parts[0].Terminating = 1 }).with("idle", running(1)).with("new", asking)
-	assert.Equal(t, replicas{"stuck": 0, "idle": 1, "new": 0}, tb.after(int(surplusTimeout.Seconds())))
+	assert.Equal(t, replicas{"stuck": 0, "idle": 1, "new": 0}, tb.after(int(lifecycle.StopTimeout.Seconds())))
 	assert.Equal(t, replicas{"stuck": 0, "idle": 0, "new": 1}, tb.after(5))
 }
 
+func TestMinStayOfAQuickModelIsFiveSeconds(t *testing.T) {
+	quick := func(m *Member) {
+		m.MinStay = -1
+		m.UsualLoad = time.Second
+	}
+	tb := seated(t, 1).with("quick", quick, running(1)).with("new", asking)
+	assert.Equal(t, replicas{"quick": 1, "new": 0}, tb.after(5))
+	assert.Equal(t, replicas{"quick": 0, "new": 1}, tb.after(3))
+}
+
 func TestRetriesBackOff(t *testing.T) {
-	members := seated(t, 1).with("broken", asking, func(m *Member) { m.WakeTimeout = 10 * time.Second }).members
-	var state State
+	tb := seated(t, 1).with("broken", asking, func(m *Member) { m.Observed.LoadTimeout = 10 * time.Second })
 	var grants []int
-	for second := range 300 {
-		next := Allocate(model.Pools{{Name: "main", GPUs: model.OneGPU}}, members, state, start.Add(time.Duration(second)*time.Second))
-		if state["broken"].Replicas == nil && next["broken"].Replicas != nil {
+	for second, had := 0, 0; second < 300; second++ {
+		has := tb.after(1)["broken"]
+		if has > had {
 			grants = append(grants, second)
 		}
-		state = next
+		had = has
 	}
 	assert.Equal(t, []int{0, 40, 110, 240}, grants)
+}
+
+func TestLoadThatIsNotEndingGivesWay(t *testing.T) {
+	forsaken := func(m *Member) { m.Active, m.Waiting = true, true }
+	crashing := func(m *Member) { m.Observed.Crashing = true }
+	usually := func(m *Member) { m.UsualLoad = 5 * time.Minute }
+	for name, tc := range map[string]struct {
+		traits []trait
+		keeps  int // Seconds.
+	}{
+		"a crash loop at once":                      {[]trait{asking, crashing}, 1},
+		"one that no one waits for after maxWait":   {[]trait{forsaken}, 60},
+		"and so does one of a higher priority":      {[]trait{forsaken, priority(1)}, 60},
+		"but not within its usual time":             {[]trait{forsaken, usually}, 300},
+		"one that has clients only at its deadline": {[]trait{asking}, 3600},
+	} {
+		tb := seated(t, 1).with("a", append(tc.traits, running(1), neverReady)...).with("b", asking)
+		assert.Equal(t, replicas{"a": 1, "b": 0}, tb.after(tc.keeps), name)
+		assert.Equal(t, replicas{"a": 0, "b": 1}, tb.after(4), name)
+		assert.Equal(t, replicas{"a": 0, "b": 1}, tb.after(20), name)
+	}
 }

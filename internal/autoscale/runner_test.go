@@ -13,15 +13,16 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A deployment has the pods a, b and c, a running Downscaler, and activators that
+// A deployment has the pods a, b and c, a running autoscaler, and activators that
 // confirm a drain at once.
 type deployment struct {
-	*Downscaler
+	*Autoscaler
 	catalog *catalog.Catalog
 
 	mu       sync.Mutex
@@ -35,6 +36,7 @@ type deployment struct {
 	// While the controller is stalled, a write of the replicas removes no pod.
 	stalled  bool
 	replicas int
+	raises   []int
 }
 
 var (
@@ -58,11 +60,12 @@ func withDeployment(t *testing.T, change func(*catalog.Spec), test func(*deploym
 		if change != nil {
 			change(&spec)
 		}
-		a := New(Config{Catalog: d.catalog, Demand: d, Changes: model.NewChanges(), Store: election{d: d}, Log: zap.NewNop()})
-		d.Downscaler = NewDownscaler(a, d, d.loads)
-		d.catalog.Subscribe(a)
+		d.Autoscaler = New(Config{
+			Catalog: d.catalog, Demand: d, Driver: d, Changes: model.NewChanges(), Store: election{d: d}, Log: zap.NewNop(),
+		})
+		d.catalog.Subscribe(d.Autoscaler)
 		d.catalog.Replace(catalog.Content{Entries: []catalog.Entry{{Spec: spec, Status: d.status()}}, Pools: pools})
-		go a.Run(t.Context(), Outputs{Actuators: []Actuator{d.Downscaler}, OnSweep: func(Sweep) {}, OnNotices: func(n map[model.Key]model.Notice) {
+		go d.Run(t.Context(), Outputs{OnSweep: func(Sweep) {}, OnNotices: func(n map[model.Key]model.Notice) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			d.draining = n[key("m")].DrainingPods
@@ -89,14 +92,14 @@ func (*deployment) Settled() bool { return true }
 func (d *deployment) Demand(*catalog.Model, time.Time) model.Demand {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	demand := model.Demand{Arrivals: 30 * d.need, Undrained: 1}
+	demand := model.Demand{Arrivals: 30 * d.need}
 	for _, n := range d.open {
 		demand.InFlight += n
 	}
 	return demand
 }
 
-func (d *deployment) loads(*catalog.Model, time.Time) map[string]model.PodLoad {
+func (d *deployment) Loads(*catalog.Model, time.Time) map[string]model.PodLoad {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	loads := map[string]model.PodLoad{}
@@ -114,6 +117,20 @@ func (d *deployment) status() catalog.Status {
 	return s
 }
 
+func (*deployment) Rights(w *catalog.Workload) lifecycle.Rights {
+	if w.Paused {
+		return lifecycle.Rights{}
+	}
+	return lifecycle.Rights{RaiseTo: w.Scale.MaxReplicas, ScaleDown: w.Scale.Down, Sole: w.Command != nil}
+}
+
+func (d *deployment) Raise(_ context.Context, _ *catalog.Workload, to int) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.raises = append(d.raises, to)
+	return d.refusal
+}
+
 func (d *deployment) Mark(_ context.Context, _ *catalog.Workload, pod string, marked bool) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -125,7 +142,8 @@ func (d *deployment) Mark(_ context.Context, _ *catalog.Workload, pod string, ma
 }
 
 // Lower removes the marked pods, and then the first, which is the busy one.
-func (d *deployment) Lower(_ context.Context, _ *catalog.Workload, _, to int) (bool, error) {
+func (d *deployment) Lower(_ context.Context, _ *catalog.Workload, a lifecycle.Action) (bool, error) {
+	to := a.To
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.replicas = to
@@ -156,7 +174,7 @@ func (d *deployment) after(pause time.Duration, change func()) (o outcome) {
 	d.mu.Unlock()
 	time.Sleep(pause)
 	synctest.Wait()
-	decision := d.autoscaler.Decide(d.catalog.Table().Workload(ref), time.Now())
+	decision := d.Decide(d.catalog.Table().Workload(ref), time.Now())
 	o.told = max(decision.Replicas, d.Floor(decision))
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -192,7 +210,7 @@ func TestLeaderThatIsReplacedLeavesNothingBehind(t *testing.T) {
 	withDeployment(t, nil, func(d *deployment) {
 		assert.Equal(t, "ab", d.after(settled, func() { d.need, d.open = 1, map[string]int{"a": 1, "b": 1, "c": 2} }).draining)
 		assert.Equal(t, outcome{"abc", "", 3}, d.after(settled, func() { d.follower = true }))
-		require.NoError(t, d.Mark(t.Context(), nil, "b", true)) // As a leader does just before it crashes.
+		require.NoError(t, d.Mark(context.Background(), nil, "b", true)) // As a leader does just before it crashes.
 		assert.Equal(t, outcome{"abc", "", 3}, d.after(settled, func() { d.follower, d.need = false, 3 }))
 	})
 }
@@ -205,7 +223,7 @@ func TestScaleDownThatCannotBeMadeIsLeftToTheHPA(t *testing.T) {
 		withDeployment(t, nil, func(d *deployment) {
 			assert.Equal(t, 3, d.after(settled, func() { d.need = 1; fault(d) }).told, name)
 			assert.Equal(t, 1, d.after(settled, func() {}).told, name)
-			assert.Equal(t, d.refusal, errors.Unwrap(d.Err()), name)
+			assert.Equal(t, d.refusal, errors.Unwrap(d.LowerErr()), name)
 		})
 	}
 }
@@ -303,6 +321,39 @@ func TestEndOfARolloutIsNoStall(t *testing.T) {
 	})
 }
 
+func upTo(replicas int) func(*catalog.Spec) {
+	return func(s *catalog.Spec) { s.Scale.MaxReplicas = replicas }
+}
+
+func TestRaiseKeepsToTheMaximumAndFightsNoOwner(t *testing.T) {
+	withDeployment(t, upTo(5), func(d *deployment) {
+		d.after(4*time.Second, func() { d.need = 9 })
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		assert.Equal(t, []int{5, 5}, d.raises)
+	})
+}
+
+func TestFailedRaiseLastsAsLongAsItsObject(t *testing.T) {
+	withDeployment(t, upTo(5), func(d *deployment) {
+		d.after(settled, func() { d.need, d.refusal = 4, errors.New("forbidden") })
+		assert.Zero(t, d.Prune(time.Now()))
+		require.ErrorContains(t, d.RaiseErr(), "default/m: forbidden")
+		d.catalog.Replace(catalog.Content{})
+		assert.NoError(t, d.RaiseErr())
+		assert.Positive(t, d.Prune(time.Now()))
+	})
+}
+
+func TestPushWaitsUntilKEDACanSeeARaise(t *testing.T) {
+	withDeployment(t, upTo(5), func(d *deployment) {
+		d.after(0, func() { d.need = 4 })
+		began := time.Now()
+		d.AwaitRaise(context.Background(), d.Decide(d.catalog.Table().Workload(ref), began))
+		assert.Equal(t, kedaLag, time.Since(began))
+	})
+}
+
 // always is a schedule that is on.
 type always time.Duration
 
@@ -320,4 +371,16 @@ func TestPausedModelsScheduleTakesNoRoom(t *testing.T) {
 			assert.Equal(t, want, f.Decide(f.config.Catalog.Table().Workload(b.Ref), time.Now()).Replicas)
 		})
 	}
+}
+
+func TestSoleDriverKeepsAFurtherReplicaForItsWindowButNotTheLast(t *testing.T) {
+	sole := func(s *catalog.Spec) {
+		s.Command = new(model.Command)
+		s.Scale.Down = model.ScaleDown{ToZero: true, Some: model.ByName, Stabilization: time.Minute}
+	}
+	withDeployment(t, sole, func(d *deployment) {
+		assert.Len(t, d.after(55*time.Second, func() { d.need = 2 }).pods, 3)
+		assert.Len(t, d.after(settled, func() {}).pods, 2)
+		assert.Empty(t, d.after(settled, func() { d.need, d.open = 0, nil }).pods)
+	})
 }

@@ -1,4 +1,4 @@
-package removal
+package lifecycle
 
 import (
 	"testing"
@@ -33,48 +33,59 @@ func TestNextStepFromFourPodsToTwo(t *testing.T) {
 		how    model.Removal
 		change func(*catalog.Status)
 		loads  loads
-		want   Step
+		want   removalStep
 	}{
 		"the least busy are drained, and none goes unconfirmed": {
 			model.ByCost, nil, loads{"m-0": {Open: 3}, "m-1": {Open: 1}, "m-3": {Open: 2}},
-			Step{Drain: names{"m-2", "m-1"}, From: 4, To: 4},
+			removalStep{drain: names{"m-2", "m-1"}, from: 4, to: 4},
 		},
 		"an idle one does not wait for a busy one": {
 			model.ByCost, nil, loads{"m-0": {Open: 3}, "m-1": {Open: 1, Draining: true}, "m-2": drained, "m-3": {Open: 2}},
-			Step{Drain: names{"m-2", "m-1"}, Mark: names{"m-2"}, Lower: true, From: 4, To: 3},
+			removalStep{drain: names{"m-2", "m-1"}, remove: names{"m-2"}, lower: true, from: 4, to: 3},
 		},
 		"one that has become idle replaces one that is still busy": {
 			model.ByCost, nil, loads{"m-0": {Open: 1, Draining: true}, "m-1": {Open: 2, Draining: true}, "m-2": {Open: 2}},
-			Step{Drain: names{"m-3", "m-0"}, From: 4, To: 4},
+			removalStep{drain: names{"m-3", "m-0"}, from: 4, to: 4},
 		},
 		"a busy pod that is not ready would go first, so all wait": {
 			model.ByCost, notReady, loads{"m-0": drained, "m-3": {Open: 1, Draining: true}},
-			Step{Drain: names{"m-3", "m-0"}, From: 4, To: 4},
+			removalStep{drain: names{"m-3", "m-0"}, from: 4, to: 4},
 		},
 		"pods that were never made need no drain": {
 			model.ByCost, func(s *catalog.Status) { s.Owned = s.Owned[:1] }, nil,
-			Step{Lower: true, From: 4, To: 2},
+			removalStep{lower: true, from: 4, to: 2},
 		},
-		"pods that cannot be seen are not taken for none": {model.ByCost, func(s *catalog.Status) { s.Owned = nil }, nil, Step{}},
-		"a rollout is waited for":                         {model.ByCost, func(s *catalog.Status) { s.Rolling = true }, nil, Step{}},
+		"pods that cannot be seen are not taken for none": {model.ByCost, func(s *catalog.Status) { s.Owned = nil }, nil, removalStep{}},
+		"a rollout is waited for":                         {model.ByCost, func(s *catalog.Status) { s.Rolling = true }, nil, removalStep{}},
 		"a lower ordinal waits for a higher": {
 			model.ByOrdinal, nil, loads{"m-2": drained, "m-3": {Open: 1, Draining: true}},
-			Step{Drain: names{"m-3", "m-2"}, To: 4},
+			removalStep{drain: names{"m-3", "m-2"}, to: 4},
 		},
 		"a higher ordinal does not wait for a lower": {
 			model.ByOrdinal, nil, loads{"m-3": drained, "m-2": {Open: 1, Draining: true}},
-			Step{Drain: names{"m-3", "m-2"}, Mark: names{"m-3"}, Lower: true, To: 3},
+			removalStep{drain: names{"m-3", "m-2"}, remove: names{"m-3"}, lower: true, to: 3},
 		},
-		"ordinals with a gap are left alone": {model.ByOrdinal, func(s *catalog.Status) { s.Owned = s.Owned[1:] }, nil, Step{}},
+		"an outdated process goes as well as the newest": {
+			model.ByName, func(s *catalog.Status) { s.Owned[0].Outdated = true }, loads{"m-0": drained},
+			removalStep{drain: names{"m-3", "m-0"}, remove: names{"m-0"}, lower: true, to: 3},
+		},
+		"ordinals with a gap are left alone": {model.ByOrdinal, func(s *catalog.Status) { s.Owned = s.Owned[1:] }, nil, removalStep{}},
 	} {
-		assert.Equal(t, tc.want, Some(tc.how, "m", fourPods(tc.change), tc.loads, 2), name)
+		got := removalOf(fourPods(tc.change), tc.loads).some(tc.how, "m", 2)
+		got.mark = false
+		assert.Equal(t, tc.want, got, name)
 	}
+}
+
+func removalOf(s *catalog.Status, l loads) removal {
+	return removal{s, l, func(pod string) bool { return l[pod].Drained() }}
 }
 
 func TestAllPodsGoTogether(t *testing.T) {
 	l := loads{"m-0": drained, "m-1": drained, "m-2": drained}
-	assert.Equal(t, Step{Drain: names{"m-0", "m-1", "m-2", "m-3"}}, All(fourPods(nil), l, false))
-	assert.True(t, All(fourPods(nil), l, true).Lower)
+	step := removalOf(fourPods(nil), l).all(true)
+	assert.Equal(t, names{"m-0", "m-1", "m-2", "m-3"}, step.drain)
+	assert.False(t, step.lower)
 	l["m-3"] = drained
-	assert.True(t, All(fourPods(nil), l, false).Lower)
+	assert.True(t, removalOf(fourPods(nil), l).all(true).lower)
 }

@@ -1,0 +1,5 @@
+//go:build !race
+
+package decision
+
+const histories = 10_000
