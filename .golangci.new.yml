@@ -2,7 +2,7 @@
 # Other lines meet them when they are next rewritten.
 version: "2"
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, long]
 linters:
   default: none
   enable: [gocognit, lll]

@@ -12,7 +12,7 @@ LINKS = kubectl-rouse kubectl_complete-rouse
 # The race detector needs a C compiler, which a machine with only Go may lack.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist demo test bench lint generate manifests image image-mirror e2e e2e-cluster e2e-clients cluster cluster-tools
+.PHONY: build install dist demo test bench lint generate manifests image image-mirror e2e e2e-cluster e2e-clients long cluster cluster-tools
 
 build: ## Build the three commands into bin/.
 	$(BUILD) -o bin/ ./cmd/...
@@ -47,7 +47,7 @@ bench: ## Compare Rouse with other proxies.
 # With the tests' flag, the lint and the tests share one build of every dependency.
 lint: export GOFLAGS += $(RACE)
 lint:
-	go vet -tags e2e ./...
+	go vet -tags e2e,long ./...
 	go vet -C test/clients ./...
 	golangci-lint run
 	golangci-lint run --config .golangci.new.yml
@@ -78,6 +78,9 @@ e2e-clients: cluster-tools ## Test with real model servers, the official SDKs an
 
 e2e-cluster: cluster-tools ## Test against real Kubernetes and KEDA.
 	test/isolate.sh go test $(RACE) -tags e2e -count=1 -p 1 -parallel 8 -timeout 20m ./test/... $(ARGS)
+
+long: cluster-tools ## Run the soak, fault, flood, drain and edit tests, which are too long for CI. Linux only.
+	test/isolate.sh go test -tags long -count=1 -p 1 -v -timeout 60m ./test/long/... $(ARGS)
 
 cluster: cluster-tools ## Open a shell beside the same cluster, with Rouse running.
 	test/isolate.sh go run ./test/playground $(ARGS)

@@ -21,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rouse-scaler/rouse/bench/internal/onrig"
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	"github.com/rouse-scaler/rouse/test/cluster"
+	"github.com/rouse-scaler/rouse/test/proc"
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/bench/internal/onrig"
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	"github.com/rouse-scaler/rouse/test/cluster"
+	"github.com/rouse-scaler/rouse/test/proc"
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 

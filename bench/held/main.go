@@ -14,8 +14,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 type options struct {

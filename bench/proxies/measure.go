@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 // patience is how long a proxy may take beyond the time that it is measured for.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 type column struct {

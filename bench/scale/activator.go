@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const reportInterval = time.Second

@@ -13,8 +13,8 @@ import (
 	pb "github.com/kedacore/keda/v2/pkg/scalers/externalscaler"
 	"google.golang.org/grpc"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	"github.com/rouse-scaler/rouse/internal/scaler"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 // The defaults of KEDA, which polls every object, and of the HPA, which polls

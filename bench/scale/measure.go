@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 // settleTime covers a new scaler's wait for reports, and the opening of streams.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 // Models are numbered. The first is woken again and again, the next ones are

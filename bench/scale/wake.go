@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const wakeLimit = 10 * time.Second

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	"github.com/rouse-scaler/rouse/internal/cli/installed"
 	"github.com/rouse-scaler/rouse/internal/cli/steer"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 func main() {

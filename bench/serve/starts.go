@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/bench/internal/onrig"
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 // timeStarts times requests for a model that sleeps in a free pool. The first

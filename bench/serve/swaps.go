@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const (

@@ -9,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
+	"github.com/rouse-scaler/rouse/test/proc"
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 

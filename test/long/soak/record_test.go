@@ -1,4 +1,6 @@
-package main
+//go:build long
+
+package soak
 
 import (
 	"crypto/sha256"

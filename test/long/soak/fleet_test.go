@@ -1,4 +1,6 @@
-package main
+//go:build long
+
+package soak
 
 import (
 	"context"
@@ -7,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const (

@@ -1,4 +1,4 @@
-// Package proc runs the real binaries on loopback for a benchmark, and reads
+// Package proc runs the real binaries on loopback for a benchmark or a long test, and reads
 // their metrics, memory and CPU time. The last two need Linux.
 package proc
 
@@ -28,13 +28,26 @@ type Bench struct{ dir string }
 // printed.
 func Main(run func(context.Context, *Bench) error) {
 	MainUnbuilt(func(ctx context.Context, b *Bench) error {
-		for _, program := range []config.Program{config.Activator, config.Scaler} {
-			if _, err := b.Build(ctx, "cmd/"+string(program)); err != nil {
-				return err
-			}
+		if err := b.buildServers(ctx); err != nil {
+			return err
 		}
 		return run(ctx, b)
 	})
+}
+
+// New builds the activator and the scaler in a directory, which the caller removes.
+func New(ctx context.Context, dir string) (*Bench, error) {
+	b := &Bench{dir}
+	return b, b.buildServers(ctx)
+}
+
+func (b *Bench) buildServers(ctx context.Context) error {
+	for _, program := range []config.Program{config.Activator, config.Scaler} {
+		if _, err := b.Build(ctx, "cmd/"+string(program)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // MainUnbuilt is Main for a benchmark that builds what it needs.

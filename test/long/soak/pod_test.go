@@ -1,4 +1,6 @@
-package main
+//go:build long
+
+package soak
 
 import (
 	"errors"
@@ -9,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const (

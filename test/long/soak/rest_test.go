@@ -1,4 +1,6 @@
-package main
+//go:build long
+
+package soak
 
 import (
 	"context"
@@ -7,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 // heapSlack allows for what is made once and kept: each model's histograms, and

@@ -1,4 +1,6 @@
-package main
+//go:build long
+
+package flood
 
 import (
 	"bufio"
@@ -15,7 +17,7 @@ import (
 	"github.com/andybalholm/brotli"
 	"github.com/tidwall/gjson"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const chatPath = "/v1/chat/completions"

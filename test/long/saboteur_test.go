@@ -1,12 +1,14 @@
-//go:build unix
+//go:build long
 
-package main
+package long
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
+	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/rouse-scaler/rouse/test/rig"
 )
@@ -28,7 +30,7 @@ type kill struct {
 // respite is time for KEDA and the HPA to act on whatever a fault has caused.
 const respite = 4 * time.Second
 
-func (s *saboteur) wreak(ctx context.Context, count int) error {
+func (s *saboteur) wreak(t *testing.T, count int) {
 	for i := range count {
 		processes := s.in.Processes()
 		victim := processes[s.random.IntN(len(processes))]
@@ -44,12 +46,9 @@ func (s *saboteur) wreak(ctx context.Context, count int) error {
 		case 6, 7, 8:
 			name, f = "freeze "+victim.Name, freeze
 		}
-		fmt.Printf("%s %2d  %s for %v\n", time.Now().Format(time.TimeOnly), i+1, name, outage)
-		if err := suffer(ctx, f, victim, outage); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
+		t.Logf("%s %2d  %s for %v", time.Now().Format(time.TimeOnly), i+1, name, outage)
+		require.NoError(t, suffer(t.Context(), f, victim, outage), name)
 	}
-	return nil
 }
 
 // A fault breaks something, and returns the way to repair it.

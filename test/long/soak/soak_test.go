@@ -1,22 +1,25 @@
-// Command soak checks that the activator never loses, repeats or alters a request.
+//go:build long
+
+// Package soak checks that the activator never loses, repeats or alters a request.
 //
 // It sends requests of many shapes, some of whose clients leave, while pods come
 // and go gracefully. Then it checks that the activator is as it was at the start.
 // The seed fixes each request and the order of the pods' changes; how the two
 // interleave is up to the scheduler.
-package main
+package soak
 
 import (
 	"context"
-	"errors"
 	"flag"
-	"fmt"
 	"sync/atomic"
+	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/rouse-scaler/rouse/test/proc"
 )
 
 const clientsPerModel = 16
@@ -31,54 +34,36 @@ var models = []proc.Entry{
 
 func nameOf(model proc.Entry) string { return model["model"].(string) }
 
-func main() {
-	requests := flag.Int("requests", 200_000, "requests to send")
-	seed := flag.Uint64("seed", 1, "seed of all random choices")
-	limit := flag.Duration("limit", 15*time.Minute, "time after which the run fails")
-	flag.Parse()
-	proc.Main(func(ctx context.Context, bench *proc.Bench) error {
-		if *requests < 1 {
-			return errors.New("-requests must be at least 1")
-		}
-		ctx, cancel := context.WithTimeoutCause(ctx, *limit, fmt.Errorf("not done within %v", *limit))
-		defer cancel()
-		return run(ctx, bench, *requests, *seed)
-	})
-}
+var (
+	requests = flag.Int("requests", 200_000, "requests to send")
+	seed     = flag.Uint64("seed", 1, "seed of all random choices")
+)
 
-func run(ctx context.Context, bench *proc.Bench, requests int, seed uint64) error {
-	ledger := newLedger(requests)
-	fleet := newFleet(bench, ledger, seed)
+func TestSoak(t *testing.T) {
+	require.Positive(t, *requests)
+	ctx := t.Context()
+	bench, err := proc.New(ctx, t.TempDir())
+	require.NoError(t, err)
+	ledger := newLedger(*requests)
+	fleet := newFleet(bench, ledger, *seed)
 	defer fleet.close()
-	if err := fleet.reset(); err != nil {
-		return err
-	}
+	require.NoError(t, fleet.reset())
 	activator, err := bench.StartActivator(ctx)
-	if err != nil {
-		return err
-	}
+	require.NoError(t, err)
 	defer activator.Kill()
 	before, err := measureRest(ctx, activator)
-	if err != nil {
-		return err
-	}
+	require.NoError(t, err)
 
-	began := time.Now()
-	if err := soak(ctx, activator.Addr, fleet, ledger, seed); err != nil {
-		return err
-	}
-	fmt.Printf("%d requests in %v with seed %d; %d pods stopped, and a model had none %d times\n",
-		requests, time.Since(began).Round(time.Second), seed, fleet.stopped, fleet.outages)
+	require.NoError(t, soak(ctx, activator.Addr, fleet, ledger, *seed))
+	t.Logf("%d pods stopped, and a model had none %d times", fleet.stopped, fleet.outages)
 	usage, err := activator.Usage()
-	if err != nil {
-		return err
-	}
+	require.NoError(t, err)
+	t.Logf("the activator took %v of CPU a request, and at most %v", usage.CPU/time.Duration(*requests), usage.PeakRSS)
 
 	// The activator has a goroutine for each pod, so end with as many as at first.
-	if err := fleet.reset(); err != nil {
-		return err
-	}
+	require.NoError(t, fleet.reset())
 	fleet.terminating.Wait()
+	ledger.check(t)
 	var after rest
 	unrested := proc.Await(ctx, 30*time.Second, func() (err error) {
 		if after, err = measureRest(ctx, activator); err != nil {
@@ -86,15 +71,10 @@ func run(ctx context.Context, bench *proc.Bench, requests int, seed uint64) erro
 		}
 		return after.differsFrom(before)
 	})
-	if unrested != nil {
+	t.Logf("before: %v\nafter: %v", before, after)
+	if !assert.NoError(t, unrested) {
 		activator.Dump()
 	}
-
-	faults := ledger.report()
-	fmt.Printf("activator: %v of CPU for each request, peak RSS %v\n", usage.CPU/time.Duration(requests), usage.PeakRSS)
-	fmt.Printf("  before: %v\n  after:  %v\n", before, after)
-	proc.Verdict(unrested == nil, "the gauges are 0, and goroutines and live heap (within %v) are back at their start", heapSlack)
-	return errors.Join(faults, unrested)
 }
 
 // soak sends all requests while the fleet churns. Each model has its own

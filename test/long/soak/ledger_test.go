@@ -1,4 +1,6 @@
-package main
+//go:build long
+
+package soak
 
 import (
 	"errors"
@@ -6,8 +8,9 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"testing"
 
-	"github.com/rouse-scaler/rouse/bench/internal/proc"
+	"github.com/stretchr/testify/assert"
 )
 
 // A breach is a kind of fault. Its text is the promise that it breaks.
@@ -53,38 +56,35 @@ func (l *ledger) fault(kind breach, rec *record, err error) {
 	}
 }
 
-// report prints what was sent and the verdicts, and returns the first faults.
-// Every request must have ended.
-func (l *ledger) report() error {
-	fmt.Printf("\n%-26s %8s %14s\n", "requests", "sent", "reached a pod")
+// check logs what was sent, and fails the test for each kind of fault. Every request must have ended.
+func (l *ledger) check(t *testing.T) {
 	for _, s := range shapes {
-		l.printCount(string(s), func(r *record) bool { return r.shape == s })
+		l.logCount(t, string(s), func(r *record) bool { return r.shape == s })
 	}
-	l.printCount("large", func(r *record) bool { return r.large })
-	l.printCount("chunked", func(r *record) bool { return r.chunked })
-	l.printCount("streaming", func(r *record) bool { return r.events > 0 })
-	l.printCount("known to have been held", func(r *record) bool { return r.held })
-	l.printCount("got heartbeats", func(r *record) bool { return r.beaten })
+	l.logCount(t, "large", func(r *record) bool { return r.large })
+	l.logCount(t, "chunked", func(r *record) bool { return r.chunked })
+	l.logCount(t, "streaming", func(r *record) bool { return r.events > 0 })
+	l.logCount(t, "known to have been held", func(r *record) bool { return r.held })
+	l.logCount(t, "got heartbeats", func(r *record) bool { return r.beaten })
 	for _, d := range append([]departure{stays}, departures...) {
-		l.printCount(string(d), func(r *record) bool { return r.departure == d })
+		l.logCount(t, string(d), func(r *record) bool { return r.departure == d })
 	}
-	fmt.Println()
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, kind := range []breach{lost, repeated, altered, orphaned} {
-		proc.Verdict(l.faults[kind] == 0, "%s (%d faults)", kind, l.faults[kind])
+		assert.Zero(t, l.faults[kind], kind)
 	}
-	return errors.Join(l.examples...)
+	assert.NoError(t, errors.Join(l.examples...))
 }
 
-func (l *ledger) printCount(label string, matches func(*record) bool) {
-	sent, ran := 0, 0
+func (l *ledger) logCount(t *testing.T, label string, matches func(*record) bool) {
+	var sent, ran int
 	for i := range l.records {
 		if r := l.records[i].Load(); matches(r) {
 			sent++
 			ran += int(min(r.runs.Load(), 1))
 		}
 	}
-	fmt.Printf("  %-24s %8d %14d\n", label, sent, ran)
+	t.Logf("%-24s %8d sent, %8d reached a pod", label, sent, ran)
 }
