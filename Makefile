@@ -77,7 +77,7 @@ e2e-clients: cluster-tools ## Test with real model servers, the official SDKs an
 	test/isolate.sh go test -C test/clients $(RACE) -count=1 -p 1 -parallel 4 -timeout 25m ./... $(ARGS)
 
 e2e-cluster: cluster-tools ## Test against real Kubernetes and KEDA.
-	test/isolate.sh go test $(RACE) -tags e2e -count=1 -p 1 -parallel 8 -timeout 20m ./test/... $(ARGS)
+	test/isolate.sh go test $(RACE) -tags e2e -count=1 -p 1 -parallel 8 -timeout 20m ./test/cluster ./test/deploy ./test/e2e $(ARGS)
 
 long: cluster-tools ## Run the soak, fault, flood, drain and edit tests, which are too long for CI. Linux only.
 	test/isolate.sh go test -tags long -count=1 -p 1 -v -timeout 60m ./test/long/... $(ARGS)

@@ -79,13 +79,7 @@ func (m *Model) Ejected() (addrs []string) {
 func (m *Model) Loads() map[string]model.PodLoad {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	loads := m.dispatcher.Loads()
-	if m.closed { // Its pods may get requests under another name.
-		for name, load := range loads {
-			loads[name] = model.PodLoad{Open: load.Open}
-		}
-	}
-	return loads
+	return m.dispatcher.Loads()
 }
 
 // Drained reports whether the model or a variant is on hold, and has no request left on those pods.

@@ -65,29 +65,51 @@ func (m *Model) release(l *Lease, outcome dispatch.Outcome) {
 
 // Visit returns a lease on one pod for a call that is no work, such as one about a stored
 // response. It is no demand, and it waits for nothing. ok is false if the pod has gone.
-func (m *Model) Visit(pod catalog.Pod, tenant string, holder Cutter) (l *Lease, ok bool) {
+func (m *Model) Visit(addr string, holder Cutter) (l *Lease, ok bool) {
 	l = &Lease{asked: m, holder: holder, visit: true}
-	m.update(func() {
-		var slot dispatch.Slot
-		slot, ok = m.dispatcher.Attach(pod, tenant, time.Now())
-		if ok {
-			l.assignment = m.assign(l, slot)
-		}
-	})
+	l.assignment, ok = m.join(l, addr, true)
 	return l, ok
 }
 
 // Extend returns a second lease on the same pod, for a job that goes on there after its request.
 // It counts as a request in flight. ok is false if the pod has gone.
 func (l *Lease) Extend(holder Cutter) (job *Lease, ok bool) {
-	models := l.counters()
-	m := models[len(models)-1]
-	job, ok = m.Visit(l.Pod, l.request.Tenant, holder)
+	m := l.owner()
+	job = &Lease{asked: m, holder: holder}
+	job.request.Tenant = l.request.Tenant
+	job.assignment, ok = m.join(job, l.Addr, false)
 	if ok {
-		job.visit = false
 		m.Meter.Enter(time.Now())
 	}
 	return job, ok
+}
+
+// Linger is Visit on the lease's own pod.
+func (l *Lease) Linger(holder Cutter) (visit *Lease, ok bool) { return l.owner().Visit(l.Addr, holder) }
+
+// join gives a lease a slot on one pod, whatever that has to do.
+func (m *Model) join(l *Lease, addr string, asVisit bool) (a assignment, ok bool) {
+	m.update(func() {
+		if _, counted := m.uses[l]; counted {
+			return
+		}
+		var slot dispatch.Slot
+		if asVisit {
+			slot, ok = m.dispatcher.Visit(addr)
+		} else {
+			slot, ok = m.dispatcher.Attach(addr, l.request.Tenant, time.Now())
+		}
+		if ok {
+			a = m.assign(l, slot)
+		}
+	})
+	return a, ok
+}
+
+// owner returns the model that has the lease's pod now.
+func (l *Lease) owner() *Model {
+	models := l.counters()
+	return models[len(models)-1]
 }
 
 // counters returns the lease's model, and its heirs.
@@ -136,24 +158,15 @@ func (m *Model) bequeath(modelOf func(catalog.Pod) *Model) {
 		if u.heir != nil || u.slot.Pod.State() != dispatch.Removed {
 			continue
 		}
-		if heir := modelOf(u.slot.Pod.Pod); heir != nil && heir != m && heir.inherit(l, u.slot) {
+		heir := modelOf(u.slot.Pod.Pod)
+		if heir == nil || heir == m {
+			continue
+		}
+		// It fails if an edit has been taken back, as the heir then counts the lease already.
+		if _, ok := heir.join(l, u.slot.Pod.Addr, u.slot.IsVisit()); ok {
+			heir.Meter.Enter(time.Now())
 			u.heir = heir
 			m.uses[l] = u
 		}
 	}
-}
-
-func (m *Model) inherit(l *Lease, from dispatch.Slot) (ok bool) {
-	m.update(func() {
-		if _, counted := m.uses[l]; counted {
-			return // The edit has been taken back.
-		}
-		var slot dispatch.Slot
-		slot, ok = m.dispatcher.Attach(from.Pod.Pod, l.request.Tenant, time.Now())
-		if ok {
-			m.assign(l, slot)
-			m.Meter.Enter(time.Now())
-		}
-	})
-	return ok
 }

@@ -23,14 +23,14 @@ type Model struct {
 
 	activator *Activator
 	spec      atomic.Pointer[catalog.Model]
-	removed   bool // Guarded by the activator's mutex.
+	removed   bool        // Guarded by the activator's mutex.
+	closed    atomic.Bool // It refuses all requests.
 	checking  sync.WaitGroup
 	rising    atomic.Bool // A rise in demand is about to be announced.
 
 	mu         sync.Mutex
 	dispatcher dispatch.Dispatcher[*waiter]
 	uses       map[*Lease]use
-	closed     bool
 	// refusal, if set, is the answer to a request that finds no ready pod.
 	refusal      error
 	checks       map[*dispatch.Pod]*check
@@ -62,7 +62,7 @@ func (m *Model) Spec() *catalog.Model { return m.spec.Load() }
 func (m *Model) configure(spec *catalog.Model) {
 	m.update(func() {
 		m.refusal = spec.Refusal()
-		m.closed = false
+		m.closed.Store(false)
 		if at := spec.SleptAt(); !at.Equal(m.sleptAt) {
 			m.sleptAt = at
 			m.Meter.Sleep(at, time.Now())
@@ -76,7 +76,7 @@ func (m *Model) configure(spec *catalog.Model) {
 func (m *Model) close(err error) {
 	m.update(func() {
 		m.refusal = err
-		m.closed = true
+		m.closed.Store(true)
 		m.dispatcher.SetPods(nil)
 	})
 }

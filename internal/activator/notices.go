@@ -1,6 +1,11 @@
 package activator
 
-import "github.com/rouse-scaler/rouse/internal/model"
+import (
+	"slices"
+
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
 
 // SetNotices takes what one scaler says of the models that wait for a pool or
 // have pods to drain; nil withdraws it. A model drains while any scaler says so.
@@ -35,4 +40,50 @@ func (m *Model) setNotice(notice model.Notice) {
 		m.dispatcher.SetNotice(notice)
 		m.cut(notice.CutPods)
 	})
+}
+
+// Loads returns the pods of a model that have requests or are being drained, by name. A
+// drain is confirmed for a model that this activator does not have, too, unless it sends
+// requests to that pod under another name.
+func (a *Activator) Loads(key model.Key) map[string]model.PodLoad {
+	m := a.Model(key)
+	if m != nil && !m.closed.Load() {
+		return m.Loads()
+	}
+	loads := map[string]model.PodLoad{}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, pod := range a.noticeFor(key).DrainingPods {
+		loads[pod] = model.PodLoad{Draining: !a.sendsTo(key.Namespace, pod)}
+	}
+	if m != nil {
+		for pod, load := range m.Loads() {
+			loads[pod] = model.PodLoad{Open: load.Open, Draining: loads[pod].Draining}
+		}
+	}
+	return loads
+}
+
+func (a *Activator) sendsTo(namespace, pod string) bool {
+	isIt := func(t dispatch.Target) bool { return t.Name == pod }
+	for m := range a.Models() {
+		if m.Key.Namespace == namespace && !m.closed.Load() && slices.ContainsFunc(dispatch.Targets(m.Spec()), isIt) {
+			return true
+		}
+	}
+	return false
+}
+
+// Unknown returns the models that have a notice, and that this activator has never had.
+func (a *Activator) Unknown() (keys []model.Key) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, notices := range a.notices {
+		for key := range notices {
+			if a.Model(key) == nil && !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
 }

@@ -129,6 +129,7 @@ func (a *Handler) addDecision(s *status.Model, v view, d autoscale.Decision, now
 	s.DesiredReplicas = &d.Replicas
 	s.RequestRate = &d.Reason.Rate
 	s.Reason = d.Reason.String()
+	s.Phase = a.Autoscaler.State(w).Phase.String()
 	s.PutToSleep = d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Finishing
 	s.SuggestedCapacityRPS = math.Round(a.Autoscaler.Capacity(w.Model)*100) / 100
 	if v.entry(w).OutOfService() {

@@ -62,7 +62,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) decision.Member 
 	var m decision.Member
 	m.Member = pool.Member{
 		ID:         group.ID(),
-		Local:      root.Command != nil,
+		Local:      a.config.Driver != nil && a.config.Driver.Rights(root).Sole,
 		Priority:   settings.Priority,
 		MinStay:    settings.MinStay,
 		MaxWait:    settings.MaxWait,
@@ -72,6 +72,7 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) decision.Member 
 		m.Parts = append(m.Parts, partOf(w))
 	}
 	m.Observed = observePods(group)
+	m.Observed.Crashing = m.Observed.Crashing && !m.Local // A command that fails gives up its room by itself.
 	if !root.Live() {
 		m.Observed.Drain = lifecycle.Drained // No request can reach it.
 		return m                             // It wants nothing, but its pods still count.
@@ -112,8 +113,7 @@ func observePods(group catalog.Group) lifecycle.Observed {
 		status := w.Status()
 		ready := status.Counts.Ready > 0 || w.Missing != nil
 		o.Ready = o.Ready && ready
-		// A command that fails gives up its room by itself.
-		o.Crashing = o.Crashing || !ready && w.Command == nil && status.Startup.Cause.Crashing()
+		o.Crashing = o.Crashing || !ready && status.Startup.Cause.Crashing()
 	}
 	return o
 }

@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -24,12 +25,18 @@ const (
 	urgentInterval = 100 * time.Millisecond
 )
 
+// restoreTime is how long a leader has to store a decision again that the store has lost.
+const restoreTime = 30 * time.Second
+
 // Pools is the decision in force on the GPU pools. One scaler, the leader, makes
 // it and stores it; all of them answer from the store. It may be read from any goroutine.
 type Pools struct {
 	config  Config
 	poked   chan struct{}
 	failure atomic.Error // Of the last save.
+
+	// waits has the least maxWait of the models whose clients wait for room that is on its way, by pool.
+	waits atomic.Pointer[map[string]time.Duration]
 
 	mu      sync.Mutex // Held to replace current, and for replaced.
 	current atomic.Pointer[inForce]
@@ -40,10 +47,8 @@ type Pools struct {
 // inForce is a decision that all scalers follow.
 type inForce struct {
 	decision.Record
-	// lost is set if the store has lost it, by a deletion or a restore.
-	lost bool
-	// patience has, for each pool for which a model waits, the least maxWait of those.
-	patience map[string]time.Duration
+	// lostAt is when the store was found to have lost it, by a deletion or a restore, or zero.
+	lostAt time.Time
 }
 
 func newPools(cfg Config) *Pools { return &Pools{config: cfg, poked: make(chan struct{}, 1)} }
@@ -81,6 +86,7 @@ func (a *Autoscaler) Allocate(ctx context.Context, now time.Time) (waiting bool)
 	last := a.Pools.current.Load()
 	members, dormant := a.members(table, now) // A follower too, to know their popularity when it takes over.
 	if last == nil || !table.Loaded() || !a.Pools.Leading() || !a.config.Demand.Settled() {
+		a.Pools.waits.Store(nil)
 		return false
 	}
 
@@ -90,8 +96,9 @@ func (a *Autoscaler) Allocate(ctx context.Context, now time.Time) (waiting bool)
 			next[id] = history
 		}
 	}
+	a.Pools.waits.Store(new(waitsOf(members, next)))
 	record := decision.Record{Version: last.Version, Entries: next, Revision: last.Revision}
-	if last.lost || !next.StoredAs(last.Entries) {
+	if !last.lostAt.IsZero() || !next.StoredAs(last.Entries) {
 		record.Version = max(last.Version+1, now.UnixNano())
 		a.Pools.save(ctx, record)
 	} else {
@@ -134,8 +141,11 @@ func (p *Pools) refine(last *inForce, r decision.Record) {
 	}
 }
 
-// Adopt takes in what the store holds. If that is older than the decision in force, the
-// decision stays, so that the leader has time to store it again.
+// Adopt takes in what the store holds. That is one of these:
+//   - a record that this scaler has already written over, which is ignored;
+//   - the decision in force, or a later one;
+//   - an older one or none, after a restore or a deletion. The decision in force then
+//     stays for restoreTime, in which the leader stores it again.
 func (p *Pools) Adopt(r decision.Record, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -150,7 +160,7 @@ func (p *Pools) Adopt(r decision.Record, now time.Time) {
 	}
 	p.replaced = nil
 
-	notRestored := current.lost && r.Revision == current.Revision
+	notRestored := !current.lostAt.IsZero() && now.Sub(current.lostAt) >= restoreTime
 	if r.Version > current.Version || notRestored {
 		r.Entries = r.Entries.Resume(current.Entries, now)
 		p.install(r)
@@ -158,7 +168,10 @@ func (p *Pools) Adopt(r decision.Record, now time.Time) {
 	}
 	kept := *current
 	kept.Revision = r.Revision
-	kept.lost = r.Version < current.Version
+	kept.lostAt = time.Time{}
+	if r.Version < current.Version {
+		kept.lostAt = cmp.Or(current.lostAt, now)
+	}
 	p.current.Store(&kept)
 	p.poke()
 }
@@ -167,7 +180,7 @@ func (p *Pools) Adopt(r decision.Record, now time.Time) {
 func (p *Pools) install(r decision.Record) {
 	table := p.config.Catalog.Table()
 	var last decision.Entries
-	if before := p.current.Swap(&inForce{Record: r, patience: patienceOf(table, r.Entries)}); before != nil {
+	if before := p.current.Swap(&inForce{Record: r}); before != nil {
 		last = before.Entries
 	}
 	for group := range table.Groups() {
@@ -192,30 +205,32 @@ func (p *Pools) announce(group catalog.Group, before, after decision.Entry) {
 	}
 }
 
-func patienceOf(t *catalog.Table, entries decision.Entries) map[string]time.Duration {
-	patience := map[string]time.Duration{}
-	for group := range t.Groups() {
-		if entries[group.ID()].Position == 0 {
+func waitsOf(members []decision.Member, entries decision.Entries) map[string]time.Duration {
+	waits := map[string]time.Duration{}
+	for _, m := range members {
+		e := entries[m.ID]
+		if e.Position == 0 || e.Denied || !m.Awaited() {
 			continue
 		}
-		maxWait := group.PoolSettings().MaxWait
-		for _, w := range group {
-			if least, ok := patience[w.Settings.Pool]; w.Settings.Pool != "" && (!ok || maxWait < least) {
-				patience[w.Settings.Pool] = maxWait
+		for _, part := range m.Parts {
+			if least, ok := waits[part.Pool]; !ok || m.MaxWait < least {
+				waits[part.Pool] = m.MaxWait
 			}
 		}
 	}
-	return patience
+	delete(waits, "")
+	return waits
 }
 
-// patience reports whether any model waits for one of a group's pools, and its maxWait.
+// patience reports whether the clients of any model wait for room that is on its way in
+// one of a group's pools, and that model's maxWait. Only the leader knows.
 func (p *Pools) patience(group catalog.Group) (maxWait time.Duration, awaited bool) {
-	current := p.current.Load()
-	if current == nil {
+	waits := p.waits.Load()
+	if waits == nil {
 		return 0, false
 	}
 	for _, w := range group {
-		if maxWait, ok := current.patience[w.Settings.Pool]; ok {
+		if maxWait, ok := (*waits)[w.Settings.Pool]; ok {
 			return maxWait, true
 		}
 	}

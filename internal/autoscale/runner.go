@@ -213,6 +213,14 @@ func (a *Autoscaler) atRest(w *catalog.Workload) bool {
 	return r == nil || r.machine.AtRest()
 }
 
+// State returns a workload's phase, as this scaler knows it.
+func (a *Autoscaler) State(w *catalog.Workload) lifecycle.State {
+	if w.Group != nil {
+		return a.Pools.Entry(w.Group).State
+	}
+	return read(a, w, func(r *run) lifecycle.State { return r.machine.State() })
+}
+
 // Floor returns the least number that KEDA may be told of a workload.
 func (a *Autoscaler) Floor(d Decision) int {
 	w := d.Workload

@@ -49,10 +49,13 @@ type engine interface {
 }
 
 func (c *Client) engine(s Server) engine {
-	if s.Method == model.ParkOllama {
+	switch s.Method {
+	case model.ParkOllama:
 		return ollama{caller{c, s.Addr}, s.Model}
+	case model.ParkVLLM:
+		return vllm{caller{c, s.Addr}}
 	}
-	return vllm{caller{c, s.Addr}}
+	panic(fmt.Sprintf("no calls are known for park: %q", s.Method)) // The settings allow no other.
 }
 
 // Asleep asks a server whether it is parked. Its readiness does not tell.

@@ -23,7 +23,7 @@ func (x *exchange) admit() (*activator.Lease, error) {
 	if route.IsGRPC(x.r) {
 		x.body.AllowPauses()
 	}
-	r := dispatch.Request{Tenant: x.tenant, Arrived: x.arrived, Pod: x.pod}
+	r := dispatch.Request{Tenant: x.tenant, Arrived: x.arrived, Pod: x.pod, ByID: x.byID}
 	if x.spec.Settings.PrefixAffinity {
 		r.Affinity = x.route.Affinity()
 	}

@@ -96,8 +96,8 @@ func answerFor(err error) answer {
 	case errors.Is(err, ErrShutdown):
 		return refusal(503, codeUnavailable, "This activator is shutting down. Try again.")
 	case errors.Is(err, errCut):
-		return refusal(503, codeUnavailable, "The request was ended, as it had kept another model from its GPUs "+
-			"for drainTimeout. Send it again if that is safe.")
+		return refusal(503, codeUnavailable, "The request was ended, as others had waited for its pod to go "+
+			"for all of drainTimeout. Send it again if that is safe.")
 	case errors.Is(err, context.Canceled), errors.Is(err, errClientGone):
 		return refusal(statusClientLeft, "", "")
 	case errors.Is(err, body.ErrStalled):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
@@ -55,9 +56,29 @@ func (x *exchange) followJob(lease *activator.Lease) {
 	responses := x.responses
 	x.jobs.watching.Go(func() {
 		defer cancel()
-		defer job.End(dispatch.Unmeasured)
-		responses.AwaitJob(ctx, question)
+		if !responses.AwaitJob(ctx, question) {
+			job.End(dispatch.Unmeasured)
+			return
+		}
+		keepResult(ctx, job, cutFunc(cancel))
 	})
+}
+
+// fetchTime is how long a client has to fetch a job's result before a drain may take its pod.
+const fetchTime = 30 * time.Second
+
+// keepResult ends a job's lease, and holds up any drain of its pod for fetchTime.
+func keepResult(ctx context.Context, job *activator.Lease, holder activator.Cutter) {
+	visit, ok := job.Linger(holder)
+	job.End(dispatch.Unmeasured)
+	if !ok {
+		return
+	}
+	defer visit.End(dispatch.Unmeasured)
+	select {
+	case <-ctx.Done():
+	case <-time.After(fetchTime):
+	}
 }
 
 // lookupHeader returns the headers of Rouse's own question about what the request refers to.

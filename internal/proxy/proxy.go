@@ -123,6 +123,7 @@ type exchange struct {
 	held      time.Duration // In all, if it was held more than once.
 	onPod     time.Duration
 	refers    bool          // It is about a stored response, so a 404 is no fault of the pod.
+	byID      bool          // Its path names that response.
 	reached   bool          // Its last try got as far as a pod.
 	midLine   bool          // What has been relayed ends within a line.
 	hasWindow bool          // The window of a pod's HTTP/2 stream is on the account.

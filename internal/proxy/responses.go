@@ -32,7 +32,7 @@ func (x *exchange) resolveResponses(s scope) (answered bool, err error) {
 	case err != nil:
 		return false, err
 	}
-	if ref.ID == "" {
+	if x.byID = ref.ID != ""; !x.byID {
 		ref = x.route.Previous()
 	}
 	if x.refers = ref.ID != ""; !x.refers {
@@ -100,7 +100,7 @@ func (x *exchange) callByID(s scope, ref route.Reference) (err error) {
 		}
 	}
 	x.route.Kind = route.StoredResponse
-	lease, ok := x.model.Visit(pod.Pod, x.tenant, x)
+	lease, ok := x.model.Visit(pod.Addr, x)
 	if !ok {
 		return stored.ErrNotFound
 	}

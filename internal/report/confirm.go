@@ -97,10 +97,8 @@ func (g *Aggregator) tallyLocal(t *tally, key model.Key) {
 		return
 	}
 	t.live++
-	if local := g.Local.Model(key); local != nil {
-		for pod, load := range local.Loads() {
-			t.add(pod, load.Open, load.Draining)
-		}
+	for pod, load := range g.Local.Loads(key) {
+		t.add(pod, load.Open, load.Draining)
 	}
 }
 

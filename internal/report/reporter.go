@@ -128,8 +128,13 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 	}
 	now := time.Now()
 	add := func(m *activator.Model) {
-		if msg := encode(m, now, l.tokensSent); msg != nil {
+		if msg := encode(m, r.Activator.Loads(m.Key), now, l.tokensSent); msg != nil {
 			report.Models = append(report.Models, msg)
+		}
+	}
+	for _, key := range r.Activator.Unknown() {
+		if !partial || slices.Contains(changed, key) {
+			report.Models = append(report.Models, encodeUnknown(key, r.Activator.Loads(key)))
 		}
 	}
 	if !partial {

@@ -23,10 +23,10 @@ const (
 
 // encode returns nil for a model that has nothing to report. It leaves out the
 // tokens if they have not changed since tokensSent.
-func encode(m *activator.Model, now, tokensSent time.Time) *reportv1.ModelDemand {
+func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent time.Time) *reportv1.ModelDemand {
 	tokens, tokensID := m.Tokens.TotalsIfChanged(tokensSent)
 	s := m.Spec().Settings
-	d, loads := m.Meter.Activity(), m.Loads()
+	d := m.Meter.Activity()
 	if d.InFlight+d.Held+len(loads) == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout &&
 		!m.Meter.Ailing(now) && tokens == nil {
 		return nil
@@ -52,14 +52,24 @@ func encode(m *activator.Model, now, tokensSent time.Time) *reportv1.ModelDemand
 		Tokens:      encodeTallies(tokens),
 		TokensId:    tokensID,
 	}
-	for name, load := range loads {
-		msg.Pods = append(msg.Pods, &reportv1.PodLoad{Name: name, Open: uint32(load.Open), Draining: load.Draining})
-	}
+	msg.Pods = encodeLoads(loads)
 	for b := range m.Meter.Buckets(now) {
 		msg.Arrivals = append(msg.Arrivals, uint32(b.Count))
 		msg.ArrivalAgesMs = append(msg.ArrivalAgesMs, uint64(b.Age.Milliseconds()))
 	}
 	return msg
+}
+
+func encodeLoads(loads map[string]model.PodLoad) (msgs []*reportv1.PodLoad) {
+	for name, load := range loads {
+		msgs = append(msgs, &reportv1.PodLoad{Name: name, Open: uint32(load.Open), Draining: load.Draining})
+	}
+	return msgs
+}
+
+// encodeUnknown confirms the drains of a model that the activator does not have.
+func encodeUnknown(key model.Key, loads map[string]model.PodLoad) *reportv1.ModelDemand {
+	return &reportv1.ModelDemand{Namespace: key.Namespace, Model: key.Name, Drained: true, Pods: encodeLoads(loads)}
 }
 
 // An entry is one activator's last report on one model.

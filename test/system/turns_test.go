@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rouse-scaler/rouse/internal/admin/status"
+	"github.com/rouse-scaler/rouse/internal/app"
+	"github.com/rouse-scaler/rouse/internal/config"
 )
 
 // This file has the ways in which one model could keep a GPU that another waits for.
@@ -104,6 +106,7 @@ func TestDrainIsUndoneWhenTheOtherClientLeaves(t *testing.T) {
 		_, leave := a.begin(chat("b"))
 		a.pass(maxWait + time.Second)
 		require.Equal(a, status.Draining, s.model("a").State)
+		assert.Equal(a, "Draining", s.model("a").Phase)
 		second, _ := a.begin(chatStream("a"))
 
 		leave()
@@ -215,7 +218,35 @@ func TestJobKeepsItsPodAfterItsRequest(t *testing.T) {
 func TestEvictionWaitsForAJob(t *testing.T) {
 	oneGPU(t, jobServer(time.Minute), "minStay: 0", func(a, _ *program) {
 		require.Equal(a, "200", a.post(responsesPath, `{"model":"a","background":true}`, "Authorization", "own").outcome())
-		assert.InDelta(a, (time.Minute + swapTime).Seconds(), a.use("b").Seconds(), 4)
+		answer, _ := a.begin(chat("b"))
+		a.pass(time.Minute + 20*time.Second)
+		assert.Equal(a, `"completed"`, a.get(responsesPath+"/job_1", "Authorization", "own").at("status"))
+		a.pass(12*time.Second + swapTime)
+		assert.NotEmpty(a, answer)
+	})
+}
+
+func TestJobDoesNotHoldUpTheCallsAboutIt(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(jobServer(time.Hour)).entry("m", "maxConcurrency: 1"))
+		a := w.activator()
+		a.respond(`{"model":"m","background":true}`, "Authorization", "own")
+		w.pass(time.Second)
+		assert.Equal(w, "200", a.get(responsesPath+"/job_1?model=m", "Authorization", "own").outcome())
+	})
+}
+
+func TestActivatorThatLacksTheModelHoldsUpNoSwap(t *testing.T) {
+	simulate(t, func(w *world) {
+		pods := map[string]*pod{"a": w.sleepingPod(nil), "b": w.sleepingPod(nil)}
+		w.pooled("1", pods["a"].entry("a", "minStay: 0"), pods["b"].entry("b"))
+		s := w.start(config.Scaler)
+		a := w.activator(reportingTo(s.grpc))
+		w.write(w.file+".other", "models: [{model: other}]")
+		w.activator(reportingTo(s.grpc), func(c *app.Config) { c.ModelFile = w.file + ".other" })
+		w.pass(3 * time.Second)
+		s.runNode(pods)
+		assert.Less(w, a.use("a", "b"), swapTime)
 	})
 }
 

@@ -31,6 +31,9 @@ type Request struct {
 	// Pod is the address of the only pod that can answer it, if any. It waits for
 	// room there for as long as that pod is Serving, and lets others pass meanwhile.
 	Pod string
+	// ByID is set if it is only about something on that pod. It then waits for nothing, since
+	// what has the pod's room may be just what it would fetch or cancel.
+	ByID bool
 }
 
 // A Dispatcher serves one model. T is what the caller keeps with a held request.
@@ -42,6 +45,7 @@ type Dispatcher[T any] struct {
 	pods     pods
 	eligible []*Pod // Reused by each pick.
 	inFlight int
+	visits   int
 	turn     float64 // The round-robin position of the last pod picked.
 	sequence uint64  // Grows with each request sent and each failure.
 	work     workMeter
@@ -109,7 +113,7 @@ func (d *Dispatcher[T]) Notice() model.Notice { return d.notice }
 func (d *Dispatcher[T]) updateStates() {
 	// A removed pod stays while it has requests, so that it is not taken for an
 	// idle one if it comes back.
-	d.pods = slices.DeleteFunc(d.pods, func(p *Pod) bool { return p.state == Removed && p.open == 0 })
+	d.pods = slices.DeleteFunc(d.pods, func(p *Pod) bool { return p.state == Removed && p.idle() })
 	kubeletAgrees := false
 	for _, p := range d.pods {
 		if p.state != Removed && p.Settings.Park != "" && slices.Contains(d.notice.DrainingPods, p.Name) {
@@ -138,6 +142,11 @@ func (d *Dispatcher[T]) variantDrains(p *Pod) bool {
 
 // Try gives a new request a slot, unless it must queue.
 func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
+	if r.ByID && !r.Retry {
+		if slot, ok := d.Visit(r.Pod); ok {
+			return slot, true
+		}
+	}
 	d.charge(now)
 	if d.notice.Draining || d.AtLimit(r.Tenant) || d.due(now) != nil {
 		return Slot{}, false
@@ -197,16 +206,39 @@ func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
 	return slot, true
 }
 
-// Attach gives a slot to something that can run on only one pod, however full or
-// drained that is. It fails if the pod has been removed, or its requests are being cut.
-func (d *Dispatcher[T]) Attach(pod catalog.Pod, tenant string, now time.Time) (_ Slot, ok bool) {
-	d.charge(now)
-	i := slices.IndexFunc(d.pods, func(p *Pod) bool { return p.state != Removed && p.Is(pod) })
-	if i < 0 || slices.Contains(d.notice.CutPods, pod.Name) {
+// reachable returns the pod at an address, unless it has been removed or its requests are being cut.
+func (d *Dispatcher[T]) reachable(addr string) *Pod {
+	for _, p := range d.pods {
+		if p.Addr == addr && p.state != Removed && !slices.Contains(d.notice.CutPods, p.Name) {
+			return p
+		}
+	}
+	return nil
+}
+
+// Attach gives a slot to work that is already running on a pod, however full or drained that is.
+func (d *Dispatcher[T]) Attach(addr, tenant string, now time.Time) (_ Slot, ok bool) {
+	p := d.reachable(addr)
+	if p == nil {
 		return Slot{}, false
 	}
-	return d.occupy(d.pods[i], tenant, now), true
+	d.charge(now)
+	return d.occupy(p, tenant, now), true
 }
+
+// Visit is Attach for a call that is no work. It takes no room, and only a drain waits for it.
+func (d *Dispatcher[T]) Visit(addr string) (_ Slot, ok bool) {
+	p := d.reachable(addr)
+	if p == nil {
+		return Slot{}, false
+	}
+	p.visits++
+	d.visits++
+	return Slot{Pod: p}, true
+}
+
+// IsVisit reports whether the slot came from Visit.
+func (s Slot) IsVisit() bool { return s.tenant == nil }
 
 func (d *Dispatcher[T]) occupy(p *Pod, tenant string, now time.Time) Slot {
 	d.work.advance(d.inFlight, now)
@@ -234,6 +266,23 @@ const (
 // Release frees a slot, and reports whether the outcome got its pod ejected.
 func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected bool) {
 	p := s.Pod
+	if s.IsVisit() {
+		p.visits--
+		d.visits--
+	} else {
+		ejected = d.vacate(s, outcome, now)
+	}
+	if outcome == Unreachable {
+		d.Checked(p, Unchecked)
+	}
+	if p.state == Removed {
+		d.updateStates()
+	}
+	return ejected
+}
+
+func (d *Dispatcher[T]) vacate(s Slot, outcome Outcome, now time.Time) (ejected bool) {
+	p := s.Pod
 	d.work.advance(d.inFlight, now)
 	d.charge(now)
 	s.tenant.inFlight--
@@ -251,14 +300,8 @@ func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected
 		d.countFailure(s, now)
 		ejected = !before && d.Ejected(p)
 		d.work.forget(s.began)
-	case Unreachable:
-		d.Checked(p, Unchecked)
+	case Unreachable, Unmeasured:
 		d.work.forget(s.began)
-	case Unmeasured:
-		d.work.forget(s.began)
-	}
-	if p.state == Removed {
-		d.updateStates()
 	}
 	return ejected
 }
@@ -277,14 +320,15 @@ func (d *Dispatcher[T]) Serving() bool { return !d.notice.Draining && d.HasPod()
 // Drained reports whether a drain is under way, and its pods have nothing left to do.
 func (d *Dispatcher[T]) Drained() bool {
 	if d.notice.Draining {
-		return d.inFlight == 0
+		return d.inFlight+d.visits == 0
 	}
-	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.open > 0 && d.variantDrains(p) })
+	finishing := func(p *Pod) bool { return !p.idle() && d.variantDrains(p) }
+	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, finishing)
 }
 
 // Loads returns the pods that have requests or are to be drained, by name.
 func (d *Dispatcher[T]) Loads() map[string]model.PodLoad {
-	if d.inFlight == 0 && d.notice.DrainingPods == nil {
+	if d.inFlight+d.visits == 0 && d.notice.DrainingPods == nil {
 		return nil
 	}
 	loads := map[string]model.PodLoad{}
@@ -292,8 +336,8 @@ func (d *Dispatcher[T]) Loads() map[string]model.PodLoad {
 		loads[name] = model.PodLoad{Draining: true}
 	}
 	for _, p := range d.pods {
-		if load := loads[p.Name]; p.open > 0 {
-			load.Open += p.open
+		if load := loads[p.Name]; !p.idle() {
+			load.Open += p.open + p.visits
 			loads[p.Name] = load
 		}
 	}
@@ -303,7 +347,7 @@ func (d *Dispatcher[T]) Loads() map[string]model.PodLoad {
 // DrainedPods returns those of the notice that have no request left.
 func (d *Dispatcher[T]) DrainedPods() (names []string) {
 	for _, name := range d.notice.DrainingPods {
-		if !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.Name == name && p.open > 0 }) {
+		if !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.Name == name && !p.idle() }) {
 			names = append(names, name)
 		}
 	}

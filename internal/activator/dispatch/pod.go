@@ -51,10 +51,11 @@ type Pod struct {
 	// since it started. It is cleared when another pod takes the address.
 	Loaded bool
 
-	seed  uint64 // A hash of the address, on which all activators agree.
-	state State
-	open  int
-	turn  float64 // Grows with each request, and less so the more capacity the pod has.
+	seed   uint64 // A hash of the address, on which all activators agree.
+	state  State
+	open   int
+	visits int
+	turn   float64 // Grows with each request, and less so the more capacity the pod has.
 }
 
 // State returns the pod's state. That of the catalog is p.Pod.State.
@@ -62,6 +63,8 @@ func (p *Pod) State() State { return p.state }
 
 // Passed reports whether the pod's last check was good.
 func (p *Pod) Passed() bool { return p.state == Serving || p.state == Draining }
+
+func (p *Pod) idle() bool { return p.open+p.visits == 0 }
 
 func (p *Pod) capacity() float64 { return cmp.Or(p.Settings.CapacityRPS, 1) * float64(p.Size()) }
 

@@ -64,6 +64,8 @@ type Model struct {
 	DesiredReplicas *int     `json:"desiredReplicas,omitempty"`
 	RequestRate     *float64 `json:"requestRate,omitempty"`
 	Reason          string   `json:"reason,omitempty"`
+	// Phase is the stage of the workload's life, which State sums up together with what its requests meet.
+	Phase string `json:"phase,omitempty"`
 	// SuggestedCapacityRPS is the most that one pod has been seen to take
 	// without slowing down. It is for a model that has no maxConcurrency.
 	SuggestedCapacityRPS float64 `json:"suggestedCapacityRPS,omitempty"`

@@ -122,3 +122,12 @@ func TestServerThatHasNotAnsweredHoldsUpNoOther(t *testing.T) {
 	assert.Equal(t, lifecycle.Loading, tb.state["b"].Phase)
 	assert.Equal(t, lifecycle.Queued, tb.state["c"].Phase, "the slow one may be awake")
 }
+
+func TestUnparkThatNoOneWaitsForGivesWay(t *testing.T) {
+	forsaken := func(m *Member) { m.Active, m.Waiting = true, true }
+	tb := seated(t, 1).with("a", running(1), parks(0, asleep), forsaken)
+	assert.Equal(t, stages{"a": "unparking"}, tb.stages("a"))
+	tb.with("b", asking)
+	assert.Equal(t, replicas{"a": 1, "b": 0}, tb.after(60))
+	assert.Equal(t, replicas{"a": 0, "b": 1}, tb.after(3))
+}

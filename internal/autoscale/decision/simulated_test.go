@@ -228,7 +228,10 @@ func (w *workload) input() lifecycle.Input {
 	if entry.KeepsParked() {
 		told = 1
 	}
-	waits := func(other *simulated) bool { return h.entries[other.ID].Position > 0 }
+	waits := func(other *simulated) bool {
+		e := h.entries[other.ID]
+		return e.Position > 0 && !e.Denied && len(other.held) > 0
+	}
 	return lifecycle.Input{
 		Status:       w.status(),
 		Loads:        w.loads,

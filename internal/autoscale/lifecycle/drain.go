@@ -87,13 +87,18 @@ func (d drain) set(names []string, s *catalog.Status, now time.Time) drain {
 	return next
 }
 
-// cutAfter orders an end to the requests that have held up a pod's drain for so long.
-func (d drain) cutAfter(timeout time.Duration, now time.Time) {
+// cutAfter orders an end to the requests that have held up a pod's drain for so long,
+// while a model has been waiting. With a zero blockingSince none is, and nothing is cut.
+func (d drain) cutAfter(timeout time.Duration, blockingSince, now time.Time) {
+	blocking := !blockingSince.IsZero() && now.Sub(blockingSince) >= timeout
 	for name, pod := range d {
-		if pod.cut.IsZero() && now.Sub(pod.since) >= timeout {
+		switch {
+		case !blocking:
+			pod.cut = time.Time{}
+		case pod.cut.IsZero() && now.Sub(pod.since) >= timeout:
 			pod.cut = now
-			d[name] = pod
 		}
+		d[name] = pod
 	}
 }
 

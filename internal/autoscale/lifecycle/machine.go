@@ -37,7 +37,7 @@ type Input struct {
 	// Decided is the state of a workload in a pool, whose steps are taken together
 	// with the pool's grants. It is nil for any other.
 	Decided *State
-	// Awaited is set while a model waits for room in the workload's pool.
+	// Awaited is set while the clients of a model wait for room that is on its way in the workload's pool.
 	Awaited      bool
 	DrainTimeout time.Duration
 }
@@ -59,6 +59,8 @@ type Machine struct {
 	drain     drain
 	scaleDown scaleDown
 	answer    answer
+	// blockingSince is when clients began to wait for the drain, or zero if none do.
+	blockingSince time.Time
 
 	raisedTo int
 	raisedAt time.Time
@@ -66,6 +68,14 @@ type Machine struct {
 	running Action
 	// deferred is set if an action had to wait for the one that is running.
 	deferred bool
+	written  write
+}
+
+// A write is the last that was started, and what it was based on.
+type write struct {
+	kind   Kind
+	status *catalog.Status
+	at     time.Time
 }
 
 // State returns the workload's state as of the last call of Next.
@@ -91,12 +101,18 @@ func (m *Machine) Next(in Input, now time.Time) Plan {
 		m.stepAlone(in, target, now)
 	}
 
-	removing, write := m.nextRemoval(in, target, now)
+	removing, change := m.nextRemoval(in, target, now)
 	m.setDrain(in, removing, now)
 	if raise := m.nextRaise(in, now); raise.Kind != None {
-		write = raise
+		change = raise
 	}
-	plan := m.choose(write, m.nextCall(in, now), now)
+	if m.written.repeatedBy(change, in.Status, now) {
+		change = Action{}
+	}
+	plan := m.choose(change, m.nextCall(in, now), now)
+	if change.Kind != None && plan.Start.Kind == change.Kind {
+		m.written = write{change.Kind, in.Status, now}
+	}
 	if m.drain != nil {
 		plan.Drain = m.drain.pods()
 		plan.Cut = m.drain.cutPods()
@@ -141,9 +157,24 @@ func (m *Machine) setDrain(in Input, removing []string, now time.Time) {
 	if len(m.drain) == 0 {
 		m.drain = nil
 	}
-	blocksItself := in.Need.Held && m.state.Phase != Serving
-	if in.Leading && (in.Awaited || blocksItself) && m.state.Phase != Parked {
-		m.drain.cutAfter(in.DrainTimeout, now)
+	switch {
+	case m.drain == nil, !in.Leading, !m.drainBlocks(in):
+		m.blockingSince = time.Time{}
+	case m.blockingSince.IsZero():
+		m.blockingSince = now
+	}
+	m.drain.cutAfter(in.DrainTimeout, m.blockingSince, now)
+}
+
+// drainBlocks reports whether clients wait for the drain to end: another model's, or the workload's own.
+func (m *Machine) drainBlocks(in Input) bool {
+	switch m.state.Phase {
+	case Parked, Unparking: // Its drain is only to keep requests away.
+		return false
+	case Serving:
+		return in.Awaited
+	default:
+		return in.Awaited || in.Need.Held
 	}
 }
 
@@ -158,9 +189,16 @@ func (m *Machine) nextRaise(in Input, now time.Time) Action {
 	return Action{Kind: Raise, To: to}
 }
 
-// choose starts the write if there is one, and otherwise the call.
-func (m *Machine) choose(write, call Action, now time.Time) Plan {
-	due := write
+// repeatedBy reports whether an action would only repeat the write, as the catalog has yet to show
+// anything new. A raise has its own pause, and a larger one must not wait.
+func (w write) repeatedBy(a Action, status *catalog.Status, now time.Time) bool {
+	return a.Kind == w.kind && a.Kind != Raise && status == w.status && now.Sub(w.at) < writePause
+}
+
+// choose picks the one action to start: a change of the replicas goes before a call to the servers.
+// What is under way is finished first, unless it is a mere question, or a call that is no longer due.
+func (m *Machine) choose(change, call Action, now time.Time) Plan {
+	due := change
 	if due.Kind == None {
 		due = call
 	}
@@ -174,7 +212,7 @@ func (m *Machine) choose(write, call Action, now time.Time) Plan {
 		return Plan{Cancel: outdated || onlyAsking}
 	}
 	m.running = due
-	m.deferred = write.Kind != None && call.Kind != None
+	m.deferred = change.Kind != None && call.Kind != None
 	if due.Kind == Raise {
 		m.raisedTo = due.To
 		m.raisedAt = now

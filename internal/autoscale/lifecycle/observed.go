@@ -15,7 +15,7 @@ type Observed struct {
 	Drain    DrainStatus
 	Servers  Servers
 
-	// Wanted is set if it would have a replica, were room no matter.
+	// Wanted is set if it would have a replica, were room no matter. An idle model of a pool still would.
 	Wanted bool
 	// Parkable is set if it would rather keep a parked replica than none.
 	Parkable bool

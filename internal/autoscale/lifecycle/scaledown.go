@@ -130,7 +130,11 @@ func (m *Machine) stepTowards(in Input, target int, now time.Time) removalStep {
 	}
 
 	loads := in.Loads()
-	givenUp := d.noteStall(in, target, loads, now)
+	waited, patience := d.wait(in, target, loads, now)
+	d.stalled = waited > patience
+	// The HPA has not acted either, as for a change within its tolerance. The pods
+	// are paid for, so they may as well serve.
+	givenUp := waited > patience+hpaTime(in.Rights)
 	pods := removal{
 		status: in.Status,
 		loads:  loads,
@@ -174,25 +178,24 @@ func (d *scaleDown) noteProgress(in Input, shrinks bool, now time.Time) {
 	d.leading = in.Leading
 }
 
-// noteStall reports whether the HPA has not acted either, as for a change within its
-// tolerance. The pods are then paid for, so they may as well serve.
-func (d *scaleDown) noteStall(in Input, target int, loads Loads, now time.Time) (givenUp bool) {
+// wait returns for how long the scale-down has made no progress, and after how long it is left to the HPA.
+func (d *scaleDown) wait(in Input, target int, loads Loads, now time.Time) (waited, patience time.Duration) {
 	finishing := func(p catalog.Pod) bool { return loads[p.Name].Draining && loads[p.Name].Open > 0 }
 	if in.Rights.Sole || slices.ContainsFunc(in.Status.Pods, finishing) {
 		d.progress = now
 	}
-	hpaTime := in.Rights.Stabilization + hpaMargin
-	timeout := stallTimeout
+	patience = stallTimeout
 	if in.Status.Rolling && in.Decided == nil {
-		timeout = rolloutTimeout
+		patience = rolloutTimeout
 	}
 	if in.Rights.ByHPA && target > 0 {
-		timeout += hpaTime
+		patience += hpaTime(in.Rights)
 	}
-	waited := now.Sub(d.progress)
-	d.stalled = waited > timeout
-	return waited > timeout+hpaTime
+	return now.Sub(d.progress), patience
 }
+
+// hpaTime is the longest that the HPA takes to follow a lower number.
+func hpaTime(rights Rights) time.Duration { return rights.Stabilization + hpaMargin }
 
 func (d *scaleDown) record(write Action, r Result, now time.Time) {
 	d.recountAt = now.Add(writePause)

@@ -53,7 +53,7 @@ func (s State) Standing(o Observed, now time.Time) Standing {
 	}
 	// Otherwise a call is under way, or a pod in an unknown state must go first.
 	standing.MayStart = standing.Asleep || !s.OutOfService() && !s.foundAsleep(o)
-	if s.Phase == Loading && s.ReadySince.IsZero() {
+	if s.Phase == Unparking || s.Phase == Loading && s.ReadySince.IsZero() {
 		standing.LoadingSince = s.Since
 	}
 	return standing

@@ -31,7 +31,7 @@ func Step(s State, o Observed, g Grant, now time.Time) State {
 	case Parked:
 		return s.fromParked(o, g, now)
 	case Unparking:
-		return s.fromUnparking(o, now)
+		return s.fromUnparking(o, g, now)
 	case Stopping:
 		return s.fromStopping(o, g, now)
 	}
@@ -124,12 +124,14 @@ func (s State) fromParked(o Observed, g Grant, now time.Time) State {
 	return s
 }
 
-func (s State) fromUnparking(o Observed, now time.Time) State {
+func (s State) fromUnparking(o Observed, g Grant, now time.Time) State {
 	switch {
 	case o.Running == 0, o.Servers.lost():
 		return s.abandonWake(now)
 	case o.Servers.brought(Awake):
 		return s.enter(Loading, Unparked, s.Since) // The wake is timed from the call.
+	case g.Yield && o.Wanted: // For some servers it is a whole load. No request has reached it yet.
+		return s.enter(Stopping, Evicted, now)
 	}
 	return s
 }

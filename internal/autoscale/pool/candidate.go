@@ -123,7 +123,7 @@ func (u *candidate) stayedLongEnough(now time.Time) bool {
 
 // loadsInVain reports whether no one waits for the member's load, and nothing says that it will end soon.
 func (u *candidate) loadsInVain(now time.Time) bool {
-	unwanted := !u.awaited() && !u.Busy
+	unwanted := !u.Awaited() && !u.Busy
 	return unwanted && !u.LoadingSince.IsZero() && now.Sub(u.LoadingSince) >= u.usualLoad()
 }
 

@@ -31,7 +31,7 @@ func (p *plan) sources(u *candidate, level int, isFirst bool) []source {
 	}
 	failingLoads := func(v *candidate) int {
 		abandoned := v.loadsInVain(p.now) && (waitedLongEnough || isDue(v))
-		return evictable(isFirst && u.awaited() && (v.Crashing || abandoned))
+		return evictable(isFirst && u.Awaited() && (v.Crashing || abandoned))
 	}
 	secondReplicas := func(v *candidate) int {
 		switch {
@@ -55,7 +55,7 @@ func (p *plan) unused(u *candidate, isFirst bool) []source {
 	// A drain goes on for as long as it has a reason, or each round could pick anew.
 	begunDrains := func(v *candidate) int {
 		hasReason := !v.Busy || isFirst && u.insists()
-		neverServed := v.ReadySince.IsZero() && !v.awaited() && !v.Busy
+		neverServed := v.ReadySince.IsZero() && !v.Awaited() && !v.Busy
 		return evictable(v.Draining && (hasReason && !shielded(v) || neverServed))
 	}
 	beyondNeed := func(v *candidate) int { return max(v.Need, 1) }

@@ -128,8 +128,8 @@ func (m *Member) firstPool() string {
 // insists reports whether the member's wait is a reason to interrupt another's work.
 func (m *Member) insists() bool { return m.Held || m.Pinned > 0 }
 
-// awaited reports whether anyone would miss the member's wake.
-func (m *Member) awaited() bool { return m.insists() || m.Kept }
+// Awaited reports whether anyone would miss the member's wake.
+func (m *Member) Awaited() bool { return m.insists() || m.Kept }
 
 // forsaken reports whether the member has lost its room, and no one waits for it to come back.
-func (m *Member) forsaken() bool { return m.Evicted && !m.awaited() }
+func (m *Member) forsaken() bool { return m.Evicted && !m.Awaited() }

@@ -19,36 +19,41 @@ const (
 	maxJobAnswer   = 1 << 20
 )
 
-// AwaitJob repeats a question about a job until the job has ended, or ctx does.
-func (f *Finder) AwaitJob(ctx context.Context, question podclient.Call) {
+// AwaitJob repeats a question about a job until the job has ended, or ctx does. It
+// reports whether there is a result to fetch.
+func (f *Finder) AwaitJob(ctx context.Context, question podclient.Call) (hasResult bool) {
 	ctx, cancel := context.WithTimeout(ctx, longestJob)
 	defer cancel()
 	for unanswered := 0; unanswered < mostUnanswered; {
-		running, answered := f.askJob(ctx, question)
+		status, answered := f.askJob(ctx, question)
 		switch {
 		case !answered:
 			unanswered++
-		case !running:
-			return
-		default:
+		case status == "queued", status == "in_progress":
 			unanswered = 0
+		default:
+			return status != "" && status != "cancelled"
 		}
 		select {
 		case <-ctx.Done():
-			return
+			return false
 		case <-time.After(jobInterval):
 		}
 	}
+	return false
 }
 
-func (f *Finder) askJob(ctx context.Context, question podclient.Call) (running, answered bool) {
+// askJob returns no status for a job that the server does not know.
+func (f *Finder) askJob(ctx context.Context, question podclient.Call) (status string, answered bool) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	code, answer, err := f.pods.Fetch(ctx, question, maxJobAnswer)
 	if err != nil || code >= http.StatusInternalServerError || code == http.StatusTooManyRequests {
-		return false, false
+		return "", false
 	}
 	var job struct{ Status string }
-	known := code == http.StatusOK && json.Unmarshal(answer, &job) == nil
-	return known && (job.Status == "queued" || job.Status == "in_progress"), true
+	if code != http.StatusOK || json.Unmarshal(answer, &job) != nil {
+		return "", true
+	}
+	return job.Status, true
 }
