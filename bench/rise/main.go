@@ -54,7 +54,8 @@ func run(ctx context.Context, r *rig.Rig) (err error) {
 		}
 		times = append(times, took)
 	}
-	fmt.Printf("From a burst to the next replica, %d times: %s\n", bursts, onrig.Spread(times[1:])) // The first is a wake.
+	rises := times[1:] // The first is a wake.
+	fmt.Printf("From a burst to the next replica, %d times: %s\n", bursts, onrig.Spread(rises))
 	return nil
 }
 

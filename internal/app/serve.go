@@ -13,9 +13,11 @@ import (
 // This file has what only "rouse serve" needs.
 
 func (p *process) newSupervisor() *local.Supervisor {
+	// The model file is read only later.
+	setStatus := func(ref model.Ref, status catalog.Status) { p.file.SetStatus(ref, status) }
 	return local.New(local.Config{
 		Catalog:   p.catalog,
-		SetStatus: func(ref model.Ref, status catalog.Status) { p.file.SetStatus(ref, status) }, // The file comes later.
+		SetStatus: setStatus,
 		Activator: p.activator,
 		Servers:   p.parking,
 		Check:     p.prober.Check,

@@ -61,7 +61,8 @@ func withDeployment(t *testing.T, change func(*catalog.Spec), test func(*deploym
 			change(&spec)
 		}
 		d.Autoscaler = New(Config{
-			Catalog: d.catalog, Demand: d, Driver: d, Changes: model.NewChanges(), Store: election{d: d}, Log: zap.NewNop(),
+			Catalog: d.catalog, Demand: d, Driver: d,
+			Changes: model.NewChanges(), Store: election{d: d}, Log: zap.NewNop(),
 		})
 		d.catalog.Subscribe(d.Autoscaler)
 		d.catalog.Replace(catalog.Content{Entries: []catalog.Entry{{Spec: spec, Status: d.status()}}, Pools: pools})

@@ -36,7 +36,8 @@ func List[T any](ctx context.Context, c *Client, r Resource, namespace, selector
 			Metadata struct{ Continue string }
 			Items    []T
 		}
-		req := r.In(c.REST.Get(), namespace).Param("labelSelector", selector).Param("limit", "500").Param("continue", next)
+		req := r.In(c.REST.Get(), namespace).Param("labelSelector", selector).
+			Param("limit", "500").Param("continue", next)
 		if err := c.decode(ctx, req, Right{"list", r, namespace}, &page); err != nil {
 			return nil, err
 		}
@@ -63,7 +64,8 @@ func (c *Client) Annotate(ctx context.Context, r Resource, ref model.Ref, annota
 	patch.Metadata.Annotations = annotations
 	body, err := json.Marshal(patch)
 	if err == nil {
-		_, err = c.do(ctx, r.In(c.REST.Patch(types.MergePatchType), ref.Namespace).Name(ref.Name).Body(body), Right{"patch", r, ref.Namespace})
+		req := r.In(c.REST.Patch(types.MergePatchType), ref.Namespace).Name(ref.Name).Body(body)
+		_, err = c.do(ctx, req, Right{"patch", r, ref.Namespace})
 	}
 	return err
 }

@@ -88,5 +88,6 @@ func (c *Client) create(ctx context.Context, r Resource, review runtime.Object) 
 	if err != nil {
 		return err
 	}
-	return c.decode(ctx, r.In(c.REST.Post(), "").SetHeader("Content-Type", "application/json").Body(body), Right{Verb: "create", Resource: r}, review)
+	req := r.In(c.REST.Post(), "").SetHeader("Content-Type", "application/json").Body(body)
+	return c.decode(ctx, req, Right{Verb: "create", Resource: r}, review)
 }

@@ -214,7 +214,7 @@ func (m *machine) askLater(model string) <-chan answer {
 
 func (m *machine) beginStream(model string) (a answer, rest io.Reader) {
 	url := m.addr + chat + "?until=" + m.path(model+".end")
-	resp := m.call(http.MethodPost, url, "", `{"model": "`+model+`"}`) //nolint:bodyclose // The cleanup does.
+	resp := m.call(http.MethodPost, url, "", `{"model": "`+model+`"}`)
 	m.Cleanup(func() { _ = resp.Body.Close() })
 	body := bufio.NewReader(resp.Body)
 	line, _ := body.ReadBytes('\n')

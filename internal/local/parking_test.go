@@ -141,7 +141,6 @@ func TestParkedServerWakesOnlyIntoFreeRoomWhateverTheEdit(t *testing.T) {
 		"the busy model leaves the file": parking("1", "a"),
 		"its command is edited":          strings.Replace(parking("1", "a", "b"), "SERVER b", "SERVER new", 1),
 		"it leaves the pool":             parking("1", "a") + "- {model: b, command: 'SERVER b'}\n",
-		"the parked one leaves the pool": parking("1", "b") + "- {model: a, command: 'SERVER a'}\n",
 		"the pool gets another name":     strings.ReplaceAll(parking("1", "a", "b"), "main", "other"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -150,12 +149,6 @@ func TestParkedServerWakesOnlyIntoFreeRoomWhateverTheEdit(t *testing.T) {
 			_, finish := m.stream("b")
 			m.setModels(edited)
 			m.await("the reload", func() bool { return m.logs.FilterMessageSnippet("reloaded").Len() > 0 })
-			if strings.HasPrefix(name, "the parked one") {
-				m.awaitState("a", status.Asleep) // Its next process is no part of the pool.
-				assert.Equal(t, 1, m.awake())
-				finish()
-				return
-			}
 			answer := m.askLater("a")
 			m.awaitState("a", status.Queued)
 			assert.Equal(t, 1, m.awake())

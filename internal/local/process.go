@@ -121,7 +121,8 @@ func groupGone(pgid int) bool {
 func explainStart(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOENT):
-		return fmt.Errorf("%w; the program is there but its interpreter is not, so check its #! line, which must not end in CRLF", err)
+		return fmt.Errorf("%w; the program is there but its interpreter is not, "+
+			"so check its #! line, which must not end in CRLF", err)
 	case errors.Is(err, syscall.ENOEXEC):
 		return fmt.Errorf("%w; a script must start with a line such as #!/bin/sh", err)
 	}

@@ -90,7 +90,8 @@ func (t *tally) add(o disrupt.Outcome) {
 
 func (t tally) String() string {
 	return fmt.Sprintf("%d trials, %d long and %d short streams, %d pods told to stop in mid-stream, "+
-		"%d times a busy pod before an idle one; an idle pod was gone after at most %v, and a busy one %v after its streams",
+		"%d times a busy pod before an idle one; "+
+		"an idle pod was gone after at most %v, and a busy one %v after its streams",
 		t.trials, len(t.long), len(t.short), t.exposed, t.busyFirst,
 		t.idleLinger.Round(time.Millisecond), t.busyLinger.Round(time.Millisecond))
 }

@@ -157,7 +157,11 @@ func TestMutualTLSForKEDAAndReports(t *testing.T) {
 			c.GRPCTLSCertFile, c.GRPCTLSKeyFile, c.GRPCClientCAFile = id.cert, id.key, id.cert
 		})
 		presenting := func(own *identity) func(*app.Config) {
-			return func(c *app.Config) { c.GRPCTLSCertFile, c.GRPCTLSKeyFile, c.ReportCAFile = own.cert, own.key, id.cert }
+			return func(c *app.Config) {
+				c.GRPCTLSCertFile = own.cert
+				c.GRPCTLSKeyFile = own.key
+				c.ReportCAFile = id.cert
+			}
 		}
 		over := func(config *tls.Config) grpc.DialOption {
 			return grpc.WithTransportCredentials(credentials.NewTLS(config))

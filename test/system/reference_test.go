@@ -58,7 +58,8 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 	want := documented(t, "Metrics")
 	simulate(t, func(w *world) {
 		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other`, `model: waits, pool: main, park: vllm`)
-		a := w.activator(listeningAt("self:1"), withPool("main=1"), func(c *app.Config) { c.ReportTo = []string{"self:1"} })
+		reporting := func(c *app.Config) { c.ReportTo = []string{"self:1"} }
+		a := w.activator(listeningAt("self:1"), withPool("main=1"), reporting)
 		a.ask("m")
 		a.ask("unknown")
 		a.begin(chat("waits"))

@@ -116,7 +116,8 @@ func TestActivatorsShareATenantsLimit(t *testing.T) {
 	simulate(t, func(w *world) {
 		pod := w.pod(working(time.Second))
 		w.models(pod.entry("m"))
-		keys, reporting := w.withKeys("sk-a tenant=a maxConcurrency=6"), func(c *app.Config) { c.ReportTo = []string{"self:1"} }
+		keys := w.withKeys("sk-a tenant=a maxConcurrency=6")
+		reporting := func(c *app.Config) { c.ReportTo = []string{"self:1"} }
 		first, second := w.activator(keys, reporting, listeningAt("self:1")), w.activator(keys, reporting)
 		first.burst("sk-a", 100)
 		second.burst("sk-a", 100)

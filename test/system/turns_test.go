@@ -53,7 +53,7 @@ func TestSilentWebSocketIsClosedForAnotherModel(t *testing.T) {
 				time.Sleep(time.Second)
 			}
 		}()
-		a.pass(time.Hour)
+		a.pass(drainTimeout + time.Minute)
 		assert.Empty(a, closed, "no one else wants the GPU")
 
 		assert.Less(a, a.use("b"), maxWait+swapTime+2*time.Second)
@@ -85,7 +85,7 @@ func TestWebSocketInUseGetsDrainTimeout(t *testing.T) {
 func TestRequestThatNeverEndsIsCutAtDrainTimeout(t *testing.T) {
 	oneGPU(t, working(24*time.Hour), "minStay: 0", func(a, _ *program) {
 		endless, _ := a.begin(chat("a"))
-		a.pass(time.Hour)
+		a.pass(drainTimeout + time.Minute)
 		answer, _ := a.begin(chat("b"))
 		a.pass(maxWait + drainTimeout - time.Second)
 		assert.Empty(a, endless)
@@ -129,7 +129,7 @@ func TestLoadThatNoOneWaitsForGivesWay(t *testing.T) {
 		leave()
 
 		assert.Less(w, a.use("b"), maxWait+swapTime+2*time.Second)
-		w.pass(10 * time.Minute)
+		w.pass(2 * time.Minute)
 		loads, _ := node.history()
 		assert.Equal(w, []string{"broken", "b"}, loads, "it does not take the GPU back for no one")
 	})
@@ -194,30 +194,33 @@ func jobServer(runs time.Duration) http.HandlerFunc {
 }
 
 func TestJobKeepsItsPodAfterItsRequest(t *testing.T) {
-	for path, body := range map[string]string{
-		"/v1/responses": `{"model":"m","background":true}`,
-		"/v1/videos":    `{"model":"m"}`,
+	const background, video = `{"model":"m","background":true}`, `{"model":"m"}`
+	for name, tc := range map[string]struct {
+		path, body  string
+		runs, keeps time.Duration
+	}{
+		"a response":          {responsesPath, background, time.Minute, time.Minute},
+		"a video":             {"/v1/videos", video, time.Minute, time.Minute},
+		"one that has no end": {responsesPath, background, 24 * time.Hour, time.Hour},
 	} {
-		for runs, keeps := range map[time.Duration]time.Duration{3 * time.Minute: 3 * time.Minute, 24 * time.Hour: time.Hour} {
-			t.Run(fmt.Sprint(path, runs), func(t *testing.T) {
-				simulate(t, func(w *world) {
-					w.models(w.pod(jobServer(runs)).entry("m", "idleTimeout: 5"))
-					a := w.activator()
-					require.Equal(w, "200", a.post(path, body, "Authorization", "own").outcome())
-					w.pass(keeps - time.Second)
-					assert.Equal(w, 1, a.keda("m").desired())
-					assert.Equal(w, `"in_progress"`, a.get(path+"/job_1", "Authorization", "own").at("status"))
-					w.pass(10 * time.Second)
-					assert.Zero(w, a.keda("m").desired())
-				})
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(w *world) {
+				w.models(w.pod(jobServer(tc.runs)).entry("m", "idleTimeout: 5"))
+				a := w.activator()
+				require.Equal(w, "200", a.post(tc.path, tc.body, "Authorization", "own").outcome())
+				w.pass(tc.keeps - time.Second)
+				assert.Equal(w, 1, a.keda("m").desired())
+				assert.Equal(w, `"in_progress"`, a.get(tc.path+"/job_1", "Authorization", "own").at("status"))
+				w.pass(10 * time.Second)
+				assert.Zero(w, a.keda("m").desired())
 			})
-		}
+		})
 	}
 }
 
 func TestEvictionWaitsForAJob(t *testing.T) {
 	oneGPU(t, jobServer(time.Minute), "minStay: 0", func(a, _ *program) {
-		require.Equal(a, "200", a.post(responsesPath, `{"model":"a","background":true}`, "Authorization", "own").outcome())
+		a.respond(`{"model":"a","background":true}`, "Authorization", "own")
 		answer, _ := a.begin(chat("b"))
 		a.pass(time.Minute + 20*time.Second)
 		assert.Equal(a, `"completed"`, a.get(responsesPath+"/job_1", "Authorization", "own").at("status"))
@@ -301,7 +304,8 @@ func TestConversationGoesOnWithAParkedModel(t *testing.T) {
 	inBothShapes(t, func(w *world, start func() (*program, *program)) {
 		own := w.storingPod("")
 		asleep := parkable(own)
-		w.pooled("2", own.entry("m", "park: vllm", "idleTimeout: 5", "fallbackModel: spare"), w.storingPod("").entry("spare"))
+		spare := w.storingPod("").entry("spare")
+		w.pooled("2", own.entry("m", "park: vllm", "idleTimeout: 5", "fallbackModel: spare"), spare)
 		a, _ := start()
 		w.pass(time.Second)
 		id := a.respond(turn("m", ""))

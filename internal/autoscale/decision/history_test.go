@@ -277,7 +277,8 @@ func TestRandomHistories(t *testing.T) {
 				require.NoError(t, h.err, "seed %d, second %d:\n%+v", seed, h.now, h.entries)
 			}
 			for _, what := range []string{
-				"Queued", "Draining", "Parked", "Unparking", "Stopping", "BackOff", "dropped", "park failed", "not ready",
+				"Queued", "Draining", "Parked", "Unparking", "Stopping", "BackOff",
+				"dropped", "park failed", "not ready",
 				"edit", "lost leader", "failed call", "failed write", "restart", "cut", "client left",
 			} {
 				assert.Greater(t, seen[what], histories/1000, "the histories seldom have: %s", what)

@@ -51,7 +51,8 @@ func (tb *table) stages(parked ...string) stages {
 type stages = map[string]string
 
 func TestParkedReplicaWakesOnlyOnItsOwnDevice(t *testing.T) {
-	tb := twoCards(t).with("parked", on("0"), parks(0, asleep), asking).with("beside", on("0"), parks(0, awake), likely(9))
+	tb := twoCards(t).with("parked", on("0"), parks(0, asleep), asking).
+		with("beside", on("0"), parks(0, awake), likely(9))
 	assert.Equal(t, stages{"parked": "parked"}, tb.stages("parked"), "the other card is free, but of no use")
 	assert.Equal(t, stages{"parked": "parked", "beside": "parking"}, tb.stages())
 	tb.members[1].Observed.Servers = asleep
@@ -79,7 +80,8 @@ func TestNewLeaderTrustsNoRemainderUntilItHasAsked(t *testing.T) {
 
 func TestDroppedReplicaDelaysNoSwapUnlessItIsInTheWay(t *testing.T) {
 	for remainder, want := range map[float64]string{0: "unparking", 0.1: "parked"} {
-		tb := seated(t, 1).with("slept", running(1), parks(remainder, asleep)).with("b", running(1), parks(0, asleep), asking)
+		tb := seated(t, 1).with("slept", running(1), parks(remainder, asleep)).
+			with("b", running(1), parks(0, asleep), asking)
 		tb.members[0].Observed.Parkable = false
 		assert.Equal(t, stages{"slept": "dropped", "b": want}, tb.stages("slept", "b"))
 	}
@@ -90,7 +92,8 @@ func TestRemainderThatWillNotGoIsNotWaitedFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			most := func(m *Member) { m.Parts[0].GPUs = 900 }
 			tb := seated(t, 1).with("fixed", running(1), most, parks(0.1, asleep)).
-				with("popular", running(1), most, parks(0.1, asleep), likely(9)).with("b", running(1), most, parks(0, asleep), asking)
+				with("popular", running(1), most, parks(0.1, asleep), likely(9)).
+				with("b", running(1), most, parks(0, asleep), asking)
 			tb.members[0].Paused = paused
 			got, want := tb.stages("fixed", "popular", "b"), "parked"
 			if !paused {

@@ -157,7 +157,12 @@ func (m *simulated) member() Member {
 func (m *simulated) observe() lifecycle.Observed {
 	h := m.history
 	state := h.entries[m.ID].State
-	o := lifecycle.Observed{Wanted: len(m.Steps) > 0, Parkable: m.parkable, CallTimeout: seconds(callTimeout), Ready: true}
+	o := lifecycle.Observed{
+		Wanted:      len(m.Steps) > 0,
+		Parkable:    m.parkable,
+		CallTimeout: seconds(callTimeout),
+		Ready:       true,
+	}
 	for i, w := range slices.Backward(m.workloads) {
 		status := w.status()
 		counts := status.Counts

@@ -55,8 +55,12 @@ func TestNextStepFromFourPodsToTwo(t *testing.T) {
 			model.ByCost, func(s *catalog.Status) { s.Owned = s.Owned[:1] }, nil,
 			removalStep{lower: true, from: 4, to: 2},
 		},
-		"pods that cannot be seen are not taken for none": {model.ByCost, func(s *catalog.Status) { s.Owned = nil }, nil, removalStep{}},
-		"a rollout is waited for":                         {model.ByCost, func(s *catalog.Status) { s.Rolling = true }, nil, removalStep{}},
+		"pods that cannot be seen are not taken for none": {
+			model.ByCost, func(s *catalog.Status) { s.Owned = nil }, nil, removalStep{},
+		},
+		"a rollout is waited for": {
+			model.ByCost, func(s *catalog.Status) { s.Rolling = true }, nil, removalStep{},
+		},
 		"a lower ordinal waits for a higher": {
 			model.ByOrdinal, nil, loads{"m-2": drained, "m-3": {Open: 1, Draining: true}},
 			removalStep{drain: names{"m-3", "m-2"}, to: 4},
@@ -69,7 +73,9 @@ func TestNextStepFromFourPodsToTwo(t *testing.T) {
 			model.ByName, func(s *catalog.Status) { s.Owned[0].Outdated = true }, loads{"m-0": drained},
 			removalStep{drain: names{"m-3", "m-0"}, remove: names{"m-0"}, lower: true, to: 3},
 		},
-		"ordinals with a gap are left alone": {model.ByOrdinal, func(s *catalog.Status) { s.Owned = s.Owned[1:] }, nil, removalStep{}},
+		"ordinals with a gap are left alone": {
+			model.ByOrdinal, func(s *catalog.Status) { s.Owned = s.Owned[1:] }, nil, removalStep{},
+		},
 	} {
 		got := removalOf(fourPods(tc.change), tc.loads).some(tc.how, "m", 2)
 		got.mark = false

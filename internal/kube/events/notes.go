@@ -104,44 +104,62 @@ type snapshot struct {
 	state  lifecycle.State // Empty outside a pool.
 }
 
-// wakeNotes appends why the workload has no pod that serves, and how its wake has ended.
-func (n *narrator) wakeNotes(notes []note, s snapshot) []note {
-	w, m, status := s.Workload, s.Workload.Model, s.Workload.Status()
+// explain returns what the workload's requests meet, and why they wait.
+func (s snapshot) explain() (catalog.Traffic, wait.Wait) {
+	w := s.Workload
+	m := w.Model
 	if m.IsRole() {
 		s.Demand = model.Demand{} // The requests are its leader's.
 	}
 	traffic := m.TrafficOf(s.Demand, s.at)
-	traffic.Wanted, traffic.Notice = traffic.Wanted || s.Replicas > 0 && !s.Parked(), s.notice
+	traffic.Wanted = traffic.Wanted || s.Replicas > 0 && !s.Parked()
+	traffic.Notice = s.notice
 	// A wake goes on for as long as an activator reaches no pod.
 	outOfService := s.notice.Draining && s.state.OutOfService()
 	traffic.Serving = traffic.Waking == 0 && !outOfService && slices.ContainsFunc(m.Variants, hasReadyPod)
-	var why wait.Wait
-	// A variant that is not asked to run has no part in its model's wake.
-	if len(m.Variants) == 1 || s.Replicas+status.Replicas > 0 || s.notice.Note != "" || w.CannotWake() {
-		why = m.Explain(traffic, s.at)
-	}
-	if why.Cause != "" && why.Cause != wait.Busy {
-		notes = waitNotes(notes, w, why)
-	}
 
-	gaveUp := s.state.BacksOff(s.at)
-	ready := hasReadyPod(w) && !s.Parked()
+	// A variant that is not asked to run has no part in its model's wake.
+	askedToRun := s.Replicas+w.Status().Replicas > 0 || s.notice.Note != ""
+	if len(m.Variants) > 1 && !askedToRun && !w.CannotWake() {
+		return traffic, wait.Wait{}
+	}
+	return traffic, m.Explain(traffic, s.at)
+}
+
+// wakeNotes appends why the workload has no pod that serves, and how its wake has ended.
+func (n *narrator) wakeNotes(notes []note, s snapshot) []note {
+	traffic, why := s.explain()
+	if why.Cause != "" && why.Cause != wait.Busy {
+		notes = waitNotes(notes, s.Workload, why)
+	}
+	ready := hasReadyPod(s.Workload) && !s.Parked()
 	n.down = n.down || !ready
-	if traffic.Waking > 0 && why.Cause != "" && !gaveUp {
-		n.wakeStarted, n.why = s.Demand.WakeStarted, why
+	if traffic.Waking > 0 && why.Cause != "" && !s.state.BacksOff(s.at) {
+		n.wakeStarted = s.Demand.WakeStarted
+		n.why = why
 		return notes
 	}
+	return n.endWake(notes, s, ready, traffic.Serving)
+}
+
+func (n *narrator) endWake(notes []note, s snapshot, ready, serving bool) []note {
 	var took time.Duration
 	if !n.wakeStarted.IsZero() {
-		took, n.wakeStarted = s.at.Sub(n.wakeStarted), time.Time{}
+		took = s.at.Sub(n.wakeStarted)
+		n.wakeStarted = time.Time{}
 	}
 	// The activators' clocks may have run out a little before this one.
-	overdue := took > 0 && (gaveUp || took >= m.Settings.WakeTimeout-time.Second)
+	overdue := took >= s.Workload.Model.Settings.WakeTimeout-time.Second
+	gaveUp := took > 0 && (overdue || s.state.BacksOff(s.at))
 	switch {
-	case overdue && (!ready || n.why.Cause == wait.Unreachable):
+	case gaveUp && (!ready || n.why.Cause == wait.Unreachable):
 		n.down = !ready
-		return append(notes, note{reason: reasonWakeFailed, message: "it was not ready within wakeTimeout: " + describe(n.why)})
-	case n.down && ready && traffic.Serving:
+		fault := "it was not ready within wakeTimeout: "
+		if !overdue {
+			fault = "it gave its room back before it was ready: "
+		}
+		return append(notes, note{reason: reasonWakeFailed, message: fault + describe(n.why)})
+	case n.down && ready && serving:
 		n.down = false
 		message := "it is ready"
 		if took > 0 {

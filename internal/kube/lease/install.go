@@ -129,7 +129,9 @@ func decidesFor(record *coordinationv1.Lease, test func(model.Ref) bool) bool {
 
 // join finds the install's election Lease, and describes the install on it. It
 // fails if another has written there meanwhile, and must then be called again.
-func (in install) join(ctx context.Context, c *kube.Client, namespace string, serves func(model.Ref) bool) (name string, err error) {
+func (in install) join(
+	ctx context.Context, c *kube.Client, namespace string, serves func(model.Ref) bool,
+) (name string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
 	client := c.Leases.Leases(namespace)

@@ -86,38 +86,45 @@ func recordOf(election string) string { return election + "-state" }
 
 // Run implements autoscale.Store.
 func (l *Store) Run(ctx context.Context, seen func(decision.Record), elected func()) {
-	for table := l.Catalog.Table(); !table.Loaded(); table = l.Catalog.Table() {
+	l.awaitCatalog(ctx)
+	var election sync.WaitGroup
+	defer election.Wait()
+	for ctx.Err() == nil && l.name == "" {
+		err := l.locate(ctx)
+		overtaken := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+		if err == nil {
+			election.Go(func() { l.campaign(ctx, elected) })
+		} else if !overtaken {
+			l.pauseAfter(ctx, err)
+		}
+	}
+	for ctx.Err() == nil {
+		l.pauseAfter(ctx, l.follow(ctx, seen))
+	}
+}
+
+func (l *Store) awaitCatalog(ctx context.Context) {
+	for table := l.Catalog.Table(); !table.Loaded() && ctx.Err() == nil; table = l.Catalog.Table() {
 		select {
 		case <-ctx.Done():
-			return
 		case <-table.Replaced():
 		}
 	}
-	var election sync.WaitGroup
-	defer election.Wait()
-	for ctx.Err() == nil {
-		var err error
-		if l.name == "" {
-			if err = l.locate(ctx); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-				continue
-			} else if err == nil {
-				election.Go(func() { l.campaign(ctx, elected) })
-			}
-		}
-		if err == nil {
-			err = l.follow(ctx, seen)
-		}
-		if before := l.failure.Swap(err); err != nil && before == nil && ctx.Err() == nil {
-			l.logFailure(err)
-		}
-		pause := l.period() / 2
-		if apierrors.IsForbidden(err) {
-			pause = deniedPause
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+}
+
+// pauseAfter records how an attempt has ended, and waits until the next is due.
+func (l *Store) pauseAfter(ctx context.Context, err error) {
+	before := l.failure.Swap(err)
+	if err != nil && before == nil && ctx.Err() == nil {
+		l.logFailure(err)
+	}
+	pause := l.period() / 2
+	if apierrors.IsForbidden(err) {
+		pause = deniedPause
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
 	}
 }
 
@@ -141,8 +148,14 @@ func (l *Store) locate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	in := install{me.Account, me.Deployment, slices.Sorted(slices.Values(l.Claims)), slices.Sorted(slices.Values(l.Namespaces))}
-	name, err := in.join(ctx, l.Client, me.Namespace, func(ref model.Ref) bool { return l.Catalog.Table().Workload(ref) != nil })
+	in := install{
+		Account:    me.Account,
+		Deployment: me.Deployment,
+		Claims:     slices.Sorted(slices.Values(l.Claims)),
+		Namespaces: slices.Sorted(slices.Values(l.Namespaces)),
+	}
+	serves := func(ref model.Ref) bool { return l.Catalog.Table().Workload(ref) != nil }
+	name, err := in.join(ctx, l.Client, me.Namespace, serves)
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,10 @@ func TestChoiceOfPort(t *testing.T) {
 }
 
 func TestAdmit(t *testing.T) {
-	s := &Source{Config: Config{Namespaces: []string{"a"}, Claims: []string{"rouse-scaler"}}, scopes: []*scope{{namespace: "a"}}}
+	s := &Source{
+		Config: Config{Namespaces: []string{"a"}, Claims: []string{"rouse-scaler"}},
+		scopes: []*scope{{namespace: "a"}},
+	}
 	for address, want := range map[string]bool{
 		"rouse-scaler:1": true, "rouse-scaler.rouse.svc:1": true, "dns:///rouse-scaler.rouse:1": true,
 		"rouse-scaler-2:1": false, "my.rouse-scaler:1": false, "": false,

@@ -64,20 +64,13 @@ func (c *cached[T]) DeepCopyObject() runtime.Object { return new(*c) }
 func (c *cached[T]) ref() model.Ref { return model.Ref{Namespace: c.Namespace, Name: c.Name} }
 
 // newInformer calls changed when an object comes, goes or differs in its T.
-func newInformer[T any](s *Source, namespace string, r kube.Resource, selector string, need need, changed func(model.Ref, *T)) informer[T] {
+func newInformer[T any](
+	s *Source, namespace string, r kube.Resource, selector string, need need, changed func(model.Ref, *T),
+) informer[T] {
 	h := &health{resource: r.Name, need: need}
 	log := s.Log.With(zap.String("resource", r.Name), zap.String("namespace", namespace))
 	note := func(ctx context.Context, err error) {
-		switch {
-		case ctx.Err() != nil || apierrors.IsResourceExpired(err) || apierrors.IsGone(err):
-		case err == nil && h.failure.Swap(nil) != nil:
-			log.Info("watching again")
-		case err != nil && h.failure.Swap(err) == nil:
-			if h.absent() {
-				log.Info("going without", zap.Error(err))
-			} else {
-				log.Error("cannot watch; known models are still served, but changes to them go unseen", zap.Error(err))
-			}
+		if ctx.Err() == nil && h.note(err, log) {
 			s.markAllChanged()
 		}
 	}
@@ -125,6 +118,24 @@ func newInformer[T any](s *Source, namespace string, r kube.Resource, selector s
 	})
 	h.synced = shared.HasSynced
 	return informer[T]{shared, h}
+}
+
+// note records how a call has ended, and reports whether that is the first failure in a row.
+func (h *health) note(err error, log *zap.Logger) (began bool) {
+	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+		return false
+	}
+	wasFailing := h.failure.Swap(err) != nil
+	switch {
+	case err == nil && wasFailing:
+		log.Info("watching again")
+	case err == nil, wasFailing:
+	case h.absent():
+		log.Info("going without", zap.Error(err))
+	default:
+		log.Error("cannot watch; known models are still served, but changes to them go unseen", zap.Error(err))
+	}
+	return err != nil && !wasFailing
 }
 
 // persist repeats a call each second while the API server cannot be reached.

@@ -17,7 +17,9 @@ import (
 // streamList lists objects as values of cached[T], and cuts each down before it
 // reads the next. client-go would hold the whole answer, and all of it decoded.
 // Pages would not help: the API server's cache ignores their limit.
-func streamList[T any](ctx context.Context, c *kube.Client, r kube.Resource, namespace string, options metav1.ListOptions, log *zap.Logger) (runtime.Object, error) {
+func streamList[T any](
+	ctx context.Context, c *kube.Client, r kube.Resource, namespace string, options metav1.ListOptions, log *zap.Logger,
+) (runtime.Object, error) {
 	body, err := r.In(c.REST.Get(), namespace).SetHeader("Accept", "application/json").
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
 	if err != nil {

@@ -49,7 +49,8 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 	slices.SortFunc(running, func(a, b *pod) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	w := &spec.Status
 	for i, p := range running {
-		w.Owned = append(w.Owned, catalog.OwnedPod{Name: p.Metadata.Name, Ready: p.ready(), Marked: p.Metadata.Annotations.DeletionCost == kube.MarkedCost})
+		marked := p.Metadata.Annotations.DeletionCost == kube.MarkedCost
+		w.Owned = append(w.Owned, catalog.OwnedPod{Name: p.Metadata.Name, Ready: p.ready(), Marked: marked})
 		if created := p.Metadata.CreationTimestamp.Time; created.After(w.Newest) {
 			w.Newest = created
 		}

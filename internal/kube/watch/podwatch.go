@@ -39,7 +39,8 @@ func (s *Source) watchPods(namespace string) *podWatch {
 	}
 	stopped, stop := context.WithCancel(context.Background())
 	w := &podWatch{stop: stop, groups: map[model.Ref]*podGroup{}, memberOf: map[string][]*podGroup{}}
-	w.informer = newInformer(s, namespace, kube.Pods, "", optional, func(ref model.Ref, _ *pod) { s.markPodChanged(ref) })
+	changed := func(ref model.Ref, _ *pod) { s.markPodChanged(ref) }
+	w.informer = newInformer(s, namespace, kube.Pods, "", optional, changed)
 	s.pods[namespace] = w
 	spawn := func(run func(context.Context)) {
 		s.spawn(func(ctx context.Context) {

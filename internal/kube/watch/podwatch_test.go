@@ -164,7 +164,8 @@ func TestListIsCutDownAsItArrives(t *testing.T) {
 	}
 	before, nearEnd := heap(), int64(0)
 	parts = append(parts, readerFunc(func([]byte) (int, error) { nearEnd = heap(); return 0, io.EOF }), strings.NewReader(`{}]}`))
-	_, err := streamList[pod](t.Context(), answering(t, io.MultiReader(parts...)), kube.Pods, "ns", metav1.ListOptions{}, zap.NewNop())
+	client := answering(t, io.MultiReader(parts...))
+	_, err := streamList[pod](t.Context(), client, kube.Pods, "ns", metav1.ListOptions{}, zap.NewNop())
 	require.NoError(t, err)
 	assert.Less(t, (nearEnd-before)/pods, int64(2500), "bytes held for each pod")
 }
@@ -173,7 +174,8 @@ func TestListThatIsCutShortIsAnError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const whole = `{"metadata":{"resourceVersion":"7"},"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"},"status":3}],"kind":"PodList"}`
 		for end := range len(whole) + 1 {
-			_, err := streamList[pod](t.Context(), answering(t, strings.NewReader(whole[:end])), kube.Pods, "ns", metav1.ListOptions{}, zap.NewNop())
+			client := answering(t, strings.NewReader(whole[:end]))
+			_, err := streamList[pod](t.Context(), client, kube.Pods, "ns", metav1.ListOptions{}, zap.NewNop())
 			assert.Equal(t, end < len(whole), err != nil, whole[:end])
 		}
 	})

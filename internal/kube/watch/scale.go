@@ -102,7 +102,8 @@ func (s *Source) pollScales(ctx context.Context) {
 func (s *Source) pollScale(ctx context.Context, p *poll) {
 	ctx, cancel := context.WithTimeout(ctx, scaleInterval)
 	defer cancel()
-	scale, err := s.Client.Dynamic.Resource(p.resource).Namespace(p.target.Namespace).Get(ctx, p.target.Name, metav1.GetOptions{}, "scale")
+	client := s.Client.Dynamic.Resource(p.resource).Namespace(p.target.Namespace)
+	scale, err := client.Get(ctx, p.target.Name, metav1.GetOptions{}, "scale")
 	p.due = time.Now().Add(scaleInterval)
 	var state scaleState
 	switch {

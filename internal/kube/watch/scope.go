@@ -24,18 +24,19 @@ func newScope(s *Source, namespace string) *scope {
 		return []model.Ref{{Namespace: ref.Namespace, Name: slice.Metadata.Labels.Service}}
 	}
 	rest := need(!s.AIBrix)
+	objectChanged := func(model.Ref, *scaledObject) { s.markAllChanged() }
+	serviceChanged := func(ref model.Ref, _ *service) { s.markChanged(ref) }
+	sliceChanged := func(ref model.Ref, slice *endpointSlice) { s.markChanged(serviceOf(ref, slice)...) }
 	sc := &scope{
 		namespace:     namespace,
-		scaledObjects: newInformer(s, namespace, kube.ScaledObjects, "", rest, func(model.Ref, *scaledObject) { s.markAllChanged() }),
+		scaledObjects: newInformer(s, namespace, kube.ScaledObjects, "", rest, objectChanged),
 		deployments: newInformer(s, namespace, kube.Deployments, "", required, func(ref model.Ref, d *deployment) {
 			if s.markChanged(ref); s.AIBrix && d.isAIBrixModel() {
 				s.markAllChanged()
 			}
 		}),
-		services: newInformer(s, namespace, kube.Services, "", rest, func(ref model.Ref, _ *service) { s.markChanged(ref) }),
-		slices: newInformer(s, namespace, kube.EndpointSlices, serviceNameLabel, rest, func(ref model.Ref, slice *endpointSlice) {
-			s.markChanged(serviceOf(ref, slice)...)
-		}),
+		services: newInformer(s, namespace, kube.Services, "", rest, serviceChanged),
+		slices:   newInformer(s, namespace, kube.EndpointSlices, serviceNameLabel, rest, sliceChanged),
 	}
 	sc.slices.groupBy(serviceOf)
 	return sc

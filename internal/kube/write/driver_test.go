@@ -44,7 +44,8 @@ func (s *scale) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.replicas = sent.Spec.Replicas
 	}
 	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprintf(w, `{"apiVersion":"autoscaling/v1","kind":"Scale","metadata":{"name":"m","resourceVersion":"%d"},"spec":{"replicas":%[1]d}}`, s.replicas)
+	fmt.Fprintf(w, `{"apiVersion":"autoscaling/v1","kind":"Scale",`+
+		`"metadata":{"name":"m","resourceVersion":"%d"},"spec":{"replicas":%[1]d}}`, s.replicas)
 	s.replicas, s.rival = max(s.replicas, s.rival), 0
 }
 
@@ -78,7 +79,8 @@ func TestRaiseOnlyRaises(t *testing.T) {
 
 func TestRightsFollowTheFlagsAndKEDAsPauses(t *testing.T) {
 	down := model.ScaleDown{ToZero: true}
-	w := &catalog.Workload{Spec: catalog.Spec{Scale: catalog.Scale{Resource: "deployments", MaxReplicas: 8, Down: down}}}
+	w := new(catalog.Workload)
+	w.Scale = catalog.Scale{Resource: "deployments", MaxReplicas: 8, Down: down}
 	assert.Equal(t, lifecycle.Rights{RaiseTo: 8}, Driver{Up: true}.Rights(w))
 	assert.Equal(t, lifecycle.Rights{ScaleDown: down}, Driver{Down: true}.Rights(w))
 	w.Paused = true

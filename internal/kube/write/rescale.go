@@ -17,7 +17,9 @@ type Writer struct{ *kube.Client }
 
 // rescale sets a workload's replicas, if those that it has pass a test. The write
 // names the version that was tested, so it cannot undo another's.
-func (c Writer) rescale(ctx context.Context, r kube.Resource, target model.Ref, to int, test func(current int) bool) (from int, wrote bool, err error) {
+func (c Writer) rescale(
+	ctx context.Context, r kube.Resource, target model.Ref, to int, test func(current int) bool,
+) (from int, wrote bool, err error) {
 	client := c.Dynamic.Resource(r.GVR()).Namespace(target.Namespace)
 	for {
 		scale, err := client.Get(ctx, target.Name, metav1.GetOptions{}, r.Part)
@@ -29,7 +31,8 @@ func (c Writer) rescale(ctx context.Context, r kube.Resource, target model.Ref, 
 			return int(current), false, nil
 		}
 		scale.Object["spec"] = map[string]any{"replicas": int64(to)}
-		if _, err = client.Update(ctx, scale, metav1.UpdateOptions{}, r.Part); !apierrors.IsConflict(err) || ctx.Err() != nil {
+		_, err = client.Update(ctx, scale, metav1.UpdateOptions{}, r.Part)
+		if !apierrors.IsConflict(err) || ctx.Err() != nil {
 			return int(current), err == nil, err
 		}
 	}

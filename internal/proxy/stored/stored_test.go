@@ -34,7 +34,8 @@ func TestWatchLearnsOnlyTheResponsesOwnID(t *testing.T) {
 		`{"instructions":"` + strings.Repeat("x", maxHead) + `","id":"r1"}`:                                              false,
 	} {
 		f := NewFinder(nil)
-		got, err := io.ReadAll(f.Watch(io.NopCloser(iotest.OneByteReader(strings.NewReader(answer))), Place{Addr: "a"}, func(string) {}))
+		slowly := io.NopCloser(iotest.OneByteReader(strings.NewReader(answer)))
+		got, err := io.ReadAll(f.Watch(slowly, Place{Addr: "a"}, func(string) {}))
 		require.NoError(t, err)
 		assert.Equal(t, answer, string(got))
 		_, ok := f.Recall("r1")

@@ -85,7 +85,8 @@ func (w *workload) decide(demand model.Demand, clock time.Time) (told int, next 
 		s.poolStale = true
 	}
 
-	d := autoscale.Decision{Decision: s.autoscaler.Pools.Grant(w.Workload, desired), Workload: w.Workload, Demand: demand}
+	granted := s.autoscaler.Pools.Grant(w.Workload, desired)
+	d := autoscale.Decision{Decision: granted, Workload: w.Workload, Demand: demand}
 	w.advance(d)
 	told = max(d.Replicas, d.Scheduled) // KEDA follows a schedule whatever the pool says.
 	waitsForCooldown := told == 0 && w.Group == nil && !d.Reason.Activity.Awake()
