@@ -58,7 +58,7 @@ func RunProcess(ctx context.Context, o Config) (err error) {
 	if o.Program == config.Scaler && os.Getenv("GOGC") == "" {
 		// Most of a scaler's memory is the stacks of idle streams, which the
 		// collector would otherwise match with as much garbage.
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(20)
 	}
 	if o.Program.TakesTraffic() && os.Getenv("GOGC") == "" {
 		// With a heap of a few MB, the collector would run every few hundred requests.

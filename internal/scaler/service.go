@@ -48,12 +48,12 @@ type Service struct {
 	renewed sync.Map
 
 	mu      sync.Mutex
-	inboxes map[model.Ref][]chan autoscale.Decision // One for each open stream.
+	inboxes map[model.Ref][]chan *autoscale.Decision // One for each open stream.
 }
 
 // New returns a service.
 func New(cfg Config) *Service {
-	return &Service{Config: cfg, inboxes: map[model.Ref][]chan autoscale.Decision{}}
+	return &Service{Config: cfg, inboxes: map[model.Ref][]chan *autoscale.Decision{}}
 }
 
 // GetMetricSpec always succeeds: KEDA hides its errors, and without a spec it

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -48,7 +49,7 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 		case w == nil || !w.Live() || w.WakeErr != nil: // A workload with a bad edit still routes, so it still wakes.
 			d = autoscale.Decision{}
 		case d.Workload != w: // None has come, or it is from another table.
-			d = s.Decide(w, time.Now())
+			d = *s.decideAside(w)
 		}
 		// A busy KEDA acts on a push seconds late, when a pool may have taken the
 		// room back. So there, none is repeated once the first has been acted on.
@@ -73,7 +74,8 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 		}
 		d = autoscale.Decision{}
 		select {
-		case d = <-inbox:
+		case next := <-inbox:
+			d = *next
 		case <-table.Replaced():
 		case <-timer:
 		case <-renewal:
@@ -86,6 +88,14 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 	}
 }
 
+// decideAside decides on another goroutine. A stream's would keep the larger stack that this
+// takes, and there is a stream for every workload.
+func (s *Service) decideAside(w *catalog.Workload) *autoscale.Decision {
+	decided := make(chan *autoscale.Decision)
+	go func() { decided <- new(s.Decide(w, time.Now())) }()
+	return <-decided
+}
+
 // Decided hands a decision to its workload's streams, in place of any that they have not read.
 func (s *Service) Decided(d autoscale.Decision) {
 	s.mu.Lock()
@@ -95,19 +105,19 @@ func (s *Service) Decided(d autoscale.Decision) {
 		case <-inbox:
 		default:
 		}
-		inbox <- d
+		inbox <- &d
 	}
 }
 
-func (s *Service) openInbox(ref model.Ref) (_ <-chan autoscale.Decision, closeInbox func()) {
-	inbox := make(chan autoscale.Decision, 1)
+func (s *Service) openInbox(ref model.Ref) (_ <-chan *autoscale.Decision, closeInbox func()) {
+	inbox := make(chan *autoscale.Decision, 1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inboxes[ref] = append(s.inboxes[ref], inbox)
 	return inbox, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.inboxes[ref] = slices.DeleteFunc(s.inboxes[ref], func(c chan autoscale.Decision) bool { return c == inbox })
+		s.inboxes[ref] = slices.DeleteFunc(s.inboxes[ref], func(c chan *autoscale.Decision) bool { return c == inbox })
 		if len(s.inboxes[ref]) == 0 {
 			delete(s.inboxes, ref)
 		}
