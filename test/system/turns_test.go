@@ -3,6 +3,8 @@ package system
 import (
 	"fmt"
 	"net/http"
+	"path"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -174,22 +176,22 @@ func TestStreamsCountThroughAnEditOfTheNames(t *testing.T) {
 	}
 }
 
-// jobServer makes one job, which runs for so long. It wants a key.
+// jobServer makes jobs that run for so long. Each one's id has the second of its end. It wants a key.
 func jobServer(runs time.Duration) http.HandlerFunc {
-	var began atomic.Pointer[time.Time]
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "own" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
+		end, _ := strconv.ParseInt(path.Base(r.URL.Path), 10, 64)
 		if r.Method == http.MethodPost {
-			began.Store(new(time.Now()))
+			end = time.Now().Add(runs).Unix()
 		}
 		state := "completed"
-		if time.Since(*began.Load()) < runs {
+		if time.Now().Unix() < end {
 			state = "in_progress"
 		}
-		fmt.Fprintf(w, `{"id":"job_1","status":%q}`, state)
+		fmt.Fprintf(w, `{"id":"%d","status":%q}`, end, state)
 	}
 }
 
@@ -207,10 +209,10 @@ func TestJobKeepsItsPodAfterItsRequest(t *testing.T) {
 			simulate(t, func(w *world) {
 				w.models(w.pod(jobServer(tc.runs)).entry("m", "idleTimeout: 5"))
 				a := w.activator()
-				require.Equal(w, "200", a.post(tc.path, tc.body, "Authorization", "own").outcome())
+				id := strings.Trim(a.post(tc.path, tc.body, "Authorization", "own").at("id"), `"`)
 				w.pass(tc.keeps - time.Second)
 				assert.Equal(w, 1, a.keda("m").desired())
-				assert.Equal(w, `"in_progress"`, a.get(tc.path+"/job_1", "Authorization", "own").at("status"))
+				assert.Equal(w, `"in_progress"`, a.get(tc.path+"/"+id, "Authorization", "own").at("status"))
 				w.pass(10 * time.Second)
 				assert.Zero(w, a.keda("m").desired())
 			})
@@ -220,10 +222,10 @@ func TestJobKeepsItsPodAfterItsRequest(t *testing.T) {
 
 func TestEvictionWaitsForAJob(t *testing.T) {
 	oneGPU(t, jobServer(time.Minute), "minStay: 0", func(a, _ *program) {
-		a.respond(`{"model":"a","background":true}`, "Authorization", "own")
+		id := a.respond(`{"model":"a","background":true}`, "Authorization", "own")
 		answer, _ := a.begin(chat("b"))
 		a.pass(time.Minute + 20*time.Second)
-		assert.Equal(a, `"completed"`, a.get(responsesPath+"/job_1", "Authorization", "own").at("status"))
+		assert.Equal(a, `"completed"`, a.get(responsesPath+"/"+id, "Authorization", "own").at("status"))
 		a.pass(12*time.Second + swapTime)
 		assert.NotEmpty(a, answer)
 	})
@@ -233,9 +235,9 @@ func TestJobDoesNotHoldUpTheCallsAboutIt(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(w.pod(jobServer(time.Hour)).entry("m", "maxConcurrency: 1"))
 		a := w.activator()
-		a.respond(`{"model":"m","background":true}`, "Authorization", "own")
+		id := a.respond(`{"model":"m","background":true}`, "Authorization", "own")
 		w.pass(time.Second)
-		assert.Equal(w, "200", a.get(responsesPath+"/job_1?model=m", "Authorization", "own").outcome())
+		assert.Equal(w, "200", a.get(responsesPath+"/"+id+"?model=m", "Authorization", "own").outcome())
 	})
 }
 

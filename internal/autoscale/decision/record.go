@@ -164,7 +164,10 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 
 // StoredAs reports whether the store would hold the same for both.
 func (entries Entries) StoredAs(others Entries) bool {
-	return maps.EqualFunc(entries, others, func(a, b Entry) bool { return reflect.DeepEqual(a.stored(), b.stored()) })
+	return maps.EqualFunc(entries, others, func(a, b Entry) bool {
+		stillDormant := a.State == b.State && a.Dormant() && b.Dormant() // As most of a large pool are.
+		return stillDormant || reflect.DeepEqual(a.stored(), b.stored())
+	})
 }
 
 // Resume returns entries that were read from the store, with the start of each phase. Where
