@@ -46,6 +46,8 @@ bench: ## Compare Rouse with other proxies.
 
 # With the tests' flag, the lint and the tests share one build of every dependency.
 lint: export GOFLAGS += $(RACE)
+# The linter's cache holds absolute paths, and gives false findings once another checkout has gone.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet -tags e2e,long ./...
 	go vet -C test/clients ./...
