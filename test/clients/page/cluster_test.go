@@ -38,7 +38,7 @@ func swapAndRestart(b *browser) {
 	asking.Go(func() { assert.NoError(b, in.Chat(ctx, rig.Request{Model: "second"}).Err) })
 	const swapping = `$("[data-part=use]").innerText === "0 of 1 GPU granted, 1 held by stopping pods" &&
 		/^Requests have been held .* in line for pool main/.test($("[data-part=why]").innerText) && ` + names + `[0] === "second" &&
-		texts("[data-part=why]")[1].endsWith("but it has no room in its pool")`
+		texts("[data-part=why]")[1].endsWith("its next request will wake it")`
 	b.await(swapping)
 	b.screenshot("swap")
 
