@@ -22,9 +22,10 @@ func swapAndRestart(b *browser) {
 	require.NoError(b, err)
 	defer func() { assert.NoError(b, in.Close()) }()
 	pooled := rig.Fields{"pool": "main", "minStay": time.Second, "maxWait": time.Second, "idleTimeout": time.Hour}
+	advised := rig.Fields{"cooldownPeriod": 900} // A shorter one would put a warning in place of the reason.
 	require.NoError(b, in.Deploy(ctx,
-		rig.Model{Name: "first", GPUs: 1, StopTime: 9 * time.Minute, Settings: pooled},
-		rig.Model{Name: "second", GPUs: 1, StopTime: time.Second, Settings: pooled}))
+		rig.Model{Name: "first", GPUs: 1, StopTime: 9 * time.Minute, Settings: pooled, Spec: advised},
+		rig.Model{Name: "second", GPUs: 1, StopTime: time.Second, Settings: pooled, Spec: advised}))
 
 	b.Log("the cluster is up after", time.Since(began).Round(time.Second))
 
