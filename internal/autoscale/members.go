@@ -211,6 +211,7 @@ func (a *Autoscaler) observeGroup(m *decision.Member, d Decision, now time.Time)
 		o.Servers = a.servers(root)
 	}
 	o.Drain = a.drainStatus(d, state, now)
+	m.Finishing = state.HasRoom() && !state.HoldsRequests() && a.finishing(root, now)
 
 	// At first it counts as ready only once the activators find it so.
 	mayBeAsleep := o.Servers.State == lifecycle.Asleep || o.Servers.State == lifecycle.Unasked
@@ -226,6 +227,16 @@ func (a *Autoscaler) servers(w *catalog.Workload) lifecycle.Servers {
 		}
 		return r.machine.Servers(w.Status())
 	})
+}
+
+// finishing reports whether some pod of a workload is being drained, and still has requests.
+func (a *Autoscaler) finishing(w *catalog.Workload, now time.Time) bool {
+	draining := read(a, w, func(r *run) []string { return r.drain })
+	if draining == nil {
+		return false
+	}
+	loads := a.config.Demand.Loads(w.Model, now)
+	return slices.ContainsFunc(draining, func(pod string) bool { return loads[pod].Open > 0 })
 }
 
 func (a *Autoscaler) drainStatus(d Decision, stored lifecycle.State, now time.Time) lifecycle.DrainStatus {

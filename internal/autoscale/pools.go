@@ -85,8 +85,11 @@ func (a *Autoscaler) Allocate(ctx context.Context, now time.Time) (waiting bool)
 	table := a.config.Catalog.Table()
 	last := a.Pools.current.Load()
 	members, dormant := a.members(table, now) // A follower too, to know their popularity when it takes over.
-	if last == nil || !table.Loaded() || !a.Pools.Leading() || !a.config.Demand.Settled() {
-		a.Pools.waits.Store(nil)
+	if last == nil || !table.Loaded() || !a.config.Demand.Settled() {
+		return false
+	}
+	if !a.Pools.Leading() {
+		a.Pools.waits.Store(new(waitsOf(members, last.Entries)))
 		return false
 	}
 
@@ -223,7 +226,7 @@ func waitsOf(members []decision.Member, entries decision.Entries) map[string]tim
 }
 
 // patience reports whether the clients of any model wait for room that is on its way in
-// one of a group's pools, and that model's maxWait. Only the leader knows.
+// one of a group's pools, and that model's maxWait.
 func (p *Pools) patience(group catalog.Group) (maxWait time.Duration, awaited bool) {
 	waits := p.waits.Load()
 	if waits == nil {

@@ -207,6 +207,14 @@ func TestStreamThatNeverEndsKeepsOnlyItsOwnPod(t *testing.T) {
 	})
 }
 
+func TestPoolDoesNotWriteOffAPodWhoseRequestsCanBeCut(t *testing.T) {
+	withDeployment(t, pooledIn("full"), func(d *deployment) {
+		busy := func() { d.need, d.open = 1, map[string]int{"a": 1, "b": 1, "c": 2} }
+		assert.Equal(t, "ab", d.after(lifecycle.StopTimeout, busy).draining)
+		assert.Zero(t, d.Pools.Entry(d.catalog.Table().Workload(ref).Group).OverSince)
+	})
+}
+
 func TestLeaderThatIsReplacedLeavesNothingBehind(t *testing.T) {
 	withDeployment(t, nil, func(d *deployment) {
 		assert.Equal(t, "ab", d.after(settled, func() { d.need, d.open = 1, map[string]int{"a": 1, "b": 1, "c": 2} }).draining)

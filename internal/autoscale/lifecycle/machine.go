@@ -158,12 +158,16 @@ func (m *Machine) setDrain(in Input, removing []string, now time.Time) {
 		m.drain = nil
 	}
 	switch {
-	case m.drain == nil, !in.Leading, !m.drainBlocks(in):
+	case m.drain == nil, !m.drainBlocks(in):
 		m.blockingSince = time.Time{}
 	case m.blockingSince.IsZero():
 		m.blockingSince = now
 	}
-	m.drain.cutAfter(in.DrainTimeout, m.blockingSince, now)
+	blockingSince := m.blockingSince
+	if !in.Leading { // It cuts nothing, but keeps the time for when it takes over.
+		blockingSince = time.Time{}
+	}
+	m.drain.cutAfter(in.DrainTimeout, blockingSince, now)
 }
 
 // drainBlocks reports whether clients wait for the drain to end: another model's, or the workload's own.

@@ -64,3 +64,20 @@ func TestWriteIsNotRepeatedUntilTheCatalogShowsSomethingNew(t *testing.T) {
 	}
 	assert.Equal(t, map[Kind]int{Lower: 1, Ask: 1}, started)
 }
+
+func TestDrainTimeoutOutlastsAChangeOfLeader(t *testing.T) {
+	var m Machine
+	in := pooled(State{Phase: Draining, Cause: Evicted}, 1)
+	in.Awaited = true
+	in.Leading = false
+	m.Next(in, epoch)
+	assert.Empty(t, m.Next(in, epoch.Add(time.Minute)).Cut)
+	in.Leading = true
+	assert.Equal(t, []string{"p"}, m.Next(in, epoch.Add(time.Minute)).Cut)
+}
+
+func TestUnparkThatIsNoLongerWantedGivesWay(t *testing.T) {
+	unparking := Observed{Running: 1, Servers: Servers{State: Asleep}}
+	next := Step(State{Phase: Unparking}, unparking, Grant{Room: true, Yield: true}, epoch)
+	assert.Equal(t, State{Phase: Stopping, Cause: Unwanted, Since: epoch}, next)
+}

@@ -130,8 +130,8 @@ func (s State) fromUnparking(o Observed, g Grant, now time.Time) State {
 		return s.abandonWake(now)
 	case o.Servers.brought(Awake):
 		return s.enter(Loading, Unparked, s.Since) // The wake is timed from the call.
-	case g.Yield && o.Wanted: // For some servers it is a whole load. No request has reached it yet.
-		return s.enter(Stopping, Evicted, now)
+	case g.Yield: // For some servers it is a whole load. No request has reached it yet.
+		return s.enter(Stopping, o.causeToLeave(), now)
 	}
 	return s
 }

@@ -189,7 +189,7 @@ func (u *candidate) notePromises(now time.Time) {
 func (u *candidate) noteSurplus(now time.Time) {
 	over := slices.ContainsFunc(u.Parts, func(part Part) bool { return part.pods() > u.told(part) })
 	switch {
-	case !over, u.Undecided:
+	case !over, u.Undecided, u.Finishing:
 		u.seat.OverSince = time.Time{}
 	case u.seat.OverSince.IsZero():
 		u.seat.OverSince = now

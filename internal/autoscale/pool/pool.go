@@ -33,6 +33,8 @@ type Member struct {
 	Local bool
 	// Paused is set if KEDA will leave its replicas as they are.
 	Paused bool
+	// Finishing is set while its surplus pods wait only for requests, which drainTimeout can end.
+	Finishing bool
 	// ParkedGPUs is what a parked replica takes. A member that can have one has one part.
 	ParkedGPUs model.GPUs
 
