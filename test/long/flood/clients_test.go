@@ -20,7 +20,10 @@ import (
 	"github.com/rouse-scaler/rouse/test/proc"
 )
 
-const chatPath = "/v1/chat/completions"
+const (
+	chatPath  = "/v1/chat/completions"
+	inferPath = "/inference.GRPCInferenceService/ModelInfer"
+)
 
 func chat(name string, size int) []byte {
 	return fmt.Appendf(nil, `{"messages":[{"role":"user","content":"%s"}],"model":%q}`, strings.Repeat("x", size), name)
@@ -46,7 +49,7 @@ func (f *flood) start() {
 	message := make([]byte, 1_100_000)
 	call := func(connection *http.Transport, name string, size int) func() string {
 		return func() string {
-			return f.post(connection, "/any.Service/Call", message[:size], "Content-Type", "application/grpc", "Model", name)
+			return f.post(connection, inferPath, message[:size], "Content-Type", "application/grpc", "Model", name)
 		}
 	}
 	for range 5 {

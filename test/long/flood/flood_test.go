@@ -74,7 +74,7 @@ func startActivator(t *testing.T) *proc.Process {
 	pod, err := fakemodel.Start(proc.AnyPort, fakemodel.Config{Tokens: 4})
 	require.NoError(t, err)
 	t.Cleanup(pod.Kill)
-	entries := []proc.Entry{{"model": warmModel, "endpoints": pod.Addr()}}
+	entries := []proc.Entry{{"model": warmModel, "endpoints": pod.Addr(), "routes": "/echo"}}
 	for i := range sleepingModels {
 		entries = append(entries, proc.Entry{"model": sleeper(i)})
 	}
