@@ -38,7 +38,9 @@ func quickHPA(stabilization time.Duration) sim.Timers {
 // plainFormula is Rouse without maxConcurrency: the rate over a capacity.
 func plainFormula(s *model.Settings, target, serviceTime float64) sim.Autoscaler {
 	plain := *s
-	plain.MaxConcurrency, plain.CapacityRPS = 0, target/serviceTime
+	plain.Learns = false
+	plain.MaxConcurrency = 0
+	plain.CapacityRPS = target / serviceTime
 	return func(at sim.Sample) int {
 		return policy.Decide(&plain, at.Demand, policy.Observed{}, at.Now).Replicas
 	}

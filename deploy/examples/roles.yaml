@@ -63,7 +63,6 @@ spec:
         scalerAddress: rouse-scaler.rouse:50051
         idleTimeout: 5m
         model: big
-        capacityRPS: "2"
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -63,4 +63,3 @@ spec:
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
         idleTimeout: 5m
-        capacityRPS: "2"

@@ -88,6 +88,5 @@ spec:
     - type: external-push
       metadata:
         scalerAddress: rouse-scaler.rouse:50051
-        capacityRPS: "2"
         idleTimeout: 5m
         readinessPath: /health

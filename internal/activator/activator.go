@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
+	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/park"
@@ -42,6 +43,9 @@ type Config struct {
 
 // An Activator has the live state of every model.
 type Activator struct {
+	// Estimates outlast the scalers that made them. Add to them through Learn.
+	Estimates capacity.Shelf
+
 	config Config
 
 	mu      sync.Mutex // Held to replace models; readers do without.
@@ -143,6 +147,9 @@ func (a *Activator) SetTenants(tenants model.Tenants) {
 func (a *Activator) Prune(time.Time) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if table := a.config.Catalog.Table(); table.Loaded() {
+		a.Estimates.Retain(table.Has)
+	}
 	before := *a.models.Load()
 	models := maps.Clone(before)
 	for key, m := range before {

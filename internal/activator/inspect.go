@@ -111,7 +111,7 @@ func (m *Model) Outcomes(now time.Time) model.Outcomes {
 func (m *Model) Usage() model.Usage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.dispatcher.HasLimitedTenant() && !slices.ContainsFunc(m.Spec().Variants, func(w *catalog.Workload) bool { return w.Settings.MaxConcurrency > 0 }) {
+	if !m.dispatcher.Limited() {
 		return model.Usage{}
 	}
 	return m.dispatcher.Usage()

@@ -15,11 +15,12 @@ import (
 
 // A Model is the live state of one model. It outlives changes to its settings.
 type Model struct {
-	Key    model.Key
-	Meter  *meter.Meter
-	Series *Series
-	Tokens TokenCounter
-	Server *serverinfo.Cache
+	Key      model.Key
+	Meter    *meter.Meter
+	Series   *Series
+	Tokens   TokenCounter
+	Server   *serverinfo.Cache
+	Observer Observer
 
 	activator *Activator
 	spec      atomic.Pointer[catalog.Model]
@@ -68,7 +69,7 @@ func (m *Model) configure(spec *catalog.Model) {
 			m.Meter.Sleep(at, time.Now())
 		}
 		m.dispatcher.Configure(spec.Settings)
-		m.dispatcher.SetPods(dispatch.Targets(spec))
+		m.setPods(spec)
 	})
 }
 

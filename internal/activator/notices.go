@@ -67,7 +67,8 @@ func (a *Activator) Loads(key model.Key) map[string]model.PodLoad {
 func (a *Activator) sendsTo(namespace, pod string) bool {
 	isIt := func(t dispatch.Target) bool { return t.Name == pod }
 	for m := range a.Models() {
-		if m.Key.Namespace == namespace && !m.closed.Load() && slices.ContainsFunc(dispatch.Targets(m.Spec()), isIt) {
+		inUse := m.Key.Namespace == namespace && !m.closed.Load()
+		if inUse && slices.ContainsFunc(dispatch.Targets(m.Spec(), a.Estimates.Get), isIt) {
 			return true
 		}
 	}

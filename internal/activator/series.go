@@ -14,6 +14,7 @@ import (
 
 var (
 	latencyBuckets = []float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600}
+	tokenBuckets   = []float64{0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5}
 	wakeBuckets    = []float64{1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800}
 )
 
@@ -29,6 +30,7 @@ type instruments struct {
 	requests              *prometheus.CounterVec
 	ok                    prometheus.Counter // That of requests for 200, to spare most a lookup.
 	hold, firstByte, wake prometheus.Histogram
+	firstToken, perToken  prometheus.Histogram
 }
 
 func newSeries(key model.Key) *Series {
@@ -46,6 +48,10 @@ func newSeries(key model.Key) *Series {
 			firstByte: histogram("rouse_time_to_first_byte_seconds", "Time from a request's arrival to the pod's response headers.", latencyBuckets),
 			wake:      histogram("rouse_wake_duration_seconds", "Time from the first held request to the first ready pod.", wakeBuckets),
 		}
+		in.firstToken = histogram("rouse_time_to_first_token_seconds",
+			"Time from a streamed request's arrival to its first token.", latencyBuckets)
+		in.perToken = histogram("rouse_time_per_output_token_seconds",
+			"Mean time for each further token of a stream.", tokenBuckets)
 		in.ok = in.requests.WithLabelValues("200")
 		s.made.Store(in)
 		return in
@@ -75,6 +81,8 @@ func (s *Series) Collect(ch chan<- prometheus.Metric) {
 		in.requests.Collect(ch)
 		ch <- in.hold
 		ch <- in.firstByte
+		ch <- in.firstToken
+		ch <- in.perToken
 		ch <- in.wake
 	}
 }

@@ -63,7 +63,7 @@ type Handler struct {
 // New returns a handler. Its page has no history unless Record or RunHistory is called.
 func New(cfg Config) *Handler {
 	a := &Handler{Config: cfg, history: history.New(time.Now())}
-	a.Registry.MustRegister(prometheus.CollectorFunc(a.collect))
+	a.Registry.MustRegister(unchecked{a.collect})
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })

@@ -28,7 +28,7 @@ func (a *Handler) RunHistory(ctx context.Context) {
 // Record adds a second to the history. Calls must not overlap.
 func (a *Handler) Record(s autoscale.Sweep) {
 	if s.Table != a.recorded {
-		a.history.Retain(func(ref model.Ref) bool { return s.Table.Workload(ref) != nil })
+		a.history.Retain(s.Table.Has)
 		a.recorded = s.Table
 	}
 	if !s.Table.Loaded() || a.Aggregator != nil && !a.Aggregator.Settled() {

@@ -62,6 +62,7 @@ func (a *Handler) collect(ch chan<- prometheus.Metric) {
 	for m := range table.Models() {
 		v := a.view(m, now)
 		v.collect(ch)
+		a.collectCapacity(ch, m)
 		if why := m.Explain(v.traffic(a.poolNote(m.Variants[0], pools, now), now), now); why.Cause != "" {
 			emit(ch, waiting, prometheus.GaugeValue, 1, m.Key.Namespace, m.Key.Name, string(why.Cause))
 		}
@@ -117,3 +118,8 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 		gauge(shadowed, float64(v.model.NameConflicts))
 	}
 }
+
+// An unchecked collector describes nothing, since its series and their labels change with the catalog.
+type unchecked struct{ prometheus.CollectorFunc }
+
+func (unchecked) Describe(chan<- *prometheus.Desc) {}

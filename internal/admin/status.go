@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"encoding/json"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -52,7 +51,7 @@ func (a *Handler) warnings(now time.Time) []string {
 		warnings = append(warnings, "known models are still served, but changes to them go unseen: "+err.Error())
 	}
 	if a.Reporter != nil && a.Reporter.Health().Connected == 0 {
-		warnings = append(warnings, "no scaler takes reports: running models are served, but this activator's requests wake and scale nothing, and it applies maxConcurrency alone")
+		warnings = append(warnings, "no scaler takes reports: running models are served, but this activator's requests wake and scale nothing, and it applies the pods' limits alone")
 	}
 	if a.Activator == nil && a.Aggregator.Reporting(now) == 0 {
 		warnings = append(warnings, "no activator is reporting: nothing can wake a model")
@@ -89,10 +88,12 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	}
 	v := a.view(w.Model, now)
 	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held+v.demand.Capped
-	s.Outcomes, s.Tokens = a.outcomes(v, now), a.tokens(v)
+	s.Outcomes, s.Latency = a.outcomes(v, now)
+	s.Tokens = a.tokens(v)
 	s.UsualLoadSeconds = w.LoadTime(v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	s.UsualUnparkSeconds = v.entry(w).UnparkTime.Round(time.Millisecond).Seconds()
 	s.Warnings = slices.Clip(s.Warnings)
+	a.addCapacity(&s, w)
 	if v.autoscaler != nil {
 		if warning := v.autoscaler.ParkWarning(w); warning != "" {
 			s.Warnings = append(s.Warnings, warning)
@@ -131,7 +132,6 @@ func (a *Handler) addDecision(s *status.Model, v view, d autoscale.Decision, now
 	s.Reason = d.Reason.String()
 	s.Phase = a.Autoscaler.State(w).Phase.String()
 	s.PutToSleep = d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Finishing
-	s.SuggestedCapacityRPS = math.Round(a.Autoscaler.Capacity(w.Model)*100) / 100
 	if v.entry(w).OutOfService() {
 		return
 	}
@@ -179,17 +179,23 @@ func stateInPool(suggested status.State, entry decision.Entry, poolNote string, 
 	return suggested
 }
 
-func (a *Handler) outcomes(v view, now time.Time) status.Outcomes {
+func (a *Handler) outcomes(v view, now time.Time) (status.Outcomes, status.Latency) {
 	var o model.Outcomes
+	var latency model.Latency
 	if a.Aggregator != nil {
-		o = a.Aggregator.Outcomes(v.model.Key, now)
+		o, latency = a.Aggregator.Outcomes(v.model.Key, now)
 	} else if v.local != nil {
 		o = v.local.Outcomes(now)
+		latency = v.local.Latency()
 	}
 	return status.Outcomes{
-		HoldSeconds: o.Hold.Round(time.Millisecond).Seconds(), SilenceSeconds: o.Silence.Round(time.Millisecond).Seconds(),
-		Ended: o.Ended, Failed: o.Failed, Answered: o.Answered, Slow: o.Slow,
-	}
+		HoldSeconds:    o.Hold.Round(time.Millisecond).Seconds(),
+		SilenceSeconds: o.Silence.Round(time.Millisecond).Seconds(),
+		Ended:          o.Ended,
+		Failed:         o.Failed,
+		Answered:       o.Answered,
+		Slow:           o.Slow,
+	}, latencyStatus(latency)
 }
 
 // variantState narrows the state of a whole model to one of its workloads.

@@ -39,6 +39,7 @@ func (p *process) newScaling() {
 	cfg := autoscale.Config{
 		Catalog:   p.catalog,
 		Demand:    p.aggregator,
+		Lessons:   p.aggregator,
 		Changes:   p.changes,
 		PodMetric: p.scraper.Reading,
 		Store:     p.newStore(),

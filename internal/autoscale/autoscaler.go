@@ -35,6 +35,8 @@ type Config struct {
 	Demand  DemandSource
 	// Changes has the models that need a decision at once. The autoscaler adds to it too.
 	Changes *model.Changes
+	// Lessons may be nil, and nothing is then learned.
+	Lessons Lessons
 	// PodMetric returns the reading of a workload that has one.
 	PodMetric func(*catalog.Workload) (policy.Reading, error)
 	// Driver is nil if only KEDA changes the replicas. Servers may be nil if no workload has park.
@@ -84,8 +86,9 @@ type Autoscaler struct {
 
 	runner runner
 
-	mu     sync.Mutex
-	trends map[model.Key]*trend
+	mu       sync.Mutex
+	trends   map[model.Key]*trend
+	learners map[model.Ref]*learner
 }
 
 // New returns an autoscaler that acts on nothing until Run.
@@ -95,6 +98,7 @@ func New(cfg Config) *Autoscaler {
 		config:     cfg,
 		popularity: map[model.Ref]*popularity{},
 		trends:     map[model.Key]*trend{},
+		learners:   map[model.Ref]*learner{},
 	}
 	a.runner.runs = map[model.Ref]*run{}
 	a.runner.ctx, a.runner.stop = context.WithCancel(context.Background())

@@ -31,12 +31,19 @@ type fixture struct {
 	notices map[model.Key]model.Notice
 }
 
+// byRate has a replica take one request a second.
+func byRate() model.Defaults {
+	defaults := model.StandardDefaults
+	defaults.CapacityRPS = 1
+	return defaults
+}
+
 func withAutoscaler(t *testing.T, store Store, yaml string, test func(f *fixture)) {
 	synctest.Test(t, func(t *testing.T) { test(startAutoscaler(t, store, yaml)) })
 }
 
 func startAutoscaler(t *testing.T, store Store, yaml string) *fixture {
-	content, err := file.Parse([]byte(yaml), model.StandardDefaults)
+	content, err := file.Parse([]byte(yaml), byRate())
 	require.NoError(t, err)
 	f := &fixture{demand: map[string]model.Demand{}, applied: map[string]int{}}
 	c := catalog.New(zap.NewNop())

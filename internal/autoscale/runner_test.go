@@ -54,7 +54,7 @@ func withDeployment(t *testing.T, change func(*catalog.Spec), test func(*deploym
 	synctest.Test(t, func(t *testing.T) {
 		d := &deployment{catalog: catalog.New(zap.NewNop()), need: 3, open: map[string]int{"a": 1}}
 		d.pods = []catalog.OwnedPod{{Name: "a", Ready: true}, {Name: "b", Ready: true}, {Name: "c", Ready: true}}
-		settings, err := model.Parse(nil, model.Target{Name: "m"}, model.StandardDefaults)
+		settings, err := model.Parse(nil, model.Target{Name: "m"}, byRate())
 		require.NoError(t, err)
 		spec := catalog.Spec{Ref: ref, Settings: settings, Scale: catalog.Scale{Resource: "deployments", Down: model.ScaleDown{ToZero: true, Some: model.ByCost}}}
 		if change != nil {
@@ -371,7 +371,7 @@ func (a always) Next(t time.Time) time.Time { return t.Add(time.Duration(a)) }
 func TestPausedModelsScheduleTakesNoRoom(t *testing.T) {
 	for paused, want := range map[bool]int{false: 1, true: 0} {
 		withAutoscaler(t, Alone{}, sharedGPU, func(f *fixture) {
-			content, err := file.Parse([]byte(sharedGPU), model.StandardDefaults)
+			content, err := file.Parse([]byte(sharedGPU), byRate())
 			require.NoError(t, err)
 			b := &content.Entries[1]
 			b.PausedOut, b.Orders.Schedules = paused, []model.Schedule{{Start: always(2 * time.Hour), End: always(time.Hour), Replicas: 1}}

@@ -39,7 +39,7 @@ func (a *Autoscaler) obey(d policy.Decision, w *catalog.Workload, demand model.D
 
 // LoadTime returns how long a workload's pod last took to load, or zero.
 func (a *Autoscaler) LoadTime(w *catalog.Workload, demand model.Demand) time.Duration {
-	return cmp.Or(w.LoadTime(demand.LoadTime), a.Pools.Entry(w.Group).LoadTime)
+	return cmp.Or(w.LoadTime(demand.LoadTime), a.Pools.Entry(w.Group).LoadTime, a.Estimate(w).LoadTime)
 }
 
 // needed returns what a workload's requests call for.
@@ -66,6 +66,9 @@ func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed
 	} else if w.Settings.PodMetric != "" {
 		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
 	}
+	if w.Settings.Learns {
+		seen.Measured = a.measured(w)
+	}
 	if a.config.Demand.Known() {
 		seen.SleptAt = w.SizedBy.SleptAt()
 	} else {
@@ -81,7 +84,7 @@ func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time)
 	for i, w := range m.Variants {
 		status := w.Status()
 		v := policy.Variant{
-			Settings: &w.Settings, Observed: a.observe(w, now),
+			Settings: &w.Settings, Observed: a.observe(w, now), ServiceTime: demand.ServiceTime(),
 			Stuck: status.Counts.Unschedulable > 0 || w.WakeErr != nil || !w.Scalable(), Room: status.Counts.Running - status.Counts.Unschedulable,
 		}
 		if status.Startup.Permanent {

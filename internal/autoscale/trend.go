@@ -9,11 +9,11 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A trend is the recent past of a model. Each kind of model uses one field.
+// A trend is the recent past of a model.
 type trend struct {
-	rate     policy.Peak     // With variants.
-	load     policy.History  // With maxConcurrency.
-	capacity policy.Capacity // With neither.
+	rate     policy.Peak    // With variants.
+	load     policy.History // With maxConcurrency.
+	measured policy.Past    // If it learns its capacity.
 }
 
 // readTrend returns the zero value for a model that has had no request.
@@ -26,44 +26,55 @@ func readTrend[T any](a *Autoscaler, key model.Key, read func(*trend) T) (value 
 	return value
 }
 
-// Capacity returns the most requests per second that one of a model's pods has
-// been seen to take without slowing down, or zero.
-func (a *Autoscaler) Capacity(m *catalog.Model) float64 {
-	return readTrend(a, m.Key, func(t *trend) float64 { return t.capacity.RPS })
-}
-
-// Track adds this moment to a model's past. It should be called each second for
-// as long as it returns true, and again once the model has demand.
+// Track adds this moment to a model's past, and learns from its pods. It should be called
+// each second for as long as it returns true, and again once the model has demand.
 func (a *Autoscaler) Track(m *catalog.Model, demand model.Demand, now time.Time) (more bool) {
-	s, inUse := m.Settings, demand.Arrivals+demand.InFlight+demand.Held > 0
+	inUse := demand.Arrivals+demand.InFlight+demand.Held > 0
+	tracked := readTrend(a, m.Key, func(*trend) bool { return true })
+	if !inUse && !tracked {
+		return false
+	}
+	if inUse {
+		a.learn(m, demand, now)
+	}
+	seen := a.observe(m.Variants[0], now)
+
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	t := a.trends[m.Key]
-	if t == nil && !inUse {
-		return false
-	} else if t == nil {
+	if t == nil {
 		t = new(trend)
 		a.trends[m.Key] = t
 	}
-	rate := float64(demand.Arrivals) / s.Window.Seconds()
-	switch {
-	case len(m.Variants) > 1:
-		t.rate.Add(rate, now, s.Window)
-		t.load = policy.History{}
-		return inUse || t.rate.Value() > 0
-	case s.MaxConcurrency > 0:
-		t.rate = policy.Peak{}
-		return t.load.Add(s, demand, now)
+	return t.add(m, demand, seen, now) || inUse
+}
+
+func (t *trend) add(m *catalog.Model, demand model.Demand, seen policy.Observed, now time.Time) (more bool) {
+	s := m.Settings
+	if len(m.Variants) > 1 {
+		*t = trend{rate: t.rate}
+		t.rate.Add(policy.SharedRate(s, demand), now, policy.SharedSpan(s, demand))
+		return t.rate.Value() > 0
 	}
-	t.rate, t.load = policy.Peak{}, policy.History{}
-	t.capacity.Observe(rate, demand, m.Variants[0].Status().Counts.Ready, now, s.Window)
-	return inUse
+	t.rate = policy.Peak{}
+	if s.MaxConcurrency > 0 {
+		more = t.load.Add(s, demand, now)
+	} else {
+		t.load = policy.History{}
+	}
+	if s.Learns {
+		more = t.measured.Add(s, demand, seen, now) || more
+	} else {
+		t.measured = policy.Past{}
+	}
+	return more
 }
 
 func (a *Autoscaler) pruneTrends(table *catalog.Table) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	before := len(a.trends)
+	before := len(a.trends) + len(a.learners)
 	maps.DeleteFunc(a.trends, func(key model.Key, _ *trend) bool { return table.Model(key) == nil })
-	return before - len(a.trends)
+	maps.DeleteFunc(a.learners, func(ref model.Ref, _ *learner) bool { return table.Workload(ref) == nil })
+	return before - len(a.trends) - len(a.learners)
 }

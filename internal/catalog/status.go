@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model/wait"
@@ -22,6 +23,8 @@ type Status struct {
 	Owned   []OwnedPod
 	Rolling bool
 	Newest  time.Time // When the last of them was made.
+	// Revision tells the newest one's template or command from others. It is empty if that is unknown.
+	Revision string
 
 	Counts   PodCounts
 	Startup  Startup
@@ -65,7 +68,8 @@ type OwnedPod struct {
 	Name  string
 	Ready bool
 	// Marked is set if Rouse has chosen it to be the next that is removed.
-	Marked bool
+	Marked   bool
+	Revision string
 	// Outdated is set for a process that is not as the model file would have it now.
 	Outdated bool
 }
@@ -115,6 +119,13 @@ func (s *Status) Targets() []Pod {
 		return nil
 	}
 	return []Pod{service}
+}
+
+// Superseded reports whether a pod is of another revision than the newest.
+func (s *Status) Superseded(name string) bool {
+	return slices.ContainsFunc(s.Owned, func(p OwnedPod) bool {
+		return p.Name == name && p.Revision != "" && p.Revision != s.Revision
+	})
 }
 
 // Surge returns the pods that a rollout has added beyond the replicas.

@@ -69,3 +69,6 @@ func (t *Table) Models() iter.Seq[*Model] { return slices.Values(t.live) }
 
 // Len returns the number of live models.
 func (t *Table) Len() int { return len(t.live) }
+
+// Has reports whether the table has a workload.
+func (t *Table) Has(ref model.Ref) bool { return t.Workload(ref) != nil }

@@ -28,9 +28,9 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init DEPLOYMENT",
 		Short: "Print the ScaledObject that lets a Deployment sleep",
-		Long: `Reads a Deployment, and prints the ScaledObject that suits it. The model's name, port,
-batch size and context length come from the arguments of vLLM, SGLang, llama.cpp, Ollama, TGI
-or NIM. It changes nothing in the cluster.
+		Long: `Reads a Deployment, and prints the ScaledObject that suits it. The model's name, port
+and context length come from the arguments of vLLM, SGLang, llama.cpp, Ollama, TGI or NIM.
+It changes nothing in the cluster.
 
 Standard output has only YAML. Advice goes to standard error.`,
 		Example: `  rouse init llama | kubectl apply -f -

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rouse-scaler/rouse/internal/batching"
 	"github.com/rouse-scaler/rouse/internal/cli/terminal"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay"
@@ -39,6 +40,7 @@ TRACE is CSV or JSON Lines, gzipped or not, or - for standard input. Each row ha
 a duration, an end or token counts, and perhaps a model. The activator's --access-log is such a file.
 Logs of Envoy, nginx and LiteLLM, and the Mooncake and BurstGPT traces, are known by their columns.`,
 		Example: `  rouse replay requests.csv --set maxConcurrency=16 --html replay.html
+  rouse replay access.log --engine vllm --sweep targetTPOT=15ms,25ms,50ms
   rouse replay access.log --config scaledobjects.yaml --sweep idleTimeout=1m..10m
   rouse replay requests.csv --sweep pool.main=4..16 --accept-wait 10s`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -47,6 +49,9 @@ Logs of Envoy, nginx and LiteLLM, and the Mooncake and BurstGPT traces, are know
 			}
 			if cmd.Flags().Changed("accept-wait") && !cmd.Flags().Changed("sweep") {
 				return errors.New("--accept-wait has no effect without --sweep")
+			}
+			if cmd.Flags().Changed("engine") && cmd.Flags().Changed("token-time") {
+				return errors.New("--token-time has no effect with --engine, which times the tokens itself")
 			}
 			return nil
 		},
@@ -75,6 +80,13 @@ func (o *replayOptions) define(fs *pflag.FlagSet) {
 	}
 	fs.Func("park-time", "the `duration` that a server takes to park, for a model with park (default 2s)", model.Into(&setup.ParkTime, optional))
 	fs.Func("unpark-time", "the `duration` that it takes to unpark (default 2s)", model.Into(&setup.UnparkTime, optional))
+	fs.Func("engine", "have pods slow under load, as a `shape`: "+batching.ShapeNames()+
+		", or fields such as step=20ms,prompt=40us,slots=8", func(text string) error {
+		shape, err := batching.ParseShape(text)
+		setup.Engine = &shape
+		o.input.Tokens = true
+		return err
+	})
 	fs.Func("activators", "the `number` of activators, among which requests are spread at random (default 1)", model.Into(&setup.Activators, replay.ParseActivators))
 	fs.Func("cache-tokens", "the `number` of tokens in each pod's prefix cache, for a trace with hash_ids (default 1024000)", model.Into(&setup.CacheTokens, model.ParseCount))
 	fs.BoolVar(&setup.DirectScale, "direct-scale", true, "as in the chart: raise replicas without waiting for the HPA")

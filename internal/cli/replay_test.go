@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -179,4 +180,25 @@ func TestInterruptEndsAReadThatBlocks(t *testing.T) {
 	cancel()
 	_, err := runReplay(ctx, stdin, "-")
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestReplayWithAnEngineLearnsItsCapacity(t *testing.T) {
+	var log strings.Builder
+	log.WriteString("time,input_tokens,output_tokens\n")
+	for i := range 6000 {
+		fmt.Fprintf(&log, "%d.%d,100,20\n", i/10, i%10)
+	}
+	engine := "--engine=step=50ms,slots=4"
+	out := replayText(t, log.String(), engine, "--load-time=5s", "--column=time=time:s")
+	assert.Regexp(t, `Learned +\(unnamed\) takes (3\.[5-9]\d*|4[\d.]*) req/s, 4 at once`, out)
+	assert.Regexp(t, `TTFT +TPOT\n.* 0\.\ds +5\dms\n$`, out)
+	assert.Contains(t, replayText(t, log.String(), engine, "--set=targetTPOT=5ms"), "cannot be met")
+
+	for want, flag := range map[string]string{
+		"--engine needs each request's tokens": engine,
+		"no effect without --engine":           "--set=targetTTFT=2s",
+	} {
+		_, err := runReplay(t.Context(), strings.NewReader(twoWakes), flag, "-")
+		assert.ErrorContains(t, err, want)
+	}
 }

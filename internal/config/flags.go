@@ -41,7 +41,8 @@ func (o *Flags) flagSet() *pflag.FlagSet {
 	fs.BoolVar(&o.Mirror, "mirror", false, "count mirrored requests and forward none; AIBrix's Deployments are models too")
 
 	define(fs, &o.Models.Window, model.ParseWindow, "window", "default `duration` over which the rate is measured")
-	define(fs, &o.Models.CapacityRPS, model.ParsePositive, "capacity-rps", "default `number` of requests per second for one replica")
+	define(fs, &o.Models.CapacityRPS, model.ParsePositive, "capacity-rps",
+		"state a default `number` of requests per second for one replica, so that none is measured")
 	define(fs, &o.Models.MinReplicasOnWake, model.ParseCount, "min-replicas-on-wake", "default least `number` of replicas for a model that is awake")
 	define(fs, &o.Models.MaxReplicas, model.ParseCount, "max-replicas", "default greatest `number` of replicas")
 	fs.BoolVar(&o.DirectScale, "direct-scale", false, "raise a workload's replicas at once, without waiting for the HPA; needs its own RBAC rule")

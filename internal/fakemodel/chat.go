@@ -101,7 +101,8 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 
 	now := time.Now()
 	reply := completion{ID: fmt.Sprintf("chatcmpl-%x", now.UnixNano()), Created: now.Unix(), Model: model}
-	if prompt := promptTokens(req.Messages); !req.Stream || req.StreamOptions.IncludeUsage {
+	prompt := promptTokens(req.Messages)
+	if !req.Stream || req.StreamOptions.IncludeUsage {
 		reply.Usage = &usage{PromptTokens: prompt, CompletionTokens: tokens, TotalTokens: prompt + tokens}
 	}
 	respond := s.respondWhole
@@ -115,22 +116,23 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 			_ = http.NewResponseController(w).Flush() // A client that has left is noticed later.
 		}
 	}
-	s.work(r, accepted, func() error { return respond(r.Context(), w, reply, tokens) })
+	s.work(r, accepted, func() error { return respond(r.Context(), w, reply, size{prompt, tokens}) })
 	if req.Stream && s.cfg.Engine == LlamaCpp {
 		connOf(r).closeSoon()
 	}
 }
 
-func (s *Server) respondWhole(ctx context.Context, w http.ResponseWriter, reply completion, tokens int) error {
-	if err := sleep(ctx, time.Duration(tokens)*s.cfg.TokenInterval); err != nil {
+func (s *Server) respondWhole(ctx context.Context, w http.ResponseWriter, reply completion, tokens size) error {
+	if err := s.compute(ctx, tokens); err != nil {
 		return err
 	}
 	reply.Object = "chat.completion"
-	reply.Choices = []choice{{Message: &message{Role: "assistant", Content: Answer(tokens)}, FinishReason: new("stop")}}
+	text := Answer(tokens.answer)
+	reply.Choices = []choice{{Message: &message{Role: "assistant", Content: text}, FinishReason: new("stop")}}
 	return writeJSON(w, http.StatusOK, reply)
 }
 
-func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk completion, tokens int) error {
+func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk completion, tokens size) error {
 	chunk.Object = "chat.completion.chunk"
 	last := chunk
 	send := func(c choice) error {
@@ -139,7 +141,7 @@ func (s *Server) respondStream(ctx context.Context, w http.ResponseWriter, chunk
 	}
 
 	begun := false
-	err := s.generate(ctx, w, tokens, func(token string) error {
+	err := s.stream(ctx, w, tokens, func(token string) error {
 		if !begun { // The first event comes only with the first token.
 			begun = true
 			if err := send(choice{Delta: &message{Role: "assistant"}}); err != nil {

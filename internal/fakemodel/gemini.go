@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
-	"time"
 )
 
 // gemini answers generateContent and streamGenerateContent, the second as events.
@@ -32,9 +31,10 @@ func (s *Server) gemini(w http.ResponseWriter, r *http.Request) {
 	s.work(r, func() {}, func() error {
 		if strings.HasSuffix(r.PathValue("call"), ":streamGenerateContent") {
 			w.Header().Set("Content-Type", "text/event-stream")
-			return s.generate(r.Context(), w, tokens, func(token string) error { return writeEvent(w, answer(token, 1)) })
+			write := func(token string) error { return writeEvent(w, answer(token, 1)) }
+			return s.stream(r.Context(), w, size{prompt, tokens}, write)
 		}
-		if err := sleep(r.Context(), time.Duration(tokens)*s.cfg.TokenInterval); err != nil {
+		if err := s.compute(r.Context(), size{prompt, tokens}); err != nil {
 			return err
 		}
 		return writeJSON(w, http.StatusOK, answer(Answer(tokens), tokens))

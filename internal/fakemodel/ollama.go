@@ -76,7 +76,8 @@ func (s *Server) ollamaChat(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	s.work(r, func() {}, func() error {
-		if err := s.generate(r.Context(), w, s.defaultTokens(), func(token string) error { return send(token, false) }); err != nil {
+		write := func(token string) error { return send(token, false) }
+		if err := s.stream(r.Context(), w, size{prompt, s.defaultTokens()}, write); err != nil {
 			return err
 		}
 		return send("", true)

@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/rouse-scaler/rouse/internal/batching"
 )
 
 const (
@@ -39,6 +41,8 @@ type Config struct {
 	Tokens int
 	// TokenInterval is the time that each token takes, the first included.
 	TokenInterval time.Duration
+	// Shape, if set, takes the place of that and of MaxConcurrency. The server then slows under load.
+	Shape *batching.Shape
 
 	// SleepMode gives a VLLM the routes to be parked.
 	SleepMode *SleepMode
@@ -70,6 +74,7 @@ type Server struct {
 	http   *http.Server
 	loaded chan struct{}
 	slots  chan struct{} // one element per running request; nil if unlimited
+	batch  *batcher      // nil without a Shape
 	turn   chan struct{} // has an element while the engine falls asleep or wakes
 
 	// lifetime ends when the server is told to stop, and engine when its engine dies.
@@ -109,6 +114,10 @@ func Start(addr string, cfg Config) (*Server, error) {
 	}
 	if cfg.MaxConcurrency > 0 {
 		s.slots = make(chan struct{}, cfg.MaxConcurrency)
+	}
+	if cfg.Shape != nil {
+		s.batch = newBatcher(*cfg.Shape)
+		s.tasks.Go(func() { s.batch.run(s.engine) })
 	}
 
 	switch {
@@ -214,6 +223,11 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 	s.mu.Lock()
 	running, waiting := s.running, s.stats.Open-s.running
 	s.mu.Unlock()
+	if s.batch != nil {
+		queued := min(s.batch.waiting(), running)
+		running -= queued
+		waiting += queued
+	}
 
 	const gauge = "# TYPE %[1]s gauge\n%[1]s{model_name=%[2]q} %[3]d\n"
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
@@ -231,20 +245,38 @@ func (s *Server) work(r *http.Request, accepted func(), answer func() error) {
 
 func (s *Server) defaultTokens() int { return cmp.Or(s.cfg.Tokens, defaultTokens) }
 
-// generate writes each token when it is due, and flushes it.
-func (s *Server) generate(ctx context.Context, w http.ResponseWriter, tokens int, write func(token string) error) error {
+// A size is a request's tokens.
+type size struct{ prompt, answer int }
+
+// generate calls made when each token is due.
+func (s *Server) generate(ctx context.Context, tokens size, made func(i int) error) error {
+	if s.batch != nil {
+		return s.batch.generate(ctx, tokens.prompt, tokens.answer, made)
+	}
 	// Each token is due at a fixed offset, so late timers do not add up.
 	due := time.Now()
-	for i := range tokens {
+	for i := range tokens.answer {
 		due = due.Add(s.cfg.TokenInterval)
 		if err := sleep(ctx, time.Until(due)); err != nil {
 			return err
 		}
-		if err := cmp.Or(write(token(i)), http.NewResponseController(w).Flush()); err != nil {
+		if err := made(i); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// stream writes each token when it is due, and flushes it.
+func (s *Server) stream(ctx context.Context, w http.ResponseWriter, tokens size, write func(token string) error) error {
+	return s.generate(ctx, tokens, func(i int) error {
+		return cmp.Or(write(token(i)), http.NewResponseController(w).Flush())
+	})
+}
+
+// compute returns when the last token is due.
+func (s *Server) compute(ctx context.Context, tokens size) error {
+	return s.generate(ctx, tokens, func(int) error { return nil })
 }
 
 // schedule calls generate once a slot is free, and keeps the counts.

@@ -140,6 +140,9 @@ func (w *workload) status(now time.Time) catalog.Status {
 	for _, r := range w.replicas {
 		r.describe(&s)
 	}
+	if w.spec.Command != nil {
+		s.Revision = w.spec.Command.Revision()
+	}
 	s.Replicas = s.Counts.Running + w.pending
 	s.Startup = w.startup(now)
 	s.Startup.Usual = w.loadTime

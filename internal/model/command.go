@@ -1,7 +1,10 @@
 package model
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -22,6 +25,12 @@ var ErrServeOnly = errors.New(`is only for the model file of "rouse serve"; noth
 type Command struct {
 	Args []string // The program, and then its arguments.
 	Env  map[string]string
+}
+
+// Revision returns a short text that differs between commands. It tells nothing of their secrets.
+func (c *Command) Revision() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", c.Args, c.Env))
+	return hex.EncodeToString(sum[:4])
 }
 
 // Equal reports whether two commands would start the same server.

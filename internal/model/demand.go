@@ -5,8 +5,10 @@ import "time"
 // Demand is what the requests for one model amount to at one moment.
 type Demand struct {
 	Arrivals int // Requests that arrived in the last window.
-	InFlight int
-	Held     int
+	// RecentArrivals are those in the newest of its RecentParts.
+	RecentArrivals int
+	InFlight       int
+	Held           int
 	// Capped requests wait for their tenant's maxConcurrency. More pods would not
 	// help them, so they are in neither Held nor Arrivals.
 	Capped      int
@@ -19,19 +21,31 @@ type Demand struct {
 	LoadTime     time.Duration // How long a pod took to load in the last wake; zero if there has been none.
 }
 
+// RecentParts divides a window into times that are short enough to show a burst.
+const RecentParts = 6
+
+// AddArrivals adds some that came a time ago, within a window.
+func (d *Demand) AddArrivals(n int, age, window time.Duration) {
+	d.Arrivals += n
+	if age < window/RecentParts {
+		d.RecentArrivals += n
+	}
+}
+
 // Plus returns the demand of two activators together.
 func (d Demand) Plus(o Demand) Demand {
 	return Demand{
-		Arrivals:     d.Arrivals + o.Arrivals,
-		InFlight:     d.InFlight + o.InFlight,
-		Held:         d.Held + o.Held,
-		Capped:       d.Capped + o.Capped,
-		LastActive:   latest(d.LastActive, o.LastActive),
-		LastArrival:  latest(d.LastArrival, o.LastArrival),
-		LastDeferred: latest(d.LastDeferred, o.LastDeferred),
-		WakeStarted:  latest(d.WakeStarted, o.WakeStarted),
-		Work:         Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
-		LoadTime:     max(d.LoadTime, o.LoadTime),
+		Arrivals:       d.Arrivals + o.Arrivals,
+		RecentArrivals: d.RecentArrivals + o.RecentArrivals,
+		InFlight:       d.InFlight + o.InFlight,
+		Held:           d.Held + o.Held,
+		Capped:         d.Capped + o.Capped,
+		LastActive:     latest(d.LastActive, o.LastActive),
+		LastArrival:    latest(d.LastArrival, o.LastArrival),
+		LastDeferred:   latest(d.LastDeferred, o.LastDeferred),
+		WakeStarted:    latest(d.WakeStarted, o.WakeStarted),
+		Work:           Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
+		LoadTime:       max(d.LoadTime, o.LoadTime),
 	}
 }
 

@@ -55,6 +55,8 @@ func (s *Settings) setters() map[string]func(string) error {
 		"contextLength":     Into(&s.ContextLength, ParseCount),
 		"window":            Into(&s.Window, ParseWindow),
 		"capacityRPS":       Into(&s.CapacityRPS, ParsePositive),
+		"targetTTFT":        Into(&s.TargetTTFT, parseTarget),
+		"targetTPOT":        Into(&s.TargetTPOT, parseTarget),
 		"minReplicasOnWake": Into(&s.MinReplicasOnWake, ParseCount),
 		"maxReplicas":       Into(&s.MaxReplicas, ParseCount),
 		"idleTimeout":       Into(&s.IdleTimeout, ParseTimeout),
@@ -139,6 +141,7 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 	s.crossCheck(target, defaults, reject)
 	s.fillDefaults(target, defaults)
 	s.checkPark(reject)
+	s.checkTargets(defaults, reject)
 	if errs != nil {
 		return s, errs
 	}
@@ -228,10 +231,8 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	s.EarlyRelease = s.ReadinessPath != ""
 	s.ReadinessPath = cmp.Or(s.ReadinessPath, "/health")
 	s.Window = cmp.Or(s.Window, defaults.Window)
-	// With maxConcurrency the capacity is measured. Variants must still be compared by theirs.
-	if s.MaxConcurrency == 0 || s.Variant {
-		s.CapacityRPS = cmp.Or(s.CapacityRPS, defaults.CapacityRPS)
-	}
+	s.CountOnly = defaults.CountOnly
+	s.chooseCapacity(defaults)
 	s.MaxReplicas = cmp.Or(s.MaxReplicas, target.MaxReplicaCount, defaults.MaxReplicas)
 	s.MinReplicasOnWake = min(cmp.Or(s.MinReplicasOnWake, defaults.MinReplicasOnWake), s.MaxReplicas)
 	s.MinActiveCount = min(target.MinReplicaCount, s.MaxReplicas)
@@ -240,7 +241,7 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 		s.MinReplicaCount = s.MinActiveCount
 	}
 	s.MinReplicasOnWake = max(s.MinReplicasOnWake, s.FirstReplicas())
-	s.OverTime, s.CountOnly = Last, defaults.CountOnly
+	s.OverTime = Last
 	s.MinRatio = cmp.Or(s.MinRatio, min(1, cmp.Or(s.MaxRatio, 1)))
 	s.Resident = s.IdleTimeout == 0
 	s.IdleTimeout = cmp.Or(s.IdleTimeout, s.Window)

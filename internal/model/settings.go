@@ -39,12 +39,15 @@ type Settings struct {
 	// trusted ahead of the kubelet.
 	EarlyRelease bool
 
-	Window            time.Duration
-	CapacityRPS       float64 // Zero if the rate does not size the model.
-	MinReplicasOnWake int
-	MaxReplicas       int
-	IdleTimeout       time.Duration
-	WakeTimeout       time.Duration
+	Window      time.Duration
+	CapacityRPS float64 // Zero if the rate does not size the model.
+	// Learns is set if its capacity is measured, and not stated. The targets are zero for their defaults.
+	Learns                 bool
+	TargetTTFT, TargetTPOT time.Duration
+	MinReplicasOnWake      int
+	MaxReplicas            int
+	IdleTimeout            time.Duration
+	WakeTimeout            time.Duration
 	// MinReplicas is a floor under Rouse's number, for a workload that has no
 	// ScaledObject to keep one.
 	MinReplicas int
@@ -107,6 +110,9 @@ func (s *Settings) FirstReplicas() int {
 // TakesRequests reports whether Rouse sends requests to the workload's pods.
 func (s *Settings) TakesRequests() bool { return !s.CountOnly && s.Follows == "" }
 
+// Measures reports whether Rouse measures the workload's capacity, even if a stated one sizes it.
+func (s *Settings) Measures() bool { return s.TakesRequests() }
+
 // Names yields every name that is routed to the model, its own first.
 func (s *Settings) Names() iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -124,9 +130,12 @@ func (s *Settings) IsRenamedAlias(name string) bool {
 // Defaults are the settings that the operator chooses for all models.
 type Defaults struct {
 	Window            time.Duration
-	CapacityRPS       float64
+	CapacityRPS       float64 // Zero has models learn theirs.
 	MinReplicasOnWake int
 	MaxReplicas       int
+
+	// SizedByMetric is set for a model whose user has chosen a metric, and has no way to state a capacity.
+	SizedByMetric bool
 
 	Pools Pools
 	// PoolsElsewhere is set in an activator that leaves the pools to the
@@ -143,7 +152,7 @@ type Defaults struct {
 }
 
 // StandardDefaults apply where the operator chooses nothing.
-var StandardDefaults = Defaults{Window: 30 * time.Second, CapacityRPS: 1, MinReplicasOnWake: 1, MaxReplicas: 8}
+var StandardDefaults = Defaults{Window: 30 * time.Second, MinReplicasOnWake: 1, MaxReplicas: 8}
 
 // ForServe returns the defaults of "rouse serve". A second copy of a model is
 // seldom wanted on one machine.

@@ -67,8 +67,7 @@ func ParseTrigger(metadata map[string]string, target Target, defaults Defaults) 
 	for _, key := range []string{queryKey, targetKey, operationKey} {
 		delete(values, key)
 	}
-	// KServe's user chose a metric to size by, and has no way to set a capacity.
-	defaults.CapacityRPS = 0
+	defaults.SizedByMetric = true
 	s, err := parseMetadata(values, target, defaults)
 	errs, _ := errors.AsType[SettingErrors](err)
 	check := func(key string, err error) {

@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -49,7 +51,7 @@ func (x *exchange) Buffer() (int64, error) {
 // BeginHold starts the heartbeats of a stream whose SDKs can take them.
 func (x *exchange) BeginHold() (heartbeats bool) {
 	x.holdSpan = x.span.Hold()
-	x.holdSpan.Waits(x.model.Why)
+	x.waitCause = cmp.Or(x.model.Why(time.Now()).Cause, wait.Busy)
 	s := x.spec.Settings
 	heartbeats = x.route.TakesComments() && s.HeartbeatAfter > 0 && s.HeartbeatAfter < s.HoldTimeout
 	if heartbeats && !x.beat.started() {
@@ -63,9 +65,10 @@ func (x *exchange) BeginHold() (heartbeats bool) {
 func (x *exchange) EndHold(held time.Duration, err error) {
 	x.beat.stopUnlessStarted()
 	x.held = held
-	if errors.As(err, new(*activator.WaitError)) {
-		x.holdSpan.Waits(x.model.Why)
+	if gaveUp, ok := errors.AsType[*activator.WaitError](err); ok {
+		x.waitCause = gaveUp.Why.Cause
 	}
+	x.holdSpan.Waited(x.waitCause)
 	x.holdSpan.End()
 }
 

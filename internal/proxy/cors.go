@@ -35,5 +35,6 @@ func (x *exchange) copyHeader(from http.Header) {
 		maps.DeleteFunc(from, func(name string, _ []string) bool { return strings.HasPrefix(name, "Access-Control-") })
 		from["Vary"] = append(from["Vary"], h["Vary"]...)
 	}
+	delete(from, requestIDHeader) // The answer keeps the one that the log has.
 	maps.Copy(h, from)
 }

@@ -89,7 +89,7 @@ func (x *exchange) writeJSON(status int, data []byte) {
 	h.Set("Content-Length", strconv.Itoa(len(data)+1))
 	x.w.WriteHeader(status)
 	out := outlet{w: x.w, multiplexed: x.r.ProtoMajor > 1}
-	_ = out.send(append(slices.Clip(data), '\n'), true)
+	_ = out.send(append(slices.Clip(data), '\n'), true, time.Now())
 }
 
 var grpcCodes = map[int]codes.Code{

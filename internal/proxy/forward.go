@@ -28,7 +28,7 @@ func (x *exchange) forward(s scope) (err error) {
 	if err := x.prepareCount(); err != nil {
 		return err
 	}
-	x.span = x.Tracer.Request(x.r, x.model.Key, x.arrived)
+	x.span = x.Tracer.Request(x.r, x.id, x.model.Key, x.arrived)
 	lease, err := x.admit()
 	if err != nil {
 		x.record(err)
@@ -43,9 +43,11 @@ func (x *exchange) forward(s scope) (err error) {
 		lease.End(outcome)
 	}()
 	for {
-		sent := time.Now()
-		if err = x.send(destination{lease.Target, lease.Fallback(), lease}); x.reached {
-			x.onPod = time.Since(sent)
+		err = x.send(destination{lease.Target, lease.Fallback(), lease})
+		if x.reached {
+			x.onPod = time.Since(x.timing.sent)
+			x.workload = lease.Variant
+			x.podName = lease.Name
 		}
 		if !errors.Is(err, upstream.ErrUnreachable) || x.body.Spent() {
 			return err
@@ -71,9 +73,27 @@ func (x *exchange) record(err error) {
 	now := time.Now()
 	x.model.Meter.Ended(now, x.failed(now))
 	used := x.countTokens(err)
+	perToken := x.timePerToken(used)
+	if perToken > 0 {
+		x.model.PerToken(perToken)
+	}
+	x.span.Timed(x.timeToFirstToken(), perToken)
 	x.span.Answered(x.status)
 	x.span.End()
-	x.AccessLog.Add(accesslog.Entry{Arrived: x.arrived, Model: x.model.Key, Tenant: x.tenant, Status: x.status, Held: x.held, OnPod: x.onPod, Usage: used})
+	x.AccessLog.Add(accesslog.Entry{
+		ID:         x.id,
+		Arrived:    x.arrived,
+		Model:      x.model.Key,
+		Tenant:     x.tenant,
+		Status:     x.status,
+		Held:       x.held,
+		WaitCause:  x.waitCause,
+		Workload:   x.workload,
+		Pod:        x.podName,
+		OnPod:      x.onPod,
+		FirstToken: x.timeToFirstToken(),
+		Usage:      used,
+	})
 }
 
 // failed reports whether a request that has ended went without its answer,

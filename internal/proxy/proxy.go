@@ -18,6 +18,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/podclient"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
@@ -110,6 +111,7 @@ type exchange struct {
 	ctx     context.Context // Unlike that of r, it also ends on eviction.
 	cancel  context.CancelCauseFunc
 	arrived time.Time
+	id      string
 	account *memory.Account
 	body    *body.Body
 	route   *route.Request
@@ -121,20 +123,24 @@ type exchange struct {
 	asked     string        // The name that it was asked for by.
 	pod       string        // The address of the pod that has the response which it refers to, if known.
 	held      time.Duration // In all, if it was held more than once.
+	waitCause wait.Cause    // Why it was.
 	onPod     time.Duration
-	refers    bool          // It is about a stored response, so a 404 is no fault of the pod.
-	byID      bool          // Its path names that response.
-	reached   bool          // Its last try got as far as a pod.
-	midLine   bool          // What has been relayed ends within a line.
-	hasWindow bool          // The window of a pod's HTTP/2 stream is on the account.
-	prepared  bool          // The headers are as the pod gets them.
-	beat      *heartbeat    // Nil unless it is a held stream.
-	span      *tracing.Span // Nil unless it is traced.
-	holdSpan  *tracing.Span
-	answering atomic.Bool               // It may be blocked in a write to the client.
-	socket    atomic.Pointer[webSocket] // Nil unless it has become one.
-	job       route.Reference           // What goes on running on its pod once it has been answered, if anything.
-	status    int                       // What the request is counted as.
+	// workload and podName are those of the pod that it reached.
+	workload, podName string
+	timing            timing
+	refers            bool          // It is about a stored response, so a 404 is no fault of the pod.
+	byID              bool          // Its path names that response.
+	reached           bool          // Its last try got as far as a pod.
+	midLine           bool          // What has been relayed ends within a line.
+	hasWindow         bool          // The window of a pod's HTTP/2 stream is on the account.
+	prepared          bool          // The headers are as the pod gets them.
+	beat              *heartbeat    // Nil unless it is a held stream.
+	span              *tracing.Span // Nil unless it is traced.
+	holdSpan          *tracing.Span
+	answering         atomic.Bool               // It may be blocked in a write to the client.
+	socket            atomic.Pointer[webSocket] // Nil unless it has become one.
+	job               route.Reference           // What goes on running on its pod once it has been answered, if anything.
+	status            int                       // What the request is counted as.
 
 	hasTenants    bool             // The key file names some.
 	askedForUsage bool             // Rouse has, where the client did not.
@@ -148,6 +154,7 @@ func (h *Handler) handle(w http.ResponseWriter, r *http.Request) {
 	h.open.Add(1)
 	defer h.open.Add(-1)
 	x := &exchange{Handler: h, w: w, r: r, arrived: time.Now(), tenant: model.DefaultTenant}
+	x.id = identify(w, r)
 	x.ctx, x.cancel = context.WithCancelCause(r.Context())
 	defer x.cancel(nil)
 	x.account = h.Budget.Open(x.ctx, x, x.arrived)

@@ -35,11 +35,9 @@ func (x *exchange) relay(resp upstream.Response) error {
 	var source io.Reader = resp.Body
 	if x.hidesUsage {
 		source = usage.Hide(source, &x.usage)
-	} else {
-		out.usage = &x.usage
 	}
 	if out.flush && !resp.Begun {
-		if err := out.send(nil, true); err != nil {
+		if err := out.send(nil, true, time.Now()); err != nil {
 			return err
 		}
 	}
@@ -49,10 +47,10 @@ func (x *exchange) relay(resp upstream.Response) error {
 	for flowing := resp.ContentLength > int64(len(small)); err == nil; flowing = !flowing {
 		if flowing {
 			large := largeBuffers.Get().(*largeBuffer)
-			err = out.copy(source, large[:], true)
+			err = x.copy(&out, source, large[:], true)
 			largeBuffers.Put(large)
 		} else {
-			err = out.copy(source, small[:], false)
+			err = x.copy(&out, source, small[:], false)
 		}
 	}
 	if x.midLine = out.midLine; !errors.Is(err, io.EOF) {
@@ -60,7 +58,7 @@ func (x *exchange) relay(resp upstream.Response) error {
 	}
 
 	if len(resp.Trailer) > 0 {
-		_ = out.send(nil, true) // Only a chunked answer can have trailers.
+		_ = out.send(nil, true, time.Now()) // Only a chunked answer can have trailers.
 	}
 	for name, values := range resp.Trailer {
 		x.w.Header()[http.TrailerPrefix+name] = values
@@ -71,7 +69,6 @@ func (x *exchange) relay(resp upstream.Response) error {
 // An outlet writes to the client, for as long as that reads.
 type outlet struct {
 	w           http.ResponseWriter
-	usage       *usage.Reader
 	multiplexed bool
 	flush       bool
 	flushed     bool
@@ -82,15 +79,20 @@ type outlet struct {
 
 // copy returns nil when the other size of buffer would be better: a large one
 // if the reads are flowing, which is to say that they would fill a small one.
-func (o *outlet) copy(from io.Reader, buffer []byte, flowing bool) error {
+func (x *exchange) copy(to *outlet, from io.Reader, buffer []byte, flowing bool) error {
 	for {
 		n, err := from.Read(buffer)
+		now := time.Now()
 		// The end of the answer flushes by itself, with the end of its chunks. But if
 		// that were its first flush, net/http would give a stream a Content-Length.
-		unsent := o.send(buffer[:n], o.flush && (!o.flushed || !errors.Is(err, io.EOF)))
-		if o.usage != nil {
-			o.usage.Feed(buffer[:n]) // Afterwards, so that no chunk waits for it.
+		flush := to.flush && (!to.flushed || !errors.Is(err, io.EOF))
+		x.timing.observed.Writing(true)
+		unsent := to.send(buffer[:n], flush, now)
+		x.timing.observed.Writing(false)
+		if !x.hidesUsage {
+			x.usage.Feed(buffer[:n]) // Afterwards, so that no chunk waits for it.
 		}
+		x.sawBytes(n, now)
 		if unsent != nil {
 			return unsent
 		}
@@ -100,10 +102,10 @@ func (o *outlet) copy(from io.Reader, buffer []byte, flowing bool) error {
 	}
 }
 
-func (o *outlet) send(p []byte, flush bool) error {
+func (o *outlet) send(p []byte, flush bool, now time.Time) error {
 	control := http.NewResponseController(o.w)
 	// Over HTTP/1 a deadline troubles only a write, so it can stay in between.
-	deadline := o.patience.deadline(time.Now(), len(p))
+	deadline := o.patience.deadline(now, len(p))
 	if o.multiplexed || deadline.Sub(o.deadline) > time.Second {
 		o.deadline = deadline
 		_ = control.SetWriteDeadline(deadline)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -34,6 +33,9 @@ func (x *exchange) send(p destination) error {
 	if err := x.prepare(p); err != nil {
 		return err
 	}
+	x.beginTiming(p)
+	served := false
+	defer func() { x.endTiming(served) }() // Deferred, since a write to the client may panic.
 	err := x.deliver(p)
 	if errors.Is(err, errOptionRefused) {
 		x.askedForUsage, x.mayUnask = false, false
@@ -43,6 +45,7 @@ func (x *exchange) send(p destination) error {
 		err = x.deliver(p)
 	}
 
+	served = err == nil && x.status < http.StatusMultipleChoices
 	_, refused := errors.AsType[*podError](err)
 	lackedMemory := errors.Is(err, memory.ErrNoRoom) && !x.reached
 	if err == nil || refused || lackedMemory || errors.Is(err, errUnknownRoute) {
@@ -151,27 +154,13 @@ func (x *exchange) hostFor(p catalog.Pod) string {
 	return x.r.Host
 }
 
-// call returns the head of the pod's answer, and meters the wait for it.
+// call returns the head of the pod's answer.
 func (x *exchange) call(req *upstream.Request, p destination) (upstream.Response, error) {
-	// Only work is metered, since a server that hangs may still answer its health checks.
-	metered := x.route.Kind == route.Work
-	sent := time.Now()
-	if metered {
-		x.model.Meter.Sent(sent)
-	}
 	resp, err := x.pods.Do(x.ctx, req)
 	x.reached = upstream.Reached(err)
 	if err == nil && x.refusesOption(p, resp.StatusCode) {
 		_ = resp.Body.Close()
 		err = errOptionRefused
-	}
-	switch {
-	case metered && err != nil:
-		x.model.Meter.Unanswered()
-	case metered:
-		answered := time.Now()
-		x.model.Meter.Answered(sent, answered)
-		x.model.Series.FirstByte(answered.Sub(x.arrived))
 	}
 	return resp, err
 }
@@ -179,6 +168,7 @@ func (x *exchange) call(req *upstream.Request, p destination) (upstream.Response
 // respond gives the client the pod's answer.
 func (x *exchange) respond(resp upstream.Response, p destination) error {
 	x.watchAnswer(resp, p)
+	x.sawHead()
 	x.body.Release()
 	x.answering.Store(true)
 	if !x.body.Complete() {

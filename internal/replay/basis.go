@@ -37,7 +37,9 @@ func (r *Report) Basis() []Fact {
 		duration = append(duration, fmt.Sprintf("%s, at %gms an input token and %gms an output token",
 			strings.Join(r.columns("input", "output"), " and "), milliseconds(each.Input), milliseconds(each.Output)))
 	}
-	if reading.Untimed > 0 {
+	if r.question.Setup.Engine != nil {
+		duration = []string{strings.Join(r.columns("input", "output"), " and ") + ", as the engine takes them"}
+	} else if reading.Untimed > 0 {
 		duration = append(duration, "the model's mean, for "+count(reading.Untimed, "request"))
 	}
 	models := "no column, so all requests go to one model"
@@ -57,7 +59,47 @@ func (r *Report) Basis() []Fact {
 	if r.trace.Prompts != nil {
 		facts = append(facts, Fact{"Prompts", fmt.Sprintf("%s, as blocks of %s", strings.Join(r.columns("blocks"), "; else "), count(r.trace.BlockTokens, "token"))})
 	}
+	if learned := r.learned(); learned != "" {
+		facts = append(facts, Fact{"Learned", learned})
+	}
 	return append(facts, Fact{"Settings", settings}, Fact{"Timers", r.timers.String()}, Fact{"Cluster", r.cluster.String()})
+}
+
+// learned says what a replica of each model was found to take. A sweep has one for each choice, in its JSON.
+func (r *Report) learned() string {
+	if r.swept() {
+		return ""
+	}
+	var texts []string
+	for _, m := range r.choices[0].Models {
+		if c := m.Capacity; c.Known() {
+			texts = append(texts, fmt.Sprintf("%s takes %.3g req/s, %.0f at once", displayName(m.Model.Name), c.RPS, c.AtOnce))
+		}
+	}
+	return abridge(texts, "; ")
+}
+
+// unmetTargets warns of those that no size could meet.
+func (r *Report) unmetTargets() (warnings []string) {
+	var ttft, tpot time.Duration
+	for _, c := range r.choices {
+		for _, m := range c.Models {
+			if m.Capacity.UnmetTTFT {
+				ttft = m.Capacity.TTFT.Round(time.Millisecond)
+			}
+			if m.Capacity.UnmetTPOT {
+				tpot = m.Capacity.TPOT.Round(time.Millisecond / 10)
+			}
+		}
+	}
+	const text = "A pod with little to do takes %v, so a %s near or below that cannot be met. The default took its place."
+	if ttft > 0 {
+		warnings = append(warnings, fmt.Sprintf(text, ttft, "targetTTFT"))
+	}
+	if tpot > 0 {
+		warnings = append(warnings, fmt.Sprintf(text, tpot, "targetTPOT"))
+	}
+	return warnings
 }
 
 var unitSources = map[trace.UnitSource]string{
@@ -98,6 +140,7 @@ func (r *Report) Warnings() []string {
 		warnings = append(warnings, "The trace has no hash_ids, so the figures leave out what affinity saves.")
 	}
 	warnings = append(warnings, r.parkWarnings...)
+	warnings = append(warnings, r.unmetTargets()...)
 	if len(r.unlimited) == 0 {
 		return warnings
 	}
@@ -105,7 +148,8 @@ func (r *Report) Warnings() []string {
 	if len(r.unlimited) < len(r.choices[0].Models) {
 		pods += " of " + listNames(r.unlimited)
 	}
-	return append(warnings, pods+" takes unlimited load, so requests never wait for a busy one. Give a replica's limit with --set maxConcurrency=N.")
+	return append(warnings, pods+" takes unlimited load, so requests never wait for a busy one. "+
+		"Have it slow under load with --engine, or give its limit with --set maxConcurrency=N.")
 }
 
 func listNames(names []string) string {

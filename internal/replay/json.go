@@ -24,6 +24,9 @@ type modelJSON struct {
 	Model     string `json:"model"`
 	outcomeJSON
 	PodRequests []int `json:"podRequests,omitempty"`
+	// These are what a replica was found to take.
+	CapacityRPS float64 `json:"capacityRPS,omitempty"`
+	AtOnce      float64 `json:"atOnce,omitempty"`
 }
 
 type outcomeJSON struct {
@@ -36,6 +39,8 @@ type outcomeJSON struct {
 	WaitedShare    float64  `json:"waitedShare"`
 	WaitSeconds    waitJSON `json:"waitSeconds"`
 	Failed         int      `json:"failed"`
+	TTFTSeconds    float64  `json:"ttftP90Seconds,omitempty"`
+	TPOTSeconds    float64  `json:"tpotP90Seconds,omitempty"`
 	*cacheJSON
 }
 
@@ -150,7 +155,14 @@ func newResultJSON(c choice) resultJSON {
 		if m.PromptTokens == 0 {
 			m.PodRequests = nil // It is long, and only of interest beside the cache's figures.
 		}
-		result.Models = append(result.Models, modelJSON{m.Model.Namespace, m.Model.Name, newOutcomeJSON(m.Outcome), m.PodRequests})
+		result.Models = append(result.Models, modelJSON{
+			Namespace:   m.Model.Namespace,
+			Model:       m.Model.Name,
+			outcomeJSON: newOutcomeJSON(m.Outcome),
+			PodRequests: m.PodRequests,
+			CapacityRPS: m.Capacity.RPS,
+			AtOnce:      m.Capacity.AtOnce,
+		})
 	}
 	return result
 }
@@ -163,6 +175,7 @@ func newOutcomeJSON(o sim.Outcome) outcomeJSON {
 	return outcomeJSON{
 		Requests: o.Requests, GPUHours: o.GPUHours, ReplicaSeconds: o.ReplicaSeconds, Wakes: o.Wakes, Unparks: o.Unparks,
 		Waited: o.Waited, WaitedShare: waitedShare(o), Failed: o.Failed, cacheJSON: cache,
+		TTFTSeconds: o.TTFT.Seconds(), TPOTSeconds: o.TPOT.Seconds(),
 		WaitSeconds: waitJSON{o.Mean.Seconds(), o.P50.Seconds(), o.P95.Seconds(), o.P99.Seconds(), o.Max.Seconds()},
 	}
 }

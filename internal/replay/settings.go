@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/sim"
@@ -50,6 +51,8 @@ var shownSettings = []struct {
 		}
 		return strconv.FormatFloat(s.CapacityRPS, 'f', -1, 64)
 	}},
+	{"targetTTFT", func(s *model.Settings) string { return nonzeroTime(s.TargetTTFT) }},
+	{"targetTPOT", func(s *model.Settings) string { return nonzeroTime(s.TargetTPOT) }},
 	{"affinity", func(s *model.Settings) string {
 		if !s.PrefixAffinity {
 			return ""
@@ -127,6 +130,9 @@ func (q Question) settingsOf(configs []sim.Config) (models, timers, cluster sett
 		gpus = q.Setup.GPUs.String()
 	}
 	cluster.add("gpus", gpus)
+	if q.Setup.Engine != nil {
+		cluster.add("engine", q.Setup.Engine.String())
+	}
 	cluster.add("activators", nonzero(q.Setup.Activators))
 	cluster.add("direct-scale", strconv.FormatBool(hasKEDA && q.Setup.DirectScale))
 	cluster.add("direct-scale-down", strconv.FormatBool(hasKEDA && q.Setup.DirectScaleDown))
@@ -138,7 +144,7 @@ func unlimitedModels(configs []sim.Config) []string {
 	names := map[string]bool{}
 	for _, cfg := range configs {
 		for _, entry := range cfg.Content.Entries {
-			if s := &entry.Settings; s.MaxConcurrency == 0 && s.Follows == "" {
+			if s := &entry.Settings; s.MaxConcurrency == 0 && s.Follows == "" && cfg.Engine == nil {
 				names[s.Model] = true
 			}
 		}
@@ -151,4 +157,11 @@ func nonzero(n int) string {
 		return ""
 	}
 	return strconv.Itoa(n)
+}
+
+func nonzeroTime(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return brief(d)
 }

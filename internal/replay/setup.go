@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/batching"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
@@ -34,8 +35,9 @@ type Setup struct {
 	GPUs     model.GPUs // Zero is no limit.
 	// ParkTime and UnparkTime are nil for the default.
 	ParkTime, UnparkTime *time.Duration
-	// Activators and CacheTokens are as in sim.Config.
+	// These are as in sim.Config.
 	Activators, CacheTokens int
+	Engine                  *batching.Shape
 	// These stand for the flags of a scaler.
 	DirectScale, DirectScaleDown bool
 	// DirectStated is set if the user has chosen either.
@@ -144,6 +146,10 @@ func (s Setup) build(names []string) (sim.Config, error) {
 		LoadTime: s.LoadTime, StopTime: stopTime, GPUs: s.GPUs, DirectScale: s.DirectScale,
 		ParkTime: *cmp.Or(s.ParkTime, new(defaultParkTime)), UnparkTime: *cmp.Or(s.UnparkTime, new(defaultParkTime)),
 		Activators: s.Activators, CacheTokens: s.CacheTokens, Timers: map[model.Ref]sim.Timers{},
+	}
+	cfg.Engine = s.Engine
+	if s.Engine == nil && s.settings["targetTTFT"]+s.settings["targetTPOT"] != "" {
+		return cfg, errors.New("a target has no effect without --engine, as pods then never slow")
 	}
 	err := s.define(&cfg, names)
 	if bad := firstSettingError(err); bad != nil && s.settings[bad.Key] == bad.Value && bad.Value != "" {

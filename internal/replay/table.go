@@ -23,7 +23,11 @@ var extraColumns = []struct {
 }{
 	{"CACHED", func(o sim.Outcome) bool { return o.PromptTokens > 0 }, func(o sim.Outcome) string { return fmt.Sprintf("%.1f%%", 100*cachedShare(o)) }},
 	{"UNPARKS", func(o sim.Outcome) bool { return o.Unparks > 0 }, func(o sim.Outcome) string { return strconv.Itoa(o.Unparks) }},
+	{"TTFT", hasEngine, func(o sim.Outcome) string { return wait(o.TTFT) }},
+	{"TPOT", hasEngine, func(o sim.Outcome) string { return fmt.Sprintf("%.0fms", milliseconds(o.TPOT)) }},
 }
+
+func hasEngine(o sim.Outcome) bool { return o.TTFT > 0 }
 
 func newTable(first string, totals ...sim.Outcome) table {
 	header := []string{first, "REQUESTS", "GPU-HOURS", "WAKES", "WAITED", "MEAN", "P50", "P95", "P99", "MAX", "FAILED"}

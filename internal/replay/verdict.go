@@ -115,8 +115,10 @@ func (r *Report) safest() *choice {
 // caveat warns when the simulation leaves out the cost of the swept setting.
 func (r *Report) caveat() string {
 	switch key := r.question.Sweep.Key; {
-	case key == "maxConcurrency":
+	case key == "maxConcurrency" && r.question.Setup.Engine == nil:
 		return "But a simulated pod does not slow down as it fills, so a higher value looks free. Measure it on a real server."
+	case r.question.Setup.Engine != nil:
+		return "But that wait is only the one in Rouse. TTFT and TPOT show what the pods add."
 	case len(r.unlimited) > 0 && slices.Contains([]string{"capacityRPS", "maxReplicas", "minReplicasOnWake", "window", "hpa-stabilization"}, key):
 		return "But without maxConcurrency, fewer replicas look free."
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 	reportv1 "github.com/rouse-scaler/rouse/proto/rouse/report/v1"
@@ -16,9 +17,10 @@ import (
 // activator that reconnects is never counted twice.
 type Aggregator struct {
 	AggregatorConfig
-	warmup warmup
-	heard  atomic.Bool
-	tokens *ledger
+	warmup    warmup
+	heard     atomic.Bool
+	tokens    *ledger
+	estimates capacity.Shelf
 
 	mu         sync.RWMutex
 	activators map[string]*account
@@ -56,6 +58,9 @@ func NewAggregator(cfg AggregatorConfig) *Aggregator {
 func (g *Aggregator) record(report *reportv1.ReportRequest, now time.Time) {
 	if report.GetActivator() != g.LocalID {
 		g.tokens.record(report, now)
+	}
+	for _, msg := range report.GetEstimates() {
+		g.Teach(decodeEstimate(msg))
 	}
 	entries := make(map[model.Key]*entry, len(report.GetModels()))
 	for _, msg := range report.GetModels() {
@@ -122,21 +127,29 @@ func (g *Aggregator) Demand(m *catalog.Model, now time.Time) (sum model.Demand) 
 	return sum
 }
 
+// local returns a model at the activator in this process, or nil.
+func (g *Aggregator) local(key model.Key) *activator.Model {
+	if g.Local == nil {
+		return nil
+	}
+	return g.Local.Model(key)
+}
+
 // Outcomes returns how a model's requests are faring at all live activators.
-func (g *Aggregator) Outcomes(key model.Key, now time.Time) (sum model.Outcomes) {
-	if g.Local != nil {
-		if m := g.Local.Model(key); m != nil {
-			sum = m.Outcomes(now)
-		}
+func (g *Aggregator) Outcomes(key model.Key, now time.Time) (sum model.Outcomes, latency model.Latency) {
+	if m := g.local(key); m != nil {
+		sum = m.Outcomes(now)
+		latency = m.Latency()
 	}
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	for id, a := range g.activators {
 		if e := a.entries[key]; e != nil && id != g.LocalID && now.Sub(a.received) <= silence {
 			sum = sum.Plus(e.outcomes)
+			latency = latency.Plus(decodeLatency(e.latency))
 		}
 	}
-	return sum
+	return sum, latency
 }
 
 // Known reports whether the demand of any activator is known.
@@ -209,6 +222,9 @@ func (g *Aggregator) Reporting(now time.Time) int {
 // model in t awake, and returns how many they were.
 func (g *Aggregator) Prune(t *catalog.Table, now time.Time) int {
 	g.tokens.prune(t, now)
+	if t.Loaded() {
+		g.estimates.Retain(t.Has)
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	before := len(g.activators)

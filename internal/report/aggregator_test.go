@@ -81,8 +81,12 @@ func TestOutcomesOfLiveActivatorsAreSummed(t *testing.T) {
 		r.Models[0].Outcomes = encodeOutcomes(o)
 		g.record(r, start)
 	}
-	assert.Equal(t, model.Outcomes{Hold: 2 * time.Second, Ended: 8, Failed: 1}, g.Outcomes(llama.Key, start))
-	assert.Zero(t, g.Outcomes(llama.Key, start.Add(2*silence)))
+	outcomesAt := func(now time.Time) model.Outcomes {
+		outcomes, _ := g.Outcomes(llama.Key, now)
+		return outcomes
+	}
+	assert.Equal(t, model.Outcomes{Hold: 2 * time.Second, Ended: 8, Failed: 1}, outcomesAt(start))
+	assert.Zero(t, outcomesAt(start.Add(2*silence)))
 }
 
 func TestConfirmationOfAnEarlierDrainDoesNotCount(t *testing.T) {

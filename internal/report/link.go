@@ -32,6 +32,7 @@ type link struct {
 	holdsSeen atomic.Uint64
 	// tokensSent is the time of the last whole report on the present stream.
 	tokensSent time.Time
+	handover   *handover // That of the present stream.
 }
 
 func (l *link) log() *zap.Logger { return l.reporter.Log.With(zap.String("scaler", l.addr)) }
@@ -108,6 +109,7 @@ func (l *link) connect(stop context.Context) error {
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
+	l.handover = &handover{known: map[model.Ref]progress{}}
 	received := make(chan struct{})
 	go func() {
 		defer close(received)

@@ -142,6 +142,7 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 			add(m)
 		}
 		l.tokensSent = now
+		report.Estimates = l.handover.due(&r.Activator.Estimates)
 		return report
 	}
 	for _, key := range changed {
@@ -158,6 +159,11 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 	notices := decodeNotices(answer.GetHolds())
 	r.Activator.SetNotices(l.target+" "+l.addr, notices)
 	l.acknowledge(answer.GetHoldsVersion(), notices)
+	for _, msg := range answer.GetEstimates() {
+		ref, estimate := decodeEstimate(msg)
+		l.handover.note(ref, estimate)
+		r.Activator.Learn(ref, estimate)
+	}
 
 	r.peersMu.Lock()
 	defer r.peersMu.Unlock()

@@ -37,8 +37,10 @@ func (s *Server) Report(stream reportv1.ReportService_ReportServer) error {
 
 	due, ended := make(chan struct{}, 1), make(chan error, 1)
 	go func() { ended <- s.receive(stream, due) }() // It ends with the stream.
+	var taught uint64                               // The version of the estimates that the activator has.
 	for {
 		answer, noticesChanged := s.Aggregator.answer(id, time.Now())
+		answer.Estimates, taught = s.Aggregator.estimatesSince(taught)
 		if err := stream.Send(answer); err != nil {
 			return err
 		}

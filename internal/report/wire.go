@@ -51,6 +51,8 @@ func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent 
 		LoadMs:      uint64(d.LoadTime.Milliseconds()),
 		Tokens:      encodeTallies(tokens),
 		TokensId:    tokensID,
+		Samples:     encodeSamples(m.Observer.Samples()),
+		Latency:     encodeLatency(m.Latency()),
 	}
 	msg.Pods = encodeLoads(loads)
 	for b := range m.Meter.Buckets(now) {
@@ -83,6 +85,8 @@ type entry struct {
 	outcomes model.Outcomes
 	ejected  []string
 	pods     []*reportv1.PodLoad
+	samples  []*reportv1.Sample
+	latency  *reportv1.Latency
 	// holdsSeen is the version of the notices that pods reflects, or nil if the activator does not say.
 	holdsSeen *uint64
 }
@@ -107,6 +111,8 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 		outcomes: decodeOutcomes(msg.GetOutcomes()),
 		ejected:  msg.GetEjected(),
 		pods:     msg.GetPods(),
+		samples:  msg.GetSamples(),
+		latency:  msg.GetLatency(),
 	}
 	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
 		e.demand.Work = model.Work{Seconds: seconds, Done: done}
@@ -138,11 +144,14 @@ func (e *entry) drainedPods() (n int) {
 	return n
 }
 
+// current reports whether the next report is not yet overdue.
+func (e *entry) current(now time.Time) bool { return now.Sub(e.received) < interval*3/2 }
+
 // at returns what the entry still stands for at now.
 func (e *entry) at(now time.Time, length time.Duration) model.Demand {
 	age := now.Sub(e.received)
 	switch {
-	case age < interval*3/2:
+	case e.current(now):
 		// The next report is on its way. Ageing this one would drop its oldest
 		// requests without adding the newest, and read low.
 		age = 0
@@ -151,8 +160,8 @@ func (e *entry) at(now time.Time, length time.Duration) model.Demand {
 	}
 	d := e.demand
 	for i := range min(len(e.arrivals), len(e.agesMs)) {
-		if duration(e.agesMs[i])+age < length {
-			d.Arrivals += int(e.arrivals[i])
+		if ago := duration(e.agesMs[i]) + age; ago < length {
+			d.AddArrivals(int(e.arrivals[i]), ago, length)
 		}
 	}
 	return d

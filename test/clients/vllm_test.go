@@ -43,6 +43,8 @@ func TestVLLM(t *testing.T) {
 	s := vllmServer(t, "tiny", "--enable-prompt-tokens-details").up(t)
 	t.Run("routes", func(t *testing.T) { testVLLMRoutes(t, s) })
 	t.Run("tokens", func(t *testing.T) { testVLLMTokens(t, s) })
+	t.Run("first tokens", func(t *testing.T) { testFirstTokens(t, s, openAIStreams) })
+	t.Run("burst", func(t *testing.T) { testBurstIsNotHeld(t, s) })
 	t.Run("parity", func(t *testing.T) {
 		compareAtOnce(t, s, map[string]call{
 			"chat": chat, "chat stream": oneToken(chatStream), "long stream": textOnly(chatStream),

@@ -50,7 +50,7 @@ func TestVLLMStartsAfterInitAndIsDrainedBeforeItShrinks(t *testing.T) {
 			"--set=affinity=", fmt.Sprint("--set=minReplicasOnWake=", replicas))
 		objects, err := cmd.Output()
 		require.NoError(t, err)
-		kubectl(strings.Replace(string(objects), "WindowSeconds: 120", "WindowSeconds: 0", 1), "apply", "--filename=-")
+		kubectl(strings.Replace(string(objects), "WindowSeconds: 30", "WindowSeconds: 0", 1), "apply", "--filename=-")
 	}
 	awaitPods := func(n int) {
 		await(t, func() error {

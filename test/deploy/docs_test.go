@@ -91,7 +91,7 @@ func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
 // reference to the real metrics.
 func TestAlertsUseRealNames(t *testing.T) {
 	rules := read(t, chart+"files/alerts.yaml")
-	assert.Subset(t, documented(t, "reference.md", "Metrics"), matches(`(rouse_\w+)`, rules))
+	assert.Subset(t, documented(t, "reference.md", "Metrics"), matches(`(rouse_\w+?)(?:_bucket|_count)?\b`, rules))
 
 	covered := strings.Split(strings.Join(matches(`cause=~"([^"]+)"`, rules), "|"), "|")
 	intended := []string{"busy", "paused"}

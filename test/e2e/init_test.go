@@ -69,7 +69,7 @@ func TestInitLetsADeploymentSleepAndWake(t *testing.T) {
 			args := append([]string{"deployment/server", "--set=idleTimeout=20s"}, extra...)
 			first, _ := f.initAndApply(args...)
 			assert.Contains(t, first, "maxReplicaCount: 5\n")
-			assert.Contains(t, first, `maxConcurrency: "16"`)
+			assert.NotContains(t, first, "maxConcurrency")
 			require.NoError(t, f.AwaitModel(t.Context(), "server"))
 			f.chat("qwen")
 			assert.Empty(t, f.warnings(t, "server"))

@@ -22,7 +22,7 @@ func (p *program) attention() status.Attention {
 
 func TestLongQueueNeedsAttentionUntilItIsServed(t *testing.T) {
 	inBothShapes(t, func(w *world, start func() (*program, *program)) {
-		w.models(w.pod(working(4*time.Second)).entry("m", "maxConcurrency: 1"))
+		w.models(w.pod(working(4*time.Second)).entry("m", "maxConcurrency: 1", "maxReplicas: 1"))
 		a, s := start()
 		for range 4 {
 			a.begin(chat("m"))

@@ -24,7 +24,7 @@ func TestReloadKeepsTheWindowAndTheLastGoodFile(t *testing.T) {
 	simulate(t, func(w *world) {
 		pod := w.pod(nil)
 		w.models(pod.entry("m"))
-		a := w.activator()
+		a := w.activator(byRate)
 		for range 60 {
 			a.ask("m")
 		}
@@ -47,7 +47,7 @@ func TestLongerWindowDoesNotShrinkABusyModel(t *testing.T) {
 	simulate(t, func(w *world) {
 		pods := []*pod{w.pod(nil), w.pod(nil), w.pod(nil)}
 		w.models(entry("m", pods, "window: 5"))
-		a := w.activator()
+		a := w.activator(byRate)
 		a.steadily("m", time.Second/3)
 		w.pass(10 * time.Second)
 		a.reload(entry("m", pods, "window: 30"))
@@ -82,7 +82,7 @@ func TestMetrics(t *testing.T) {
 		const odd = `org/"Name":Q4`
 		pod := w.sleepingPod(nil)
 		w.models(pod.entry(odd, "window: 10"), `model: idle`)
-		a := w.activator()
+		a := w.activator(byRate)
 		time.AfterFunc(2*time.Second, pod.up)
 		for range 15 {
 			require.Equal(w, "200", a.ask(odd).outcome())

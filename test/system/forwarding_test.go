@@ -286,7 +286,7 @@ func TestHeaders(t *testing.T) {
 	assert.Equal(t, http.Header{
 		"Content-Length": {"2"}, "Traceparent": {"00-1-2-01"}, "Authorization": {"Bearer pod"},
 		"X-Forwarded-For": {"203.0.113.1, 127.0.0.1"}, "X-Forwarded-Proto": {"https"}, "X-Forwarded-Host": {"llm"},
-		"Forwarded": {"for=203.0.113.1, for=127.0.0.1"},
+		"Forwarded": {"for=203.0.113.1, for=127.0.0.1"}, "X-Request-Id": got.header["X-Request-Id"],
 	}, pod.last().Header)
 	assert.NotContains(t, got.header, "X-Pod-Hop")
 	assert.NotContains(t, got.header, "Content-Type")

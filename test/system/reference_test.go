@@ -57,7 +57,8 @@ func TestReferenceModelFileParses(t *testing.T) {
 func TestReferenceListsEveryMetric(t *testing.T) {
 	want := documented(t, "Metrics")
 	simulate(t, func(w *world) {
-		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other`, `model: waits, pool: main, park: vllm`)
+		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other, capacityRPS: 1, maxConcurrency: 2`,
+			`model: waits, pool: main, park: vllm`)
 		reporting := func(c *app.Config) { c.ReportTo = []string{"self:1"} }
 		a := w.activator(listeningAt("self:1"), withPool("main=1"), reporting)
 		a.ask("m")

@@ -51,7 +51,7 @@ func (c *cable) to(target string) func(*app.Config) {
 
 func TestEveryScalerHasTheWholeCount(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.models(w.pod(nil).entry("m", "window: 10"), `model: asleep`)
+		w.models(w.pod(nil).entry("m", "window: 10", "capacityRPS: 1"), `model: asleep`)
 		var dns atomic.Pointer[[]string]
 		dns.Store(&[]string{"one"})
 		resolving := func(c *app.Config) {
@@ -129,7 +129,8 @@ func TestScalerThatHasHeardNothingShrinksNothing(t *testing.T) {
 
 func TestOldAndNewAllInOneShareTheirCounts(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.models(w.pod(streaming(60, time.Second)).entry("long", "window: 5"), w.pod(nil).entry("busy", "window: 5"), `model: asleep`)
+		w.models(w.pod(streaming(60, time.Second)).entry("long", "window: 5"), w.pod(nil).entry("busy", "window: 5", "capacityRPS: 1"),
+			`model: asleep`)
 		peering := func(c *app.Config) { c.ReportTo, c.DrainTimeout = []string{"old:1", "new:1"}, time.Hour }
 		old := w.activator(listeningAt("old:1"), peering)
 		stream, _ := old.begin(chatStream("long"))
@@ -195,7 +196,7 @@ func TestMaxConcurrencyHoldsAcrossActivators(t *testing.T) {
 
 func TestReportsFromOtherReleases(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.models(`model: m`)
+		w.models(`model: m, capacityRPS: 1`)
 		s := w.start(config.Scaler)
 		keda := s.keda("m")
 		w.pass(3 * time.Second)

@@ -14,6 +14,9 @@ import (
 	"github.com/rouse-scaler/rouse/internal/app"
 )
 
+// byRate is --capacity-rps=1.
+func byRate(c *app.Config) { c.Models.CapacityRPS = 1 }
+
 func TestMeasuredLoadRisesAtOnceAndFallsSlowly(t *testing.T) {
 	inBothShapes(t, func(w *world, start func() (*program, *program)) {
 		var pods []*pod
@@ -25,7 +28,7 @@ func TestMeasuredLoadRisesAtOnceAndFallsSlowly(t *testing.T) {
 		keda := s.keda("m")
 		a.steadily("m", 500*time.Millisecond)
 		w.pass(12 * time.Second)
-		assert.Equal(w, 1, keda.desired(), "4 requests at a time; the flag's capacity of 1 a second does not apply")
+		assert.Equal(w, 1, keda.desired(), "4 requests at a time")
 
 		stop := a.steadily("m", 250*time.Millisecond)
 		w.pass(3 * time.Second)
@@ -56,17 +59,6 @@ func TestBatchThatOutlastsItsWindowStillScalesUp(t *testing.T) {
 	})
 }
 
-func TestStatusSuggestsACapacity(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.models(entry("m", []*pod{w.pod(working(time.Second)), w.pod(working(time.Second))}, "window: 10"))
-		a := w.activator()
-		assert.Zero(w, a.status().Models[0].SuggestedCapacityRPS)
-		a.steadily("m", 200*time.Millisecond)
-		w.pass(15 * time.Second)
-		assert.InDelta(w, 2.5, a.status().Models[0].SuggestedCapacityRPS, 0.15)
-	})
-}
-
 func TestAccessLog(t *testing.T) {
 	simulate(t, func(w *world) {
 		pod := w.sleepingPod(working(1500 * time.Millisecond))
@@ -76,13 +68,15 @@ func TestAccessLog(t *testing.T) {
 		a := w.activator(func(c *app.Config) { c.AccessLog = path })
 		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 		time.AfterFunc(250*time.Millisecond, pod.up)
-		a.post(chatPath+"?secret", `{"prompt":"secret","model":"m"}`)
-		a.ask("never")
+		a.post(chatPath+"?secret", `{"prompt":"secret","model":"m"}`, "X-Request-Id", "a")
+		a.post(chatPath, chat("never"), "X-Request-Id", "b")
 		a.ask("unknown")
 		a.stop()
 		assert.Equal(w, `kept
-{"v":1,"time":"2000-01-01T00:00:01Z","namespace":"default","model":"m","status":200,"held":0.3,"duration":1.5,"tenant":"default"}
-{"v":1,"time":"2000-01-01T00:00:02.8Z","namespace":"default","model":"never","status":503,"held":2,"tenant":"default"}
+{"v":1,"time":"2000-01-01T00:00:01Z","namespace":"default","model":"m","status":200,"held":0.3,"duration":1.5,`+
+			`"tenant":"default","request_id":"a","workload":"m","pod":"`+pod.addr+`","wait_cause":"loading"}
+{"v":1,"time":"2000-01-01T00:00:02.8Z","namespace":"default","model":"never","status":503,"held":2,`+
+			`"tenant":"default","request_id":"b","wait_cause":"loading"}
 `, string(must(os.ReadFile(path))))
 	})
 }

@@ -86,6 +86,24 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the requests for {{ $labels.namespace }}/{{ $labels.model_name }} fail."
 
+      - alert: RouseFirstTokenSlow
+        # The first clients of a model that sleeps are expected to wait.
+        expr: >-
+          histogram_quantile(0.9, sum by (namespace, model_name, le) (rate(rouse_time_to_first_token_seconds_bucket[5m]))) > 30
+          unless on (namespace, model_name) increase(rouse_wake_duration_seconds_count[10m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A tenth of the streams of {{ $labels.namespace }}/{{ $labels.model_name }} wait over 30 s for a token. Run rouse status.
+
+      - alert: RouseTokensSlow
+        expr: >-
+          histogram_quantile(0.9, sum by (namespace, model_name, le) (rate(rouse_time_per_output_token_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A tenth of the streams of {{ $labels.namespace }}/{{ $labels.model_name }} get under two tokens a second. Run rouse status.
+
       - alert: RousePodEjected
         expr: max by (namespace, model_name) (rouse_ejected_pods) > 0
         for: 10m

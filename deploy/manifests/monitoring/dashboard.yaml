@@ -289,13 +289,61 @@ data:
             }
           ]
         },
-        {"id": 16, "type": "row", "title": "Answers", "gridPos": {"x": 0, "y": 29, "w": 24, "h": 1}},
+        {
+          "id": 35,
+          "type": "timeseries",
+          "title": "Time to first token",
+          "description": "90th percentile of streams, from arrival.",
+          "gridPos": {"x": 0, "y": 29, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "histogram_quantile(0.9, sum by (namespace, model_name, le) (rate(rouse_time_to_first_token_seconds_bucket{namespace=~\"$namespace\", model_name=~\"$model\"}[$__rate_interval])))",
+              "legendFormat": "{{namespace}}/{{model_name}}"
+            }
+          ]
+        },
+        {
+          "id": 36,
+          "type": "timeseries",
+          "title": "Time per output token",
+          "description": "90th percentile of streams.",
+          "gridPos": {"x": 8, "y": 29, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "histogram_quantile(0.9, sum by (namespace, model_name, le) (rate(rouse_time_per_output_token_seconds_bucket{namespace=~\"$namespace\", model_name=~\"$model\"}[$__rate_interval])))",
+              "legendFormat": "{{namespace}}/{{model_name}}"
+            }
+          ]
+        },
+        {
+          "id": 37,
+          "type": "timeseries",
+          "title": "Capacity of a replica",
+          "description": "The requests a second that one replica is taken to handle.",
+          "gridPos": {"x": 16, "y": 29, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "reqps", "min": 0}, "overrides": []},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (namespace, model_name, workload) (rouse_replica_capacity_rps{namespace=~\"$namespace\", model_name=~\"$model\"})",
+              "legendFormat": "{{namespace}}/{{model_name}} {{workload}}"
+            }
+          ]
+        },
+        {"id": 16, "type": "row", "title": "Answers", "gridPos": {"x": 0, "y": 37, "w": 24, "h": 1}},
         {
           "id": 17,
           "type": "timeseries",
           "title": "By status",
           "description": "499 means that the client left first.",
-          "gridPos": {"x": 0, "y": 30, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 38, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "reqps", "min": 0}, "overrides": []},
           "targets": [
@@ -311,18 +359,18 @@ data:
           "type": "timeseries",
           "title": "Rouse's own errors",
           "description": "For all models, and for requests that named none.",
-          "gridPos": {"x": 12, "y": 30, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 38, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "reqps", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "sum by (reason) (rate(rouse_errors_total[$__rate_interval]))", "legendFormat": "{{reason}}"}]
         },
-        {"id": 27, "type": "row", "title": "Tokens and savings", "gridPos": {"x": 0, "y": 38, "w": 24, "h": 1}},
+        {"id": 27, "type": "row", "title": "Tokens and savings", "gridPos": {"x": 0, "y": 46, "w": 24, "h": 1}},
         {
           "id": 28,
           "type": "stat",
           "title": "GPU-hours saved",
           "description": "Against each model staying up at minReplicasOnWake, over the time range shown. Outside a pool, a replica counts as one GPU.",
-          "gridPos": {"x": 0, "y": 39, "w": 8, "h": 4},
+          "gridPos": {"x": 0, "y": 47, "w": 8, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"decimals": 1, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
           "targets": [
@@ -338,7 +386,7 @@ data:
           "type": "stat",
           "title": "Tokens",
           "description": "Input and output, over the time range shown.",
-          "gridPos": {"x": 8, "y": 39, "w": 8, "h": 4},
+          "gridPos": {"x": 8, "y": 47, "w": 8, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
           "targets": [
@@ -354,7 +402,7 @@ data:
           "type": "stat",
           "title": "Answers without usage",
           "description": "Their tokens are missing from these panels, in whole or in part. Over the time range shown.",
-          "gridPos": {"x": 16, "y": 39, "w": 8, "h": 4},
+          "gridPos": {"x": 16, "y": 47, "w": 8, "h": 4},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"decimals": 0, "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
           "targets": [
@@ -370,7 +418,7 @@ data:
           "type": "timeseries",
           "title": "Tokens by model",
           "description": "Per second, counted when each answer ends.",
-          "gridPos": {"x": 0, "y": 43, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 51, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
           "targets": [
@@ -386,7 +434,7 @@ data:
           "type": "timeseries",
           "title": "Tokens by tenant",
           "description": "Per second, counted when each answer ends.",
-          "gridPos": {"x": 8, "y": 43, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 51, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0}, "overrides": []},
           "targets": [
@@ -402,7 +450,7 @@ data:
           "type": "timeseries",
           "title": "Input cached",
           "description": "The share of input tokens that came from the servers' prefix caches.",
-          "gridPos": {"x": 16, "y": 43, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 51, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "percentunit", "min": 0, "max": 1}, "overrides": []},
           "targets": [
@@ -413,13 +461,13 @@ data:
             }
           ]
         },
-        {"id": 19, "type": "row", "title": "Pools", "gridPos": {"x": 0, "y": 51, "w": 24, "h": 1}},
+        {"id": 19, "type": "row", "title": "Pools", "gridPos": {"x": 0, "y": 59, "w": 24, "h": 1}},
         {
           "id": 20,
           "type": "timeseries",
           "title": "GPUs",
           "description": "Each pool's size, and how much of it Rouse asks for.",
-          "gridPos": {"x": 0, "y": 52, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 60, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -432,7 +480,7 @@ data:
           "type": "timeseries",
           "title": "Holders",
           "description": "GPUs granted to each ScaledObject. A parked one has its parkedGPUs.",
-          "gridPos": {"x": 8, "y": 52, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 60, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -448,7 +496,7 @@ data:
           "type": "timeseries",
           "title": "Line",
           "description": "Each waiting ScaledObject's place; 1 is next.",
-          "gridPos": {"x": 16, "y": 52, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 60, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -459,13 +507,13 @@ data:
             }
           ]
         },
-        {"id": 23, "type": "row", "title": "Rouse", "gridPos": {"x": 0, "y": 60, "w": 24, "h": 1}},
+        {"id": 23, "type": "row", "title": "Rouse", "gridPos": {"x": 0, "y": 68, "w": 24, "h": 1}},
         {
           "id": 24,
           "type": "timeseries",
           "title": "Links",
           "description": "The fewest that any one process has.",
-          "gridPos": {"x": 0, "y": 61, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 69, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -479,7 +527,7 @@ data:
           "type": "timeseries",
           "title": "Buffered bodies",
           "description": "Out of --max-buffered.",
-          "gridPos": {"x": 8, "y": 61, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 69, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "bytes", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "rouse_buffered_bytes", "legendFormat": "{{instance}}"}]
@@ -489,7 +537,7 @@ data:
           "type": "timeseries",
           "title": "Memory",
           "description": "Resident, for each of Rouse's processes.",
-          "gridPos": {"x": 16, "y": 61, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 69, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "bytes", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "process_resident_memory_bytes and rouse_catalog_up", "legendFormat": "{{instance}}"}]

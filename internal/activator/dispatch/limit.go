@@ -1,6 +1,10 @@
 package dispatch
 
-import "github.com/rouse-scaler/rouse/internal/model"
+import (
+	"slices"
+
+	"github.com/rouse-scaler/rouse/internal/model"
+)
 
 // Usage returns this activator's part of the model's capacity.
 func (d *Dispatcher[T]) Usage() model.Usage {
@@ -21,12 +25,35 @@ func (d *Dispatcher[T]) Usage() model.Usage {
 // SetPeers sets what the other activators use.
 func (d *Dispatcher[T]) SetPeers(peers model.Usage) {
 	d.peers = peers
+	// The news is a second old. Of shorter requests, it would only mislead the picker.
+	const lasting = 3 // In seconds.
+	long := d.work.Seconds >= lasting*max(d.work.Done, 1)
+	for _, p := range d.pods {
+		p.others = 0
+		if long {
+			p.others = peers.Pods[p.Addr]
+		}
+	}
 	d.review()
 }
 
-// hasRoom applies a pod's maxConcurrency.
+// limit returns the lower of a pod's maxConcurrency and its measured limit, or zero if it has neither.
+func (p *Pod) limit() int {
+	stated, measured := p.Settings.MaxConcurrency, p.Measured.Limit
+	if stated == 0 || measured == 0 {
+		return (stated + measured) * p.Size()
+	}
+	return min(stated, measured) * p.Size()
+}
+
+// Limited reports whether there is any limit that the activators must share.
+func (d *Dispatcher[T]) Limited() bool {
+	return d.HasLimitedTenant() || slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.limit() > 0 })
+}
+
+// hasRoom applies a pod's limit.
 func (d *Dispatcher[T]) hasRoom(p *Pod) bool {
-	limit := p.Settings.MaxConcurrency * p.Size()
+	limit := p.limit()
 	if limit == 0 || p.open == 0 {
 		return true
 	} else if d.peers.Open == 0 {

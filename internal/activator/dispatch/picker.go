@@ -25,7 +25,9 @@ func leastLoaded(_ Request, eligible []*Pod) *Pod {
 	best := eligible[0]
 	for _, p := range eligible[1:] {
 		// Multiplied across, so that equal loads compare as equal.
-		if load, least := float64(p.open)*best.capacity(), float64(best.open)*p.capacity(); load < least || load == least && p.turn < best.turn {
+		load := float64(p.open+p.others) * best.capacity()
+		least := float64(best.open+best.others) * p.capacity()
+		if load < least || load == least && p.turn < best.turn {
 			best = p
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -14,17 +15,32 @@ type Target struct {
 	Variant  string
 	Settings *model.Settings
 	Static   bool
+	// Measured is zero unless the workload learns its capacity.
+	Measured capacity.Capacity
 }
 
-// Targets returns the pods that a model's requests may go to.
-func Targets(m *catalog.Model) []Target {
+// Targets returns the pods that a model's requests may go to. estimate gives what has been learned of a variant.
+func Targets(m *catalog.Model, estimate func(model.Ref) capacity.Estimate) []Target {
 	var targets []Target
+	var highestRPS float64
 	for _, w := range m.Variants {
-		if status := w.Status(); w.Settings.TakesRequests() {
-			for _, pod := range status.Targets() {
-				targets = append(targets, Target{pod, w.Ref.Name, &w.Settings, status.Static})
-			}
+		if !w.Settings.TakesRequests() {
+			continue
 		}
+		status := w.Status()
+		t := Target{Variant: w.Ref.Name, Settings: &w.Settings, Static: status.Static}
+		if w.Settings.Learns {
+			best := capacity.Best(status.Revision, estimate(w.Ref), capacity.Estimate{})
+			t.Measured = best.Capacity(t.Settings)
+		}
+		highestRPS = max(highestRPS, t.Settings.CapacityRPS, t.Measured.RPS)
+		for _, t.Pod = range status.Targets() {
+			targets = append(targets, t)
+		}
+	}
+	// A variant that has shown no limit gets as large a share as any, so that it can.
+	for i := range targets {
+		targets[i].Measured.RPS = cmp.Or(targets[i].Measured.RPS, highestRPS)
 	}
 	return targets
 }
@@ -51,9 +67,11 @@ type Pod struct {
 	// since it started. It is cleared when another pod takes the address.
 	Loaded bool
 
-	seed   uint64 // A hash of the address, on which all activators agree.
-	state  State
-	open   int
+	seed  uint64 // A hash of the address, on which all activators agree.
+	state State
+	open  int
+	// others are the requests that the other activators have on it, if those are worth knowing.
+	others int
 	visits int
 	turn   float64 // Grows with each request, and less so the more capacity the pod has.
 }
@@ -66,7 +84,9 @@ func (p *Pod) Passed() bool { return p.state == Serving || p.state == Draining }
 
 func (p *Pod) idle() bool { return p.open+p.visits == 0 }
 
-func (p *Pod) capacity() float64 { return cmp.Or(p.Settings.CapacityRPS, 1) * float64(p.Size()) }
+func (p *Pod) capacity() float64 {
+	return cmp.Or(p.Settings.CapacityRPS, p.Measured.RPS, 1) * float64(p.Size())
+}
 
 type pods []*Pod
 

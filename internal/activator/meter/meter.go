@@ -187,6 +187,9 @@ func (m *Meter) Loaded(now time.Time) {
 	}
 }
 
+// RecallLoadTime takes one that was measured elsewhere, unless the meter has its own.
+func (m *Meter) RecallLoadTime(d time.Duration) { m.loadTime.CompareAndSwap(0, int64(d)) }
+
 // Open returns the number of requests that are held or in flight.
 func (m *Meter) Open() int { return int(m.open.Load()) }
 
@@ -223,11 +226,12 @@ func (m *Meter) Activity() model.Demand {
 // Demand returns what the meter has seen, as of now.
 func (m *Meter) Demand(now time.Time) model.Demand {
 	d := m.Activity()
-	if d.InFlight+d.Held == 0 && d.LastActive.Before(now.Add(-m.config.Load().windows[0].Length())) {
+	length := m.config.Load().windows[0].Length()
+	if d.InFlight+d.Held == 0 && d.LastActive.Before(now.Add(-length)) {
 		return d // As for most models of a large catalog, at each of many looks.
 	}
 	for b := range m.Buckets(now) {
-		d.Arrivals += b.Count
+		d.AddArrivals(b.Count, b.Age, length)
 	}
 	return d
 }

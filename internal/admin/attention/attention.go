@@ -19,6 +19,8 @@ const (
 	longWake = 30 * time.Second
 	// failingShare is the share of failed requests at which a model is failing.
 	failingShare = 0.05
+	// leastStreams is how many make a tenth of them more than one odd stream.
+	leastStreams = 20
 )
 
 // Advice says what to do about each symptom, where no cause of a wait says it
@@ -27,9 +29,15 @@ var Advice = map[status.Symptom]string{
 	status.Invalid:   "Run `rouse check`, or correct the model file",
 	status.Failing:   "Find the status in `rouse_requests_total` or the access log. Then read the server's log, or add replicas if the status is 429 or 499",
 	status.Held:      "Compare the activators' pages, since one of them may not reach the pods",
-	status.Slow:      "Read the server's log. If it queues requests, set `maxConcurrency` or lower `capacityRPS`, so that Rouse adds replicas",
+	status.Slow:      "Read the server's log, and look for large prompts in the access log",
 	status.Unhealthy: "Run `rouse check`, and read the workload's Events and its pods' logs",
 }
+
+// The advice for pods that are slow or full, where their number is the cause.
+const (
+	adviceStated  = "Remove `capacityRPS` and `--capacity-rps`, so that Rouse measures what a replica can take, or lower them"
+	adviceGrowing = "Wait, as further replicas are on their way. If they do not come, read the workload's Events"
+)
 
 // Mark sets the Attention of each model that needs it, and ranks those.
 func Mark(models []status.Model) {
@@ -75,7 +83,11 @@ func judge(m *status.Model) *status.Attention {
 	// explained adds the cause of the wait, whose advice is the more exact.
 	explained := func(a *status.Attention) *status.Attention {
 		if m.Wait != nil {
-			a.Message, a.Advice = a.Message+": "+m.Wait.Message, cause.Advice()
+			a.Message += ": " + m.Wait.Message
+			a.Advice = cmp.Or(m.Wait.Advice, cause.Advice())
+		}
+		if cause == wait.Busy && growing(m) {
+			a.Advice = adviceGrowing
 		}
 		return a
 	}
@@ -98,10 +110,11 @@ func judge(m *status.Model) *status.Attention {
 		return &status.Attention{Level: status.Critical, Symptom: status.Stuck, Message: m.Wait.Message, Advice: cause.Advice()}
 	case hold >= limit:
 		return explained(found(status.Warning, status.Held, fmt.Sprintf("requests have been held for up to %v", hold)))
-	case seconds(o.SilenceSeconds) >= model.SlowAnswer:
-		return found(status.Warning, status.Slow, fmt.Sprintf("its pods have requests, and have begun no answer for %v", seconds(o.SilenceSeconds)))
-	case 2*o.Slow > o.Answered:
-		return found(status.Warning, status.Slow, fmt.Sprintf("%d of %d answers in the last minute took %v or more to begin", o.Slow, o.Answered, model.SlowAnswer))
+	}
+	if message := slowness(m); message != "" {
+		a := found(status.Warning, status.Slow, message)
+		a.Advice = cmp.Or(sizeAdvice(m), a.Advice)
+		return a
 	}
 	if h := m.Health; h != nil {
 		if problem := cmp.Or(h.Workload.Detail, h.Service.Detail, h.Autoscaler.Detail); problem != "" {
@@ -112,6 +125,57 @@ func judge(m *status.Model) *status.Attention {
 		return found(status.Warning, status.Unhealthy, m.Warnings[0])
 	}
 	return nil
+}
+
+// slowness says how a model's pods keep its users waiting, or is empty.
+func slowness(m *status.Model) string {
+	o := m.Outcomes
+	var targets status.Capacity
+	if m.Capacity != nil {
+		targets = *m.Capacity
+	}
+	// A target is for nine requests in ten of a model that is large enough, so a miss must be a clear one.
+	const clearly = 1.5
+	switch {
+	case seconds(o.SilenceSeconds) >= model.SlowAnswer:
+		return fmt.Sprintf("its pods have requests, and have begun no answer for %v", seconds(o.SilenceSeconds))
+	case 2*o.Slow > o.Answered:
+		return fmt.Sprintf("%d of %d answers in the last minute took %v or more to begin",
+			o.Slow, o.Answered, model.SlowAnswer)
+	case m.Latency.InServer >= max(model.LongHold.Seconds(), clearly*targets.TargetTTFT):
+		return fmt.Sprintf("a tenth of its streams wait %v or more inside the server for their first token",
+			seconds(m.Latency.InServer))
+	case targets.TargetTPOT > 0 && m.Latency.PerToken >= clearly*targets.TargetTPOT && m.Latency.Streams >= leastStreams:
+		return fmt.Sprintf("a tenth of its streams take %.0f ms or more for each token, where the target is %.0f ms",
+			1000*m.Latency.PerToken, 1000*targets.TargetTPOT)
+	}
+	return ""
+}
+
+// sizeAdvice is for a model whose pods are slow because they are too few. It is empty for any other.
+func sizeAdvice(m *status.Model) string {
+	full := m.Capacity != nil && m.Capacity.AtOnce > 0 && float64(m.InFlight) > m.Capacity.AtOnce*float64(m.ReadyReplicas)
+	switch {
+	case !full || m.DesiredReplicas == nil:
+		return ""
+	case growing(m):
+		return adviceGrowing
+	case *m.DesiredReplicas >= m.MaxReplicas:
+		return wait.Busy.Advice()
+	case !m.Capacity.InUse:
+		return adviceStated
+	case m.Pool != "":
+		return wait.Pool.Advice()
+	}
+	return ""
+}
+
+// growing reports whether a model has more replicas to come, before a higher maximum could matter.
+func growing(m *status.Model) bool {
+	if m.DesiredReplicas == nil || *m.DesiredReplicas <= m.ReadyReplicas {
+		return false
+	}
+	return m.Replicas > m.ReadyReplicas || *m.DesiredReplicas < m.MaxReplicas
 }
 
 // seconds drops the fraction.

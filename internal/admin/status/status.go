@@ -66,8 +66,9 @@ type Model struct {
 	Reason          string   `json:"reason,omitempty"`
 	// Phase is the stage of the workload's life, which State sums up together with what its requests meet.
 	Phase string `json:"phase,omitempty"`
-	// SuggestedCapacityRPS is the most that one pod has been seen to take
-	// without slowing down. It is for a model that has no maxConcurrency.
+	// Capacity is absent until the model's pods have been seen at work.
+	Capacity *Capacity `json:"capacity,omitempty"`
+	// SuggestedCapacityRPS is that of Capacity.
 	SuggestedCapacityRPS float64 `json:"suggestedCapacityRPS,omitempty"`
 	// UsualLoadSeconds is how long the model last took to load.
 	UsualLoadSeconds float64 `json:"usualLoadSeconds,omitempty"`
@@ -85,6 +86,7 @@ type Model struct {
 	PutToSleep bool      `json:"putToSleep,omitempty"`
 
 	Outcomes Outcomes `json:"outcomes,omitzero"`
+	Latency  Latency  `json:"latency,omitzero"`
 	// Tokens are those of the whole model, so each of its variants has the same.
 	Tokens []Tokens `json:"tokens,omitempty"`
 	// Attention is absent unless someone should look at the model.
@@ -130,6 +132,30 @@ type Outcomes struct {
 	Failed         int     `json:"failed"`
 	Answered       int     `json:"answered"`
 	Slow           int     `json:"slow"`
+}
+
+// Latency is what nine in ten of the last minute's streams kept to, in seconds.
+type Latency struct {
+	Streams int `json:"streams"`
+	// FirstToken is from a request's arrival, and InServer from when it went to its pod.
+	FirstToken float64 `json:"firstTokenSeconds"`
+	InServer   float64 `json:"inServerSeconds"`
+	PerToken   float64 `json:"perTokenSeconds"`
+}
+
+// Capacity is what has been measured of one replica, as in capacity.Capacity.
+type Capacity struct {
+	// InUse is false if a stated capacity sizes the model. No limit applies then.
+	InUse bool `json:"inUse"`
+	// These are absent until a pod has shown a limit.
+	RPS    float64 `json:"rps,omitempty"`
+	AtOnce float64 `json:"atOnce,omitempty"`
+	Limit  int     `json:"limit,omitempty"`
+	// These are in seconds, and absent unless the model has had streams.
+	TargetTTFT float64 `json:"targetTTFTSeconds,omitempty"`
+	TargetTPOT float64 `json:"targetTPOTSeconds,omitempty"`
+	// Curve has pairs of the requests on a pod, and the seconds that a usual one then takes. Only a scaler has it.
+	Curve [][2]float64 `json:"curve,omitempty"`
 }
 
 // Tokens is what one tenant has used of a model, as in model.Tally.

@@ -21,10 +21,11 @@ type Reading struct {
 
 // Observed is what a workload shows, apart from its requests.
 type Observed struct {
-	Initial model.InitialSize
-	Metric  Reading
-	Ready   int
-	Trend   Trend
+	Initial  model.InitialSize
+	Metric   Reading
+	Ready    int
+	Trend    Trend
+	Measured Measured
 	// SleptAt is when the model was put to sleep, and NewestPod when its last pod was made.
 	SleptAt, NewestPod time.Time
 }
@@ -67,10 +68,25 @@ func Decide(s *model.Settings, d model.Demand, seen Observed, now time.Time) Dec
 			decision.raise(seen.Trend.Peak, ByPeak)
 			decision.raise(seen.Trend.Forecast, ByForecast)
 		}
+		if s.Learns {
+			decision.measure(s, d, seen)
+		}
 		decision.size(s, seen, now)
 	}
 	decision.raise(s.MinReplicas, ByFloor)
 	return decision
+}
+
+// measure adds what a model's measured capacity calls for.
+func (d *Decision) measure(s *model.Settings, demand model.Demand, seen Observed) {
+	m := seen.Measured
+	if m.Binds(s) {
+		d.Reason.Measured = m.Capacity
+		d.Reason.SizedRate = m.rate(s, demand)
+		d.need(m.need(s, demand, seen.Ready), ByCapacity)
+	}
+	d.Reason.Kept = m.Kept
+	d.raise(m.Kept, ByPeak)
 }
 
 // Granted returns the decision as a pool leaves it. That may be more than the model

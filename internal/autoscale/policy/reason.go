@@ -1,6 +1,11 @@
 package policy
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/rouse-scaler/rouse/internal/capacity"
+	"github.com/rouse-scaler/rouse/internal/model"
+)
 
 // A Reason explains a Decision.
 type Reason struct {
@@ -11,6 +16,10 @@ type Reason struct {
 	ServiceTime float64 // In seconds; like Held, set only with maxConcurrency.
 	Held        int
 	PodMetric   float64
+	// Measured is set if it sizes the model, for SizedRate.
+	Measured  capacity.Capacity
+	SizedRate float64
+	Kept      int // The size that its recent past calls for.
 	// Need is the most replicas that any measure calls for, before the bounds.
 	Need      int
 	NeedBasis Basis
@@ -43,6 +52,7 @@ type Basis string
 // The bases of a size.
 const (
 	ByRate         Basis = "rate"
+	ByCapacity     Basis = "its measured capacity"
 	ByLoad         Basis = "load"
 	ByGuess        Basis = "a guess at its load"
 	ByInFlight     Basis = "the need of what is in flight"
@@ -79,6 +89,8 @@ func (r Reason) String() string {
 	switch r.NeedBasis {
 	case ByRate:
 		need = fmt.Sprintf("%.2f req/s at %g each needs %d", r.Rate, r.CapacityRPS, r.Need)
+	case ByCapacity:
+		need = r.division()
 	case ByLoad:
 		need = fmt.Sprintf("%.2f req/s of %.3g s each, and %d held, need %d", r.Rate, r.ServiceTime, r.Held, r.Need)
 	case ByGuess:
@@ -96,9 +108,25 @@ func (r Reason) String() string {
 		return fmt.Sprintf("%s, but %s", r.Activity, r.Basis)
 	case r.Basis == r.NeedBasis:
 		return need
+	case r.Basis == ByPeak && r.NeedBasis == ByCapacity && r.Kept > r.Need:
+		return fmt.Sprintf("%s, but a recent peak keeps %d", need, r.Kept)
 	case (r.Basis == ByMaximum || r.Basis == ByPool) && r.Short:
 		return need + ", capped by " + string(r.Basis)
 	default:
 		return fmt.Sprintf("%s, kept at %s", r.Activity, r.Basis)
 	}
+}
+
+// division says how the measured capacity leads to the need.
+func (r Reason) division() string {
+	replicas := max(model.Ceil(r.SizedRate/r.Measured.RPS), 1)
+	text := fmt.Sprintf("%.3g req/s ÷ %.3g a replica (measured: %.0f at once) = %d",
+		r.SizedRate, r.Measured.RPS, r.Measured.AtOnce, replicas)
+	switch {
+	case r.Need > replicas:
+		return fmt.Sprintf("%s, and %d more to keep waits short", text, r.Need-replicas)
+	case r.Need < replicas:
+		return fmt.Sprintf("%s, of which %d at first", text, r.Need)
+	}
+	return text
 }

@@ -13,15 +13,36 @@ import (
 type Variant struct {
 	Settings *model.Settings
 	Observed Observed
+	// ServiceTime is that of the whole model, in seconds.
+	ServiceTime float64
 	// Stuck is set when no more than Room replicas are to be had at present.
 	Stuck bool
 	Room  int
+}
+
+// SharedRate returns the rate that a model's variants must cover. If they learn
+// their capacity, they hold back what they cannot take, and must clear that too.
+func SharedRate(s *model.Settings, d model.Demand) float64 {
+	rate := float64(d.Arrivals) / s.Window.Seconds()
+	if !s.Learns || d.InFlight == 0 {
+		return rate
+	}
+	return rate + min(float64(d.Held)/Horizon(s, d).Seconds(), backlogShare*rate)
+}
+
+// SharedSpan returns for how long a peak of that rate counts.
+func SharedSpan(s *model.Settings, d model.Demand) time.Duration {
+	if s.Learns {
+		return Horizon(s, d)
+	}
+	return s.Window
 }
 
 // Share splits a model's demand among its variants. whole is the decision for
 // the model as one, which says whether it is active. rate is what must be
 // covered: the recent peak, so that the mix does not change at every dip.
 func Share(whole Decision, rate float64, variants []Variant, now time.Time) []Decision {
+	capacities := capacitiesOf(variants)
 	decisions := make([]Decision, len(variants))
 	for i, v := range variants {
 		decisions[i] = Decision{
@@ -35,7 +56,8 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 
 	// A variant that is stuck is still asked for what it would ideally have.
 	// Its Pending pods are what shows when there is room again.
-	ideal, possible := cheapest(rate, variants, false), cheapest(rate, variants, true)
+	ideal := cheapest(rate, variants, capacities, false)
+	possible := cheapest(rate, variants, capacities, true)
 	arrived := true
 	for i, v := range variants {
 		arrived = arrived && v.Observed.Ready >= possible[i]
@@ -55,6 +77,44 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 	return decisions
 }
 
+// capacitiesOf returns the rate that a replica of each variant is counted on for. One that has
+// yet to show a limit is taken for slightly better value than the best that has, so that it gets
+// tried, and at a safe size. While none has, one replica of the cheapest will do.
+func capacitiesOf(variants []Variant) []float64 {
+	const (
+		measuredShare = 0.8 // The rest is room for the swings of traffic.
+		benefit       = 1.05
+		leastCost     = 1e-9
+	)
+	capacities := make([]float64, len(variants))
+	var best struct{ capacity, cost float64 }
+	for i, v := range variants {
+		capacities[i] = cmp.Or(v.Settings.CapacityRPS, measuredShare*v.measuredRPS())
+		cost := v.Settings.Cost + leastCost
+		if capacities[i] > 0 && capacities[i]*best.cost >= best.capacity*cost {
+			best.capacity = capacities[i]
+			best.cost = cost
+		}
+	}
+	for i, v := range variants {
+		var assumed float64
+		if best.capacity > 0 && v.Settings.Learns {
+			const mostRatio = 8 // Beside a variant that is all but free, its cost says nothing.
+			assumed = benefit * best.capacity * min(max(v.Settings.Cost/best.cost, 1.0/mostRatio), mostRatio)
+		}
+		capacities[i] = cmp.Or(capacities[i], assumed, math.MaxFloat32)
+	}
+	return capacities
+}
+
+// measuredRPS returns zero if nothing limits the variant.
+func (v Variant) measuredRPS() float64 {
+	if v.Observed.Measured.Known() || !v.Settings.Learns || v.ServiceTime == 0 {
+		return v.Observed.Measured.RPS
+	}
+	return float64(v.Settings.MaxConcurrency) / v.ServiceTime
+}
+
 // An option is a variant as the search sees it.
 type option struct {
 	index               int
@@ -64,13 +124,13 @@ type option struct {
 
 // cheapest returns the replicas of each variant that cover rate, with at least
 // one in all, at the least cost. If nothing covers it, it returns the most.
-func cheapest(rate float64, variants []Variant, heedRoom bool) []int {
+func cheapest(rate float64, variants []Variant, capacities []float64, heedRoom bool) []int {
 	options := make([]option, len(variants))
 	best := make([]int, len(variants))
 	for i, v := range variants {
 		s := v.Settings
 		// Of mixes that cost the same, the nudge picks the one with fewer replicas.
-		o := option{i, s.Cost + 1e-9, cmp.Or(s.CapacityRPS, math.MaxFloat32), s.MinReplicaCount, s.MinReplicasOnWake, s.MaxReplicas}
+		o := option{i, s.Cost + 1e-9, capacities[i], s.MinReplicaCount, s.MinReplicasOnWake, s.MaxReplicas}
 		if heedRoom && v.Stuck {
 			o.most = min(o.most, v.Room)
 			o.pinned, o.least = min(o.pinned, o.most), min(o.least, o.most)

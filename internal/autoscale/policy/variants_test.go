@@ -44,7 +44,7 @@ func TestCheapestAgreesWithTryingEveryMix(t *testing.T) {
 			least = min(least, price([]int{n % 6, n / 6 % 6, n / 36}))
 		}
 
-		got := cheapest(rate, variants, false)
+		got := cheapest(rate, variants, capacitiesOf(variants), false)
 		require.Equal(t, least, price(got), "seed %d", seed)
 		for i, v := range variants {
 			if math.IsInf(least, 1) {

@@ -101,7 +101,10 @@ func (r *Report) checkReading(s *scaledObject) {
 }
 
 // rouseOnlySettings are settings that no other scaler is known to take.
-var rouseOnlySettings = []string{"capacityRPS", "minReplicasOnWake", "maxConcurrency", "servedName", "readinessPath", "wakeTimeout", "holdTimeout", "follows"}
+var rouseOnlySettings = []string{
+	"capacityRPS", "targetTTFT", "targetTPOT", "minReplicasOnWake", "maxConcurrency",
+	"servedName", "readinessPath", "wakeTimeout", "holdTimeout", "follows",
+}
 
 // checkUnclaimed reports the triggers that seem to be meant for Rouse.
 func (r *Report) checkUnclaimed(s *scaledObject, in *installed.Install) {

@@ -71,7 +71,8 @@ func (c *cluster) scale(m Model, replicas int) error {
 		return nil
 	}
 	for len(c.pods[m.Name]) < replicas {
-		pod, err := fakemodel.Start(anyPort, fakemodel.Config{Model: m.Name, LoadTime: m.LoadTime, TokenInterval: m.TokenInterval, SleepMode: m.SleepMode})
+		cfg := fakemodel.Config{Model: m.Name, LoadTime: m.LoadTime, Shape: &m.Shape, SleepMode: m.SleepMode}
+		pod, err := fakemodel.Start(anyPort, cfg)
 		if err != nil {
 			return err
 		}

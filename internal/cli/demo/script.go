@@ -3,6 +3,7 @@ package demo
 import (
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/batching"
 	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
 
@@ -23,9 +24,9 @@ type Script struct {
 
 // A Model is a simulated workload with its settings.
 type Model struct {
-	Name          string
-	LoadTime      time.Duration
-	TokenInterval time.Duration
+	Name     string
+	LoadTime time.Duration
+	Shape    batching.Shape
 	// SleepMode is set if it can be parked.
 	SleepMode *fakemodel.SleepMode
 	// Settings are those of an entry in the model file.
@@ -50,8 +51,10 @@ type Step struct {
 // one GPU by parking them. All its times are multiples of unit.
 func DefaultScript(unit time.Duration) Script {
 	model := func(name string, loadTime time.Duration, pooled bool) Model {
-		settings := map[string]any{"window": (4 * unit).String(), "capacityRPS": 2 / unit.Seconds(), "maxReplicas": 4}
-		m := Model{Name: name, LoadTime: loadTime, TokenInterval: unit / 25, Settings: settings}
+		settings := map[string]any{"window": (4 * unit).String(), "maxReplicas": 3}
+		// A replica keeps up with about three requests in a unit. Rouse is not told so.
+		shape := batching.Shape{Step: unit / 30, Request: unit / 250, Slots: 2}
+		m := Model{Name: name, LoadTime: loadTime, Shape: shape, Settings: settings}
 		if pooled {
 			settings["park"], settings["gpus"], settings["parkedGPUs"] = "vllm", 0.9, 0.1
 			m.SleepMode = &fakemodel.SleepMode{SleepTime: unit / 2, WakeTime: unit / 3}
@@ -72,8 +75,8 @@ func DefaultScript(unit time.Duration) Script {
 			Goal:    map[string]int{"llama": 1},
 			Pause:   3 * unit / 2,
 		}, {
-			Caption: "Load takes llama to three replicas. A trickle goes to qwen.",
-			Traffic: map[string]time.Duration{"llama": unit / 5, "qwen": 2 * unit},
+			Caption: "Load fills llama. Rouse measures what it can take, and runs three. A trickle goes to qwen.",
+			Traffic: map[string]time.Duration{"llama": unit / 7, "qwen": 2 * unit},
 			Goal:    map[string]int{"llama": 3, "qwen": 1},
 			Pause:   2 * unit,
 		}, {

@@ -21,8 +21,9 @@ type Server struct {
 	// Names are those that it serves its model under, and Adapters its LoRAs'.
 	Names, Adapters []string
 	// Strict is set if it refuses a request for any other name.
-	Strict      bool
-	Concurrency int
+	Strict bool
+	// MostRequests is set for a server that refuses any beyond so many, where others queue them.
+	MostRequests int
 	// ContextLength is that of one request, in tokens.
 	ContextLength int
 	// PrefixCache is set if it reuses the work on a prompt's start.
@@ -112,7 +113,8 @@ func (e *engine) read(l launch) *Server {
 	} else if name := l.model(e.model); name != "" {
 		s.Names = s.names("the model", []string{name})
 	}
-	s.Port, s.Concurrency, s.ContextLength = s.number(l, e.port), s.number(l, e.concurrency), s.number(l, e.context)
+	s.Port = s.number(l, e.port)
+	s.ContextLength = s.number(l, e.context)
 	cache, err := model.ParseBool(l.value(e.noCache))
 	s.PrefixCache = !l.has(e.noCache) && (cache || err != nil)
 	e.finish(s, l)

@@ -14,8 +14,6 @@ import (
 
 func finishVLLM(s *Server, l launch) {
 	s.Adapters = s.adapters(l, flags("--lora-modules"))
-	// The limit is for each data-parallel rank, and one port serves them all.
-	s.Concurrency *= max(s.number(l, flags("--data-parallel-size", "-dp")), 1)
 	s.warnOfConfig(l)
 	s.readSleepMode(l)
 }
@@ -26,10 +24,6 @@ func finishSGLang(s *Server, l launch) {
 		if len(s.Names) > 0 {
 			s.Adapters = append(s.Adapters, s.Names[0]+":"+name)
 		}
-	}
-	// With data-parallel attention the ranks divide the limit. Otherwise each has all of it.
-	if !l.has(flags("--enable-dp-attention")) {
-		s.Concurrency *= max(s.number(l, flags("--data-parallel-size", "--dp-size")), 1)
 	}
 	s.warnOfConfig(l)
 }
@@ -64,10 +58,7 @@ func finishTGI(s *Server, l launch) {
 		adapters[i], _, _ = strings.Cut(text, "@")
 	}
 	s.Adapters = s.names(o.String(), adapters)
-	// It queues the requests that do not fit the batch.
-	if batch := s.number(l, flags("--max-batch-size").or("MAX_BATCH_SIZE")); batch > 0 {
-		s.Concurrency = min(cmp.Or(s.Concurrency, batch), batch)
-	}
+	s.MostRequests = s.number(l, flags("--max-concurrent-requests").or("MAX_CONCURRENT_REQUESTS"))
 }
 
 const nimRegistry = "/nim/"
@@ -87,11 +78,14 @@ func finishLlama(s *Server, l launch) {
 	s.Names = s.names(alias.String(), model.ParseList(l.value(alias)))
 	// A stated number of slots divide the context, unless they share one cache.
 	unified, _ := model.ParseBool(l.env["LLAMA_ARG_KV_UNIFIED"])
-	switch slots := l.value(flags("--parallel", "-np").or("LLAMA_ARG_N_PARALLEL")); {
-	case unified, l.has(flags("--kv-unified", "-kvu")), slots == "", slots == "-1":
-	case s.Concurrency > 0:
-		s.ContextLength /= s.Concurrency
-	default:
+	parallel := flags("--parallel", "-np").or("LLAMA_ARG_N_PARALLEL")
+	stated := l.value(parallel) != "" && l.value(parallel) != "-1"
+	if !stated || unified || l.has(flags("--kv-unified", "-kvu")) {
+		return
+	}
+	if slots := s.number(l, parallel); slots > 0 {
+		s.ContextLength /= slots
+	} else {
 		s.ContextLength = 0
 	}
 }

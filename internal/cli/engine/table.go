@@ -19,8 +19,8 @@ type engine struct {
 	defaultPort int
 
 	// The model is served under its own name unless it is given others.
-	names, model               option
-	port, concurrency, context option
+	names, model  option
+	port, context option
 	// All have a prefix cache. A flag of noCache turns it off, as does a variable that is false.
 	noCache option
 	// finish reads what takes more than one option.
@@ -34,38 +34,35 @@ var engines = []engine{
 		starts: func(c command) bool { return c.runs("nim-serve") },
 		images: []string{nimRegistry}, telltale: variables("NIM_SERVED_MODEL_NAME", "NIM_MODEL_NAME", "NIM_MODEL_PATH", "NIM_MODEL_PROFILE", "NIM_CACHE_PATH"),
 		moreArgs: "NIM_PASSTHROUGH_ARGS", abbreviates: true, strict: true, defaultPort: 8000,
-		names:       flags("--served-model-name").or("NIM_SERVED_MODEL_NAME"),
-		port:        variables("NIM_SERVER_PORT", "NIM_HTTP_API_PORT"),
-		concurrency: flags("--max-num-seqs", "--max-running-requests").or("NIM_MAX_NUM_SEQS", "NIM_MAX_BATCH_SIZE"),
-		context:     flags("--max-model-len", "--context-length").or("NIM_MAX_MODEL_LEN"),
-		noCache:     flags("--no-enable-prefix-caching", "--disable-radix-cache").or("NIM_ENABLE_KV_CACHE_REUSE"),
-		finish:      finishNIM,
+		names:   flags("--served-model-name").or("NIM_SERVED_MODEL_NAME"),
+		port:    variables("NIM_SERVER_PORT", "NIM_HTTP_API_PORT"),
+		context: flags("--max-model-len", "--context-length").or("NIM_MAX_MODEL_LEN"),
+		noCache: flags("--no-enable-prefix-caching", "--disable-radix-cache").or("NIM_ENABLE_KV_CACHE_REUSE"),
+		finish:  finishNIM,
 	},
 	{
 		name:   "SGLang",
 		starts: func(c command) bool { return c.serves("sglang") || c.mentions("sglang.launch_server") },
 		images: []string{"sglang"}, telltale: flags("--max-running-requests", "--mem-fraction-static"),
 		abbreviates: true, defaultPort: 30000,
-		names:       flags("--served-model-name"),
-		model:       flags("--model-path", "--model"),
-		port:        flags("--port"),
-		concurrency: flags("--max-running-requests"),
-		context:     flags("--context-length"),
-		noCache:     flags("--disable-radix-cache"),
-		finish:      finishSGLang,
+		names:   flags("--served-model-name"),
+		model:   flags("--model-path", "--model"),
+		port:    flags("--port"),
+		context: flags("--context-length"),
+		noCache: flags("--disable-radix-cache"),
+		finish:  finishSGLang,
 	},
 	{
 		name:   "vLLM",
 		starts: command.startsVLLM,
 		images: []string{"vllm"}, telltale: flags("--served-model-name", "--max-num-seqs", "--max-model-len"),
 		abbreviates: true, strict: true, defaultPort: 8000,
-		names:       flags("--served-model-name"),
-		model:       flags("--model"),
-		port:        flags("--port"),
-		concurrency: flags("--max-num-seqs"),
-		context:     flags("--max-model-len"),
-		noCache:     flags("--no-enable-prefix-caching"),
-		finish:      finishVLLM,
+		names:   flags("--served-model-name"),
+		model:   flags("--model"),
+		port:    flags("--port"),
+		context: flags("--max-model-len"),
+		noCache: flags("--no-enable-prefix-caching"),
+		finish:  finishVLLM,
 	},
 	{
 		name:   "TGI",
@@ -74,7 +71,6 @@ var engines = []engine{
 		defaultPort: 80, // Its images set PORT.
 		model:       flags("--model-id").or("MODEL_ID"),
 		port:        flags("--port", "-p").or("PORT"),
-		concurrency: flags("--max-concurrent-requests").or("MAX_CONCURRENT_REQUESTS"),
 		context:     flags("--max-total-tokens").or("MAX_TOTAL_TOKENS"),
 		noCache:     variables("PREFIX_CACHING"),
 		finish:      finishTGI,
@@ -85,7 +81,6 @@ var engines = []engine{
 		images: []string{"llama.cpp", "llama-cpp"}, telltale: flags("--n-gpu-layers", "-ngl", "-hf", "--ctx-size").or("LLAMA_ARG_MODEL", "LLAMA_ARG_ALIAS"),
 		defaultPort: 8080,
 		port:        flags("--port").or("LLAMA_ARG_PORT"),
-		concurrency: flags("--parallel", "-np").or("LLAMA_ARG_N_PARALLEL"),
 		context:     flags("--ctx-size", "-c").or("LLAMA_ARG_CTX_SIZE"),
 		noCache:     flags("--no-cache-prompt").or("LLAMA_ARG_CACHE_PROMPT"),
 		finish:      finishLlama,
@@ -95,8 +90,7 @@ var engines = []engine{
 		starts: func(c command) bool { return c.runs("ollama") },
 		images: []string{"ollama:"}, telltale: variables("OLLAMA_NUM_PARALLEL"),
 		strict: true, defaultPort: 11434,
-		concurrency: variables("OLLAMA_NUM_PARALLEL"),
-		context:     variables("OLLAMA_CONTEXT_LENGTH"),
-		finish:      finishOllama,
+		context: variables("OLLAMA_CONTEXT_LENGTH"),
+		finish:  finishOllama,
 	},
 }

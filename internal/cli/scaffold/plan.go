@@ -79,8 +79,8 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 	if err := p.setService(res, c, server, opts.Settings["service"]); err != nil {
 		return nil, err
 	}
-	if server.Concurrency > 0 {
-		p.Settings["maxConcurrency"] = strconv.Itoa(server.Concurrency)
+	if server.MostRequests > 0 {
+		p.Settings["maxConcurrency"] = strconv.Itoa(server.MostRequests)
 	}
 	if server.ContextLength > 0 {
 		p.Settings["contextLength"] = strconv.Itoa(server.ContextLength)
@@ -104,11 +104,10 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 	if err := server.CheckPark(model.ParkMethod(p.Settings["park"])); err != nil {
 		return nil, fmt.Errorf("%w; mend that, or give --set park= to leave it out", err)
 	}
-	p.setTimers(rouse.Config.DirectScaleDown)
+	settings, _ := model.Parse(p.Settings, model.Target{}, rouse.Config.Models) // validate reports what is wrong.
+	p.setTimers(settings, rouse.Config.DirectScaleDown)
 
-	if p.Settings["maxConcurrency"]+p.Settings["capacityRPS"]+p.Settings["podMetric"] == "" && p.MaxReplicas > 1 {
-		p.notef("a replica is taken to serve %g req/s; give --set maxConcurrency=N, the server's batch size, or --set capacityRPS=N", rouse.Config.Models.CapacityRPS)
-	}
+	p.noteStatedCapacity(settings)
 	p.noteRefusedAliases(server)
 	p.noteCutStreams(res, c, server)
 	if strings.Contains(res.Deployment.Annotations[corev1.LastAppliedConfigAnnotation], `"replicas":`) && p.Target.IsDeployment() {
@@ -118,6 +117,14 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 		return nil, err
 	}
 	return p, p.validate(rouse, existing)
+}
+
+// noteStatedCapacity tells of a capacity that the user has not chosen, and that Rouse will not measure.
+func (p *Plan) noteStatedCapacity(s model.Settings) {
+	byDefault := s.CapacityRPS > 0 && p.Settings["capacityRPS"] == "" && s.PodMetric == "" && s.Follows == ""
+	if byDefault && p.MaxReplicas > 1 {
+		p.notef("a replica is taken to serve %g req/s; give --set capacityRPS=N if it serves another number", s.CapacityRPS)
+	}
 }
 
 // shorten cuts a name that would be refused as too long. A checksum keeps apart those that start alike.
@@ -258,7 +265,7 @@ func (p *Plan) offerParking(rouse *installed.Install) {
 
 // setTimers gives KEDA a cooldown that outlasts an outage of the scalers. Where Rouse
 // lowers workloads itself, neither idleTimeout nor a pool waits for it.
-func (p *Plan) setTimers(directScaleDown bool) {
+func (p *Plan) setTimers(settings model.Settings, directScaleDown bool) {
 	t := scaledobject.DefaultTimers
 	t.Cooldown = scaledobject.OutageCooldown
 	pooled := p.Settings["pool"] != ""
@@ -270,7 +277,7 @@ func (p *Plan) setTimers(directScaleDown bool) {
 	case pooled && !p.removesPodsDirectly():
 		t.Stabilization = scaledobject.PoolTimers.Stabilization
 	case pooled:
-	case p.Settings["maxConcurrency"] != "": // Rouse then delays a scale-down itself.
+	case settings.Learns, settings.MaxConcurrency > 0: // Rouse then delays a scale-down itself.
 		t.Stabilization = 30 * time.Second
 	default:
 		t.Stabilization = 2 * time.Minute

@@ -57,7 +57,7 @@ func TestSettings(t *testing.T) {
 		"behind a sidecar": {
 			`{image: envoy, ports: [{containerPort: 15000}]},
 			 {image: vllm, args: [--served-model-name, a, b, --max-num-seqs=8], readinessProbe: {httpGet: {path: ready, port: 8000}}}`, ownService,
-			nil, settings{"model": "a", "aliases": "b", "maxConcurrency": "8", "readinessPath": "/ready", "idleTimeout": "5m"},
+			nil, settings{"model": "a", "aliases": "b", "readinessPath": "/ready", "idleTimeout": "5m"},
 		},
 		"a path for a name":              {`{image: vllm, args: [/models/a]}`, ownService, settings{"idleTimeout": ""}, settings{"model": "chat", "aliases": "/models/a", "servedName": "/models/a"}},
 		"renamed":                        {`{image: vllm, args: [org/a]}`, ownService, settings{"model": "a"}, settings{"model": "a", "aliases": "org/a", "servedName": "org/a", "idleTimeout": "5m"}},

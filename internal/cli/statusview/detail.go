@@ -59,9 +59,8 @@ func detail(m *status.Model) []terminal.Line {
 	if m.UsualUnparkSeconds > 0 {
 		add("Unpark time", terminal.Plain, duration(max(m.UsualUnparkSeconds, 0.1)))
 	}
-	if m.SuggestedCapacityRPS > 0 {
-		add("Capacity", terminal.Plain, fmt.Sprintf("one pod has taken %g req/s without slowing down", m.SuggestedCapacityRPS))
-	}
+	add("Latency", terminal.Plain, latency(m.Latency))
+	add("Capacity", terminal.Plain, capacity(m.Capacity))
 	add("Pool", terminal.Plain, m.Pool)
 	for _, p := range conditions(m.Health) {
 		if label := strings.ToUpper(p.name[:1]) + p.name[1:]; p.OK {
@@ -78,6 +77,34 @@ func detail(m *status.Model) []terminal.Line {
 		return append(terminal.Columns(rows), lastLines(f, len(f.Output))...)
 	}
 	return terminal.Columns(rows)
+}
+
+func latency(l status.Latency) string {
+	if l.Streams == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("nine streams in ten began within %.3g s", l.FirstToken)
+	if l.PerToken > 0 {
+		text += fmt.Sprintf(", and took at most %.3g ms a token", 1000*l.PerToken)
+	}
+	return text
+}
+
+func capacity(c *status.Capacity) string {
+	switch {
+	case c == nil:
+		return ""
+	case c.RPS == 0:
+		return "no pod has shown a limit"
+	}
+	text := fmt.Sprintf("%g req/s a replica, with %.0f at once", c.RPS, c.AtOnce)
+	switch {
+	case !c.InUse:
+		return text + "; measured, but not in use"
+	case c.Limit > 0:
+		return fmt.Sprintf("%s; each is sent at most %d", text, c.Limit)
+	}
+	return text
 }
 
 // lastLines quotes the end of a failed command's output.

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -86,7 +87,10 @@ type pod struct {
 
 func (p *pod) ready() bool { return p.Startup.Cause == wait.Unreachable }
 
-func (p *pod) revision() string { return p.Metadata.Labels["pod-template-hash"] }
+// revision returns the hash of the pod's template, as a Deployment or a StatefulSet labels it.
+func (p *pod) revision() string {
+	return cmp.Or(p.Metadata.Labels["pod-template-hash"], p.Metadata.Labels["controller-revision-hash"])
+}
 
 type container struct {
 	Name      string         `json:"name"`

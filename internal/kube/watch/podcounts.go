@@ -49,10 +49,15 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 	slices.SortFunc(running, func(a, b *pod) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	w := &spec.Status
 	for i, p := range running {
-		marked := p.Metadata.Annotations.DeletionCost == kube.MarkedCost
-		w.Owned = append(w.Owned, catalog.OwnedPod{Name: p.Metadata.Name, Ready: p.ready(), Marked: marked})
+		w.Owned = append(w.Owned, catalog.OwnedPod{
+			Name:     p.Metadata.Name,
+			Ready:    p.ready(),
+			Marked:   p.Metadata.Annotations.DeletionCost == kube.MarkedCost,
+			Revision: p.revision(),
+		})
 		if created := p.Metadata.CreationTimestamp.Time; created.After(w.Newest) {
 			w.Newest = created
+			w.Revision = p.revision()
 		}
 		w.Rolling = w.Rolling || d != nil && p.revision() != running[0].revision()
 		startup := e.history.startupOf(p)

@@ -1,5 +1,5 @@
 // Package accesslog writes one line of JSON for each request that was counted,
-// in the form that rouse replay reads. It holds nothing that a client wrote.
+// in the form that rouse replay reads. Of what a client wrote, it holds only the request's id.
 package accesslog
 
 import (
@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/proxy/usage"
 )
 
@@ -21,14 +22,19 @@ const version = 1
 
 // An Entry is one request.
 type Entry struct {
-	Arrived time.Time
-	Model   model.Key
-	Tenant  string
-	Status  int
-	Held    time.Duration
-	// OnPod is zero for a request that never reached one.
-	OnPod time.Duration
-	Usage usage.Result
+	ID        string
+	Arrived   time.Time
+	Model     model.Key
+	Tenant    string
+	Status    int
+	Held      time.Duration
+	WaitCause wait.Cause
+	// These are empty for a request that never reached a pod.
+	Workload, Pod string
+	OnPod         time.Duration
+	// FirstToken is from its arrival, and zero unless it was a stream that had one.
+	FirstToken time.Duration
+	Usage      usage.Result
 }
 
 // A Log never makes a request wait for the disk. If that cannot keep up, it
@@ -95,13 +101,30 @@ type record struct {
 	Input  *uint64 `json:"input_tokens,omitempty"`
 	Output *uint64 `json:"output_tokens,omitempty"`
 	Cached *uint64 `json:"cached_tokens,omitempty"`
+
+	ID         string     `json:"request_id"`
+	Workload   string     `json:"workload,omitempty"`
+	Pod        string     `json:"pod,omitempty"`
+	FirstToken float64    `json:"first_token,omitempty"`
+	WaitCause  wait.Cause `json:"wait_cause,omitempty"`
 }
 
 func line(e Entry) record {
 	seconds := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
 	r := record{
-		Version: version, Time: e.Arrived.UTC(), Namespace: e.Model.Namespace, Model: e.Model.Name,
-		Status: e.Status, Held: seconds(e.Held), Duration: seconds(e.OnPod), Tenant: e.Tenant,
+		Version:    version,
+		Time:       e.Arrived.UTC(),
+		Namespace:  e.Model.Namespace,
+		Model:      e.Model.Name,
+		Status:     e.Status,
+		Held:       seconds(e.Held),
+		Duration:   seconds(e.OnPod),
+		Tenant:     e.Tenant,
+		ID:         e.ID,
+		Workload:   e.Workload,
+		Pod:        e.Pod,
+		FirstToken: seconds(e.FirstToken),
+		WaitCause:  e.WaitCause,
 	}
 	if u := e.Usage; u.Found {
 		r.Input, r.Output, r.Cached = &u.Input, &u.Output, &u.Cached

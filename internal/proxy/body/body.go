@@ -109,6 +109,9 @@ func (b *Body) Complete() bool { return b.complete }
 // Arrived reports whether the client has sent all of the body.
 func (b *Body) Arrived() bool { return b.complete || b.client.ended() }
 
+// Progress returns the bytes that the client has sent, and when it finished. That is zero until it has.
+func (b *Body) Progress() (size int64, endedAt time.Time) { return b.client.progress() }
+
 // Small reports whether the body is known to be cheap to keep in memory.
 func (b *Body) Small() bool { return b.declared >= 0 && b.declared <= min(smallBody, b.limit) }
 

@@ -29,6 +29,8 @@ type client struct {
 	closed      bool // The connection may since be serving another request.
 	err         error
 	interrupted bool // The error is not the connection's.
+	size        int64
+	endedAt     time.Time
 }
 
 func (c *client) Read(p []byte) (int, error) {
@@ -71,6 +73,10 @@ func (c *client) end(n int, err error) error {
 		c.credit = min(c.credit-time.Since(c.began)+time.Duration(n)*time.Second/time.Duration(c.limits.LeastRate), c.limits.Stall)
 		_ = c.control.SetReadDeadline(time.Time{})
 	}
+	c.size += int64(n)
+	if errors.Is(err, io.EOF) {
+		c.endedAt = time.Now()
+	}
 	c.err = err
 	return err
 }
@@ -96,6 +102,13 @@ func (c *client) ended() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return errors.Is(c.err, io.EOF)
+}
+
+// progress returns the bytes that have been read, and when the last of all came.
+func (c *client) progress() (size int64, endedAt time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.size, c.endedAt
 }
 
 // awaitIdle waits up to 50 ms for a read to finish, and reports whether none is under way.

@@ -26,6 +26,8 @@ var errOptionsTooLong = errors.New("its stream_options are too long")
 type counting struct {
 	choices int
 	streams bool
+	// streamsByDefault is set if it leaves that to the server.
+	streamsByDefault bool
 	// options are the client's stream_options, and nil if Rouse can add its own beside any.
 	options []byte
 	tooLong bool
@@ -34,7 +36,7 @@ type counting struct {
 
 func (r *Request) noteCounting(c *content) {
 	f := &c.fields
-	r.counting = counting{streams: f.streams}
+	r.counting = counting{streams: f.streams, streamsByDefault: f.stream == span{}}
 	if n := f.choices.of(c.data); len(n) > 0 && len(n) < 10 {
 		r.counting.choices, _ = strconv.Atoi(string(n)) // Anything else is for the server to judge.
 	}
@@ -60,6 +62,20 @@ func (r *Request) UsesTokens() bool {
 	default:
 		return strings.HasSuffix(p, "/v1/messages")
 	}
+}
+
+// StreamsTokens reports whether the request is known to ask for its tokens as they are made.
+func (r *Request) StreamsTokens() bool {
+	if !r.UsesTokens() {
+		return false
+	}
+	switch lastWord(r.plainPath()) {
+	case "generate_stream", "streamGenerateContent":
+		return r.API != Gemini || strings.Contains(r.Query, "alt=sse")
+	case "chat", "generate":
+		return r.counting.streams || r.API == Ollama && r.counting.streamsByDefault
+	}
+	return r.counting.streams
 }
 
 // plainPath returns the path as a server reads it, so that no spelling escapes the count.

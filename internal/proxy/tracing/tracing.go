@@ -35,7 +35,7 @@ type Span struct {
 
 // Request starts the span of a request for a model, within the client's trace
 // if it has one. Nothing of the query or the body goes into it.
-func (t *Tracer) Request(r *http.Request, key model.Key, arrived time.Time) *Span {
+func (t *Tracer) Request(r *http.Request, id string, key model.Key, arrived time.Time) *Span {
 	if t == nil {
 		return nil
 	}
@@ -45,6 +45,7 @@ func (t *Tracer) Request(r *http.Request, key model.Key, arrived time.Time) *Spa
 		attribute.String("url.path", r.URL.EscapedPath()),
 		attribute.String("gen_ai.request.model", key.Name),
 		attribute.String("rouse.namespace", key.Namespace),
+		attribute.String("rouse.request_id", id),
 	))
 	return &Span{t, span}
 }
@@ -58,10 +59,20 @@ func (s *Span) Hold() *Span {
 	return child
 }
 
-// Waits notes the cause of a hold, which why is asked for only if it is recorded.
-func (s *Span) Waits(why func(time.Time) wait.Wait) {
-	if s != nil && s.span.IsRecording() {
-		s.span.SetAttributes(attribute.String("rouse.wait.cause", string(why(time.Now()).Cause)))
+// Waited notes the cause of a hold.
+func (s *Span) Waited(cause wait.Cause) {
+	if s != nil {
+		s.span.SetAttributes(attribute.String("rouse.wait.cause", string(cause)))
+	}
+}
+
+// Timed records a stream's time to its first token and for each further one, of which zero stands for none.
+func (s *Span) Timed(firstToken, perToken time.Duration) {
+	if s != nil && firstToken > 0 {
+		s.span.SetAttributes(attribute.Float64("rouse.time_to_first_token", firstToken.Seconds()))
+	}
+	if s != nil && perToken > 0 {
+		s.span.SetAttributes(attribute.Float64("rouse.time_per_output_token", perToken.Seconds()))
 	}
 }
 

@@ -22,8 +22,8 @@ func TestOffByDefaultAndThenFree(t *testing.T) {
 
 	r := httptest.NewRequest(http.MethodPost, "/", nil)
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		span := tracer.Request(r, model.Key{}, time.Time{})
-		span.Hold().Waits(nil)
+		span := tracer.Request(r, "id", model.Key{}, time.Time{})
+		span.Hold().Waited("busy")
 		span.Forward("pod:1", r.Header).End()
 		span.Answered(200)
 		span.End()

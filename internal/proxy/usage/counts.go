@@ -130,6 +130,8 @@ type counts struct {
 
 	begun   bool // A whole record with data has passed.
 	failure Failure
+	// hasText is set if the record that is being read has output, and interleaved if any has had another choice's.
+	hasText, interleaved bool
 }
 
 // awaitDone reports whether only a [DONE] can show that the counts are final.
@@ -140,6 +142,8 @@ func (c *counts) endObject(stated fieldSet, m marks, inArray bool) {
 	if m.failed && c.failure == NoFailure {
 		c.failure = failureOf(c.latest.only(stated)[errorCode], m.invalid, c.begun)
 	}
+	c.hasText = c.hasText || m.hasText
+	c.interleaved = c.interleaved || m.otherChoice
 	ofLlama := stated.has(promptN) && !stated.has(inputTokens)
 	ofBatch := inArray && stated.has(promptTokens)
 	if (ofLlama || ofBatch) && !m.running {

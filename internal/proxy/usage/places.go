@@ -20,22 +20,25 @@ var (
 	array  = listAt("", answerPlaces())
 )
 
-// The key of each count must have an ending that indexNotable looks for.
 func answerPlaces() *place {
-	failure := objectAt("error", countAt("code", errorCode), countAt("http_status_code", errorCode))
-	failure.mark = errorMark
 	return objectAt("",
-		failure,
+		orMark(errorMark, objectAt("error", countAt("code", errorCode), countAt("http_status_code", errorCode))),
 		markAt("type", typeMark),
 		markAt("error_type", errorTypeMark),
 
 		// OpenAI and Anthropic
 		usageAt(outputTokens),
-		objectAt("response", usageAt(outputTokens), markAt("error", errorMark)),
-		objectAt("message", usageAt(outputAtStart)),
-		listAt("choices", objectAt("", markAt("finish_reason", finishMark))),
+		listAt("choices", objectAt("",
+			markAt("index", indexMark),
+			outputAt("delta"),
+			markAt("finish_reason", finishMark),
+			markAt("text", textMark))),
+		orMark(textMark, outputAt("delta")),
 
-		// Ollama
+		// Ollama has its output under these two keys too.
+		orMark(textMark, objectAt("response", usageAt(outputTokens), markAt("error", errorMark))),
+		outputAt("message", usageAt(outputAtStart)),
+		markAt("thinking", textMark),
 		countAt("prompt_eval_count", promptEvalCount),
 		countAt("prompt_eval_cached_count", cachedTokens),
 		countAt("eval_count", evalCount),
@@ -46,23 +49,54 @@ func answerPlaces() *place {
 			countAt("cache_n", cacheN),
 			countAt("predicted_n", predictedN)),
 		markAt("stop", stopMark),
+		markAt("content", textMark),
 
-		// SGLang
-		objectAt("meta_info",
+		// TGI and Triton
+		objectAt("token", markAt("text", textMark)),
+		markAt("text_output", textMark),
+
+		// SGLang, whose own API has this in each event.
+		orMark(objectMark, objectAt("meta_info",
 			countAt("prompt_tokens", promptTokens),
 			countAt("completion_tokens", completionTokens),
-			countAt("cached_tokens", cachedTokens)),
+			countAt("cached_tokens", cachedTokens))),
 
 		// Cohere, as vLLM speaks it
 		objectAt("meta", objectAt("billed_units", countAt("input_tokens", totalTokens))),
 
 		// Gemini
+		listAt("candidates", objectAt("",
+			markAt("index", indexMark),
+			objectAt("content", listAt("parts", objectAt("",
+				markAt("text", textMark),
+				markAt("functionCall", objectMark)))))),
 		objectAt("usageMetadata",
 			countAt("promptTokenCount", promptTokenCount),
 			countAt("cachedContentTokenCount", cachedContentTokenCount),
 			countAt("candidatesTokenCount", candidatesTokenCount),
 			countAt("thoughtsTokenCount", thoughtsTokenCount)),
 	)
+}
+
+// outputAt is an object that has a piece of the model's output under any of the usual keys.
+func outputAt(key string, more ...*place) *place {
+	return objectAt(key, append([]*place{
+		markAt("content", textMark),
+		markAt("text", textMark),
+		markAt("reasoning_content", textMark),
+		markAt("reasoning", textMark),
+		markAt("thinking", textMark),
+		markAt("refusal", textMark),
+		markAt("partial_json", textMark),
+		markAt("audio", objectMark),
+		listAt("tool_calls", objectAt("", markAt("function", objectMark))),
+	}, more...)...)
+}
+
+// orMark lets the value at an object's place be a mark too.
+func orMark(m mark, p *place) *place {
+	p.mark = m
+	return p
 }
 
 func usageAt(output field) *place {

@@ -1,4 +1,4 @@
-// Package usage reads the token counts and the errors that a model server puts in its
+// Package usage reads the tokens, their counts and the errors that a model server puts in its
 // answer, while the answer passes. A Reader keeps none of the text, and allocates nothing.
 package usage
 
@@ -16,15 +16,14 @@ const (
 )
 
 // A Reader reads one answer. The zero value ignores all that it is given.
-//
-// A record is an event or a line. Most have no count and no error, and are passed
-// over by a search for their keys. Only the others are parsed.
+// A record is an event or a line of a stream.
 type Reader struct {
 	scanner
-	format   Format
-	choices  int
-	inRecord bool
-	hasData  bool // The record is no mere comment.
+	format         Format
+	choices        int
+	records, steps int
+	knownForm      bool // Some record has had output at a place that is known.
+	hasData        bool // The record is no mere comment.
 	// field is how much of dataField the line of an event has matched, or otherField.
 	field uint8
 }
@@ -45,97 +44,42 @@ func (r *Reader) Feed(p []byte) {
 	case JSON:
 		r.scan(p)
 	case Lines, Events:
-		for len(p) > 0 {
-			if !r.inRecord && !r.counts.awaitDone() {
-				dull := r.wholeRecords(p[:indexNotable(p)])
-				r.counts.begun = r.counts.begun || r.containsData(p[:dull])
-				p = p[dull:]
+		for line := range bytes.Lines(p) {
+			if r.scanLine(line) {
+				r.endRecord()
 			}
-			p = r.scanRecord(p)
 		}
 	}
 }
 
-// containsData reports whether some whole records are more than comments.
-func (r *Reader) containsData(records []byte) bool {
-	if r.format == Lines {
-		return len(records) > 0
+// mostPreamble is more records than any API sends before its first token.
+const mostPreamble = 8
+
+func (r *Reader) endRecord() {
+	r.position = position{} // A malformed record spoils no other.
+	if !r.hasData && r.format != Lines {
+		return
 	}
-	return hasPrefix(records, dataField) || bytes.Contains(records, []byte("\n"+dataField))
+	r.hasData = false
+	r.counts.begun = true
+	r.records++
+	// In a stream of a form that is not known, each record has to be taken for a token.
+	unknownForm := !r.knownForm && r.records > mostPreamble
+	r.knownForm = r.knownForm || r.counts.hasText
+	if r.counts.hasText || unknownForm {
+		r.steps++
+	}
+	r.counts.hasText = false
 }
 
-// indexNotable returns an index within the first text that may be a count's key or
-// tell of an error, or len(p).
-func indexNotable(p []byte) int {
-	p = p[:indexCountKey(p)]
-	if i := bytes.Index(p, []byte(`ror"`)); i >= 0 { // Far fewer words have an r than an e.
-		return i
-	}
-	return len(p)
-}
+// FindsSteps reports whether the answer is a stream that can be read.
+func (r *Reader) FindsSteps() bool { return r.format == Lines || r.format == Events }
 
-// indexCountKey returns an index within the first text that ends as the key of
-// a count does, or len(p). It searches for the rarest byte of each ending.
-func indexCountKey(p []byte) int {
-	for i := 0; ; i++ {
-		n := bytes.IndexByte(p[i:], '_')
-		if n < 0 {
-			break
-		}
-		i += n
-		if rest := p[i:]; hasPrefix(rest, `_tokens"`) || hasPrefix(rest, `_count"`) || hasPrefix(rest, `_n"`) {
-			p = p[:i]
-			break
-		}
-	}
-	for i := 0; ; i++ {
-		n := bytes.IndexByte(p[i:], 'C')
-		if n < 0 {
-			return len(p)
-		}
-		if i += n; hasPrefix(p[i:], `Count"`) {
-			return i
-		}
-	}
-}
+// Steps returns how many records of a stream have had any of the model's output. Most have one token.
+func (r *Reader) Steps() int { return r.steps }
 
-func hasPrefix(p []byte, prefix string) bool {
-	return len(p) >= len(prefix) && string(p[:len(prefix)]) == prefix
-}
-
-// wholeRecords returns the length of the complete records that p starts with.
-func (r *Reader) wholeRecords(p []byte) int {
-	for {
-		end := bytes.LastIndexByte(p, '\n')
-		if end < 0 || r.format == Lines {
-			return end + 1
-		}
-		for p = p[:end]; len(p) > 0 && p[len(p)-1] == '\r'; {
-			p = p[:len(p)-1]
-		}
-		if len(p) == 0 || p[len(p)-1] == '\n' {
-			return end + 1
-		}
-	}
-}
-
-// scanRecord parses up to the end of a record, and returns what follows it.
-func (r *Reader) scanRecord(p []byte) []byte {
-	for len(p) > 0 {
-		r.inRecord = true
-		line := p
-		if end := bytes.IndexByte(p, '\n'); end >= 0 {
-			line = p[:end+1]
-		}
-		p = p[len(line):]
-		if r.scanLine(line) {
-			r.inRecord, r.position = false, position{} // A malformed record spoils no other.
-			r.counts.begun = r.counts.begun || r.hasData || r.format == Lines
-			break
-		}
-	}
-	return p
-}
+// Interleaved reports whether a stream has had the output of several choices or prompts.
+func (r *Reader) Interleaved() bool { return r.counts.interleaved }
 
 // scanLine takes a line or a part of one, and reports whether that ends a record.
 func (r *Reader) scanLine(line []byte) (ended bool) {

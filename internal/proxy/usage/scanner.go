@@ -108,7 +108,7 @@ func (s *scanner) open(c byte) {
 		s.notCount()
 		return
 	}
-	if isChoice := s.in != nil && s.in.isList && s.in != array; isChoice {
+	if isChoice := s.in != nil && s.in.key == "choices"; isChoice {
 		s.marks.choices++
 	}
 	s.endValue()

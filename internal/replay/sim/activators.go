@@ -1,20 +1,27 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/replay/trace"
 )
 
 // A job is what a request asks of a pod.
 type job struct {
-	duration time.Duration // With nothing in the pod's cache.
-	prompt   *trace.Prompt // May be nil.
+	duration      time.Duration // With nothing in the pod's cache.
+	prompt        *trace.Prompt // May be nil.
+	input, output int           // In tokens.
 }
 
-type dispatcher = dispatch.Dispatcher[job]
+// A dispatcher is one activator's, with its observer.
+type dispatcher struct {
+	dispatch.Dispatcher[job]
+	observer capacity.Observer
+}
 
 // activators are one model's dispatchers, one for each activator.
 type activators []*dispatcher
@@ -50,16 +57,21 @@ func (a activators) work(now time.Time) model.Work {
 	return sum
 }
 
-// tellOfPeers tells d what the others use, if that limits it. Real ones learn it a report later.
-func (a activators) tellOfPeers(d *dispatcher, limited bool) {
-	if len(a) == 1 || !limited {
-		return
+// exchangeUsage tells each what the others use, if that limits them, as real ones learn each second.
+func (a activators) exchangeUsage() (told bool) {
+	if len(a) == 1 || !a[0].Limited() {
+		return false
 	}
-	var peers model.Usage
-	for _, other := range a {
-		if other != d {
-			peers.Add(other.Usage())
+	usages := make([]model.Usage, len(a))
+	for i, d := range a {
+		usages[i] = d.Usage()
+	}
+	for i, d := range a {
+		var peers model.Usage
+		for _, usage := range slices.Concat(usages[:i], usages[i+1:]) {
+			peers.Add(usage)
 		}
+		d.SetPeers(peers)
 	}
-	d.SetPeers(peers)
+	return true
 }

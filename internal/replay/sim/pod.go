@@ -24,6 +24,7 @@ type pod struct {
 	open     int
 	requests int          // In all.
 	cache    *prefixCache // Nil until a prompt needs it.
+	engine   *engine      // Likewise, in a replay that has one.
 	asleep   bool
 	marked   bool          // Rouse has chosen it to go next.
 	billed   time.Duration // Up to when.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/batching"
+	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -35,6 +37,9 @@ type Config struct {
 	Activators int
 	// CacheTokens is the size of each pod's prefix cache. Zero means DefaultCacheTokens.
 	CacheTokens int
+
+	// Engine, if set, has pods slow under load. Requests then take their time by their tokens.
+	Engine *batching.Shape
 
 	// Points is the length of Result.Timeline.
 	Points int
@@ -83,6 +88,8 @@ type Outcome struct {
 	// PromptTokens counts those of the served requests whose blocks are known, and
 	// CachedTokens the part that their pods had.
 	PromptTokens, CachedTokens int
+	// TTFT and TPOT are what nine requests in ten kept to. They are zero with no Engine.
+	TTFT, TPOT time.Duration
 }
 
 // A ModelOutcome is that of one model, with all its variants.
@@ -91,6 +98,8 @@ type ModelOutcome struct {
 	Outcome
 	// PodRequests has the number that each of its pods was sent.
 	PodRequests []int
+	// Capacity is what had been learned of its first variant by the end.
+	Capacity capacity.Capacity
 }
 
 // A Point is the mean of all models over one of the equal spans of a trace.
@@ -134,11 +143,11 @@ func (t Trial) Run(tr *trace.Trace, cfg Config) (Result, error) {
 			cfg.Progress(i)
 		}
 		s.runUntil(r.At)
-		targets[r.Model].arrive(job{r.Duration, tr.PromptOf(r)})
+		targets[r.Model].arrive(job{r.Duration, tr.PromptOf(r), int(r.Input), int(r.Output)})
 		s.settle()
 	}
 	// What is still held has a wait that counts.
-	for s.held > 0 {
+	for s.held+s.running > 0 {
 		s.runUntil(s.now + time.Second)
 	}
 	return s.result(), nil

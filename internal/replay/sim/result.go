@@ -9,8 +9,9 @@ import (
 // A tally is an outcome in the making.
 type tally struct {
 	Outcome
-	waits       []time.Duration // Those above zero.
-	podRequests []int
+	waits              []time.Duration // Those above zero.
+	podRequests        []int
+	firstTokens, paces []time.Duration
 }
 
 func (t *tally) add(wait time.Duration) {
@@ -34,7 +35,17 @@ func (t *tally) outcome() Outcome {
 	}
 	t.Mean = time.Duration(seconds / float64(max(t.Requests, 1)) * float64(time.Second))
 	t.P50, t.P95, t.P99, t.Max = rank(0.5), rank(0.95), rank(0.99), rank(1)
+	t.TTFT = ninthDecile(t.firstTokens)
+	t.TPOT = ninthDecile(t.paces)
 	return t.Outcome
+}
+
+func ninthDecile(times []time.Duration) time.Duration {
+	if len(times) == 0 {
+		return 0
+	}
+	slices.Sort(times)
+	return times[(9*len(times)-1)/10]
 }
 
 func (s *simulation) result() Result {
@@ -50,12 +61,15 @@ func (s *simulation) result() Result {
 			}
 		}
 		o := v.tally.outcome()
-		r.Models = append(r.Models, ModelOutcome{m.Key, o, v.tally.podRequests})
+		estimate := s.autoscaler.Estimate(m.Variants[0])
+		r.Models = append(r.Models, ModelOutcome{m.Key, o, v.tally.podRequests, estimate.Capacity(m.Settings)})
 		total.Requests, total.Failed, total.Wakes = total.Requests+o.Requests, total.Failed+o.Failed, total.Wakes+o.Wakes
 		total.GPUHours, total.ReplicaSeconds = total.GPUHours+o.GPUHours, total.ReplicaSeconds+o.ReplicaSeconds
 		total.PromptTokens, total.CachedTokens = total.PromptTokens+o.PromptTokens, total.CachedTokens+o.CachedTokens
 		total.Unparks += o.Unparks
 		total.waits = append(total.waits, v.tally.waits...)
+		total.firstTokens = append(total.firstTokens, v.tally.firstTokens...)
+		total.paces = append(total.paces, v.tally.paces...)
 	}
 	r.Total = total.outcome()
 	return r

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/activator/meter"
+	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -16,7 +17,6 @@ type service struct {
 	model      *catalog.Model
 	meter      *meter.Meter
 	activators activators
-	limited    bool // Some variant has a maxConcurrency.
 	variants   []*workload
 
 	counted     time.Duration // Up to when openSeconds is.
@@ -35,6 +35,11 @@ type inFlight struct {
 	pod  *pod
 	via  *dispatcher
 	slot dispatch.Slot
+
+	// These are for an engine.
+	job
+	observed             capacity.Request
+	arrived, sent, began time.Duration
 }
 
 func newService(s *simulation, m *catalog.Model) *service {
@@ -49,7 +54,6 @@ func newService(s *simulation, m *catalog.Model) *service {
 	for _, variant := range m.Variants {
 		w := newWorkload(v, variant)
 		v.variants, s.workloads[variant] = append(v.variants, w), w
-		v.limited = v.limited || w.Settings.MaxConcurrency > 0
 	}
 	return v
 }
@@ -86,7 +90,7 @@ func (v *service) count() {
 
 // setPods gives the dispatchers the pods that are ready, which pass their checks at once.
 func (v *service) setPods() {
-	targets := dispatch.Targets(v.model)
+	targets := dispatch.Targets(v.model, lessons{v.simulation}.Recall)
 	for _, d := range v.activators {
 		d.SetPods(targets)
 	}
@@ -133,7 +137,6 @@ func (v *service) arrive(j job) {
 		v.touch()
 	}
 	d := v.activators[v.balancer.IntN(len(v.activators))]
-	v.activators.tellOfPeers(d, v.limited)
 	if slot, ok := d.Try(r, r.Arrived); ok {
 		v.send(v.now, j, d, slot)
 	} else if _, err := d.Push(r, j); err != nil {
@@ -152,7 +155,13 @@ func (v *service) send(arrived time.Duration, j job, via *dispatcher, slot dispa
 		tokens, cached = j.prompt.Tokens, p.prefixCache().use(j.prompt)
 		j.duration -= time.Duration(cached) * j.prompt.TokenTime
 	}
-	v.events.push(event{at: v.now + j.duration, request: &inFlight{p, via, slot}})
+	r := &inFlight{pod: p, via: via, slot: slot, job: j, arrived: arrived}
+	if v.Engine != nil {
+		v.running++
+		p.startSequence(r, cached)
+	} else {
+		v.events.push(event{at: v.now + j.duration, request: r})
+	}
 	if arrived >= v.From {
 		v.tally.add(v.now - arrived)
 		p.requests++
@@ -179,6 +188,9 @@ func (v *service) finish(r *inFlight) {
 func (v *service) fail(arrived time.Duration) {
 	v.meter.Defer(v.clock())
 	v.meter.Depart(v.clock())
+	if v.Engine != nil {
+		v.answered(Answer{Arrived: arrived, TTFT: v.model.Settings.HoldTimeout})
+	}
 	if arrived >= v.From {
 		v.tally.add(v.model.Settings.HoldTimeout)
 		v.tally.Failed++
@@ -202,7 +214,6 @@ func (v *service) release() {
 	v.count()
 	now := v.clock()
 	for _, d := range v.activators {
-		v.activators.tellOfPeers(d, v.limited)
 		for t, slot := d.Next(now); t != nil; t, slot = d.Next(now) {
 			v.held--
 			v.send(t.Arrived.Sub(epoch), t.Value, d, slot)
@@ -231,14 +242,11 @@ func (v *service) review() {
 	})
 	demand := v.demand(now)
 	// Only some models need a look each second.
-	watchful := v.DirectScale || v.variants[0].Scale.Down.ToZero || v.model.Settings.MaxConcurrency > 0 || len(v.variants) > 1
+	measured := v.Engine != nil || v.model.Settings.MaxConcurrency > 0 || len(v.variants) > 1
+	watchful := measured || v.DirectScale || v.variants[0].Scale.Down.ToZero
 	if second := v.now / time.Second; second > v.tracked {
-		v.tracked, v.ticking = second, v.autoscaler.Track(v.model, demand, now)
-		for _, w := range v.variants {
-			if w.Group != nil {
-				v.autoscaler.TrackPopularity(w.Group, demand, now)
-			}
-		}
+		v.tracked = second
+		v.track(demand, now)
 	}
 	v.ticking = v.ticking || demand.Arrivals > 0
 
@@ -255,8 +263,21 @@ func (v *service) review() {
 			v.changed()
 		}
 	}
-	if v.now <= v.end || v.held > 0 {
+	if v.now <= v.end || v.held+v.running > 0 {
 		v.set(&v.next, max(next, v.now+1))
+	}
+}
+
+// track is what happens once a second.
+func (v *service) track(demand model.Demand, now time.Time) {
+	v.ticking = v.autoscaler.Track(v.model, demand, now)
+	for _, w := range v.variants {
+		if w.Group != nil {
+			v.autoscaler.TrackPopularity(w.Group, demand, now)
+		}
+	}
+	if v.activators.exchangeUsage() {
+		v.release()
 	}
 }
 

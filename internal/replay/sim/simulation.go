@@ -14,6 +14,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/autoscale/decision"
 	"github.com/rouse-scaler/rouse/internal/autoscale/lifecycle"
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
+	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -33,6 +34,7 @@ type simulation struct {
 	events eventHeap
 
 	balancer    *rand.Rand // Picks each request's activator.
+	chance      *rand.Rand // Varies the engines' speed.
 	blockTokens int
 
 	catalog    *catalog.Catalog
@@ -41,6 +43,7 @@ type simulation struct {
 	services   map[*catalog.Model]*service
 	workloads  map[*catalog.Workload]*workload
 	pods       map[string]*pod // By address.
+	estimates  map[model.Ref]capacity.Estimate
 
 	// What has changed, and is to be looked at before the clock moves on.
 	stale     []*service
@@ -51,6 +54,7 @@ type simulation struct {
 	pending  []*pod // Oldest first.
 
 	held, replicas, ready int
+	running               int // The requests on engines.
 	timeline              timeline
 }
 
@@ -61,6 +65,8 @@ func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) 
 		services: map[*catalog.Model]*service{}, workloads: map[*catalog.Workload]*workload{},
 		pods: map[string]*pod{},
 	}
+	s.chance = rand.New(rand.NewPCG(trial.Seed, 2)) //nolint:gosec // Likewise.
+	s.estimates = map[model.Ref]capacity.Estimate{}
 	s.timeline = newTimeline(cfg.Points, end)
 	content := catalog.Content{Pools: cfg.Content.Pools}
 	for _, spec := range cfg.Content.Entries {
@@ -75,11 +81,7 @@ func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) 
 		}
 	}
 
-	s.autoscaler = autoscale.New(autoscale.Config{
-		Catalog: s.catalog, Demand: s, Changes: s.changes, Store: autoscale.Alone{}, Log: zap.NewNop(),
-		Driver: driver{s}, Servers: driver{s},
-		PodMetric: func(*catalog.Workload) (policy.Reading, error) { return policy.Reading{}, nil }, // A trace has none.
-	})
+	s.autoscaler = autoscale.New(s.autoscalerConfig())
 	s.autoscaler.Pools.Adopt(decision.Record{}, epoch)
 	s.poolAlarm.ring = func() { s.poolStale = true }
 	for m := range table.Models() {
@@ -89,6 +91,24 @@ func newSimulation(cfg Config, trial Trial, start time.Time, end time.Duration) 
 	s.poolStale = true
 	s.settle()
 	return s, nil
+}
+
+func (s *simulation) autoscalerConfig() autoscale.Config {
+	cfg := autoscale.Config{
+		Catalog: s.catalog,
+		Demand:  s,
+		Changes: s.changes,
+		Store:   autoscale.Alone{},
+		Log:     zap.NewNop(),
+		Driver:  driver{s},
+		Servers: driver{s},
+		// A trace has none.
+		PodMetric: func(*catalog.Workload) (policy.Reading, error) { return policy.Reading{}, nil },
+	}
+	if s.Engine != nil { // Other pods never slow, so there is nothing to learn.
+		cfg.Lessons = lessons{s}
+	}
+	return cfg
 }
 
 func (s *simulation) statusOf(pods []*pod) catalog.Status {

@@ -13,6 +13,11 @@ type Trial struct {
 	From time.Duration
 	// NewAutoscaler, if set, gives each workload an autoscaler in place of Rouse's.
 	NewAutoscaler func(*model.Settings) Autoscaler
+
+	// These are for a replay with an Engine. Seed chooses how its speed varies.
+	Seed       uint64
+	Unstreamed bool
+	OnAnswer   func(Answer)
 }
 
 // An Autoscaler returns the replicas that it wants. It is asked each second,

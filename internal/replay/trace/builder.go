@@ -115,6 +115,10 @@ func (b *builder) parse(r *row) error {
 	if err != nil {
 		return err
 	}
+	tokens, err := b.tokens(r)
+	if err != nil {
+		return err
+	}
 	b.record(r, at, duration)
 	if r.columns[timeRole].atEnd {
 		at -= max(duration, 0)
@@ -128,7 +132,7 @@ func (b *builder) parse(r *row) error {
 	if len(b.chunk) == chunkSize {
 		b.full, b.chunk = append(b.full, b.chunk), make([]Request, 0, chunkSize)
 	}
-	b.chunk = append(b.chunk, Request{At: at, Duration: duration, Model: id, Prompt: prompt})
+	b.chunk = append(b.chunk, Request{at, duration, id, prompt, tokens[0], tokens[1]})
 	return nil
 }
 
@@ -294,6 +298,11 @@ func (b *builder) finish() (*Trace, error) {
 	if err := t.fillDurations(); err != nil {
 		return nil, err
 	}
+	if b.opts.Tokens {
+		if err := t.fillTokens(); err != nil {
+			return nil, err
+		}
+	}
 	nameConversations(b.prompts)
 	t.Prompts, t.BlockTokens = b.prompts, blockTokens(b.prompts)
 	// The order is total, so that the order of the rows never matters.
@@ -301,7 +310,13 @@ func (b *builder) finish() (*Trace, error) {
 		if a.At != b.At {
 			return cmp.Compare(a.At, b.At)
 		}
-		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Duration, b.Duration), cmp.Compare(t.lastBlock(a), t.lastBlock(b)))
+		return cmp.Or(
+			cmp.Compare(a.Model, b.Model),
+			cmp.Compare(a.Duration, b.Duration),
+			cmp.Compare(a.Input, b.Input),
+			cmp.Compare(a.Output, b.Output),
+			cmp.Compare(t.lastBlock(a), t.lastBlock(b)),
+		)
 	})
 	t.Reading = b.reading(t)
 	return t, nil

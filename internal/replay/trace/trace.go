@@ -39,6 +39,8 @@ type Request struct {
 	Duration time.Duration // On a pod.
 	Model    int32         // An index into Models.
 	Prompt   int32         // One more than an index into Prompts, or zero.
+	// Input and Output are its tokens. They are zero unless Options.Tokens is set.
+	Input, Output int32
 }
 
 // Options supply what a log leaves out. The zero value suits a log with common column names.
@@ -47,6 +49,8 @@ type Options struct {
 	// TokenTime gives a duration to requests that have only token counts. The
 	// zero value means 0.2 ms for an input token and 30 ms for an output token.
 	TokenTime TokenTime
+	// Tokens has each request's token counts kept.
+	Tokens bool
 }
 
 // TokenTime is how long a pod takes for each token.

@@ -150,3 +150,35 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ml, model_name: sick}
             exp_annotations: {summary: "A ready pod of ml/sick fails its requests, and gets none. Run rouse status."}
+
+  - name: slow first tokens, but not those of a model that has just woken
+    interval: 1m
+    input_series:
+      - {series: 'rouse_time_to_first_token_seconds_bucket{namespace="ml", model_name="full", le="30"}', values: 0+5x20}
+      - {series: 'rouse_time_to_first_token_seconds_bucket{namespace="ml", model_name="full", le="60"}', values: 0+10x20}
+      - {series: 'rouse_time_to_first_token_seconds_bucket{namespace="ml", model_name="full", le="+Inf"}', values: 0+10x20}
+      - {series: 'rouse_time_to_first_token_seconds_bucket{namespace="ml", model_name="naps", le="30"}', values: 0+5x20}
+      - {series: 'rouse_time_to_first_token_seconds_bucket{namespace="ml", model_name="naps", le="60"}', values: 0+10x20}
+      - {series: 'rouse_time_to_first_token_seconds_bucket{namespace="ml", model_name="naps", le="+Inf"}', values: 0+10x20}
+      - {series: 'rouse_wake_duration_seconds_count{namespace="ml", model_name="naps"}', values: 0+1x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RouseFirstTokenSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, model_name: full}
+            exp_annotations: {summary: A tenth of the streams of ml/full wait over 30 s for a token. Run rouse status.}
+
+  - name: slow tokens
+    interval: 1m
+    input_series:
+      - {series: 'rouse_time_per_output_token_seconds_bucket{namespace="ml", model_name="full", le="0.5"}', values: 0+5x20}
+      - {series: 'rouse_time_per_output_token_seconds_bucket{namespace="ml", model_name="full", le="1"}', values: 0+10x20}
+      - {series: 'rouse_time_per_output_token_seconds_bucket{namespace="ml", model_name="full", le="+Inf"}', values: 0+10x20}
+      - {series: 'rouse_time_per_output_token_seconds_bucket{namespace="ml", model_name="fine", le="0.5"}', values: 0+10x20}
+      - {series: 'rouse_time_per_output_token_seconds_bucket{namespace="ml", model_name="fine", le="+Inf"}', values: 0+10x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RouseTokensSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, model_name: full}
+            exp_annotations: {summary: A tenth of the streams of ml/full get under two tokens a second. Run rouse status.}

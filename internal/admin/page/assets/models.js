@@ -1,6 +1,6 @@
 import { List, byId, inUse, part, setText } from "./dom.js";
 import { count, duration, number, precise, sentence } from "./format.js";
-import { Plots, drawTrend, noPast, upToDate } from "./plot.js";
+import { Plots, drawCurve, drawTrend, noPast, upToDate } from "./plot.js";
 
 const pageSize = 25;
 const states = ["unavailable", "queued", "draining", "waking", "ready", "parked", "asleep"];
@@ -12,6 +12,13 @@ const conditions = (m) => Object.entries(m.health ?? {});
 
 function waitInWords({ message, seconds }) {
   return sentence(message) + (seconds >= 1 ? ` (${duration(seconds)} so far)` : "");
+}
+
+function capacityInWords({ inUse, rps, atOnce, limit }) {
+  if (!rps) return "No pod has shown a limit";
+  const measured = `${number(rps)} req/s a replica, with ${Math.round(atOnce)} at once`;
+  if (!inUse) return `${measured}; measured, but not in use`;
+  return measured + (limit ? `; each is sent at most ${number(limit)}` : "");
 }
 
 // The server decides what needs attention, and in which order.
@@ -52,6 +59,7 @@ function exactFirst(models) {
 // facts returns [label, text, tone] for all that is known of a model.
 function facts(m, past) {
   const { holdSeconds, ended, failed } = m.outcomes ?? {};
+  const { firstTokenSeconds, perTokenSeconds } = m.latency ?? {};
   const waitTone = tones[m.attention?.level];
   return [
     ["Error", m.error, "bad"],
@@ -73,7 +81,9 @@ function facts(m, past) {
     ["Last minute", ended && `${number(ended)} ended, ${number(failed)} failed`],
     ["Usual load", m.usualLoadSeconds && precise(m.usualLoadSeconds)],
     ["Usual unpark", m.usualUnparkSeconds && precise(m.usualUnparkSeconds)],
-    ["Capacity seen", m.suggestedCapacityRPS && `${number(m.suggestedCapacityRPS)} req/s for one replica`],
+    ["First token", firstTokenSeconds && `Nine in ten within ${precise(firstTokenSeconds)}`],
+    ["Each token", perTokenSeconds && `Nine in ten within ${number(1000 * perTokenSeconds)} ms`],
+    ["Capacity", m.capacity && capacityInWords(m.capacity)],
     ["Replica-hours", past && number(past.replicaHours)],
   ].filter(([, text]) => text);
 }
@@ -144,6 +154,7 @@ export class Models {
     if (!this.details.has(row)) this.details.set(row, { plots: new Plots(part(row, "plots")), list: new List(part(row, "facts"), "fact") });
     const { plots, list } = this.details.get(row);
     plots.draw(past, view, partial);
+    drawCurve(part(row, "curve"), m.capacity);
     list.show(facts(m, past), ([label, text]) => (label === "Warning" ? label + text : label), (node, [label, text, tone]) => {
       setText(node.firstChild, label);
       setText(node.lastChild, text);

@@ -48,6 +48,23 @@ export function drawTrend(svg, past, view) {
   if (past) trace(svg, points, view, ["rate"]);
 }
 
+// drawCurve plots how long a request takes against the requests on its pod, and marks what a replica is sized for.
+export function drawCurve(figure, { curve = [], atOnce = 0 } = {}) {
+  figure.hidden = curve.length === 0;
+  if (figure.hidden) return;
+  const right = ceiling(1.05 * Math.max(atOnce, ...curve.map(([load]) => load)));
+  const top = ceiling(1.05 * Math.max(...curve.map(([, seconds]) => seconds)));
+  const x = (load) => ((1000 * load) / right).toFixed(1);
+  const points = curve.map(([load, seconds]) => `${x(load)} ${(100 - (100 * seconds) / top).toFixed(1)}`);
+  figure.querySelector(".line.latency").setAttribute("d", `M${points.join("L")}`);
+  figure.querySelector(".dots").setAttribute("d", points.map((point) => `M${point}h0.01`).join(""));
+  figure.querySelector(".line.limit").setAttribute("d", atOnce ? `M${x(atOnce)} 0V100` : "");
+  figure.querySelector(".key.limit").hidden = !atOnce;
+  setText(figure.querySelector(".key.limit b"), `${Math.round(atOnce)} at once`);
+  setText(figure.querySelector(".top"), number(top));
+  setText(figure.querySelector(".to"), `${number(right)} on a pod`);
+}
+
 // Plots are those of the rate and the replicas. Their keys give the values now,
 // or at the time under the pointer.
 export class Plots {

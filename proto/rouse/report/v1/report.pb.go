@@ -39,7 +39,9 @@ type ReportRequest struct {
 	Partial bool           `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitempty"`
 	Models  []*ModelDemand `protobuf:"bytes,4,rep,name=models,proto3" json:"models,omitempty"`
 	// The holds_version of the last answer on this stream that the report reflects.
-	HoldsSeen     *uint64 `protobuf:"varint,5,opt,name=holds_seen,json=holdsSeen,proto3,oneof" json:"holds_seen,omitempty"`
+	HoldsSeen *uint64 `protobuf:"varint,5,opt,name=holds_seen,json=holdsSeen,proto3,oneof" json:"holds_seen,omitempty"`
+	// What other scalers have learned, and this one may lack.
+	Estimates     []*Estimate `protobuf:"bytes,6,rep,name=estimates,proto3" json:"estimates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,6 +111,13 @@ func (x *ReportRequest) GetHoldsSeen() uint64 {
 	return 0
 }
 
+func (x *ReportRequest) GetEstimates() []*Estimate {
+	if x != nil {
+		return x.Estimates
+	}
+	return nil
+}
+
 type ModelDemand struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -124,7 +133,7 @@ type ModelDemand struct {
 	// The window: arrivals[i] requests came arrival_ages_ms[i] ago.
 	Arrivals      []uint32 `protobuf:"varint,7,rep,packed,name=arrivals,proto3" json:"arrivals,omitempty"`
 	ArrivalAgesMs []uint64 `protobuf:"varint,8,rep,packed,name=arrival_ages_ms,json=arrivalAgesMs,proto3" json:"arrival_ages_ms,omitempty"`
-	// Set for a model or a tenant with maxConcurrency, while it has requests open.
+	// Set for a model whose pods or tenants have a limit, while it has requests open.
 	Usage *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The model, or a variant, is on hold here, and those pods have no request left.
 	Drained bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
@@ -148,7 +157,11 @@ type ModelDemand struct {
 	Tokens []*Tokens `protobuf:"bytes,18,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// Changes when those totals start again from zero, as for a model that was
 	// deleted and has come back.
-	TokensId      uint64 `protobuf:"fixed64,19,opt,name=tokens_id,json=tokensId,proto3" json:"tokens_id,omitempty"`
+	TokensId uint64 `protobuf:"fixed64,19,opt,name=tokens_id,json=tokensId,proto3" json:"tokens_id,omitempty"`
+	// What each of its pods did in about the last second. These are no totals: one
+	// that is lost or repeated only changes how much that second counts.
+	Samples       []*Sample `protobuf:"bytes,25,rep,name=samples,proto3" json:"samples,omitempty"`
+	Latency       *Latency  `protobuf:"bytes,26,opt,name=latency,proto3" json:"latency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +343,539 @@ func (x *ModelDemand) GetTokensId() uint64 {
 	return 0
 }
 
+func (x *ModelDemand) GetSamples() []*Sample {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
+func (x *ModelDemand) GetLatency() *Latency {
+	if x != nil {
+		return x.Latency
+	}
+	return nil
+}
+
+// The fields are those of capacity.Sample.
+type Sample struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pod           string                 `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Open          float32                `protobuf:"fixed32,2,opt,name=open,proto3" json:"open,omitempty"`
+	Waiting       float32                `protobuf:"fixed32,3,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Flowing       float32                `protobuf:"fixed32,4,opt,name=flowing,proto3" json:"flowing,omitempty"`
+	Ended         float32                `protobuf:"fixed32,5,opt,name=ended,proto3" json:"ended,omitempty"`
+	Steps         float32                `protobuf:"fixed32,6,opt,name=steps,proto3" json:"steps,omitempty"`
+	TimedStreams  float32                `protobuf:"fixed32,7,opt,name=timed_streams,json=timedStreams,proto3" json:"timed_streams,omitempty"`
+	TimedSteps    float32                `protobuf:"fixed32,8,opt,name=timed_steps,json=timedSteps,proto3" json:"timed_steps,omitempty"`
+	Starts        float32                `protobuf:"fixed32,9,opt,name=starts,proto3" json:"starts,omitempty"`
+	StartSeconds  float32                `protobuf:"fixed32,10,opt,name=start_seconds,json=startSeconds,proto3" json:"start_seconds,omitempty"`
+	CountedTokens float32                `protobuf:"fixed32,11,opt,name=counted_tokens,json=countedTokens,proto3" json:"counted_tokens,omitempty"`
+	CountedSteps  float32                `protobuf:"fixed32,12,opt,name=counted_steps,json=countedSteps,proto3" json:"counted_steps,omitempty"`
+	QueuedAbove   float32                `protobuf:"fixed32,13,opt,name=queued_above,json=queuedAbove,proto3" json:"queued_above,omitempty"`
+	Answers       float32                `protobuf:"fixed32,14,opt,name=answers,proto3" json:"answers,omitempty"`
+	Units         float32                `protobuf:"fixed32,15,opt,name=units,proto3" json:"units,omitempty"`
+	TimedAnswers  float32                `protobuf:"fixed32,16,opt,name=timed_answers,json=timedAnswers,proto3" json:"timed_answers,omitempty"`
+	TimedUnits    float32                `protobuf:"fixed32,17,opt,name=timed_units,json=timedUnits,proto3" json:"timed_units,omitempty"`
+	TimedSeconds  float32                `protobuf:"fixed32,18,opt,name=timed_seconds,json=timedSeconds,proto3" json:"timed_seconds,omitempty"`
+	TimedLoad     float32                `protobuf:"fixed32,19,opt,name=timed_load,json=timedLoad,proto3" json:"timed_load,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sample) Reset() {
+	*x = Sample{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sample) ProtoMessage() {}
+
+func (x *Sample) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sample.ProtoReflect.Descriptor instead.
+func (*Sample) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Sample) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *Sample) GetOpen() float32 {
+	if x != nil {
+		return x.Open
+	}
+	return 0
+}
+
+func (x *Sample) GetWaiting() float32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Sample) GetFlowing() float32 {
+	if x != nil {
+		return x.Flowing
+	}
+	return 0
+}
+
+func (x *Sample) GetEnded() float32 {
+	if x != nil {
+		return x.Ended
+	}
+	return 0
+}
+
+func (x *Sample) GetSteps() float32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Sample) GetTimedStreams() float32 {
+	if x != nil {
+		return x.TimedStreams
+	}
+	return 0
+}
+
+func (x *Sample) GetTimedSteps() float32 {
+	if x != nil {
+		return x.TimedSteps
+	}
+	return 0
+}
+
+func (x *Sample) GetStarts() float32 {
+	if x != nil {
+		return x.Starts
+	}
+	return 0
+}
+
+func (x *Sample) GetStartSeconds() float32 {
+	if x != nil {
+		return x.StartSeconds
+	}
+	return 0
+}
+
+func (x *Sample) GetCountedTokens() float32 {
+	if x != nil {
+		return x.CountedTokens
+	}
+	return 0
+}
+
+func (x *Sample) GetCountedSteps() float32 {
+	if x != nil {
+		return x.CountedSteps
+	}
+	return 0
+}
+
+func (x *Sample) GetQueuedAbove() float32 {
+	if x != nil {
+		return x.QueuedAbove
+	}
+	return 0
+}
+
+func (x *Sample) GetAnswers() float32 {
+	if x != nil {
+		return x.Answers
+	}
+	return 0
+}
+
+func (x *Sample) GetUnits() float32 {
+	if x != nil {
+		return x.Units
+	}
+	return 0
+}
+
+func (x *Sample) GetTimedAnswers() float32 {
+	if x != nil {
+		return x.TimedAnswers
+	}
+	return 0
+}
+
+func (x *Sample) GetTimedUnits() float32 {
+	if x != nil {
+		return x.TimedUnits
+	}
+	return 0
+}
+
+func (x *Sample) GetTimedSeconds() float32 {
+	if x != nil {
+		return x.TimedSeconds
+	}
+	return 0
+}
+
+func (x *Sample) GetTimedLoad() float32 {
+	if x != nil {
+		return x.TimedLoad
+	}
+	return 0
+}
+
+// What has been learned of one workload. The fields are those of capacity.Estimate.
+type Estimate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Revision      string                 `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Generation    uint32                 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	Age           uint32                 `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`
+	LoadMs        uint64                 `protobuf:"varint,6,opt,name=load_ms,json=loadMs,proto3" json:"load_ms,omitempty"`
+	Streams       *Curve                 `protobuf:"bytes,7,opt,name=streams,proto3" json:"streams,omitempty"`
+	Answers       *Curve                 `protobuf:"bytes,8,opt,name=answers,proto3" json:"answers,omitempty"`
+	Streamed      *Mean                  `protobuf:"bytes,9,opt,name=streamed,proto3" json:"streamed,omitempty"`
+	FirstToken    *Mean                  `protobuf:"bytes,10,opt,name=first_token,json=firstToken,proto3" json:"first_token,omitempty"`
+	TokensPerStep *Mean                  `protobuf:"bytes,11,opt,name=tokens_per_step,json=tokensPerStep,proto3" json:"tokens_per_step,omitempty"`
+	Spare         float64                `protobuf:"fixed64,12,opt,name=spare,proto3" json:"spare,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Estimate) Reset() {
+	*x = Estimate{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Estimate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Estimate) ProtoMessage() {}
+
+func (x *Estimate) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
+func (*Estimate) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Estimate) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Estimate) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Estimate) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *Estimate) GetGeneration() uint32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Estimate) GetAge() uint32 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
+func (x *Estimate) GetLoadMs() uint64 {
+	if x != nil {
+		return x.LoadMs
+	}
+	return 0
+}
+
+func (x *Estimate) GetStreams() *Curve {
+	if x != nil {
+		return x.Streams
+	}
+	return nil
+}
+
+func (x *Estimate) GetAnswers() *Curve {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+func (x *Estimate) GetStreamed() *Mean {
+	if x != nil {
+		return x.Streamed
+	}
+	return nil
+}
+
+func (x *Estimate) GetFirstToken() *Mean {
+	if x != nil {
+		return x.FirstToken
+	}
+	return nil
+}
+
+func (x *Estimate) GetTokensPerStep() *Mean {
+	if x != nil {
+		return x.TokensPerStep
+	}
+	return nil
+}
+
+func (x *Estimate) GetSpare() float64 {
+	if x != nil {
+		return x.Spare
+	}
+	return 0
+}
+
+type Curve struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LightLoad     *Mean                  `protobuf:"bytes,1,opt,name=light_load,json=lightLoad,proto3" json:"light_load,omitempty"`
+	LightPace     *Mean                  `protobuf:"bytes,2,opt,name=light_pace,json=lightPace,proto3" json:"light_pace,omitempty"`
+	BusyLoad      *Mean                  `protobuf:"bytes,3,opt,name=busy_load,json=busyLoad,proto3" json:"busy_load,omitempty"`
+	BusyPace      *Mean                  `protobuf:"bytes,4,opt,name=busy_pace,json=busyPace,proto3" json:"busy_pace,omitempty"`
+	Slots         *Mean                  `protobuf:"bytes,5,opt,name=slots,proto3" json:"slots,omitempty"`
+	Size          *Mean                  `protobuf:"bytes,6,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Curve) Reset() {
+	*x = Curve{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Curve) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Curve) ProtoMessage() {}
+
+func (x *Curve) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Curve.ProtoReflect.Descriptor instead.
+func (*Curve) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Curve) GetLightLoad() *Mean {
+	if x != nil {
+		return x.LightLoad
+	}
+	return nil
+}
+
+func (x *Curve) GetLightPace() *Mean {
+	if x != nil {
+		return x.LightPace
+	}
+	return nil
+}
+
+func (x *Curve) GetBusyLoad() *Mean {
+	if x != nil {
+		return x.BusyLoad
+	}
+	return nil
+}
+
+func (x *Curve) GetBusyPace() *Mean {
+	if x != nil {
+		return x.BusyPace
+	}
+	return nil
+}
+
+func (x *Curve) GetSlots() *Mean {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+func (x *Curve) GetSize() *Mean {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+type Mean struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sum           float64                `protobuf:"fixed64,1,opt,name=sum,proto3" json:"sum,omitempty"`
+	Weight        float64                `protobuf:"fixed64,2,opt,name=weight,proto3" json:"weight,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mean) Reset() {
+	*x = Mean{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mean) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mean) ProtoMessage() {}
+
+func (x *Mean) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mean.ProtoReflect.Descriptor instead.
+func (*Mean) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Mean) GetSum() float64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
+func (x *Mean) GetWeight() float64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+// The times of recent streams, in the buckets of model.Histogram. They are shown to people, and size nothing.
+type Latency struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FirstToken    []uint32               `protobuf:"varint,1,rep,packed,name=first_token,json=firstToken,proto3" json:"first_token,omitempty"`
+	InServer      []uint32               `protobuf:"varint,2,rep,packed,name=in_server,json=inServer,proto3" json:"in_server,omitempty"`
+	PerToken      []uint32               `protobuf:"varint,3,rep,packed,name=per_token,json=perToken,proto3" json:"per_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Latency) Reset() {
+	*x = Latency{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Latency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Latency) ProtoMessage() {}
+
+func (x *Latency) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Latency.ProtoReflect.Descriptor instead.
+func (*Latency) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Latency) GetFirstToken() []uint32 {
+	if x != nil {
+		return x.FirstToken
+	}
+	return nil
+}
+
+func (x *Latency) GetInServer() []uint32 {
+	if x != nil {
+		return x.InServer
+	}
+	return nil
+}
+
+func (x *Latency) GetPerToken() []uint32 {
+	if x != nil {
+		return x.PerToken
+	}
+	return nil
+}
+
 // The tokens of all the answers that one tenant has had from a model.
 type Tokens struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -347,7 +893,7 @@ type Tokens struct {
 
 func (x *Tokens) Reset() {
 	*x = Tokens{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +905,7 @@ func (x *Tokens) String() string {
 func (*Tokens) ProtoMessage() {}
 
 func (x *Tokens) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +918,7 @@ func (x *Tokens) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
 func (*Tokens) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Tokens) GetTenant() string {
@@ -436,7 +982,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +994,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +1007,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outcomes) GetHoldMs() uint64 {
@@ -518,7 +1064,7 @@ type PodLoad struct {
 
 func (x *PodLoad) Reset() {
 	*x = PodLoad{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +1076,7 @@ func (x *PodLoad) String() string {
 func (*PodLoad) ProtoMessage() {}
 
 func (x *PodLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +1089,7 @@ func (x *PodLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
 func (*PodLoad) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PodLoad) GetName() string {
@@ -567,7 +1113,7 @@ func (x *PodLoad) GetDraining() bool {
 	return false
 }
 
-// How much of a model's maxConcurrency is spoken for.
+// How much of the limit on a model's pods is spoken for.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Requests that are held or in flight.
@@ -582,7 +1128,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +1140,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +1153,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -642,7 +1188,7 @@ type TenantUsage struct {
 
 func (x *TenantUsage) Reset() {
 	*x = TenantUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +1200,7 @@ func (x *TenantUsage) String() string {
 func (*TenantUsage) ProtoMessage() {}
 
 func (x *TenantUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +1213,7 @@ func (x *TenantUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TenantUsage.ProtoReflect.Descriptor instead.
 func (*TenantUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TenantUsage) GetOpen() uint32 {
@@ -691,14 +1237,16 @@ type ReportResponse struct {
 	// Every model that waits for room in its pool, is giving its room up, or has pods to drain.
 	Holds []*Hold `protobuf:"bytes,2,rep,name=holds,proto3" json:"holds,omitempty"`
 	// Grows whenever the holds change.
-	HoldsVersion  uint64 `protobuf:"varint,3,opt,name=holds_version,json=holdsVersion,proto3" json:"holds_version,omitempty"`
+	HoldsVersion uint64 `protobuf:"varint,3,opt,name=holds_version,json=holdsVersion,proto3" json:"holds_version,omitempty"`
+	// Every one in the first answer of a stream, and then those that have changed.
+	Estimates     []*Estimate `protobuf:"bytes,4,rep,name=estimates,proto3" json:"estimates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +1258,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +1271,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -745,6 +1293,13 @@ func (x *ReportResponse) GetHoldsVersion() uint64 {
 		return x.HoldsVersion
 	}
 	return 0
+}
+
+func (x *ReportResponse) GetEstimates() []*Estimate {
+	if x != nil {
+		return x.Estimates
+	}
+	return nil
 }
 
 type Hold struct {
@@ -772,7 +1327,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +1339,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +1352,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -881,7 +1436,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1448,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1461,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -934,15 +1489,16 @@ var File_rouse_report_v1_report_proto protoreflect.FileDescriptor
 
 const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x1crouse/report/v1/report.proto\x12\x0frouse.report.v1\"\xcc\x01\n" +
+	"\x1crouse/report/v1/report.proto\x12\x0frouse.report.v1\"\x85\x02\n" +
 	"\rReportRequest\x12\x1c\n" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x124\n" +
 	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\x12\"\n" +
 	"\n" +
-	"holds_seen\x18\x05 \x01(\x04H\x00R\tholdsSeen\x88\x01\x01B\r\n" +
-	"\v_holds_seen\"\xff\x05\n" +
+	"holds_seen\x18\x05 \x01(\x04H\x00R\tholdsSeen\x88\x01\x01\x127\n" +
+	"\testimates\x18\x06 \x03(\v2\x19.rouse.report.v1.EstimateR\testimatesB\r\n" +
+	"\v_holds_seen\"\xe6\x06\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -967,13 +1523,73 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"deferredMs\x88\x01\x01\x125\n" +
 	"\boutcomes\x18\x11 \x01(\v2\x19.rouse.report.v1.OutcomesR\boutcomes\x12/\n" +
 	"\x06tokens\x18\x12 \x03(\v2\x17.rouse.report.v1.TokensR\x06tokens\x12\x1b\n" +
-	"\ttokens_id\x18\x13 \x01(\x06R\btokensIdB\n" +
+	"\ttokens_id\x18\x13 \x01(\x06R\btokensId\x121\n" +
+	"\asamples\x18\x19 \x03(\v2\x17.rouse.report.v1.SampleR\asamples\x122\n" +
+	"\alatency\x18\x1a \x01(\v2\x18.rouse.report.v1.LatencyR\alatencyB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
 	"_waking_msB\r\n" +
 	"\v_arrival_msB\x0e\n" +
-	"\f_deferred_ms\"\xa5\x01\n" +
+	"\f_deferred_ms\"\xba\x04\n" +
+	"\x06Sample\x12\x10\n" +
+	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x12\n" +
+	"\x04open\x18\x02 \x01(\x02R\x04open\x12\x18\n" +
+	"\awaiting\x18\x03 \x01(\x02R\awaiting\x12\x18\n" +
+	"\aflowing\x18\x04 \x01(\x02R\aflowing\x12\x14\n" +
+	"\x05ended\x18\x05 \x01(\x02R\x05ended\x12\x14\n" +
+	"\x05steps\x18\x06 \x01(\x02R\x05steps\x12#\n" +
+	"\rtimed_streams\x18\a \x01(\x02R\ftimedStreams\x12\x1f\n" +
+	"\vtimed_steps\x18\b \x01(\x02R\n" +
+	"timedSteps\x12\x16\n" +
+	"\x06starts\x18\t \x01(\x02R\x06starts\x12#\n" +
+	"\rstart_seconds\x18\n" +
+	" \x01(\x02R\fstartSeconds\x12%\n" +
+	"\x0ecounted_tokens\x18\v \x01(\x02R\rcountedTokens\x12#\n" +
+	"\rcounted_steps\x18\f \x01(\x02R\fcountedSteps\x12!\n" +
+	"\fqueued_above\x18\r \x01(\x02R\vqueuedAbove\x12\x18\n" +
+	"\aanswers\x18\x0e \x01(\x02R\aanswers\x12\x14\n" +
+	"\x05units\x18\x0f \x01(\x02R\x05units\x12#\n" +
+	"\rtimed_answers\x18\x10 \x01(\x02R\ftimedAnswers\x12\x1f\n" +
+	"\vtimed_units\x18\x11 \x01(\x02R\n" +
+	"timedUnits\x12#\n" +
+	"\rtimed_seconds\x18\x12 \x01(\x02R\ftimedSeconds\x12\x1d\n" +
+	"\n" +
+	"timed_load\x18\x13 \x01(\x02R\ttimedLoad\"\xc7\x03\n" +
+	"\bEstimate\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\tR\brevision\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x04 \x01(\rR\n" +
+	"generation\x12\x10\n" +
+	"\x03age\x18\x05 \x01(\rR\x03age\x12\x17\n" +
+	"\aload_ms\x18\x06 \x01(\x04R\x06loadMs\x120\n" +
+	"\astreams\x18\a \x01(\v2\x16.rouse.report.v1.CurveR\astreams\x120\n" +
+	"\aanswers\x18\b \x01(\v2\x16.rouse.report.v1.CurveR\aanswers\x121\n" +
+	"\bstreamed\x18\t \x01(\v2\x15.rouse.report.v1.MeanR\bstreamed\x126\n" +
+	"\vfirst_token\x18\n" +
+	" \x01(\v2\x15.rouse.report.v1.MeanR\n" +
+	"firstToken\x12=\n" +
+	"\x0ftokens_per_step\x18\v \x01(\v2\x15.rouse.report.v1.MeanR\rtokensPerStep\x12\x14\n" +
+	"\x05spare\x18\f \x01(\x01R\x05spare\"\xb3\x02\n" +
+	"\x05Curve\x124\n" +
+	"\n" +
+	"light_load\x18\x01 \x01(\v2\x15.rouse.report.v1.MeanR\tlightLoad\x124\n" +
+	"\n" +
+	"light_pace\x18\x02 \x01(\v2\x15.rouse.report.v1.MeanR\tlightPace\x122\n" +
+	"\tbusy_load\x18\x03 \x01(\v2\x15.rouse.report.v1.MeanR\bbusyLoad\x122\n" +
+	"\tbusy_pace\x18\x04 \x01(\v2\x15.rouse.report.v1.MeanR\bbusyPace\x12+\n" +
+	"\x05slots\x18\x05 \x01(\v2\x15.rouse.report.v1.MeanR\x05slots\x12)\n" +
+	"\x04size\x18\x06 \x01(\v2\x15.rouse.report.v1.MeanR\x04size\"0\n" +
+	"\x04Mean\x12\x10\n" +
+	"\x03sum\x18\x01 \x01(\x01R\x03sum\x12\x16\n" +
+	"\x06weight\x18\x02 \x01(\x01R\x06weight\"d\n" +
+	"\aLatency\x12\x1f\n" +
+	"\vfirst_token\x18\x01 \x03(\rR\n" +
+	"firstToken\x12\x1b\n" +
+	"\tin_server\x18\x02 \x03(\rR\binServer\x12\x1b\n" +
+	"\tper_token\x18\x03 \x03(\rR\bperToken\"\xa5\x01\n" +
 	"\x06Tokens\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05input\x18\x02 \x01(\x04R\x05input\x12\x16\n" +
@@ -1005,11 +1621,12 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1c.rouse.report.v1.TenantUsageR\x05value:\x028\x01\">\n" +
 	"\vTenantUsage\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\rR\x04open\x12\x1b\n" +
-	"\tin_flight\x18\x02 \x01(\rR\binFlight\"\x94\x01\n" +
+	"\tin_flight\x18\x02 \x01(\rR\binFlight\"\xcd\x01\n" +
 	"\x0eReportResponse\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
 	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\x12#\n" +
-	"\rholds_version\x18\x03 \x01(\x04R\fholdsVersion\"\x9f\x02\n" +
+	"\rholds_version\x18\x03 \x01(\x04R\fholdsVersion\x127\n" +
+	"\testimates\x18\x04 \x03(\v2\x19.rouse.report.v1.EstimateR\testimates\"\x9f\x02\n" +
 	"\x04Hold\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
@@ -1041,40 +1658,60 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
-	(*Tokens)(nil),         // 2: rouse.report.v1.Tokens
-	(*Outcomes)(nil),       // 3: rouse.report.v1.Outcomes
-	(*PodLoad)(nil),        // 4: rouse.report.v1.PodLoad
-	(*Usage)(nil),          // 5: rouse.report.v1.Usage
-	(*TenantUsage)(nil),    // 6: rouse.report.v1.TenantUsage
-	(*ReportResponse)(nil), // 7: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 8: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 9: rouse.report.v1.PeerUsage
-	nil,                    // 10: rouse.report.v1.Usage.PodsEntry
-	nil,                    // 11: rouse.report.v1.Usage.TenantsEntry
+	(*Sample)(nil),         // 2: rouse.report.v1.Sample
+	(*Estimate)(nil),       // 3: rouse.report.v1.Estimate
+	(*Curve)(nil),          // 4: rouse.report.v1.Curve
+	(*Mean)(nil),           // 5: rouse.report.v1.Mean
+	(*Latency)(nil),        // 6: rouse.report.v1.Latency
+	(*Tokens)(nil),         // 7: rouse.report.v1.Tokens
+	(*Outcomes)(nil),       // 8: rouse.report.v1.Outcomes
+	(*PodLoad)(nil),        // 9: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 10: rouse.report.v1.Usage
+	(*TenantUsage)(nil),    // 11: rouse.report.v1.TenantUsage
+	(*ReportResponse)(nil), // 12: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 13: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 14: rouse.report.v1.PeerUsage
+	nil,                    // 15: rouse.report.v1.Usage.PodsEntry
+	nil,                    // 16: rouse.report.v1.Usage.TenantsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1,  // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	5,  // 1: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	4,  // 2: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	3,  // 3: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
-	2,  // 4: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
-	10, // 5: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	11, // 6: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
-	9,  // 7: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	8,  // 8: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	5,  // 9: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	6,  // 10: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
-	0,  // 11: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	7,  // 12: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	12, // [12:13] is the sub-list for method output_type
-	11, // [11:12] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 1: rouse.report.v1.ReportRequest.estimates:type_name -> rouse.report.v1.Estimate
+	10, // 2: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	9,  // 3: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	8,  // 4: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	7,  // 5: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
+	2,  // 6: rouse.report.v1.ModelDemand.samples:type_name -> rouse.report.v1.Sample
+	6,  // 7: rouse.report.v1.ModelDemand.latency:type_name -> rouse.report.v1.Latency
+	4,  // 8: rouse.report.v1.Estimate.streams:type_name -> rouse.report.v1.Curve
+	4,  // 9: rouse.report.v1.Estimate.answers:type_name -> rouse.report.v1.Curve
+	5,  // 10: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
+	5,  // 11: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
+	5,  // 12: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
+	5,  // 13: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
+	5,  // 14: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
+	5,  // 15: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
+	5,  // 16: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
+	5,  // 17: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
+	5,  // 18: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
+	15, // 19: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	16, // 20: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
+	14, // 21: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	13, // 22: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	3,  // 23: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
+	10, // 24: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	11, // 25: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
+	0,  // 26: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	12, // 27: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	27, // [27:28] is the sub-list for method output_type
+	26, // [26:27] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -1090,7 +1727,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

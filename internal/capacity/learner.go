@@ -1,0 +1,214 @@
+package capacity
+
+import (
+	"github.com/rouse-scaler/rouse/internal/model"
+)
+
+// How far back each of the means goes.
+const (
+	lightMemory  = 20.0 // In samples.
+	busyMemory   = 40.0 // In seconds.
+	recentMemory = 3.0
+)
+
+// The weights of these are in samples or requests.
+var (
+	slotsMemory = memory{seconds: 5, weight: 5}
+	startMemory = memory{seconds: 30, weight: 40}
+	sizeMemory  = memory{seconds: 30, weight: 25}
+	// While pods are full, what they finish now counts for more than what is usual.
+	fullSizeMemory = memory{seconds: 10, weight: 10}
+)
+
+// A Learner improves the estimate of one workload. The zero value knows nothing.
+type Learner struct {
+	Estimate
+
+	streams    Point // The last few seconds.
+	answers    recentAnswers
+	sinceQueue int // In seconds.
+	plot       plot
+	full       bool
+	queued     float64
+}
+
+// Adopt has the learner go on from an estimate.
+func (l *Learner) Adopt(e Estimate) {
+	if e.Revision != l.Revision {
+		*l = Learner{}
+	}
+	l.Estimate = e
+}
+
+// Queued returns the requests that waited inside the pods, in the last second.
+func (l *Learner) Queued() float64 { return l.queued }
+
+// Learn takes in one second, with a sample for each replica that had requests.
+// pressed says whether Rouse holds further ones, for which they have no room.
+func (l *Learner) Learn(s *model.Settings, samples []Sample, pressed bool) {
+	var all Sample
+	for _, sample := range samples {
+		all = all.Plus(sample)
+	}
+	if len(samples) > 0 {
+		l.Age++
+	}
+	l.Streamed.learn(Mean{all.Flowing, all.Flowing + all.TimedSeconds}, memory{seconds: 30, weight: 1})
+	l.TokensPerStep.learn(Mean{all.CountedTokens, all.CountedSteps}, memory{seconds: 60, weight: 10_000})
+
+	streamsFull := l.learnStreams(s, samples)
+	answersFull := l.learnAnswers(samples)
+	l.full = answersFull
+	if l.byStreams() {
+		l.full = streamsFull
+	}
+	l.learnSizes(all)
+	l.probe(s, all, pressed)
+	l.countQueued(samples)
+	l.plot.add(samples, l.byStreams())
+}
+
+// learnStreams reports whether they show the pods to be full.
+func (l *Learner) learnStreams(s *model.Settings, samples []Sample) (full bool) {
+	c := &l.Streams
+	var second Point
+	var starts Mean
+	for _, sample := range samples {
+		second.add(sample.load(), sample.TimedStreams, sample.TimedSteps)
+		if sample.TimedSteps > 0 {
+			weight := min(sample.TimedStreams, 1) * min(sample.TimedSteps/leastStream, 1)
+			c.learnLight(sample.load(), 1/sample.stepRate(), weight)
+		}
+		beyondSlots := c.slots() > 0 && sample.Open > c.slots()
+		if !sample.queued() && !beyondSlots {
+			starts.add(sample.StartSeconds, sample.Starts)
+		}
+	}
+	queued := l.learnSlots(samples)
+
+	l.streams.fade(1 - 1/recentMemory)
+	l.streams.join(second)
+	aim, _ := l.aim(s)
+	slow := l.streams.Pace.Sum > 1 && l.streams.Pace.above(aim)
+	if !slow && !l.full {
+		l.FirstToken.learn(starts, startMemory)
+	}
+	l.learnBusy(second, aim)
+	return queued || slow
+}
+
+// learnSlots reports whether any pod has a queue of streams.
+func (l *Learner) learnSlots(samples []Sample) (queued bool) {
+	const (
+		clearlyMore = 1.05 // The samples of several activators are of slightly different seconds.
+		// A pod that runs more than its slots, with no queue for staleAfter seconds, has new ones. They
+		// are taken to be hopeful times as many. A model that is sized for them soon shows if that is wrong.
+		staleAfter, hopeful = 30, 1.25
+	)
+	c := &l.Streams
+	known := c.slots()
+	var seen Mean
+	var unhindered float64
+	for _, sample := range samples {
+		running := sample.running()
+		more := known > 0 && running > clearlyMore*known
+		if sample.queued() || more {
+			seen.add(running, 1)
+		}
+		if more && sample.startsAtOnce() {
+			unhindered = max(unhindered, running)
+		}
+		queued = queued || sample.queued()
+	}
+	c.Slots.learn(seen, slotsMemory)
+
+	l.sinceQueue++
+	switch {
+	case queued:
+		l.sinceQueue = 0
+	case unhindered > 0 && l.sinceQueue >= staleAfter:
+		c.Slots = Mean{hopeful * unhindered, 1}
+	}
+	return queued
+}
+
+func (p *Point) join(o Point) {
+	p.Load.add(o.Load.Sum, o.Load.Weight)
+	p.Pace.add(o.Pace.Sum, o.Pace.Weight)
+}
+
+// learnLight moves the light point towards a sample that had no more load, or was much quicker.
+func (c *Curve) learnLight(load, pace, weight float64) {
+	light := &c.Light
+	known := light.Load.Value()
+	heavier := load > 1.1*known+0.1
+	muchQuicker := pace*muchSlower < light.Pace.Value()
+	slowedByOthers := pace > leastSlowdown*light.Pace.Value() && load >= 2
+	if known > 0 && (heavier && !muchQuicker || slowedByOthers) {
+		return
+	}
+	// The lighter its load is, the more it counts.
+	const mostWeight = 10
+	weight *= min(max(known/load, 1), mostWeight)
+	light.fade(1 - min(weight/lightMemory, 1))
+	// It is the rates that are averaged, since a stall has no bound on its pace.
+	light.Load.add(weight*min(load, leastSet(known, load)), weight)
+	light.Pace.add(weight, weight/pace)
+}
+
+// learnBusy moves the busy point, unless the pods have too little to do to say anything of it.
+func (l *Learner) learnBusy(second Point, aim float64) {
+	c := &l.Streams
+	light := c.Light.Pace.Value()
+	slowed := l.streams.Pace.above(min(light+knownShare*(aim-light), aim))
+	busy := l.streams.Load.Value() >= c.Busy.Load.Value()/2
+	if second.Pace.Sum > 0 && (slowed || busy) {
+		c.Busy.fade(1 - 1/busyMemory)
+		c.Busy.join(second)
+	}
+}
+
+func (l *Learner) learnSizes(all Sample) {
+	within := sizeMemory
+	if l.full {
+		within = fullSizeMemory
+	}
+	// The requests that are not streamed take steps too.
+	unstreamed := max(all.Open-all.Flowing-all.Waiting, 0)
+	steps := all.Steps + ratio(unstreamed, l.streams.Pace.Value())
+	if l.byStreams() {
+		l.Streams.Size.learn(Mean{steps, all.Ended}, within)
+	}
+	l.Answers.Size.learn(Mean{all.Units, all.Answers}, within)
+}
+
+// probe lets the pods have more requests, for as long as they show no sign of being full.
+func (l *Learner) probe(s *model.Settings, all Sample, pressed bool) {
+	const most = 1 << 16
+	limit := float64(l.Capacity(s).Limit)
+	atMaximum := s.MaxConcurrency > 0 && limit >= float64(s.MaxConcurrency)
+	switch {
+	case l.full:
+		l.Spare = 0
+	case !pressed, limit == 0, limit > most, atMaximum:
+	case !l.byStreams(): // The outcome takes as long as an answer.
+		l.Spare += limit / 4 / max(l.answers.seconds, 1)
+	case all.startsAtOnce():
+		l.Spare += limit / 2
+	default:
+		l.Spare += 0.25
+	}
+}
+
+func (l *Learner) countQueued(samples []Sample) {
+	slots := l.Answers.slots()
+	if l.byStreams() {
+		slots = l.Streams.slots()
+	}
+	l.queued = 0
+	for _, sample := range samples {
+		if slots > 0 && l.full {
+			l.queued += max(sample.Open-slots, 0)
+		}
+	}
+}
