@@ -25,7 +25,7 @@ import (
 
 var (
 	shapes  = flag.String("shapes", batching.ShapeNames(), "comma `list` of engines")
-	seeds   = flag.String("seeds", "11,12,13", "comma `list` of seeds, for the traffic and the engines' noise")
+	seeds   = flag.String("seeds", "21,22,23", "comma `list` of seeds, for the traffic and the engines' noise")
 	only    = flag.String("rules", "", "comma `list` of the rules to run; by default all")
 	verbose = flag.Bool("v", false, "print each run")
 )

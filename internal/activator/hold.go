@@ -99,6 +99,9 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 // queue. The caller holds the mutex.
 func (m *Model) push(r dispatch.Request, w *waiter) (*dispatch.Ticket[*waiter], error) {
 	ticket, full := m.dispatcher.Push(r, w)
+	for full != nil && m.dispatcher.HasOnly(r.Tenant) && m.spill() {
+		ticket, full = m.dispatcher.Push(r, w)
+	}
 	if full == nil {
 		return ticket, nil
 	}
@@ -107,6 +110,34 @@ func (m *Model) push(r dispatch.Request, w *waiter) (*dispatch.Ticket[*waiter], 
 		close(t.Value.done)
 	}
 	return m.dispatcher.Push(r, w)
+}
+
+// spill sends the next held request to a pod that is at its measured limit, if there is one. The caller holds the mutex.
+func (m *Model) spill() (sent bool) {
+	ticket, slot := m.dispatcher.Spill(time.Now())
+	if ticket != nil {
+		ticket.Value.finish(m.assign(ticket.Value.lease, slot), nil)
+	}
+	return ticket != nil
+}
+
+// spillUpTo spills the requests that are ahead of one, and that one. It reports whether its hold is then done.
+func (m *Model) spillUpTo(done <-chan struct{}) (isDone bool) {
+	m.update(func() {
+		for isDone = closed(done); !isDone && m.spill(); {
+			isDone = closed(done)
+		}
+	})
+	return isDone
+}
+
+func closed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
 }
 
 // timedOut says why a request has been held for as long as it may be.
@@ -124,10 +155,8 @@ func (l *Lease) timedOut(limit time.Duration) *WaitError {
 // hold waits for done. It returns early with a pod of the fallback model, or
 // with the reason for giving up.
 func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, err error) {
-	select {
-	case <-done:
+	if closed(done) {
 		return assignment{}, nil
-	default:
 	}
 	s, since := l.asked.Spec().Settings, time.Now()
 	limit := s.HoldTimeout
@@ -151,6 +180,9 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 		case <-ctx.Done():
 			return assignment{}, context.Cause(ctx)
 		case <-timeout.C:
+			if l.asked.spillUpTo(done) {
+				return assignment{}, nil
+			}
 			return assignment{}, l.timedOut(limit)
 		case <-fallbackDue:
 			if p := l.tryFallback(); p.model != nil {

@@ -17,28 +17,39 @@ func (l *Learner) learnAnswers(samples []Sample) (full bool) {
 	c := &l.Answers
 	recent := &l.answers
 	count := recent.add(samples, c.Size.Value())
-	load := recent.Load.Value()
-	pace := recent.Pace.Value()
 	if count > 0 {
-		before := c.Light.Pace.Value()
-		c.learnLight(load, pace, min(count, leastStream))
-		// What has been seen is how much a full pod gets done. The slots follow from that and the light pace.
-		c.Slots.Sum *= ratio(c.Light.Pace.Value(), before)
+		c.learnLightAnswers(recent.Point, count)
 	}
 
-	slowdown := max(ratio(pace, c.Light.Pace.Value()), 1)
-	full = slowdown >= fullSlowdown && load >= fullSlowdown
+	load := recent.Load.Value()
+	slowdown := max(ratio(recent.Pace.Value(), c.Light.Pace.Value()), 1)
+	crowded := load >= fullSlowdown || l.Checking
+	full = crowded && slowdown >= fullSlowdown
 	if recent.slowByThemselves(full) {
 		*c = Curve{Size: c.Size}
 		return false
 	}
+
 	running := load / slowdown
-	if known := c.slots(); count > 0 && (full || known > 0 && running > known) {
+	more := c.slots() > 0 && running > c.slots()
+	if count > 0 && (full || more) {
 		weight := min(count, float64(len(samples)))
 		c.Slots.learn(Mean{running * weight, weight}, slotsMemory)
 	}
+	return full && recent.fresh()
+}
+
+// learnLightAnswers keeps the slots in step with the light pace, since what has been seen is how much a full pod gets done.
+func (c *Curve) learnLightAnswers(recent Point, count float64) {
+	before := c.Light.Pace.Value()
+	c.learnLight(recent.Load.Value(), recent.Pace.Value(), min(count, leastStream))
+	c.Slots.Sum *= ratio(c.Light.Pace.Value(), before)
+}
+
+// fresh reports whether they still say anything of the present.
+func (r *recentAnswers) fresh() bool {
 	const leastPatience = 10 // In seconds.
-	return full && recent.age < max(2*recent.seconds, leastPatience)
+	return r.age < max(2*r.seconds, leastPatience)
 }
 
 // add takes in a second, and returns how many answers that had. It keeps several usual requests'

@@ -24,7 +24,7 @@ const (
 	// it. It then does most of what it ever could.
 	admitSlowdown = 2.0
 	// knownShare is how much of the way to its aim a pod must have slowed, for that load to be foreseen.
-	knownShare = 0.3
+	knownShare = 0.2
 	// fullSlowdown is the slowdown of whole answers at which a pod counts as full.
 	fullSlowdown = 2.0
 	// answerShare is the part of what such a pod gets done that it is counted on for, as it is slow by then.
@@ -49,22 +49,35 @@ type Estimate struct {
 	TokensPerStep Mean
 	// Spare is how many requests a pod has lately taken beyond its usual limit, with no sign of being full.
 	Spare float64
+	// Room is the requests that a pod has when it refuses another. It has no weight until one has.
+	Room Mean
+	// Checking is set while the pods are sent less than usual, to see whether that makes them quicker.
+	Checking bool
 }
 
 // Best returns the better of two estimates for pods of a revision, the first if they are equal, or a
 // new one if both are of another. An empty revision, as of a workload that has no pods, is any.
+//
+// It supersedes any that it sets aside for its revision, so that it takes that one's place on every shelf.
 func Best(revision string, a, b Estimate) Estimate {
-	fits := func(e Estimate) bool { return revision == "" || e.Revision == revision }
-	if fits(b) && (!fits(a) || b.Supersedes(a)) {
-		a, b = b, a
+	aFits := revision == "" || a.Revision == revision
+	bFits := revision == "" || b.Revision == revision
+	switch {
+	case aFits && bFits && b.Supersedes(a):
+		return b
+	case aFits && bFits:
+		return a
+	case aFits:
+		return a.after(b)
+	case bFits:
+		return b.after(a)
 	}
-	if !fits(a) {
-		return Estimate{Revision: revision, Generation: max(a.Generation, b.Generation) + 1}
-	}
-	if !fits(b) { // It must take the place of b wherever that is kept.
-		a.Generation = max(a.Generation, b.Generation+1)
-	}
-	return a
+	return Estimate{Revision: revision}.after(a).after(b)
+}
+
+func (e Estimate) after(other Estimate) Estimate {
+	e.Generation = max(e.Generation, other.Generation+1)
+	return e
 }
 
 // Supersedes reports whether an estimate is of later pods than another, or knows more of the same.
@@ -144,11 +157,14 @@ func (e *Estimate) Capacity(s *model.Settings) Capacity {
 		c.Usable = answerShare
 	}
 	// A pod that is bound by its pace does not have further requests wait, but slows them all.
-	if paceBound := e.byStreams() && atOnce != e.Streams.slots(); paceBound {
+	if paceBound := e.byStreams() && atOnce != leastSet(e.Streams.slots(), e.room()); paceBound {
 		c.Wait = 0
 	}
-	if limit > 0 {
+	if limit = leastSet(limit, e.room()); limit > 0 {
 		c.Limit = int(math.Round(limit + e.Spare))
+	}
+	if e.Checking && atOnce > 0 {
+		c.Limit = int(atOnce)
 	}
 	if atOnce > 0 && seconds > 0 {
 		c.AtOnce = atOnce
@@ -170,7 +186,7 @@ func (e *Estimate) ofStreams(s *model.Settings) (atOnce, seconds, limit float64)
 		atOnce = leastSet(atOnce, slots)
 		limit = leastSet(limit, 1.1*slots+1)
 	}
-	atOnce = leastSet(atOnce, float64(s.MaxConcurrency))
+	atOnce = e.bounded(atOnce, s)
 	seconds = e.FirstToken.Value() + e.Streams.Size.Value()*line.paceAt(atOnce)
 	return atOnce, seconds, limit
 }
@@ -182,15 +198,25 @@ func (e *Estimate) ofAnswers(s *model.Settings) (atOnce, seconds, limit float64)
 	if slots > 0 {
 		limit = fullSlowdown*slots + 1
 	}
-	atOnce = leastSet(slots, float64(s.MaxConcurrency))
+	atOnce = e.bounded(slots, s)
 	return atOnce, e.Answers.Size.Value() * e.Answers.Light.Pace.Value(), limit
 }
 
-func (c *Curve) slots() float64 {
-	if c.Slots.Weight == 0 {
+// bounded applies what the pods accept, and maxConcurrency.
+func (e *Estimate) bounded(atOnce float64, s *model.Settings) float64 {
+	return leastSet(leastSet(atOnce, e.room()), float64(s.MaxConcurrency))
+}
+
+func (e *Estimate) room() float64 { return atLeastOne(e.Room) }
+
+func (c *Curve) slots() float64 { return atLeastOne(c.Slots) }
+
+// atLeastOne returns a number of requests, or zero if that is unknown.
+func atLeastOne(requests Mean) float64 {
+	if requests.Weight == 0 {
 		return 0
 	}
-	return max(c.Slots.Value(), 1)
+	return max(requests.Value(), 1)
 }
 
 func (e *Estimate) tokensPerStep() float64 { return cmp.Or(e.TokensPerStep.Value(), 1) }

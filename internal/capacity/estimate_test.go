@@ -60,7 +60,7 @@ func TestWaitForALongPromptIsNoQueue(t *testing.T) {
 		running.Stepped(50)
 		samples := o.Samples(now.Add(time.Second))
 		require.Len(t, samples, 1)
-		assert.Equal(t, queued, samples[0].queued(), bytes)
+		assert.Equal(t, queued, samples[0].queued(0), bytes)
 	}
 }
 
@@ -72,7 +72,7 @@ func TestRequestThatIsOvertakenIsInNoQueue(t *testing.T) {
 	o.Sent(later, "p", now.Add(time.Millisecond))
 	o.Began(later, now.Add(2*time.Millisecond))
 	later.Stepped(50)
-	assert.False(t, o.Samples(now.Add(time.Second))[0].queued())
+	assert.False(t, o.Samples(now.Add(time.Second))[0].queued(0))
 }
 
 func TestNoSamplesSpoilAnEstimate(t *testing.T) {

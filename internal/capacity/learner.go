@@ -24,12 +24,13 @@ var (
 type Learner struct {
 	Estimate
 
-	streams    Point // The last few seconds.
-	answers    recentAnswers
-	sinceQueue int // In seconds.
-	plot       plot
-	full       bool
-	queued     float64
+	streams Point // The last few seconds.
+	answers recentAnswers
+	plot    plot
+	full    bool
+	queued  float64
+
+	sinceQueue, fullFor int // In seconds.
 }
 
 // Adopt has the learner go on from an estimate.
@@ -63,7 +64,9 @@ func (l *Learner) Learn(s *model.Settings, samples []Sample, pressed bool) {
 		l.full = streamsFull
 	}
 	l.learnSizes(all)
+	l.check(s)
 	l.probe(s, all, pressed)
+	l.learnRoom(samples)
 	l.countQueued(samples)
 	l.plot.add(samples, l.byStreams())
 }
@@ -80,7 +83,7 @@ func (l *Learner) learnStreams(s *model.Settings, samples []Sample) (full bool) 
 			c.learnLight(sample.load(), 1/sample.stepRate(), weight)
 		}
 		beyondSlots := c.slots() > 0 && sample.Open > c.slots()
-		if !sample.queued() && !beyondSlots {
+		if !sample.queued(c.Light.Pace.Value()) && !beyondSlots {
 			starts.add(sample.StartSeconds, sample.Starts)
 		}
 	}
@@ -112,13 +115,14 @@ func (l *Learner) learnSlots(samples []Sample) (queued bool) {
 	for _, sample := range samples {
 		running := sample.running()
 		more := known > 0 && running > clearlyMore*known
-		if sample.queued() || more {
+		hasQueue := sample.queued(c.Light.Pace.Value())
+		if hasQueue || more {
 			seen.add(running, 1)
 		}
 		if more && sample.startsAtOnce() {
 			unhindered = max(unhindered, running)
 		}
-		queued = queued || sample.queued()
+		queued = queued || hasQueue
 	}
 	c.Slots.learn(seen, slotsMemory)
 
@@ -140,20 +144,26 @@ func (p *Point) join(o Point) {
 // learnLight moves the light point towards a sample that had no more load, or was much quicker.
 func (c *Curve) learnLight(load, pace, weight float64) {
 	light := &c.Light
-	known := light.Load.Value()
-	heavier := load > 1.1*known+0.1
-	muchQuicker := pace*muchSlower < light.Pace.Value()
-	slowedByOthers := pace > leastSlowdown*light.Pace.Value() && load >= 2
-	if known > 0 && (heavier && !muchQuicker || slowedByOthers) {
+	if !light.yieldsTo(load, pace) {
 		return
 	}
-	// The lighter its load is, the more it counts.
-	const mostWeight = 10
-	weight *= min(max(known/load, 1), mostWeight)
-	light.fade(1 - min(weight/lightMemory, 1))
+	const mostLightness = 10
+	known := light.Load.Value()
+	lightness := min(max(known/load, 1), mostLightness)
+	counts := weight * lightness
+	light.fade(1 - min(counts/lightMemory, 1))
+	light.Load.add(counts*leastSet(known, load), counts)
 	// It is the rates that are averaged, since a stall has no bound on its pace.
-	light.Load.add(weight*min(load, leastSet(known, load)), weight)
-	light.Pace.add(weight, weight/pace)
+	light.Pace.add(counts, counts/pace)
+}
+
+// yieldsTo reports whether a sample says more of an unloaded pod than the light point does.
+func (p Point) yieldsTo(load, pace float64) bool {
+	first := p.Load.Value() == 0
+	muchQuicker := pace*muchSlower < p.Pace.Value()
+	heavier := load > 1.1*p.Load.Value()+0.1
+	slowedByOthers := pace > leastSlowdown*p.Pace.Value() && load >= 2
+	return first || muchQuicker || (!heavier && !slowedByOthers)
 }
 
 // learnBusy moves the busy point, unless the pods have too little to do to say anything of it.
@@ -180,24 +190,6 @@ func (l *Learner) learnSizes(all Sample) {
 		l.Streams.Size.learn(Mean{steps, all.Ended}, within)
 	}
 	l.Answers.Size.learn(Mean{all.Units, all.Answers}, within)
-}
-
-// probe lets the pods have more requests, for as long as they show no sign of being full.
-func (l *Learner) probe(s *model.Settings, all Sample, pressed bool) {
-	const most = 1 << 16
-	limit := float64(l.Capacity(s).Limit)
-	atMaximum := s.MaxConcurrency > 0 && limit >= float64(s.MaxConcurrency)
-	switch {
-	case l.full:
-		l.Spare = 0
-	case !pressed, limit == 0, limit > most, atMaximum:
-	case !l.byStreams(): // The outcome takes as long as an answer.
-		l.Spare += limit / 4 / max(l.answers.seconds, 1)
-	case all.startsAtOnce():
-		l.Spare += limit / 2
-	default:
-		l.Spare += 0.25
-	}
 }
 
 func (l *Learner) countQueued(samples []Sample) {

@@ -12,8 +12,8 @@ import (
 const (
 	// sampleTime is a little under the second between reports, so that each has a new sample.
 	sampleTime = 900 * time.Millisecond
-	// longWait is more than a server needs to take a request in.
-	longWait = 750 * time.Millisecond
+	// intakeTime is more than a server needs to take a request in.
+	intakeTime = 750 * time.Millisecond
 	// A stream may wait for startSteps, and one more for each promptChunk of bytes that the
 	// pod has to read first. No server takes less of a prompt in a step.
 	startSteps  = 8
@@ -57,12 +57,14 @@ func (r *Request) Untimed() { r.untimed.Store(true) }
 
 // A Result is what is known of a request at its end. The zero value is that of one that has failed.
 type Result struct {
-	// Took is the time from the end of the request to the start of the answer, or zero.
+	// Took is the pod's time from the end of the request to its first token, or else to the end of its answer. It may be zero.
 	Took time.Duration
 	// Units is its size, in any measure that grows with the work.
 	Units float64
 	// Tokens are those of the answer, if it has said.
 	Tokens int
+	// Refused is set if the pod has said that it has too many requests.
+	Refused bool
 }
 
 // TokenUnits returns the size of a request whose answer has said its tokens. It need be
@@ -94,6 +96,8 @@ type pod struct {
 	// lastStarted is when the newest request that has had a token was sent. No older one is in a queue.
 	lastStarted  time.Time
 	waitingBytes int64
+	// leastStart is the time to a first token that is not the fault of other requests.
+	leastStart time.Duration
 
 	openSeconds float64
 	until       time.Time
@@ -159,7 +163,10 @@ func (o *Observer) Began(r *Request, now time.Time) {
 		p.lastStarted = r.sent
 	}
 	waited := now.Sub(r.sent)
-	if waited < longWait {
+	if r.Streamed && (r.found == 1 || p.leastStart == 0 || waited < p.leastStart) {
+		p.leastStart = waited
+	}
+	if waited < p.longWait() {
 		r.witness.late = false
 	}
 	if r.Streamed && o.witnesses.shareWaits(r.witness) {
@@ -167,6 +174,9 @@ func (o *Observer) Began(r *Request, now time.Time) {
 		p.sample.StartSeconds += waited.Seconds()
 	}
 }
+
+// longWait is more than the pod needs for a first token. Some are slow to begin with nothing else to do.
+func (p *pod) longWait() time.Duration { return intakeTime + p.leastStart*3/2 }
 
 func (r *Request) waiting() bool { return r.Streamed && !r.flowing }
 
@@ -219,6 +229,8 @@ func (o *Observer) Ended(r *Request, result Result, now time.Time) {
 		p.sample.Ended++
 	}
 	switch streamed := r.counted >= leastStream; {
+	case result.Refused:
+		o.noteRefusal(r)
 	case streamed && result.Tokens > 0 && !r.untimed.Load():
 		p.sample.CountedTokens += float64(result.Tokens)
 		p.sample.CountedSteps += float64(r.counted)
@@ -227,8 +239,18 @@ func (o *Observer) Ended(r *Request, result Result, now time.Time) {
 	}
 }
 
+// noteRefusal takes it for a wait, since a server may also refuse one tenant for reasons of its own.
+func (o *Observer) noteRefusal(r *Request) {
+	r.witness.late = true
+	if others := r.found - 1; others > 0 && o.witnesses.shareWaits(r.witness) {
+		r.pod.sample.Refusals++
+		r.pod.sample.RefusedLoad += float64(others)
+	}
+}
+
 func (r *Request) noteAnswer(result Result, now time.Time) {
 	s := &r.pod.sample
+	r.witness.late = r.witness.late && r.Streamed
 	s.Answers++
 	s.Units += result.Units
 	// A queue delays it by those that it found, and a batch by those that it ran beside.
@@ -295,7 +317,7 @@ func (o *Observer) take(now time.Time) {
 func (o *Observer) queuedAbove(r *Request, now time.Time) float64 {
 	waited := now.Sub(r.sent)
 	overtaken := r.sent.Before(r.pod.lastStarted)
-	if !r.waiting() || overtaken || waited < longWait {
+	if !r.waiting() || overtaken || waited < r.pod.longWait() {
 		return 0
 	}
 	r.witness.late = true

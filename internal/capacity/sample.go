@@ -33,6 +33,9 @@ type Sample struct {
 	// These are of the answers whose time can be trusted. TimedLoad is the sum of
 	// each one's seconds, times the requests that it shared the pod with.
 	TimedAnswers, TimedUnits, TimedSeconds, TimedLoad float64
+
+	// Refusals are of requests that were one too many, and RefusedLoad is the sum of those that each found.
+	Refusals, RefusedLoad float64
 }
 
 // Plus returns the samples that two activators have of one pod as one.
@@ -56,9 +59,11 @@ func (s Sample) Plus(o Sample) Sample {
 		TimedAnswers:  s.TimedAnswers + o.TimedAnswers,
 		TimedUnits:    s.TimedUnits + o.TimedUnits,
 		TimedSeconds:  s.TimedSeconds + o.TimedSeconds,
+		Refusals:      s.Refusals + o.Refusals,
 	}
 	// The answers of each also shared the pod with the requests of the other.
 	sum.TimedLoad = s.TimedLoad + s.TimedSeconds*o.Open + o.TimedLoad + o.TimedSeconds*s.Open
+	sum.RefusedLoad = s.RefusedLoad + s.Refusals*o.Open + o.RefusedLoad + o.Refusals*s.Open
 	return sum
 }
 
@@ -74,25 +79,29 @@ func (s Sample) Times(factor float64) Sample {
 func (s Sample) Each(replicas int) Sample {
 	each := s.Times(1 / float64(replicas))
 	each.TimedLoad /= float64(replicas)
+	each.RefusedLoad /= float64(replicas)
 	return each
 }
 
-func (s *Sample) sums() [17]*float64 {
+func (s *Sample) sums() [19]*float64 {
 	return [...]*float64{
 		&s.Open, &s.Waiting, &s.Flowing, &s.Ended,
 		&s.Steps, &s.TimedStreams, &s.TimedSteps, &s.Starts, &s.StartSeconds, &s.CountedTokens, &s.CountedSteps,
 		&s.Answers, &s.Units, &s.TimedAnswers, &s.TimedUnits, &s.TimedSeconds, &s.TimedLoad,
+		&s.Refusals, &s.RefusedLoad,
 	}
 }
 
 // stepRate returns the steps a second that one stream got, or zero.
 func (s Sample) stepRate() float64 { return ratio(s.TimedSteps, s.TimedStreams) }
 
-// queued reports whether a stream waits inside the server while the others go on.
-func (s Sample) queued() bool {
-	const leastSteps = 4 // With fewer, the pod may have spent the second on one prompt.
+// queued reports whether a stream waits inside the server while the others go on. With few
+// steps, the pod may have spent the second on one prompt, unless its lightest pace is as slow.
+func (s Sample) queued(lightPace float64) bool {
+	const fewSteps = 4
+	enough := leastSet(fewSteps, ratio(0.5, lightPace))
 	steps := s.Steps / max(s.Flowing, 1)
-	return s.QueuedAbove > 0 && steps >= max(s.QueuedAbove, leastSteps)
+	return s.QueuedAbove > 0 && steps >= max(s.QueuedAbove, enough)
 }
 
 // startsAtOnce reports whether its streams spend little of their time waiting.

@@ -23,7 +23,7 @@ type Status struct {
 	Owned   []OwnedPod
 	Rolling bool
 	Newest  time.Time // When the last of them was made.
-	// Revision tells the newest one's template or command from others. It is empty if that is unknown.
+	// Revision tells the template or command of the newest that serves from others. It is empty if that is unknown.
 	Revision string
 
 	Counts   PodCounts
@@ -121,7 +121,7 @@ func (s *Status) Targets() []Pod {
 	return []Pod{service}
 }
 
-// Superseded reports whether a pod is of another revision than the newest.
+// Superseded reports whether a pod is of another revision than the workload's.
 func (s *Status) Superseded(name string) bool {
 	return slices.ContainsFunc(s.Owned, func(p OwnedPod) bool {
 		return p.Name == name && p.Revision != "" && p.Revision != s.Revision

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"net/http"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
@@ -24,6 +25,9 @@ type timing struct {
 	firstByte, firstToken, lastToken time.Time
 	steps                            int
 	bytes                            int64
+	// reading is the time that the pod has taken since its first byte, for an answer with no tokens, such as speech.
+	reading time.Duration
+	readAt  time.Time
 }
 
 // beginTiming must be followed by endTiming.
@@ -76,6 +80,9 @@ func (x *exchange) sawBytes(n int, now time.Time) {
 		t.firstByte = now
 	}
 	t.bytes += int64(n)
+	if t.firstToken.IsZero() {
+		t.noteRead(now)
+	}
 	more := x.usage.Steps() - t.steps
 	if more == 0 || x.servedBy == nil {
 		return
@@ -92,9 +99,18 @@ func (x *exchange) sawBytes(n int, now time.Time) {
 	t.observed.Stepped(more)
 }
 
+// noteRead is called once a piece that came at now has been written to the client.
+func (t *timing) noteRead(now time.Time) {
+	if !t.readAt.IsZero() {
+		t.reading += now.Sub(t.readAt)
+	}
+	t.readAt = time.Now()
+}
+
 func (x *exchange) sawFirstToken(now time.Time) {
 	t := &x.timing
 	t.firstToken = now
+	t.reading = 0
 	x.answerBegan(now)
 	x.model.FirstToken(now.Sub(x.arrived), now.Sub(t.sent))
 	if t.observer != nil {
@@ -113,7 +129,7 @@ func (x *exchange) endTiming(served bool) {
 	if t.observer == nil {
 		return
 	}
-	var result capacity.Result
+	result := capacity.Result{Refused: x.status == http.StatusTooManyRequests}
 	if served {
 		result = x.measure()
 	}
@@ -131,7 +147,7 @@ func (x *exchange) measure() capacity.Result {
 	}
 	began := cmp.Or(t.firstToken, t.firstByte)
 	if x.body.Arrived() && !began.IsZero() {
-		result.Took = max(min(began.Sub(t.sent), began.Sub(uploaded)), 0)
+		result.Took = max(min(began.Sub(t.sent), began.Sub(uploaded)), 0) + t.reading
 	}
 	return result
 }

@@ -36,6 +36,8 @@ func encodeSamples(samples []capacity.Sample) (msgs []*reportv1.Sample) {
 			TimedUnits:    float32(s.TimedUnits),
 			TimedSeconds:  float32(s.TimedSeconds),
 			TimedLoad:     float32(s.TimedLoad),
+			Refusals:      float32(s.Refusals),
+			RefusedLoad:   float32(s.RefusedLoad),
 		})
 	}
 	return msgs
@@ -62,6 +64,8 @@ func decodeSample(msg *reportv1.Sample) capacity.Sample {
 		TimedUnits:    amount(msg.GetTimedUnits()),
 		TimedSeconds:  amount(msg.GetTimedSeconds()),
 		TimedLoad:     amount(msg.GetTimedLoad()),
+		Refusals:      amount(msg.GetRefusals()),
+		RefusedLoad:   amount(msg.GetRefusedLoad()),
 	}
 }
 
@@ -79,6 +83,8 @@ func encodeEstimate(ref model.Ref, e capacity.Estimate) *reportv1.Estimate {
 		FirstToken:    encodeMean(e.FirstToken),
 		TokensPerStep: encodeMean(e.TokensPerStep),
 		Spare:         e.Spare,
+		Room:          encodeMean(e.Room),
+		Checking:      e.Checking,
 	}
 }
 
@@ -94,6 +100,8 @@ func decodeEstimate(msg *reportv1.Estimate) (model.Ref, capacity.Estimate) {
 		FirstToken:    decodeMean(msg.GetFirstToken()),
 		TokensPerStep: decodeMean(msg.GetTokensPerStep()),
 		Spare:         amount(msg.GetSpare()),
+		Room:          decodeMean(msg.GetRoom()),
+		Checking:      msg.GetChecking(),
 	}
 }
 

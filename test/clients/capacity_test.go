@@ -41,6 +41,7 @@ func TestSlotsOfLlamaServerAreFound(t *testing.T) {
 	stop := keepCalling(target{T: t, url: a.url, model: "tiny", prompt: hello, tokens: 1500}, 16)
 	defer stop()
 	awaitFourAtOnce(t, func() status.Model { return a.models()[0] })
+	assert.Positive(t, a.models()[0].Latency.PerToken)
 }
 
 func TestMemoryOfVLLMIsFound(t *testing.T) {
@@ -124,15 +125,14 @@ func TestEachStreamingAPIHasItsTokensTimed(t *testing.T) {
 // testFirstTokens asks for 8 tokens, which is too few for a stream of an unknown form to be timed.
 func testFirstTokens(t *testing.T, s *server, apis ...map[string]string) {
 	a := activate(t, nil, s)
+	const count = `rouse_time_to_first_token_seconds_count{model_name="tiny",namespace="default"} `
 	streams := 0
 	for _, api := range apis {
 		for path, fields := range api {
 			post(t, a.url+path, `{"model":"tiny","stream":true,`+fields+`}`)
 			streams++
 			t.Log(path)
-			for _, metric := range []string{"rouse_time_to_first_token_seconds", "rouse_time_per_output_token_seconds"} {
-				a.awaitMetric(fmt.Sprintf(`%s_count{model_name="tiny",namespace="default"} %d`, metric, streams))
-			}
+			a.awaitMetric(fmt.Sprint(count, streams))
 		}
 	}
 }

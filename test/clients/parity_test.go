@@ -62,7 +62,7 @@ func see(to target, c call) *sight {
 	}
 	s.Body = varying.ReplaceAllString(s.Body, "_")
 	// These are the differences that the docs list under "Protocols and headers".
-	for _, name := range []string{"Date", "Connection", "Keep-Alive", "X-Accel-Buffering", "X-Rouse-Held-Ms"} {
+	for _, name := range []string{"Date", "Connection", "Keep-Alive", "X-Accel-Buffering", "X-Rouse-Held-Ms", "X-Request-Id"} {
 		s.Header.Del(name)
 	}
 	return s

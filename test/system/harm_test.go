@@ -19,6 +19,8 @@ import (
 
 // This file has the ways in which a pod with room could be taken for a full one.
 
+const imagesPath = "/v1/images/generations"
+
 // assertNeverHeld checks a model whose pod was up before its first request.
 func (p *program) assertNeverHeld(d time.Duration) {
 	p.Helper()
@@ -113,20 +115,41 @@ func TestTinyAndHugeRequestsAreNoSignOfAFullPod(t *testing.T) {
 }
 
 func TestRequestsThatTurnSlowByThemselvesAreLetThroughAgain(t *testing.T) {
+	for _, c := range []struct{ interval, slow time.Duration }{
+		{100 * time.Millisecond, 2 * time.Second},
+		{450 * time.Millisecond, 2 * time.Second},
+		{70 * time.Millisecond, 500 * time.Millisecond},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			simulate(t, func(w *world) {
+				slowFrom := time.Now().Add(30 * time.Second)
+				w.models(w.pod(func(rw http.ResponseWriter, r *http.Request) {
+					took := 200 * time.Millisecond
+					if time.Now().After(slowFrom) {
+						took = c.slow
+					}
+					working(took)(rw, r)
+				}).entry("m"))
+				a := w.activator()
+				a.every(c.interval, func(int) { a.post(imagesPath, `{"model":"m"}`) })
+				w.pass(80 * time.Second)
+				assert.Zero(w, a.status().Models[0].Held)
+				assert.Zero(w, a.capacity("m").Limit)
+			})
+		})
+	}
+}
+
+func TestServerThatIsAlwaysSlowToBeginIsNotFull(t *testing.T) {
 	simulate(t, func(w *world) {
-		slowFrom := time.Now().Add(30 * time.Second)
 		w.models(w.pod(func(rw http.ResponseWriter, r *http.Request) {
-			took := 200 * time.Millisecond
-			if time.Now().After(slowFrom) {
-				took *= 10
-			}
-			working(took)(rw, r)
+			time.Sleep(1200 * time.Millisecond)
+			streaming(40, step)(rw, r)
 		}).entry("m"))
 		a := w.activator()
-		a.every(100*time.Millisecond, func(int) { a.post("/v1/images/generations", `{"model":"m"}`) })
-		w.pass(time.Minute)
-		assert.Zero(w, a.status().Models[0].Held)
-		assert.Zero(w, a.capacity("m").Limit)
+		a.every(230*time.Millisecond, func(int) { a.post(chatPath, chatStream("m")) })
+		w.pass(time.Second)
+		a.assertNeverHeld(time.Minute)
 	})
 }
 
@@ -158,24 +181,45 @@ func TestSlowReadersAreNoSignOfAFullPod(t *testing.T) {
 func TestOneTenantCannotMakeThePodsSeemSlow(t *testing.T) {
 	// The server has room for all, and is as slow as a request tells it to be.
 	server := func(rw http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Kind") == "whole" {
+			working(time.Second)(rw, r)
+			return
+		}
 		wait, _ := time.ParseDuration(r.Header.Get("Wait"))
 		pace, _ := time.ParseDuration(r.Header.Get("Pace"))
 		time.Sleep(wait)
 		streaming(40, max(pace, step))(rw, r)
 	}
-	for _, trick := range [][]string{{"Wait", "20s"}, {"Pace", "1s"}} {
-		t.Run(trick[0], func(t *testing.T) {
-			simulate(t, func(w *world) {
-				w.models(w.pod(server).entry("m"))
-				a := w.activator(w.withTenants("honest", "tricky"))
-				a.every(3*time.Second, func(int) { a.post(chatPath, chatStream("m"), "Authorization", "Bearer key-of-honest") })
-				w.pass(10 * time.Second)
-				headers := append([]string{"Authorization", "Bearer key-of-tricky"}, trick...)
-				a.every(300*time.Millisecond, func(int) { a.post(chatPath, chatStream("m"), headers...) })
-				a.assertNeverHeld(time.Minute)
+	for _, trick := range [][]string{{"Wait", "20s"}, {"Wait", "5s"}, {"Pace", "1s"}} {
+		for kind, honest := range map[string]string{"streamed": chatStream("m"), "whole": chat("m")} {
+			t.Run(fmt.Sprint(trick, kind), func(t *testing.T) {
+				simulate(t, func(w *world) {
+					w.models(w.pod(server).entry("m"))
+					a := w.activator(w.withTenants("honest", "tricky"))
+					a.every(time.Second, func(int) { a.post(chatPath, honest, "Authorization", "Bearer key-of-honest", "Kind", kind) })
+					w.pass(15 * time.Second)
+					a.post(chatPath, chatStream("m"), "Authorization", "Bearer key-of-tricky")
+					headers := append([]string{"Authorization", "Bearer key-of-tricky"}, trick...)
+					a.every(300*time.Millisecond, func(int) { a.post(chatPath, chatStream("m"), headers...) })
+					a.assertNeverHeld(time.Minute)
+				})
 			})
-		})
+		}
 	}
+}
+
+func TestOneTenantCannotMakeTheUsualPaceSeemSlow(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(working(2 * time.Second)).entry("m"))
+		a := w.activator(w.withTenants("honest", "tricky"))
+		a.every(450*time.Millisecond, func(int) { a.post(imagesPath, `{"model":"m"}`, "Authorization", "Bearer key-of-honest") })
+		w.pass(30 * time.Second)
+		padded := fmt.Sprintf(`{"model":"m","pad":%q}`, strings.Repeat("x", 1<<20))
+		for range 5 {
+			a.post(imagesPath, padded, "Authorization", "Bearer key-of-tricky")
+		}
+		a.assertNeverHeld(time.Minute)
+	})
 }
 
 func TestTenantsTakeTurnsWithNoSetting(t *testing.T) {
@@ -191,6 +235,28 @@ func TestTenantsTakeTurnsWithNoSetting(t *testing.T) {
 		assert.GreaterOrEqual(w, onTime, 0.9)
 		assert.Greater(w, a.status().Models[0].Held, 100)
 	})
+}
+
+func TestMeasuredLimitLosesNoRequest(t *testing.T) {
+	for _, bound := range []string{"maxHeld: 5", "holdTimeout: 3s"} {
+		t.Run(bound, func(t *testing.T) {
+			simulate(t, func(w *world) {
+				f := w.fleet("m", fourSlots)
+				w.models(f.entry(bound))
+				a := w.activator()
+				f.resize(1)
+				w.pass(fleetLoadTime + 2*time.Second)
+				for range 2 { // The first burst shows the limit.
+					var calls sync.WaitGroup
+					for range 40 {
+						calls.Go(func() { assert.Equal(w, "200", a.post(chatPath, oneSecond.body()).outcome()) })
+					}
+					calls.Wait()
+				}
+				assert.Positive(w, a.gauge("rouse_hold_duration_seconds_count", "m"))
+			})
+		})
+	}
 }
 
 func TestSocketsDoNotUseUpALearnedLimit(t *testing.T) {

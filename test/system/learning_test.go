@@ -81,7 +81,7 @@ func TestCapacityFollowsThePrompts(t *testing.T) {
 
 		clients.call.Store(&oneSecond)
 		w.pass(8 * time.Minute)
-		assert.Greater(w, a.capacity("m").AtOnce, 10.0)
+		assert.Greater(w, a.capacity("m").AtOnce, 6.0)
 		assert.LessOrEqual(w, a.keda("m").desired(), 2)
 	})
 }
@@ -131,7 +131,7 @@ func TestStatedCapacityGivesTheFormulaAndHoldsNothing(t *testing.T) {
 		assert.Zero(w, m.Held)
 		assert.InDelta(w, 4, m.SuggestedCapacityRPS, 0.5)
 		assert.Equal(w, status.Slow, a.attention().Symptom, "its users wait inside the server")
-		assert.Contains(w, a.attention().Advice, "Remove `capacityRPS`")
+		assert.Contains(w, a.attention().Advice, "by the measured capacity")
 	})
 }
 

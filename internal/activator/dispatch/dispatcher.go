@@ -50,6 +50,7 @@ type Dispatcher[T any] struct {
 	sequence uint64  // Grows with each request sent and each failure.
 	work     workMeter
 	notice   model.Notice
+	spilling bool
 }
 
 // A Slot is one request's share of a pod. It must be released once.

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
 )
@@ -51,9 +52,29 @@ func (d *Dispatcher[T]) Limited() bool {
 	return d.HasLimitedTenant() || slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.limit() > 0 })
 }
 
+// Spill is Next without the pods' measured limits. It is for when the queue is full or a request's
+// time is up, since the server would have queued that request, and Rouse must not lose it. It
+// takes none while there are several tenants, as one could then get ahead of the others.
+func (d *Dispatcher[T]) Spill(now time.Time) (*Ticket[T], Slot) {
+	if len(d.tenants) > 1 {
+		return nil, Slot{}
+	}
+	d.spilling = true
+	defer func() { d.spilling = false }()
+	return d.Next(now)
+}
+
+// HasOnly reports whether no other tenant has requests.
+func (q *Queue[T]) HasOnly(name string) bool {
+	return !slices.ContainsFunc(q.tenants, func(t *tenant) bool { return t.name != name })
+}
+
 // hasRoom applies a pod's limit.
 func (d *Dispatcher[T]) hasRoom(p *Pod) bool {
 	limit := p.limit()
+	if d.spilling {
+		limit = p.Settings.MaxConcurrency * p.Size()
+	}
 	if limit == 0 || p.open == 0 {
 		return true
 	} else if d.peers.Open == 0 {

@@ -35,7 +35,7 @@ var Advice = map[status.Symptom]string{
 
 // The advice for pods that are slow or full, where their number is the cause.
 const (
-	adviceStated  = "Remove `capacityRPS` and `--capacity-rps`, so that Rouse measures what a replica can take, or lower them"
+	adviceStated  = "Set `capacityRPS`, or KServe's target, by the measured capacity. A model with neither goes by that itself"
 	adviceGrowing = "Wait, as further replicas are on their way. If they do not come, read the workload's Events"
 )
 

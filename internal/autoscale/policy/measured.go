@@ -110,7 +110,7 @@ func (p *Past) Add(s *model.Settings, d model.Demand, seen Observed, now time.Ti
 	}
 	p.addRate(s, d)
 	p.bursts.add(s, d, now)
-	if seen.Measured.Known() || s.MaxConcurrency > 0 {
+	if seen.Measured.Known() {
 		p.keepPeak(s, d, seen, now)
 	} else {
 		p.stepDown(s, d, seen, now)
@@ -131,20 +131,24 @@ func (p *Past) addRate(s *model.Settings, d model.Demand) {
 	}
 }
 
+// keepPeak holds any size for a short while. One that the traffic itself called for, and not
+// a backlog, is held for longer, as far as traffic that is a little higher than now would need it.
 func (p *Past) keepPeak(s *model.Settings, d model.Demand, seen Observed, now time.Time) {
 	m := seen.Measured
 	m.MeanRate = p.meanRate
-	var size, withBacklog, withMargin int
+	var forTraffic, forBacklog, forMoreTraffic int
 	if m.Binds(s) {
-		steady := m.rate(s, d) / m.RPS
-		size = max(m.within(seen.Ready, m.withRoom(steady)), model.Ceil(p.bursts.rate()/m.RPS/m.Usable))
-		withBacklog = m.need(s, d, seen.Ready)
-		withMargin = m.withRoom(shrinkMargin * steady)
+		busy := m.rate(s, d) / m.RPS
+		forBursts := model.Ceil(p.bursts.rate() / m.RPS / m.Usable)
+		forTraffic = max(m.within(seen.Ready, m.withRoom(busy)), forBursts)
+		forBacklog = m.need(s, d, seen.Ready)
+		forMoreTraffic = m.withRoom(shrinkMargin * busy)
 	}
-	p.peak.Add(float64(max(size, withBacklog)), now, peakHorizons*Horizon(s, d))
-	p.longPeak.Add(float64(size), now, longHorizons*Horizon(s, d))
-	stays := min(withMargin, int(p.longPeak.Value()), p.kept)
-	p.kept = min(max(int(p.peak.Value()), stays), s.MaxReplicas)
+	p.peak.Add(float64(max(forTraffic, forBacklog)), now, peakHorizons*Horizon(s, d))
+	p.longPeak.Add(float64(forTraffic), now, longHorizons*Horizon(s, d))
+	heldShort := int(p.peak.Value())
+	heldLong := min(int(p.longPeak.Value()), forMoreTraffic, p.kept)
+	p.kept = min(max(heldShort, heldLong), s.MaxReplicas)
 	p.keptAt = now
 }
 
@@ -157,13 +161,13 @@ func (p *Past) stepDown(s *model.Settings, d model.Demand, seen Observed, now ti
 		p.kept = found
 		p.keptAt = now
 	}
-	toShow := max(leastStepTime, 2*time.Duration(d.ServiceTime()*float64(time.Second)))
-	if now.Sub(p.keptAt) < toShow {
-		return
-	}
-	if seen.Measured.Watched {
-		p.kept = int(stepShare * float64(p.kept))
-	}
 	p.kept = min(p.kept, max(open, d.Arrivals))
-	p.keptAt = now
+	if stepUnderWay := seen.Ready > p.kept; stepUnderWay || !seen.Measured.Watched {
+		p.keptAt = now
+	}
+	toShow := max(leastStepTime, 2*time.Duration(d.ServiceTime()*float64(time.Second)))
+	if now.Sub(p.keptAt) >= toShow {
+		p.kept = int(stepShare * float64(p.kept))
+		p.keptAt = now
+	}
 }

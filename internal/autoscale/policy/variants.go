@@ -71,40 +71,67 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 		if !arrived {
 			d.raise(v.Observed.Ready, ByHandover)
 		}
+		d.raise(v.untriedFloor(rate), ByPeak)
 		d.raise(v.Observed.Initial.Floor(v.Settings, now), ByInitialSize)
 		d.limit(v.Settings.MaxReplicas, ByMaximum)
 	}
 	return decisions
 }
 
-// capacitiesOf returns the rate that a replica of each variant is counted on for. One that has
-// yet to show a limit is taken for slightly better value than the best that has, so that it gets
-// tried, and at a safe size. While none has, one replica of the cheapest will do.
+// untriedFloor is for a variant whose pods have shown no limit, as after a change to their template. They
+// may be only just enough, so it shrinks by a step at a time, and needs no more pods than there are requests.
+func (v Variant) untriedFloor(rate float64) int {
+	m := v.Observed.Measured
+	if !v.Settings.Learns || m.Known() {
+		return 0
+	}
+	floor := v.Observed.Ready
+	if m.Watched {
+		floor = int(stepShare * float64(floor))
+	}
+	return min(floor, int(rate*v.ServiceTime))
+}
+
+// capacitiesOf returns the rate that a replica of each variant is counted on for.
 func capacitiesOf(variants []Variant) []float64 {
-	const (
-		measuredShare = 0.8 // The rest is room for the swings of traffic.
-		benefit       = 1.05
-		leastCost     = 1e-9
-	)
+	const measuredShare = 0.8 // The rest is room for the swings of traffic.
 	capacities := make([]float64, len(variants))
-	var best struct{ capacity, cost float64 }
+	var best offer
 	for i, v := range variants {
 		capacities[i] = cmp.Or(v.Settings.CapacityRPS, measuredShare*v.measuredRPS())
-		cost := v.Settings.Cost + leastCost
-		if capacities[i] > 0 && capacities[i]*best.cost >= best.capacity*cost {
-			best.capacity = capacities[i]
-			best.cost = cost
+		if own := (offer{capacities[i], v.Settings.Cost + leastCost}); own.capacity > 0 && own.value() >= best.value() {
+			best = own
 		}
 	}
 	for i, v := range variants {
-		var assumed float64
-		if best.capacity > 0 && v.Settings.Learns {
-			const mostRatio = 8 // Beside a variant that is all but free, its cost says nothing.
-			assumed = benefit * best.capacity * min(max(v.Settings.Cost/best.cost, 1.0/mostRatio), mostRatio)
+		if capacities[i] == 0 {
+			capacities[i] = v.assumedCapacity(best)
 		}
-		capacities[i] = cmp.Or(capacities[i], assumed, math.MaxFloat32)
 	}
 	return capacities
+}
+
+// leastCost keeps a variant that is free comparable.
+const leastCost = 1e-9
+
+// An offer is what a replica handles, and at what cost.
+type offer struct{ capacity, cost float64 }
+
+func (o offer) value() float64 { return o.capacity / max(o.cost, leastCost) }
+
+// assumedCapacity is for a variant that has yet to show a limit. It is taken for slightly
+// better value than the best that has, so that it gets tried, and at a safe size.
+func (v Variant) assumedCapacity(best offer) float64 {
+	const (
+		unlimited = math.MaxFloat32 // One replica will do.
+		benefit   = 1.05
+		mostRatio = 8 // Beside a variant that is all but free, its cost says nothing.
+	)
+	if best.capacity == 0 || !v.Settings.Learns {
+		return unlimited
+	}
+	costRatio := min(max(v.Settings.Cost/best.cost, 1.0/mostRatio), mostRatio)
+	return benefit * best.capacity * costRatio
 }
 
 // measuredRPS returns zero if nothing limits the variant.

@@ -57,7 +57,6 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 		})
 		if created := p.Metadata.CreationTimestamp.Time; created.After(w.Newest) {
 			w.Newest = created
-			w.Revision = p.revision()
 		}
 		w.Rolling = w.Rolling || d != nil && p.revision() != running[0].revision()
 		startup := e.history.startupOf(p)
@@ -75,9 +74,23 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 		}
 	}
 	e.history.remember(running)
+	w.Revision = servingRevision(running)
 
 	if counts.Running = len(running); d != nil {
 		counts.Running = max(counts.Running, d.Spec.Replicas)
 	}
 	w.Counts = counts
+}
+
+// servingRevision returns that of the newest pod that is ready, or else of the newest. A rollout
+// may be stuck for long, and meanwhile the model must go by the pods that it has.
+func servingRevision(pods []*pod) string {
+	if ready := slices.DeleteFunc(slices.Clone(pods), func(p *pod) bool { return !p.ready() }); len(ready) > 0 {
+		pods = ready
+	}
+	if len(pods) == 0 {
+		return ""
+	}
+	byAge := func(a, b *pod) int { return a.Metadata.CreationTimestamp.Compare(b.Metadata.CreationTimestamp.Time) }
+	return slices.MaxFunc(pods, byAge).revision()
 }

@@ -17,6 +17,7 @@ import (
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rouse-scaler/rouse/internal/kube"
+	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
 func TestPodEventCostsTheSameWithManyModels(t *testing.T) {
@@ -179,4 +180,19 @@ func TestListThatIsCutShortIsAnError(t *testing.T) {
 			assert.Equal(t, end < len(whole), err != nil, whole[:end])
 		}
 	})
+}
+
+func TestRevisionIsThatOfTheNewestPodThatServes(t *testing.T) {
+	of := func(revision string, minute int, cause wait.Cause) *pod {
+		p := new(pod)
+		p.Metadata.Labels = map[string]string{"pod-template-hash": revision}
+		p.Metadata.CreationTimestamp = metav1.Unix(int64(60*minute), 0)
+		p.Startup.Cause = cause
+		return p
+	}
+	const ready, pending = wait.Unreachable, wait.NoGPU
+	assert.Empty(t, servingRevision(nil))
+	assert.Equal(t, "a", servingRevision([]*pod{of("b", 2, pending), of("a", 1, ready)}))
+	assert.Equal(t, "b", servingRevision([]*pod{of("b", 2, ready), of("a", 1, ready)}))
+	assert.Equal(t, "b", servingRevision([]*pod{of("a", 1, pending), of("b", 2, pending)}))
 }

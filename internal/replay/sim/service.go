@@ -139,12 +139,27 @@ func (v *service) arrive(j job) {
 	d := v.activators[v.balancer.IntN(len(v.activators))]
 	if slot, ok := d.Try(r, r.Arrived); ok {
 		v.send(v.now, j, d, slot)
-	} else if _, err := d.Push(r, j); err != nil {
-		v.fail(v.now)
-	} else {
-		v.held++
-		v.release()
+		return
 	}
+	_, full := d.Push(r, j)
+	if full != nil && v.spill(d) {
+		_, full = d.Push(r, j)
+	}
+	if full != nil {
+		v.fail(v.now)
+		return
+	}
+	v.held++
+	v.release()
+}
+
+func (v *service) spill(d *dispatcher) (sent bool) {
+	t, slot := d.Spill(v.clock())
+	if t != nil {
+		v.held--
+		v.send(t.Arrived.Sub(epoch), t.Value, d, slot)
+	}
+	return t != nil
 }
 
 func (v *service) send(arrived time.Duration, j job, via *dispatcher, slot dispatch.Slot) {
@@ -201,6 +216,9 @@ func (v *service) expire() {
 	v.count()
 	for _, d := range v.activators {
 		for t := d.Front(); t != nil && v.clock().Sub(t.Arrived) >= v.model.Settings.HoldTimeout; t = d.Front() {
+			if v.spill(d) {
+				continue
+			}
 			d.Remove(t)
 			v.held--
 			v.fail(t.Arrived.Sub(epoch))

@@ -38,6 +38,7 @@ func TestInABrowser(t *testing.T) {
 		{"a wake is shown and remembered", wake},
 		{"tokens and savings", tokensAndSavings},
 		{"parked models", parkedModels},
+		{"a measured capacity", measuredCapacity},
 		{"names stay text", hostileNames},
 		{"a failed command's output stays text", failedCommand},
 		{"a thousand models", thousandModels},

@@ -77,8 +77,10 @@ func (r *rouse) setModels(models []params) {
 }
 
 // ask sends a request, and does not wait for the answer.
-func (r *rouse) ask(model string) {
-	body, err := json.Marshal(params{"model": model})
+func (r *rouse) ask(model string) { r.send(params{"model": model}) }
+
+func (r *rouse) send(request params) {
+	body, err := json.Marshal(request)
 	require.NoError(r, err)
 	req, err := http.NewRequestWithContext(r.Context(), http.MethodPost, r.traffic+"/v1/chat/completions", strings.NewReader(string(body)))
 	require.NoError(r, err)

@@ -379,6 +379,8 @@ type Sample struct {
 	TimedUnits    float32                `protobuf:"fixed32,17,opt,name=timed_units,json=timedUnits,proto3" json:"timed_units,omitempty"`
 	TimedSeconds  float32                `protobuf:"fixed32,18,opt,name=timed_seconds,json=timedSeconds,proto3" json:"timed_seconds,omitempty"`
 	TimedLoad     float32                `protobuf:"fixed32,19,opt,name=timed_load,json=timedLoad,proto3" json:"timed_load,omitempty"`
+	Refusals      float32                `protobuf:"fixed32,20,opt,name=refusals,proto3" json:"refusals,omitempty"`
+	RefusedLoad   float32                `protobuf:"fixed32,21,opt,name=refused_load,json=refusedLoad,proto3" json:"refused_load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -546,6 +548,20 @@ func (x *Sample) GetTimedLoad() float32 {
 	return 0
 }
 
+func (x *Sample) GetRefusals() float32 {
+	if x != nil {
+		return x.Refusals
+	}
+	return 0
+}
+
+func (x *Sample) GetRefusedLoad() float32 {
+	if x != nil {
+		return x.RefusedLoad
+	}
+	return 0
+}
+
 // What has been learned of one workload. The fields are those of capacity.Estimate.
 type Estimate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -561,6 +577,8 @@ type Estimate struct {
 	FirstToken    *Mean                  `protobuf:"bytes,10,opt,name=first_token,json=firstToken,proto3" json:"first_token,omitempty"`
 	TokensPerStep *Mean                  `protobuf:"bytes,11,opt,name=tokens_per_step,json=tokensPerStep,proto3" json:"tokens_per_step,omitempty"`
 	Spare         float64                `protobuf:"fixed64,12,opt,name=spare,proto3" json:"spare,omitempty"`
+	Room          *Mean                  `protobuf:"bytes,13,opt,name=room,proto3" json:"room,omitempty"`
+	Checking      bool                   `protobuf:"varint,14,opt,name=checking,proto3" json:"checking,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -677,6 +695,20 @@ func (x *Estimate) GetSpare() float64 {
 		return x.Spare
 	}
 	return 0
+}
+
+func (x *Estimate) GetRoom() *Mean {
+	if x != nil {
+		return x.Room
+	}
+	return nil
+}
+
+func (x *Estimate) GetChecking() bool {
+	if x != nil {
+		return x.Checking
+	}
+	return false
 }
 
 type Curve struct {
@@ -1531,7 +1563,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\n" +
 	"_waking_msB\r\n" +
 	"\v_arrival_msB\x0e\n" +
-	"\f_deferred_ms\"\xba\x04\n" +
+	"\f_deferred_ms\"\xf9\x04\n" +
 	"\x06Sample\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x12\n" +
 	"\x04open\x18\x02 \x01(\x02R\x04open\x12\x18\n" +
@@ -1555,7 +1587,9 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"timedUnits\x12#\n" +
 	"\rtimed_seconds\x18\x12 \x01(\x02R\ftimedSeconds\x12\x1d\n" +
 	"\n" +
-	"timed_load\x18\x13 \x01(\x02R\ttimedLoad\"\xc7\x03\n" +
+	"timed_load\x18\x13 \x01(\x02R\ttimedLoad\x12\x1a\n" +
+	"\brefusals\x18\x14 \x01(\x02R\brefusals\x12!\n" +
+	"\frefused_load\x18\x15 \x01(\x02R\vrefusedLoad\"\x8e\x04\n" +
 	"\bEstimate\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1572,7 +1606,9 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	" \x01(\v2\x15.rouse.report.v1.MeanR\n" +
 	"firstToken\x12=\n" +
 	"\x0ftokens_per_step\x18\v \x01(\v2\x15.rouse.report.v1.MeanR\rtokensPerStep\x12\x14\n" +
-	"\x05spare\x18\f \x01(\x01R\x05spare\"\xb3\x02\n" +
+	"\x05spare\x18\f \x01(\x01R\x05spare\x12)\n" +
+	"\x04room\x18\r \x01(\v2\x15.rouse.report.v1.MeanR\x04room\x12\x1a\n" +
+	"\bchecking\x18\x0e \x01(\bR\bchecking\"\xb3\x02\n" +
 	"\x05Curve\x124\n" +
 	"\n" +
 	"light_load\x18\x01 \x01(\v2\x15.rouse.report.v1.MeanR\tlightLoad\x124\n" +
@@ -1692,26 +1728,27 @@ var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	5,  // 10: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
 	5,  // 11: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
 	5,  // 12: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
-	5,  // 13: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
-	5,  // 14: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
-	5,  // 15: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
-	5,  // 16: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
-	5,  // 17: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
-	5,  // 18: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
-	15, // 19: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	16, // 20: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
-	14, // 21: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	13, // 22: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	3,  // 23: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
-	10, // 24: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	11, // 25: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
-	0,  // 26: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	12, // 27: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	27, // [27:28] is the sub-list for method output_type
-	26, // [26:27] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	5,  // 13: rouse.report.v1.Estimate.room:type_name -> rouse.report.v1.Mean
+	5,  // 14: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
+	5,  // 15: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
+	5,  // 16: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
+	5,  // 17: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
+	5,  // 18: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
+	5,  // 19: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
+	15, // 20: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	16, // 21: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
+	14, // 22: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	13, // 23: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	3,  // 24: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
+	10, // 25: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	11, // 26: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
+	0,  // 27: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	12, // 28: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	28, // [28:29] is the sub-list for method output_type
+	27, // [27:28] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
