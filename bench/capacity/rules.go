@@ -83,7 +83,8 @@ func (t *threshold) decide(at sim.Sample) int {
 	if len(t.recent) == 0 {
 		return ready
 	}
-	sorted := slices.SortedFunc(slices.Values(t.recent), func(a, b lateness) int { return cmp.Compare(a.value, b.value) })
+	byValue := func(a, b lateness) int { return cmp.Compare(a.value, b.value) }
+	sorted := slices.SortedFunc(slices.Values(t.recent), byValue)
 	switch high := sorted[(9*len(sorted)-1)/10].value; {
 	case high > growAbove:
 		return int(math.Ceil(float64(ready) * min(high/growAbove, 2)))

@@ -112,7 +112,7 @@ func (m *Model) push(r dispatch.Request, w *waiter) (*dispatch.Ticket[*waiter], 
 	return m.dispatcher.Push(r, w)
 }
 
-// spill sends the next held request to a pod that is at its measured limit, if there is one. The caller holds the mutex.
+// spill sends the next held request to any pod that is at its measured limit. The caller holds the mutex.
 func (m *Model) spill() (sent bool) {
 	ticket, slot := m.dispatcher.Spill(time.Now())
 	if ticket != nil {

@@ -20,12 +20,15 @@ import (
 type replicaGauge struct{ ofModel, ofVariant []*prometheus.Desc }
 
 func newReplicaGauge(name, help string) replicaGauge {
-	return replicaGauge{descs(help, modelLabels, name), descs(help, []string{"namespace", "model_name", "workload"}, name)}
+	variantLabels := []string{"namespace", "model_name", "workload"}
+	return replicaGauge{descs(help, modelLabels, name), descs(help, variantLabels, name)}
 }
 
 var (
-	replicaRPS         = newReplicaGauge("rouse_replica_capacity_rps", "Requests per second that one replica is taken to handle.")
-	replicaConcurrency = newReplicaGauge("rouse_replica_concurrency", "Requests that one replica is taken to run at once.")
+	replicaRPS = newReplicaGauge("rouse_replica_capacity_rps",
+		"Requests per second that one replica is taken to handle.")
+	replicaConcurrency = newReplicaGauge("rouse_replica_concurrency",
+		"Requests that one replica is taken to run at once.")
 )
 
 // emit leaves out a value that is not known.
@@ -91,7 +94,8 @@ func (a *Handler) addCapacity(s *status.Model, w *catalog.Workload) {
 }
 
 func unmet(key string, stated, unloaded, applied time.Duration) string {
-	return fmt.Sprintf("no number of replicas can meet the %s of %v, as a pod with little to do takes %v; %v applies instead",
+	return fmt.Sprintf(
+		"no number of replicas can meet the %s of %v, as a pod with little to do takes %v; %v applies instead",
 		key, stated, unloaded.Round(time.Millisecond/10), applied.Round(time.Millisecond))
 }
 

@@ -51,7 +51,8 @@ func (a *Handler) warnings(now time.Time) []string {
 		warnings = append(warnings, "known models are still served, but changes to them go unseen: "+err.Error())
 	}
 	if a.Reporter != nil && a.Reporter.Health().Connected == 0 {
-		warnings = append(warnings, "no scaler takes reports: running models are served, but this activator's requests wake and scale nothing, and it applies the pods' limits alone")
+		warnings = append(warnings, "no scaler takes reports: running models are served, "+
+			"but this activator's requests wake and scale nothing, and it applies the pods' limits alone")
 	}
 	if a.Activator == nil && a.Aggregator.Reporting(now) == 0 {
 		warnings = append(warnings, "no activator is reporting: nothing can wake a model")

@@ -43,7 +43,9 @@ func TestRequestsWaitForASlotOrForMemory(t *testing.T) {
 
 func TestLongPromptSlowsTheOthers(t *testing.T) {
 	shape := Shape{Step: 1000, Prompt: 1, Request: 100, Slots: 2}
-	first, last := run(shape, 0, Sequence[int]{Input: 192, Output: 3}, Sequence[int]{Input: 10_000, Cached: 1000, Output: 1})
+	first, last := run(shape, 0,
+		Sequence[int]{Input: 192, Output: 3},
+		Sequence[int]{Input: 10_000, Cached: 1000, Output: 1})
 	assert.Equal(t, []time.Duration{9192, 9192 + 2100}, first)
 	assert.EqualValues(t, 9192+2100+1100, last[0])
 }

@@ -29,8 +29,8 @@ func (s Shape) StepTime(promptTokens, requests, contextTokens int) time.Duration
 
 // Alone returns the time to the first token and for each further one, of a request that has the engine to itself.
 func (s Shape) Alone(input, output int) (ttft, tpot time.Duration) {
-	laterSteps := time.Duration(max(input-1, 0) / promptBudget)
-	return s.StepTime(input, 0, 0) + laterSteps*s.Step, s.StepTime(0, 1, input+output/2)
+	laterSteps := max(input-1, 0) / promptBudget
+	return s.StepTime(input, 0, 0) + time.Duration(laterSteps)*s.Step, s.StepTime(0, 1, input+output/2)
 }
 
 // Shapes are some that are like real servers. The coefficients of the first two are adapted from
@@ -86,7 +86,8 @@ func (s Shape) String() string {
 			return name
 		}
 	}
-	text := fmt.Sprintf("step=%v,prompt=%v,request=%v,context=%v,slots=%d", s.Step, s.Prompt, s.Request, s.Context, s.Slots)
+	text := fmt.Sprintf("step=%v,prompt=%v,request=%v,context=%v,slots=%d",
+		s.Step, s.Prompt, s.Request, s.Context, s.Slots)
 	if s.Memory > 0 {
 		text += fmt.Sprint(",memory=", s.Memory)
 	}

@@ -39,7 +39,8 @@ func (l *Learner) learnAnswers(samples []Sample) (full bool) {
 	return full && recent.fresh()
 }
 
-// learnLightAnswers keeps the slots in step with the light pace, since what has been seen is how much a full pod gets done.
+// learnLightAnswers keeps the slots in step with the light pace,
+// since what has been seen is how much a full pod gets done.
 func (c *Curve) learnLightAnswers(recent Point, count float64) {
 	before := c.Light.Pace.Value()
 	c.learnLight(recent.Load.Value(), recent.Pace.Value(), min(count, leastStream))

@@ -87,7 +87,8 @@ func (e Estimate) Supersedes(other Estimate) bool {
 
 // A Curve is how a pod slows under load: a line through two points, up to a wall.
 type Curve struct {
-	// Light is at the least load that it has had, and Busy at a recent one that slowed it. Only streams have the latter.
+	// Light is at the least load that it has had, and Busy at a recent one that slowed it.
+	// Only streams have the latter.
 	Light, Busy Point
 	// Slots is the requests that it runs while further ones wait. It has no weight until any have.
 	Slots Mean

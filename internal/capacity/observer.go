@@ -57,7 +57,8 @@ func (r *Request) Untimed() { r.untimed.Store(true) }
 
 // A Result is what is known of a request at its end. The zero value is that of one that has failed.
 type Result struct {
-	// Took is the pod's time from the end of the request to its first token, or else to the end of its answer. It may be zero.
+	// Took is the pod's time from the end of the request to its first
+	// token, or else to the end of its answer. It may be zero.
 	Took time.Duration
 	// Units is its size, in any measure that grows with the work.
 	Units float64

@@ -21,7 +21,7 @@ func TestWhoLearnsACapacity(t *testing.T) {
 	}{
 		"no settings":           {map[string]string{}, StandardDefaults, true, 0, ""},
 		"a bound":               {map[string]string{"maxConcurrency": "4"}, StandardDefaults, true, 0, ""},
-		"its own capacity":      {map[string]string{"capacityRPS": "2"}, StandardDefaults, false, 2, "with capacityRPS"},
+		"its own capacity":      {map[string]string{"capacityRPS": "2"}, StandardDefaults, false, 2, "capacityRPS"},
 		"the flag":              {map[string]string{}, stated, false, 3, "with --capacity-rps"},
 		"the flag, and a bound": {map[string]string{"maxConcurrency": "4"}, stated, false, 0, "with --capacity-rps"},
 		"a mirror":              {map[string]string{}, mirror, false, 1, "with --mirror"},

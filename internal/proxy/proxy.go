@@ -139,7 +139,7 @@ type exchange struct {
 	holdSpan          *tracing.Span
 	answering         atomic.Bool               // It may be blocked in a write to the client.
 	socket            atomic.Pointer[webSocket] // Nil unless it has become one.
-	job               route.Reference           // What goes on running on its pod once it has been answered, if anything.
+	job               route.Reference           // Any work that its pod still does after the answer.
 	status            int                       // What the request is counted as.
 
 	hasTenants    bool             // The key file names some.

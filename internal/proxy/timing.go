@@ -60,7 +60,8 @@ func (x *exchange) sawHead() {
 		return
 	}
 	x.answerBegan(now)
-	if t := &x.timing; t.observed.Streamed && x.servedBy != nil { // No token of it can be seen, as when it is compressed.
+	// No token of such a stream can be seen, as when it is compressed.
+	if t := &x.timing; t.observed.Streamed && x.servedBy != nil {
 		t.observed.Untimed()
 		t.observer.Began(&t.observed)
 	}

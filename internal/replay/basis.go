@@ -73,7 +73,8 @@ func (r *Report) learned() string {
 	var texts []string
 	for _, m := range r.choices[0].Models {
 		if c := m.Capacity; c.Known() {
-			texts = append(texts, fmt.Sprintf("%s takes %.3g req/s, %.0f at once", displayName(m.Model.Name), c.RPS, c.AtOnce))
+			name := displayName(m.Model.Name)
+			texts = append(texts, fmt.Sprintf("%s takes %.3g req/s, %.0f at once", name, c.RPS, c.AtOnce))
 		}
 	}
 	return abridge(texts, "; ")
@@ -92,7 +93,8 @@ func (r *Report) unmetTargets() (warnings []string) {
 			}
 		}
 	}
-	const text = "A pod with little to do takes %v, so a %s near or below that cannot be met. The default took its place."
+	const text = "A pod with little to do takes %v, so a %s near or below that cannot be met. " +
+		"The default took its place."
 	if ttft > 0 {
 		warnings = append(warnings, fmt.Sprintf(text, ttft, "targetTTFT"))
 	}

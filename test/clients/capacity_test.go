@@ -32,7 +32,8 @@ func awaitFourAtOnce(t *testing.T, look func() status.Model) {
 			steady = -1
 		}
 	}
-	t.Logf("after %v: %g at once, %g req/s, limit %d", time.Since(began).Round(time.Second), found.AtOnce, found.RPS, found.Limit)
+	t.Logf("after %v: %g at once, %g req/s, limit %d",
+		time.Since(began).Round(time.Second), found.AtOnce, found.RPS, found.Limit)
 }
 
 func TestSlotsOfLlamaServerAreFound(t *testing.T) {
@@ -46,7 +47,8 @@ func TestSlotsOfLlamaServerAreFound(t *testing.T) {
 
 func TestMemoryOfVLLMIsFound(t *testing.T) {
 	// Each request takes 90 blocks, of 16 tokens. The tokenizer has a token for each byte.
-	s := vllmServer(t, "tiny", "--num-gpu-blocks-override=400", "--max-model-len=2048", "--no-enable-prefix-caching").up(t)
+	s := vllmServer(t, "tiny",
+		"--num-gpu-blocks-override=400", "--max-model-len=2048", "--no-enable-prefix-caching").up(t)
 	a := activate(t, nil, s)
 	stop := keepCalling(target{T: t, url: a.url, model: "tiny", prompt: strings.Repeat("a", 1100), tokens: 300}, 16)
 	defer stop()

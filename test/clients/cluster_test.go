@@ -68,7 +68,8 @@ func TestFromZeroToSeveralReplicasAndBack(t *testing.T) {
 			}
 			apply(fmt.Sprintf(deployment, installed(t, "models"), tc.container))
 			rouse := exec.CommandContext(t.Context(), shared.Program("rouse"), "init", "server", "--namespace="+name,
-				"--scaler-address="+in.ScalerAddress(), "--max-replicas=3", "--set=idleTimeout=5s", "--set=maxConcurrency=2")
+				"--scaler-address="+in.ScalerAddress(), "--max-replicas=3",
+				"--set=idleTimeout=5s", "--set=maxConcurrency=2")
 			rouse.Env = []string{"KUBECONFIG=" + shared.AdminKubeconfig()}
 			objects, err := output(rouse)
 			require.NoError(t, err)

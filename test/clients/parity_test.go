@@ -62,7 +62,8 @@ func see(to target, c call) *sight {
 	}
 	s.Body = varying.ReplaceAllString(s.Body, "_")
 	// These are the differences that the docs list under "Protocols and headers".
-	for _, name := range []string{"Date", "Connection", "Keep-Alive", "X-Accel-Buffering", "X-Rouse-Held-Ms", "X-Request-Id"} {
+	differing := []string{"Date", "Connection", "Keep-Alive", "X-Accel-Buffering", "X-Rouse-Held-Ms", "X-Request-Id"}
+	for _, name := range differing {
 		s.Header.Del(name)
 	}
 	return s

@@ -60,7 +60,12 @@ func (f *fleet) resize(n int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for len(f.servers) < n {
-		cfg := fakemodel.Config{Engine: fakemodel.VLLM, Shape: &f.shape, LoadTime: fleetLoadTime, Listen: f.network.Listen}
+		cfg := fakemodel.Config{
+			Engine:   fakemodel.VLLM,
+			Shape:    &f.shape,
+			LoadTime: fleetLoadTime,
+			Listen:   f.network.Listen,
+		}
 		server, err := fakemodel.Start(f.addr(len(f.servers)), cfg)
 		if !assert.NoError(f, err) {
 			return
@@ -105,12 +110,17 @@ func (c call) body() string {
 		strings.Repeat("abcd", c.prompt), c.answer, !c.whole)
 }
 
+func (c call) to(ctx context.Context, p *program) *http.Request {
+	url := "http://" + p.traffic + chatPath
+	req := must(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(c.body())))
+	req.Header.Set("Authorization", "Bearer "+c.key)
+	return req
+}
+
 // send returns how long the call waited for its first token, or beyond the time of its answer if that comes whole.
 func (p *program) send(ctx context.Context, c call) (wait time.Duration, err error) {
 	began := time.Now()
-	req := must(http.NewRequestWithContext(ctx, http.MethodPost, "http://"+p.traffic+chatPath, strings.NewReader(c.body())))
-	req.Header.Set("Authorization", "Bearer "+c.key)
-	resp, err := p.client.Do(req)
+	resp, err := p.client.Do(c.to(ctx, p))
 	if err != nil {
 		return 0, err
 	}

@@ -21,10 +21,10 @@ import (
 
 const imagesPath = "/v1/images/generations"
 
-// assertNeverHeld checks a model whose pod was up before its first request.
-func (p *program) assertNeverHeld(d time.Duration) {
+// assertNeverHeld checks, for a minute, a model whose pod was up before its first request.
+func (p *program) assertNeverHeld() {
 	p.Helper()
-	p.keda("m").stays(1, d)
+	p.keda("m").stays(1, time.Minute)
 	assert.Zero(p, p.gauge("rouse_hold_duration_seconds_count", "m"))
 	assert.Zero(p, p.capacity("m").Limit)
 }
@@ -95,7 +95,8 @@ func TestTinyAndHugeRequestsAreNoSignOfAFullPod(t *testing.T) {
 		time.Sleep(200*time.Millisecond + time.Duration(r.ContentLength)*20*time.Microsecond)
 		fmt.Fprint(rw, `{"text":"a"}`)
 	}
-	for path, handler := range map[string]http.HandlerFunc{"/v1/embeddings": embeddings, "/v1/audio/transcriptions": audio} {
+	handlers := map[string]http.HandlerFunc{"/v1/embeddings": embeddings, "/v1/audio/transcriptions": audio}
+	for path, handler := range handlers {
 		t.Run(path, func(t *testing.T) {
 			simulate(t, func(w *world) {
 				w.models(w.pod(handler).entry("m"))
@@ -108,7 +109,7 @@ func TestTinyAndHugeRequestsAreNoSignOfAFullPod(t *testing.T) {
 					a.post(path, fmt.Sprintf(`{"model":"m","input":%q}`, strings.Repeat("x", size)))
 				})
 				w.pass(time.Second)
-				a.assertNeverHeld(time.Minute)
+				a.assertNeverHeld()
 			})
 		})
 	}
@@ -149,7 +150,7 @@ func TestServerThatIsAlwaysSlowToBeginIsNotFull(t *testing.T) {
 		a := w.activator()
 		a.every(230*time.Millisecond, func(int) { a.post(chatPath, chatStream("m")) })
 		w.pass(time.Second)
-		a.assertNeverHeld(time.Minute)
+		a.assertNeverHeld()
 	})
 }
 
@@ -163,9 +164,7 @@ func TestSlowReadersAreNoSignOfAFullPod(t *testing.T) {
 		w.crowd(1, oneSecond, a)
 		w.pass(10 * time.Second)
 		a.every(2*time.Second, func(int) {
-			body := call{answer: 1000}.body()
-			req := must(http.NewRequestWithContext(w.Context(), http.MethodPost, "http://"+a.traffic+chatPath, strings.NewReader(body)))
-			resp, err := w.client.Do(req)
+			resp, err := w.client.Do(call{answer: 1000}.to(w.Context(), a))
 			if err != nil {
 				return
 			}
@@ -174,7 +173,7 @@ func TestSlowReadersAreNoSignOfAFullPod(t *testing.T) {
 				_, err = io.CopyN(io.Discard, resp.Body, 200)
 			}
 		})
-		a.assertNeverHeld(time.Minute)
+		a.assertNeverHeld()
 	})
 }
 
@@ -196,12 +195,14 @@ func TestOneTenantCannotMakeThePodsSeemSlow(t *testing.T) {
 				simulate(t, func(w *world) {
 					w.models(w.pod(server).entry("m"))
 					a := w.activator(w.withTenants("honest", "tricky"))
-					a.every(time.Second, func(int) { a.post(chatPath, honest, "Authorization", "Bearer key-of-honest", "Kind", kind) })
+					a.every(time.Second, func(int) {
+						a.post(chatPath, honest, "Authorization", "Bearer key-of-honest", "Kind", kind)
+					})
 					w.pass(15 * time.Second)
 					a.post(chatPath, chatStream("m"), "Authorization", "Bearer key-of-tricky")
 					headers := append([]string{"Authorization", "Bearer key-of-tricky"}, trick...)
 					a.every(300*time.Millisecond, func(int) { a.post(chatPath, chatStream("m"), headers...) })
-					a.assertNeverHeld(time.Minute)
+					a.assertNeverHeld()
 				})
 			})
 		}
@@ -212,13 +213,15 @@ func TestOneTenantCannotMakeTheUsualPaceSeemSlow(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(w.pod(working(2 * time.Second)).entry("m"))
 		a := w.activator(w.withTenants("honest", "tricky"))
-		a.every(450*time.Millisecond, func(int) { a.post(imagesPath, `{"model":"m"}`, "Authorization", "Bearer key-of-honest") })
+		a.every(450*time.Millisecond, func(int) {
+			a.post(imagesPath, `{"model":"m"}`, "Authorization", "Bearer key-of-honest")
+		})
 		w.pass(30 * time.Second)
 		padded := fmt.Sprintf(`{"model":"m","pad":%q}`, strings.Repeat("x", 1<<20))
 		for range 5 {
 			a.post(imagesPath, padded, "Authorization", "Bearer key-of-tricky")
 		}
-		a.assertNeverHeld(time.Minute)
+		a.assertNeverHeld()
 	})
 }
 
@@ -284,7 +287,8 @@ func TestSocketsDoNotUseUpALearnedLimit(t *testing.T) {
 		for range 10 {
 			a.openSocket("m")
 		}
-		assert.Equal(w, "0", gjson.Get(strings.TrimPrefix(a.post(chatPath, chatStream("m")).body, "data: "), "choices.0.delta.content").Str)
+		first := strings.TrimPrefix(a.post(chatPath, chatStream("m")).body, "data: ")
+		assert.Equal(w, "0", gjson.Get(first, "choices.0.delta.content").Str)
 		assert.Less(w, time.Since(began), 15*time.Second)
 	})
 }

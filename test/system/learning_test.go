@@ -77,7 +77,8 @@ func TestCapacityFollowsThePrompts(t *testing.T) {
 		clients.call.Store(&call{prompt: 1000, answer: 20})
 		w.pass(settleTime)
 		clients.assertSettled(a, 3)
-		assert.Regexp(w, `^[\d.]+ req/s ÷ [34][\d.]* a replica \(measured: 4 at once\) = 3`, a.status().Models[0].Reason)
+		assert.Regexp(w, `^[\d.]+ req/s ÷ [34][\d.]* a replica \(measured: 4 at once\) = 3`,
+			a.status().Models[0].Reason)
 
 		clients.call.Store(&oneSecond)
 		w.pass(8 * time.Minute)

@@ -221,8 +221,9 @@ func TestRoleWakesAndSleepsWithItsLeader(t *testing.T) {
 		var waiting atomic.Int64
 		decode := w.sleepingPod(nil)
 		prefill := w.sleepingPod(gauges(&waiting))
-		w.models(decode.entry("m", "capacityRPS: 1", "window: 5"), prefill.entry("m", "name: prefill", "follows: m", "minRatio: 0.5", "maxRatio: 2",
-			"podMetric: 'vllm:num_requests_waiting'", "podMetricTarget: 1"))
+		w.models(decode.entry("m", "capacityRPS: 1", "window: 5"),
+			prefill.entry("m", "name: prefill", "follows: m", "minRatio: 0.5", "maxRatio: 2",
+				"podMetric: 'vllm:num_requests_waiting'", "podMetricTarget: 1"))
 		a, s := start()
 		role := s.keda("prefill")
 		pushes := role.listen()

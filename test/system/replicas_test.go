@@ -129,7 +129,8 @@ func TestScalerThatHasHeardNothingShrinksNothing(t *testing.T) {
 
 func TestOldAndNewAllInOneShareTheirCounts(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.models(w.pod(streaming(60, time.Second)).entry("long", "window: 5"), w.pod(nil).entry("busy", "window: 5", "capacityRPS: 1"),
+		w.models(w.pod(streaming(60, time.Second)).entry("long", "window: 5"),
+			w.pod(nil).entry("busy", "window: 5", "capacityRPS: 1"),
 			`model: asleep`)
 		peering := func(c *app.Config) { c.ReportTo, c.DrainTimeout = []string{"old:1", "new:1"}, time.Hour }
 		old := w.activator(listeningAt("old:1"), peering)

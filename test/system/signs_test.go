@@ -39,7 +39,8 @@ func TestSpeechIsTimedToItsEnd(t *testing.T) {
 }
 
 func TestServerThatRefusesItsExcessIsSentNoMoreAndGrows(t *testing.T) {
-	for kind, answer := range map[string]http.HandlerFunc{"streamed": streaming(20, step), "whole": working(time.Second)} {
+	answers := map[string]http.HandlerFunc{"streamed": streaming(20, step), "whole": working(time.Second)}
+	for kind, answer := range answers {
 		t.Run(kind, func(t *testing.T) {
 			simulate(t, func(w *world) {
 				var open, refused atomic.Int64

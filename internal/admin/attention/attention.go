@@ -35,7 +35,8 @@ var Advice = map[status.Symptom]string{
 
 // The advice for pods that are slow or full, where their number is the cause.
 const (
-	adviceStated  = "Set `capacityRPS`, or KServe's target, by the measured capacity. A model with neither goes by that itself"
+	adviceStated = "Set `capacityRPS`, or KServe's target, by the measured capacity. " +
+		"A model with neither goes by that itself"
 	adviceGrowing = "Wait, as further replicas are on their way. If they do not come, read the workload's Events"
 )
 
@@ -136,6 +137,7 @@ func slowness(m *status.Model) string {
 	}
 	// A target is for nine requests in ten of a model that is large enough, so a miss must be a clear one.
 	const clearly = 1.5
+	paceCounts := targets.TargetTPOT > 0 && m.Latency.Streams >= leastStreams
 	switch {
 	case seconds(o.SilenceSeconds) >= model.SlowAnswer:
 		return fmt.Sprintf("its pods have requests, and have begun no answer for %v", seconds(o.SilenceSeconds))
@@ -145,7 +147,7 @@ func slowness(m *status.Model) string {
 	case m.Latency.InServer >= max(model.LongHold.Seconds(), clearly*targets.TargetTTFT):
 		return fmt.Sprintf("a tenth of its streams wait %v or more inside the server for their first token",
 			seconds(m.Latency.InServer))
-	case targets.TargetTPOT > 0 && m.Latency.PerToken >= clearly*targets.TargetTPOT && m.Latency.Streams >= leastStreams:
+	case paceCounts && m.Latency.PerToken >= clearly*targets.TargetTPOT:
 		return fmt.Sprintf("a tenth of its streams take %.0f ms or more for each token, where the target is %.0f ms",
 			1000*m.Latency.PerToken, 1000*targets.TargetTPOT)
 	}
@@ -154,7 +156,8 @@ func slowness(m *status.Model) string {
 
 // sizeAdvice is for a model whose pods are slow because they are too few. It is empty for any other.
 func sizeAdvice(m *status.Model) string {
-	full := m.Capacity != nil && m.Capacity.AtOnce > 0 && float64(m.InFlight) > m.Capacity.AtOnce*float64(m.ReadyReplicas)
+	measured := m.Capacity != nil && m.Capacity.AtOnce > 0
+	full := measured && float64(m.InFlight) > m.Capacity.AtOnce*float64(m.ReadyReplicas)
 	switch {
 	case !full || m.DesiredReplicas == nil:
 		return ""

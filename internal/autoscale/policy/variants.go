@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -140,59 +139,4 @@ func (v Variant) measuredRPS() float64 {
 		return v.Observed.Measured.RPS
 	}
 	return float64(v.Settings.MaxConcurrency) / v.ServiceTime
-}
-
-// An option is a variant as the search sees it.
-type option struct {
-	index               int
-	cost, capacity      float64
-	pinned, least, most int // It runs pinned replicas, or from least to most.
-}
-
-// cheapest returns the replicas of each variant that cover rate, with at least
-// one in all, at the least cost. If nothing covers it, it returns the most.
-func cheapest(rate float64, variants []Variant, capacities []float64, heedRoom bool) []int {
-	options := make([]option, len(variants))
-	best := make([]int, len(variants))
-	for i, v := range variants {
-		s := v.Settings
-		// Of mixes that cost the same, the nudge picks the one with fewer replicas.
-		o := option{i, s.Cost + 1e-9, capacities[i], s.MinReplicaCount, s.MinReplicasOnWake, s.MaxReplicas}
-		if heedRoom && v.Stuck {
-			o.most = min(o.most, v.Room)
-			o.pinned, o.least = min(o.pinned, o.most), min(o.least, o.most)
-		}
-		options[i], best[i] = o, o.most
-	}
-	slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(a.cost/a.capacity, b.cost/b.capacity) })
-
-	// Branch and bound, the best value for money first. Its first answer is the
-	// greedy one, and the budget of steps keeps odd inputs from delaying KEDA.
-	mix, bestCost, steps := make([]int, len(variants)), math.Inf(1), 100_000
-	var search func(rest []option, uncovered, cost float64)
-	search = func(rest []option, uncovered, cost float64) {
-		if len(rest) == 0 {
-			if uncovered <= 0 && cost < bestCost {
-				bestCost = cost
-				copy(best, mix)
-			}
-			return
-		}
-		o := rest[0]
-		if cost+max(uncovered, 0)*o.cost/o.capacity >= bestCost {
-			return
-		}
-		enough := model.Ceil(uncovered / o.capacity)
-		if enough > 0 {
-			enough = max(enough, o.least)
-		}
-		for n := min(max(enough, o.pinned), o.most); n >= o.pinned && steps > 0; n-- {
-			if steps--; n == o.pinned || n >= o.least {
-				mix[o.index] = n
-				search(rest[1:], uncovered-float64(n)*o.capacity, cost+float64(n)*o.cost)
-			}
-		}
-	}
-	search(options, max(rate*(1-1e-8), 1e-12), 0)
-	return best
 }

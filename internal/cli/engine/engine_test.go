@@ -30,7 +30,10 @@ func TestNamesAndContextLength(t *testing.T) {
 		{`{image: vllm/vllm-openai, args: [--model, org/m]}`, []string{"org/m"}, 0},
 		{`{image: vllm/vllm-openai, args: [org/m, --max-model-len=16]}`, []string{"org/m"}, 16},
 		{`{image: vllm/vllm-openai, command: [/start.sh, --verbose]}`, nil, 0},
-		{`{image: own, args: [--model=org/m, --served_model_name, a, b, a, --max_model_len, "4"]}`, []string{"a", "b"}, 4},
+		{
+			`{image: own, args: [--model=org/m, --served_model_name, a, b, a, --max_model_len, "4"]}`,
+			[]string{"a", "b"}, 4,
+		},
 		{`{image: own, command: [vllm, serve], args: [org/m, --served-model-name=old, --served-model-name=new]}`, []string{"new"}, 0},
 		{`{image: own, command: [python3, -m, vllm.entrypoints.openai.api_server, --model, org/m]}`, []string{"org/m"}, 0},
 		{`{image: vllm, args: [--served-model-name=$(B)], env: [{name: A, value: a}, {name: B, value: $(A)-b}]}`, []string{"a-b"}, 0},
@@ -39,7 +42,10 @@ func TestNamesAndContextLength(t *testing.T) {
 		{`{command: [/bin/sh, -c], args: ["vllm serve org/m --served-model-name 'my model' 2>&1 | tee log"]}`, []string{"my model"}, 0},
 		{`{command: [sh, -c, 'exec vllm serve "$0" "$@"'], args: [org/m, --max-model-len, "3"]}`, []string{"org/m"}, 3},
 		{`{command: [sh, -c, 'vllm serve m --served-model-name a $EXTRA']}`, []string{"a"}, 0},
-		{`{command: [sh, -c, 'vllm serve $ARGS'], env: [{name: ARGS, value: "org/m --max-model-len 2"}]}`, []string{"org/m"}, 2},
+		{
+			`{command: [sh, -c, 'vllm serve $ARGS'], env: [{name: ARGS, value: "org/m --max-model-len 2"}]}`,
+			[]string{"org/m"}, 2,
+		},
 		{`
 command: [bash, -euo, pipefail, -c]
 env: [{name: MODEL, value: org/m}]
@@ -54,7 +60,10 @@ args:
 `, []string{"short", "org/m"}, 32},
 		{`{image: ghcr.io/ggml-org/llama.cpp, args: [-m, /m.gguf, -a, "a,b", -c, "4"]}`, []string{"a", "b"}, 4},
 		{`{image: own, command: [/app/llama-server, --alias, a, --parallel, "-1"]}`, []string{"a"}, 0},
-		{`{image: own, env: [{name: LLAMA_ARG_ALIAS, value: a}, {name: LLAMA_ARG_CTX_SIZE, value: "2"}]}`, []string{"a"}, 2},
+		{
+			`{image: own, env: [{name: LLAMA_ARG_ALIAS, value: a}, {name: LLAMA_ARG_CTX_SIZE, value: "2"}]}`,
+			[]string{"a"}, 2,
+		},
 		{`{command: [sh, -c, "LLAMA_ARG_ALIAS=a llama-server -m /m.gguf"]}`, []string{"a"}, 0},
 		{`{image: own, args: [--model, /m.gguf]}`, nil, 0},
 		{`{image: "ollama/ollama:0.24.0"}`, nil, 0},
@@ -78,32 +87,92 @@ func TestEachEngine(t *testing.T) {
 		engine, names, adapters     string
 		port, mostRequests, context int
 	}
-	for spec, want := range map[string]summary{
-		`{image: vllm, args: [m, --served-model, a, --max-num-seq=8, --max_model, 32K, --por, "81", --lora-mod, l=/l]}`: {"vLLM", "a", "l", 81, 0, 32768},
-		`{image: vllm, args: [m, --max-model-len=25.6k, --max-num-batched-tokens=9, --model-impl=x]}`:                   {"vLLM", "m", "", 8000, 0, 25600},
-		`{image: vllm, args: [/m.gguf, --max-model-len, "-1", --max-num-seqs=2, --data-parallel-size-local=4]}`:         {"vLLM", "/m.gguf", "", 8000, 0, 0},
+	for _, tc := range []struct {
+		spec string
+		want summary
+	}{
+		{
+			`{image: vllm, args: [m, --served-model, a, --max-num-seq=8, --max_model, 32K, --por, "81",
+			  --lora-mod, l=/l]}`,
+			summary{"vLLM", "a", "l", 81, 0, 32768},
+		},
+		{
+			`{image: vllm, args: [m, --max-model-len=25.6k, --max-num-batched-tokens=9, --model-impl=x]}`,
+			summary{"vLLM", "m", "", 8000, 0, 25600},
+		},
+		{
+			`{image: vllm, args: [/m.gguf, --max-model-len, "-1", --max-num-seqs=2, --data-parallel-size-local=4]}`,
+			summary{"vLLM", "/m.gguf", "", 8000, 0, 0},
+		},
 
-		`{image: own, command: [python3, -m, sglang.launch_server, --model, org/m, --context-len=4096]}`:                    {"SGLang", "org/m", "", 30000, 0, 4096},
-		`{image: lmsysorg/sglang, args: [--model-path=m, --served-model-name=a, --lora-paths, l=/l, '{"lora_name": "k"}']}`: {"SGLang", "a", "a:l a:k", 30000, 0, 0},
-		`{command: [sglang, serve, --model-path=m, --max-running-requests=8, --dp=2, --port=81]}`:                           {"SGLang", "m", "", 81, 0, 0},
+		{
+			`{image: own, command: [python3, -m, sglang.launch_server, --model, org/m, --context-len=4096]}`,
+			summary{"SGLang", "org/m", "", 30000, 0, 4096},
+		},
+		{
+			`{image: lmsysorg/sglang, args: [--model-path=m, --served-model-name=a,
+			  --lora-paths, l=/l, '{"lora_name": "k"}']}`,
+			summary{"SGLang", "a", "a:l a:k", 30000, 0, 0},
+		},
+		{
+			`{command: [sglang, serve, --model-path=m, --max-running-requests=8, --dp=2, --port=81]}`,
+			summary{"SGLang", "m", "", 81, 0, 0},
+		},
 
-		`{image: "ghcr.io/huggingface/text-generation-inference:3", args: [--model-id, org/m, --max-concurrent-requests=64, --max-total-tokens=2048]}`: {"TGI", "org/m", "", 80, 64, 2048},
-		`{command: [text-generation-launcher, -p, "81", --max-batch-size=4, "--lora-adapters=a=/a,org/b@main"], env: [{name: MODEL_ID, value: m}]}`:    {"TGI", "m", "a org/b", 81, 0, 0},
+		{
+			`{image: "ghcr.io/huggingface/text-generation-inference:3", args: [--model-id, org/m,
+			  --max-concurrent-requests=64, --max-total-tokens=2048]}`,
+			summary{"TGI", "org/m", "", 80, 64, 2048},
+		},
+		{
+			`{command: [text-generation-launcher, -p, "81",
+			  --max-batch-size=4, "--lora-adapters=a=/a,org/b@main"], env: [{name: MODEL_ID, value: m}]}`,
+			summary{"TGI", "m", "a org/b", 81, 0, 0},
+		},
 
-		`{image: "nvcr.io/nim/meta/chat:1.8", env: [{name: NIM_MAX_MODEL_LEN, value: "8192"}, {name: NIM_MAX_BATCH_SIZE, value: "4"}]}`:                             {"NIM", "meta/chat", "", 8000, 0, 8192},
-		`{image: nvcr.io/nim/nvidia/llm-nim, env: [{name: NIM_MODEL_NAME, value: /models/m}]}`:                                                                      {"NIM", "", "", 8000, 0, 0},
-		`{image: own, env: [{name: NIM_SERVED_MODEL_NAME, value: a}, {name: NIM_SERVER_PORT, value: "81"}, {name: NIM_PASSTHROUGH_ARGS, value: --max-num-seqs 6}]}`: {"NIM", "a", "", 81, 0, 0},
+		{
+			`{image: "nvcr.io/nim/meta/chat:1.8", env: [{name: NIM_MAX_MODEL_LEN, value: "8192"},
+			  {name: NIM_MAX_BATCH_SIZE, value: "4"}]}`,
+			summary{"NIM", "meta/chat", "", 8000, 0, 8192},
+		},
+		{
+			`{image: nvcr.io/nim/nvidia/llm-nim, env: [{name: NIM_MODEL_NAME, value: /models/m}]}`,
+			summary{"NIM", "", "", 8000, 0, 0},
+		},
+		{
+			`{image: own, env: [{name: NIM_SERVED_MODEL_NAME, value: a}, {name: NIM_SERVER_PORT, value: "81"},
+			  {name: NIM_PASSTHROUGH_ARGS, value: --max-num-seqs 6}]}`,
+			summary{"NIM", "a", "", 81, 0, 0},
+		},
 
-		`{command: [llama-server, -c, "8192", -np, "4"]}`:       {"llama.cpp", "", "", 8080, 0, 2048},
-		`{command: [llama-server, -c, "8192", -np, "4", -kvu]}`: {"llama.cpp", "", "", 8080, 0, 8192},
-		`{command: [llama-server, -c, "8192", -np, $(SLOTS)]}`:  {"llama.cpp", "", "", 8080, 0, 0},
+		{
+			`{command: [llama-server, -c, "8192", -np, "4"]}`,
+			summary{"llama.cpp", "", "", 8080, 0, 2048},
+		},
+		{
+			`{command: [llama-server, -c, "8192", -np, "4", -kvu]}`,
+			summary{"llama.cpp", "", "", 8080, 0, 8192},
+		},
+		{
+			`{command: [llama-server, -c, "8192", -np, $(SLOTS)]}`,
+			summary{"llama.cpp", "", "", 8080, 0, 0},
+		},
 
-		`{image: ollama/ollama, env: [{name: OLLAMA_HOST, value: "0.0.0.0:81"}, {name: OLLAMA_CONTEXT_LENGTH, value: "8192"}]}`:         {"Ollama", "", "", 81, 0, 8192},
-		`{command: [sh, -c, "ollama serve & ollama pull a:1b; ollama cp a:1b b"], env: [{name: OLLAMA_HOST, value: "http://0.0.0.0"}]}`: {"Ollama", "a:1b b", "", 80, 0, 0},
+		{
+			`{image: ollama/ollama, env: [{name: OLLAMA_HOST, value: "0.0.0.0:81"},
+			  {name: OLLAMA_CONTEXT_LENGTH, value: "8192"}]}`,
+			summary{"Ollama", "", "", 81, 0, 8192},
+		},
+		{
+			`{command: [sh, -c, "ollama serve & ollama pull a:1b; ollama cp a:1b b"],
+			  env: [{name: OLLAMA_HOST, value: "http://0.0.0.0"}]}`,
+			summary{"Ollama", "a:1b b", "", 80, 0, 0},
+		},
 	} {
-		if s := detect(t, spec); assert.NotNil(t, s, spec) {
-			got := summary{s.Engine, strings.Join(s.Names, " "), strings.Join(s.Adapters, " "), s.ServingPort(&corev1.Container{}), s.MostRequests, s.ContextLength}
-			assert.Equal(t, want, got, spec)
+		if s := detect(t, tc.spec); assert.NotNil(t, s, tc.spec) {
+			names, adapters := strings.Join(s.Names, " "), strings.Join(s.Adapters, " ")
+			port := s.ServingPort(&corev1.Container{})
+			assert.Equal(t, tc.want, summary{s.Engine, names, adapters, port, s.MostRequests, s.ContextLength}, tc.spec)
 		}
 	}
 }

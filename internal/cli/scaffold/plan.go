@@ -123,7 +123,8 @@ func NewPlan(res *Resources, rouse *installed.Install, opts Options) (*Plan, err
 func (p *Plan) noteStatedCapacity(s model.Settings) {
 	byDefault := s.CapacityRPS > 0 && p.Settings["capacityRPS"] == "" && s.PodMetric == "" && s.Follows == ""
 	if byDefault && p.MaxReplicas > 1 {
-		p.notef("a replica is taken to serve %g req/s; give --set capacityRPS=N if it serves another number", s.CapacityRPS)
+		p.notef("a replica is taken to serve %g req/s; give --set capacityRPS=N if it serves another number",
+			s.CapacityRPS)
 	}
 }
 

@@ -18,7 +18,11 @@ func TestOnlyRecordsWithOutputAreSteps(t *testing.T) {
 		"chat": {
 			Events,
 			[]string{delta(`"role":"assistant","content":""`), delta(`"content":null,"tool_calls":[]`)},
-			[]string{delta(`"reasoning_content":"a"`), chunk, delta(`"tool_calls":[{"index":1,"function":{"name":"f"}}]`)},
+			[]string{
+				delta(`"reasoning_content":"a"`),
+				chunk,
+				delta(`"tool_calls":[{"index":1,"function":{"name":"f"}}]`),
+			},
 			[]string{delta(``), `{"choices":[],` + chatUsage + `}`, "[DONE]"},
 		},
 		"completion": {Events, nil, []string{`{"choices":[{"text":"a"}]}`}, []string{`{"choices":[{"text":""}]}`}},
@@ -26,7 +30,10 @@ func TestOnlyRecordsWithOutputAreSteps(t *testing.T) {
 			Events,
 			[]string{`{"type":"response.created","response":{"instructions":"a","text":{"format":{}},"output":[]}}`},
 			[]string{`{"type":"response.output_text.delta","delta":"a"}`},
-			[]string{`{"type":"response.output_text.done","text":"a"}`, `{"response":{"output":[{"content":[{"text":"a"}]}]}}`},
+			[]string{
+				`{"type":"response.output_text.done","text":"a"}`,
+				`{"response":{"output":[{"content":[{"text":"a"}]}]}}`,
+			},
 		},
 		"Anthropic": {
 			Events,

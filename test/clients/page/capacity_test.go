@@ -11,7 +11,8 @@ import (
 )
 
 func measuredCapacity(b *browser) {
-	pod, err := fakemodel.Start(anyPort, fakemodel.Config{Shape: &batching.Shape{Step: 50 * time.Millisecond, Slots: 4}})
+	shape := batching.Shape{Step: 50 * time.Millisecond, Slots: 4}
+	pod, err := fakemodel.Start(anyPort, fakemodel.Config{Shape: &shape})
 	require.NoError(b, err)
 	b.Cleanup(pod.Kill)
 	r := startRouse(b.T, []params{{"model": "llama", "endpoints": pod.Addr()}})
@@ -23,8 +24,9 @@ func measuredCapacity(b *browser) {
 		r.send(params{"model": "llama", "stream": true, "max_tokens": 20})
 	}
 	b.await(`$(".key.limit").innerText === "limit 4 at once" && $(".dots").getAttribute("d").split("M").length > 5`)
-	assert.Regexp(b, `First token\s+Nine in ten within .*\s+Each token\s+.* ms\s+Capacity\s+[\d.]+ req/s a replica, with 4 at once`,
-		b.eval(`$(".facts").innerText`))
+	facts := b.eval(`$(".facts").innerText`)
+	assert.Regexp(b, `First token\s+Nine in ten within .*\s+Each token\s+.* ms`, facts)
+	assert.Regexp(b, `Capacity\s+[\d.]+ req/s a replica, with 4 at once`, facts)
 	for scheme, width := range map[string]int64{"light": 1280, "dark": 360} {
 		b.prefer(scheme)
 		b.resize(width, 800)
