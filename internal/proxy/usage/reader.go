@@ -26,6 +26,9 @@ type Reader struct {
 	hasData        bool // The record is no mere comment.
 	// field is how much of dataField the line of an event has matched, or otherField.
 	field uint8
+
+	inRecord bool
+	pattern  pattern // Of the last piece.
 }
 
 const (
@@ -44,11 +47,36 @@ func (r *Reader) Feed(p []byte) {
 	case JSON:
 		r.scan(p)
 	case Lines, Events:
-		for line := range bytes.Lines(p) {
-			if r.scanLine(line) {
-				r.endRecord()
-			}
+		if r.pattern.matches(p) {
+			r.records++
+			r.steps++
+		} else if len(p) > 0 {
+			r.scanStream(p)
 		}
+	}
+}
+
+// scanStream takes a piece of a stream, and keeps its pattern if it is one whole step.
+func (r *Reader) scanStream(p []byte) {
+	r.seen = sighting{}
+	whole := !r.inRecord
+	steps := r.steps
+	var records, read, textEnd int
+	for line := range bytes.Lines(p) {
+		texts := r.seen.texts
+		r.inRecord = !r.scanLine(line)
+		read += len(line)
+		if r.seen.texts > texts {
+			textEnd = read - r.seen.rest
+		}
+		if !r.inRecord {
+			r.endRecord()
+			records++
+		}
+	}
+	r.pattern = pattern{}
+	if whole && records == 1 && !r.inRecord && r.knownForm && r.steps > steps {
+		r.pattern = r.seen.pattern(p, textEnd)
 	}
 }
 

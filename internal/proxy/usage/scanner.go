@@ -7,6 +7,7 @@ import "bytes"
 type scanner struct {
 	position
 	counts counts
+	seen   sighting
 }
 
 // A position is all that a scanner must remember between two bytes.
@@ -86,6 +87,7 @@ func (s *scanner) endValue() {
 	case s.next.isCount() && s.number != absent:
 		s.counts.latest[s.next.field] = s.number
 		s.stated.add(s.next.field)
+		s.seen.counted = true
 	}
 	s.next = nil
 	s.number = absent
@@ -154,6 +156,9 @@ func (s *scanner) scanString(p []byte) []byte {
 	}
 	if s.skipped == 0 && (!s.inValue || s.next.isMark()) {
 		s.textLen += uint8(copy(s.text[s.textLen:], text))
+	}
+	if isOutput := s.skipped == 0 && s.next.isMark() && s.next.mark == textMark; isOutput && quote >= 0 {
+		s.seen.noteText(text, len(p)-len(text))
 	}
 	backslashes := 0
 	for backslashes < len(text) && text[len(text)-1-backslashes] == '\\' {
