@@ -15,7 +15,7 @@ import (
 
 func TestRolesKeepTheirRatio(t *testing.T) {
 	t.Parallel()
-	f := install(t, small("--window=4s"))
+	f := install(t, small("--window=4s", "--capacity-rps=2"))
 	f.create(example(t, "roles.yaml").hurry().simulate("token-interval", "20ms").simulate("max-concurrency", "1"))
 	f.awaitSleep("decode", "prefill")
 

@@ -22,7 +22,7 @@ var (
 
 func TestStatefulSet(t *testing.T) {
 	t.Parallel()
-	f := install(t, small("--window=4s"))
+	f := install(t, small("--window=4s", "--capacity-rps=2"))
 	f.create(example(t, "statefulset.yaml").hurry())
 	f.awaitScale(statefulSets, sizes{"granite": 0})
 	f.awaitState(status.Asleep, "granite")
@@ -109,7 +109,7 @@ spec:
 func TestKthena(t *testing.T) {
 	t.Parallel()
 	require.NoError(t, installCRDs())
-	f := install(t, small("--window=4s"))
+	f := install(t, small("--window=4s", "--capacity-rps=2"))
 	f.create(append(parseObjects(t, kthenaServing), example(t, "kthena.yaml").hurry()...))
 
 	f.wakeAsController(modelServings, "deepseek", kthenaPods)
