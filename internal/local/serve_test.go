@@ -191,6 +191,17 @@ func TestAChangedCommandTakesEffectAfterADrain(t *testing.T) {
 	assert.Equal(t, other.PID, m.ask("other").PID)
 }
 
+func TestAChangedCommandIsMeasuredAfresh(t *testing.T) {
+	const models = "models:\n  - model: a\n    idleTimeout: 1h\n    command: SERVER "
+	m := serve(t, models+"old")
+	_, finish := m.stream("a")
+	m.awaitModel("a", func(s status.Model) bool { return s.Capacity != nil })
+	finish()
+
+	m.setModels(models + "new")
+	m.awaitModel("a", func(s status.Model) bool { return s.Capacity == nil })
+}
+
 func TestARemovedModelKeepsItsRoomUntilItHasDrained(t *testing.T) {
 	const models = "pools: {main: 1}\nmodels:\n  - command: SERVER\n    pool: main\n    model: "
 	m := serve(t, models+"old")
