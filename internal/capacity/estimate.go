@@ -115,6 +115,8 @@ type Capacity struct {
 	RPS, AtOnce float64
 	// Limit is the most requests that it is sent at a time.
 	Limit int
+	// Refuses is set if it would not queue any beyond that.
+	Refuses bool
 	// Usable is the share of RPS to count on.
 	Usable float64
 	// Wait is how long a request may wait for room, and still begin in time.
@@ -143,6 +145,7 @@ func (e *Estimate) Capacity(s *model.Settings) Capacity {
 		TTFT: duration(e.FirstToken.Value()),
 		TPOT: duration(e.Streams.Light.Pace.Value() / e.tokensPerStep()),
 	}
+	c.Refuses = e.room() > 0
 	c.Wait, c.UnmetTTFT = e.wait(s)
 	c.TargetTTFT = c.TTFT + c.Wait
 	aim, unmet := e.aim(s)

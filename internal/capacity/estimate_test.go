@@ -93,3 +93,16 @@ func TestNoSamplesSpoilAnEstimate(t *testing.T) {
 		}
 	}
 }
+
+func TestRoomIsForgottenOnceAPodTakesMore(t *testing.T) {
+	var l Learner
+	settings := new(model.Settings)
+	for range 3 {
+		l.Learn(settings, []Sample{{Open: 2, Refusals: 1, RefusedLoad: 2}}, true)
+	}
+	require.Equal(t, 2, l.Capacity(settings).Limit)
+	for range 150 {
+		l.Learn(settings, []Sample{{Open: float64(l.Capacity(settings).Limit)}}, true)
+	}
+	assert.Zero(t, l.Capacity(settings).Limit)
+}

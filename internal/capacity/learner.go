@@ -30,7 +30,9 @@ type Learner struct {
 	full    bool
 	queued  float64
 
-	sinceQueue, fullFor int // In seconds.
+	sinceQueue, sinceRefusal, fullFor int // In seconds.
+	// refusing counts the recent seconds that had a refusal, and mostOpen is the most requests that a pod has had.
+	refusing, mostOpen float64
 }
 
 // Adopt has the learner go on from an estimate.

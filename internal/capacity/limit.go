@@ -5,17 +5,33 @@ import "github.com/rouse-scaler/rouse/internal/model"
 // This file keeps trying the limit, from above and from below, since it may be wrong.
 
 // learnRoom learns from a pod that refuses what it cannot run, and so never has a queue.
+// A server may refuse for other reasons too, so it must do so often, and at the most that it has had.
 func (l *Learner) learnRoom(samples []Sample) {
-	var seen Mean
+	const (
+		kept  = 0.9
+		often = 2.5 // Three seconds in a row come to this.
+	)
+	var refusedAt Mean
+	var open float64
 	for _, sample := range samples {
-		if sample.Refusals > 0 {
-			seen.add(sample.RefusedLoad/sample.Refusals, 1)
-			l.Spare = 0
-		} else if l.Room.Weight > 0 && sample.Open > l.Room.Value() {
-			seen.add(sample.Open, 1)
-		}
+		refusedAt.add(sample.RefusedLoad, sample.Refusals)
+		open = max(open, sample.Open)
 	}
-	l.Room.learn(seen, slotsMemory)
+	l.mostOpen = max(l.mostOpen, open)
+	l.refusing *= kept
+	l.sinceRefusal++
+	if refusedAt.Weight == 0 {
+		if tookMore := open > l.room()+0.5; tookMore {
+			l.Room = Mean{}
+		}
+		return
+	}
+	l.refusing++
+	l.sinceRefusal = 0
+	if l.refusing >= often || l.room() > 0 {
+		l.Room.learn(Mean{max(refusedAt.Value(), l.mostOpen), 1}, slotsMemory)
+		l.Spare = 0
+	}
 }
 
 // check has pods that stay full sent less for a while. If their requests
@@ -41,11 +57,10 @@ func (l *Learner) probe(s *model.Settings, all Sample, pressed bool) {
 	switch {
 	case l.full:
 		l.Spare = 0
-	case l.room() > 0:
-		// Such a pod would refuse the whole queue, one request after another. So it is tried only while there is none.
+	case l.room() > 0: // A try that fails costs requests, so they are far apart.
 		const secondsBetweenTries = 120
-		if !pressed {
-			l.Spare = min(l.Spare+1.0/secondsBetweenTries, 1)
+		if l.sinceRefusal >= secondsBetweenTries {
+			l.Spare = max(l.room()/4, 1)
 		}
 	case !pressed, limit == 0, limit > most, atMaximum:
 	case !l.byStreams(): // The outcome takes as long as an answer.

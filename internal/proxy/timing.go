@@ -39,7 +39,7 @@ func (x *exchange) beginTiming(p destination) {
 	t := &x.timing
 	t.awaited = true
 	x.model.Meter.Sent(t.sent)
-	if p.lease == nil || x.byID || x.r.Header["Upgrade"] != nil {
+	if p.lease == nil || x.byID || x.r.Header["Upgrade"] != nil || x.route.SkipsQueue() {
 		return
 	}
 	t.observer = p.lease.Observer()

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -149,6 +150,23 @@ func TestServerThatIsAlwaysSlowToBeginIsNotFull(t *testing.T) {
 		}).entry("m"))
 		a := w.activator()
 		a.every(230*time.Millisecond, func(int) { a.post(chatPath, chatStream("m")) })
+		w.pass(time.Second)
+		a.assertNeverHeld()
+	})
+}
+
+func TestStrayRefusalIsNoSignOfAFullPod(t *testing.T) {
+	simulate(t, func(w *world) {
+		var requests atomic.Int64
+		w.models(w.pod(func(rw http.ResponseWriter, r *http.Request) {
+			if requests.Add(1)%50 == 2 {
+				rw.WriteHeader(http.StatusTooManyRequests)
+				return
+			}
+			streaming(40, step)(rw, r)
+		}).entry("m"))
+		a := w.activator()
+		a.every(200*time.Millisecond, func(int) { a.post(chatPath, chatStream("m")) })
 		w.pass(time.Second)
 		a.assertNeverHeld()
 	})

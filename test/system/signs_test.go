@@ -55,7 +55,7 @@ func TestServerThatRefusesItsExcessIsSentNoMoreAndGrows(t *testing.T) {
 				}).entry("m", "maxReplicas: 8"))
 				a := w.activator()
 				a.every(130*time.Millisecond, func(int) { a.post(chatPath, call{whole: kind == "whole"}.body()) })
-				w.pass(3 * time.Second)
+				w.pass(5 * time.Second)
 				refused.Store(0)
 				w.pass(time.Minute)
 				assert.Zero(w, refused.Load())
@@ -76,5 +76,28 @@ func TestServerWithSlowTokensShowsItsSlots(t *testing.T) {
 		w.pass(time.Minute)
 		assert.InDelta(w, 2, a.capacity("m").AtOnce, 0.2)
 		assert.GreaterOrEqual(w, a.keda("m").desired(), 4)
+	})
+}
+
+func TestTenantThatOnlyTokenizesDoesNotHideAQueue(t *testing.T) {
+	simulate(t, func(w *world) {
+		slots := make(chan struct{}, 2)
+		w.models(w.pod(func(rw http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/tokenize" {
+				working(step)(rw, r)
+				return
+			}
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			streaming(20, step)(rw, r)
+		}).entry("m"))
+		a := w.activator(w.withTenants("counter", "chat"))
+		a.every(time.Second, func(int) { a.post("/tokenize", chat("m"), "Authorization", "Bearer key-of-counter") })
+		w.pass(15 * time.Second)
+		a.every(300*time.Millisecond, func(int) {
+			a.post(chatPath, chatStream("m"), "Authorization", "Bearer key-of-chat")
+		})
+		w.pass(15 * time.Second)
+		assert.InDelta(w, 2, a.capacity("m").AtOnce, 0.5)
 	})
 }

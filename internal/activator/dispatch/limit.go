@@ -56,7 +56,7 @@ func (d *Dispatcher[T]) Limited() bool {
 // time is up, since the server would have queued that request, and Rouse must not lose it. It
 // takes none while there are several tenants, as one could then get ahead of the others.
 func (d *Dispatcher[T]) Spill(now time.Time) (*Ticket[T], Slot) {
-	if len(d.tenants) > 1 {
+	if first := slices.IndexFunc(d.tenants, (*tenant).hasRequests); first >= 0 && !d.HasOnly(d.tenants[first].name) {
 		return nil, Slot{}
 	}
 	d.spilling = true
@@ -66,13 +66,13 @@ func (d *Dispatcher[T]) Spill(now time.Time) (*Ticket[T], Slot) {
 
 // HasOnly reports whether no other tenant has requests.
 func (q *Queue[T]) HasOnly(name string) bool {
-	return !slices.ContainsFunc(q.tenants, func(t *tenant) bool { return t.name != name })
+	return !slices.ContainsFunc(q.tenants, func(t *tenant) bool { return t.name != name && t.hasRequests() })
 }
 
 // hasRoom applies a pod's limit.
 func (d *Dispatcher[T]) hasRoom(p *Pod) bool {
 	limit := p.limit()
-	if d.spilling {
+	if d.spilling && !p.Measured.Refuses {
 		limit = p.Settings.MaxConcurrency * p.Size()
 	}
 	if limit == 0 || p.open == 0 {

@@ -22,6 +22,8 @@ type tenant struct {
 
 func (t *tenant) weight() float64 { return cmp.Or(t.Weight, 1) }
 
+func (t *tenant) hasRequests() bool { return t.inFlight+t.held.requests > 0 }
+
 // wantsPod reports whether it has a held request that its maxConcurrency allows.
 func (t *tenant) wantsPod() bool { return t.held.requests > t.capped }
 

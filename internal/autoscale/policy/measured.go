@@ -110,7 +110,7 @@ func (p *Past) Add(s *model.Settings, d model.Demand, seen Observed, now time.Ti
 	}
 	p.addRate(s, d)
 	p.bursts.add(s, d, now)
-	if seen.Measured.Known() {
+	if seen.Measured.Binds(s) {
 		p.keepPeak(s, d, seen, now)
 	} else {
 		p.stepDown(s, d, seen, now)
@@ -136,14 +136,12 @@ func (p *Past) addRate(s *model.Settings, d model.Demand) {
 func (p *Past) keepPeak(s *model.Settings, d model.Demand, seen Observed, now time.Time) {
 	m := seen.Measured
 	m.MeanRate = p.meanRate
-	var forTraffic, forBacklog, forMoreTraffic int
-	if m.Binds(s) {
-		busy := m.rate(s, d) / m.RPS
-		forBursts := model.Ceil(p.bursts.rate() / m.RPS / m.Usable)
-		forTraffic = max(m.within(seen.Ready, m.withRoom(busy)), forBursts)
-		forBacklog = m.need(s, d, seen.Ready)
-		forMoreTraffic = m.withRoom(shrinkMargin * busy)
-	}
+	busy := m.rate(s, d) / m.RPS
+	forBursts := model.Ceil(p.bursts.rate() / m.RPS / m.Usable)
+	forTraffic := max(m.within(seen.Ready, m.withRoom(busy)), forBursts)
+	forBacklog := m.need(s, d, seen.Ready)
+	forMoreTraffic := m.withRoom(shrinkMargin * busy)
+
 	p.peak.Add(float64(max(forTraffic, forBacklog)), now, peakHorizons*Horizon(s, d))
 	p.longPeak.Add(float64(forTraffic), now, longHorizons*Horizon(s, d))
 	heldShort := int(p.peak.Value())

@@ -27,12 +27,15 @@ func TestUntriedPodsGoAStepAtATime(t *testing.T) {
 			return past.Measured().Kept
 		}
 
+		bound := float64(maxConcurrency)
+		untried := Measured{Capacity: capacity.Capacity{RPS: bound, AtOnce: bound, Usable: 1}}
 		known := capacity.Capacity{RPS: 2.8, AtOnce: 4, Usable: 1, Wait: 5 * time.Second}
 		assert.Equal(t, 8, keptAfter(time.Minute, 8, Measured{Capacity: known}))
-		assert.Equal(t, 8, keptAfter(time.Hour, 8, Measured{}), "during the rollout")
-		assert.Equal(t, 6, keptAfter(time.Hour, 8, Measured{Watched: true}), "until the HPA has acted")
-		assert.Equal(t, 6, keptAfter(9*time.Second, 6, Measured{Watched: true}))
-		assert.Equal(t, 4, keptAfter(time.Hour, 6, Measured{Watched: true}))
+		assert.Equal(t, 8, keptAfter(time.Hour, 8, untried), "during the rollout")
+		untried.Watched = true
+		assert.Equal(t, 6, keptAfter(time.Hour, 8, untried), "until the HPA has acted")
+		assert.Equal(t, 6, keptAfter(9*time.Second, 6, untried))
+		assert.Equal(t, 4, keptAfter(time.Hour, 6, untried))
 	}
 }
 

@@ -81,7 +81,7 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 // may be only just enough, so it shrinks by a step at a time, and needs no more pods than there are requests.
 func (v Variant) untriedFloor(rate float64) int {
 	m := v.Observed.Measured
-	if !v.Settings.Learns || m.Known() {
+	if !v.Settings.Learns || m.Binds(v.Settings) {
 		return 0
 	}
 	floor := v.Observed.Ready

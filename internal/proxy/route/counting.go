@@ -47,6 +47,16 @@ func (r *Request) noteCounting(c *content) {
 	}
 }
 
+// SkipsQueue reports whether servers answer the request without the model, however full they are.
+func (r *Request) SkipsQueue() bool {
+	switch lastWord(r.plainPath()) {
+	case "tokenize", "detokenize", "chat_tokenize", "count_tokens", "countTokens", "input_tokens", "apply-template":
+		return true
+	default:
+		return r.http.Method != http.MethodPost
+	}
+}
+
 // UsesTokens reports whether the request has a model compute an answer in tokens.
 // Other answers may have counts too, such as a stored response that is fetched again.
 func (r *Request) UsesTokens() bool {
