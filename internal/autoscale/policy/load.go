@@ -26,7 +26,11 @@ const (
 // Horizon returns how long a model keeps the size that a peak of its load called
 // for: as long as a pod takes to load, since one let go sooner cannot be back in time.
 func Horizon(s *model.Settings, d model.Demand) time.Duration {
-	return max(min(cmp.Or(d.LoadTime, usualLoadTime), 10*time.Minute), s.Window)
+	return max(loadTime(d), s.Window)
+}
+
+func loadTime(d model.Demand) time.Duration {
+	return min(cmp.Or(d.LoadTime, usualLoadTime), 10*time.Minute)
 }
 
 // steady returns the replicas, as a fraction, that the rate of the last window keeps busy.

@@ -17,9 +17,9 @@ const (
 	// A window's count may be chance standard deviations above the mean, and still be
 	// no rise. One that is newRate of them away from it starts a new mean.
 	chance, newRate = 2, 3
-	// meanHorizons is how far back the mean rate goes, and peakHorizons how long a size is kept.
+	// meanHorizons is how far back the mean rate goes, and peakLoads for how many load times a size is kept.
 	meanHorizons = 2
-	peakHorizons = 2
+	peakLoads    = 2
 	// It is kept for longHorizons, unless a smaller one could take shrinkMargin times the traffic. So it does not flap.
 	longHorizons = 10
 	shrinkMargin = 1.25
@@ -142,7 +142,7 @@ func (p *Past) keepPeak(s *model.Settings, d model.Demand, seen Observed, now ti
 	forBacklog := m.need(s, d, seen.Ready)
 	forMoreTraffic := m.withRoom(shrinkMargin * busy)
 
-	p.peak.Add(float64(max(forTraffic, forBacklog)), now, peakHorizons*Horizon(s, d))
+	p.peak.Add(float64(max(forTraffic, forBacklog)), now, max(peakLoads*loadTime(d), s.Window))
 	p.longPeak.Add(float64(forTraffic), now, longHorizons*Horizon(s, d))
 	heldShort := int(p.peak.Value())
 	heldLong := min(int(p.longPeak.Value()), forMoreTraffic, p.kept)
@@ -155,7 +155,8 @@ func (p *Past) keepPeak(s *model.Settings, d model.Demand, seen Observed, now ti
 func (p *Past) stepDown(s *model.Settings, d model.Demand, seen Observed, now time.Time) {
 	p.peak, p.longPeak = Peak{}, Peak{}
 	open := d.InFlight + d.Held
-	if found := min(seen.Initial.Floor(s, now), open); found >= p.kept {
+	found := min(seen.Initial.Floor(s, now), open)
+	if sizedByLoad := s.MaxConcurrency > 0; !sizedByLoad && found >= p.kept {
 		p.kept = found
 		p.keptAt = now
 	}
