@@ -29,6 +29,8 @@ corsOrigins: []
 # Secrets are named here, never made: they must exist in Rouse's namespace.
 apiKeys:
   secretName: ""
+remotes:
+  secretName: ""
 tls:
   traffic:
     secretName: ""

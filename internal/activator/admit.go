@@ -29,6 +29,8 @@ type Client interface {
 	EndHold(held time.Duration, err error)
 	// MayUse reports whether the request may go to a fallback model.
 	MayUse(fallback *catalog.Model) bool
+	// MayUseRemote reports whether the model's remote would take it now.
+	MayUseRemote() bool
 }
 
 // A Lease is an admitted request's right to a pod. It must be ended once.
@@ -86,12 +88,16 @@ func (l *Lease) Fallback() *catalog.Model {
 	return l.model.Spec()
 }
 
-// Retry moves the lease from a pod that could not be reached to another, as
+// Remote reports whether the request is to go to its model's remote. It then has no pod.
+func (l *Lease) Remote() bool { return l.remote }
+
+// Retry moves the lease from a pod or a remote that has not taken the request, as
 // Admit would. After an error, End is all that may be called.
 func (l *Lease) Retry(ctx context.Context) error {
-	l.release(dispatch.Unreachable)
 	r := l.request.Request
-	r.Retry = true
+	r.Retry = !l.remote
+	r.Returning = l.remote
+	l.release(dispatch.Unreachable)
 	return l.acquire(ctx, r)
 }
 
@@ -110,7 +116,7 @@ func (l *Lease) acquire(ctx context.Context, r dispatch.Request) (err error) {
 	if l.assignment = l.asked.try(l, r); l.model == nil {
 		l.assignment, err = l.queue(ctx, r)
 	}
-	if err == nil && l.model != l.asked {
+	if err == nil && !l.remote && l.model != l.asked {
 		l.model.Meter.Arrive(time.Now())
 	}
 	return err

@@ -74,6 +74,7 @@ type call struct {
 func (*call) Buffer() (int64, error)                { return 0, nil }
 func (c *call) BeginHold() bool                     { return c.heartbeats }
 func (c *call) EndHold(held time.Duration, _ error) { c.held = held }
+func (*call) MayUseRemote() bool                    { return false }
 func (*call) MayUse(*catalog.Model) bool            { return true }
 
 func (f *fixture) admit() *call { return f.admitAs(new(call)) }

@@ -84,10 +84,10 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 			fallback.model.release(l, dispatch.Inconclusive)
 		}
 		return w.assignment, nil
-	case w.displaced != nil && fallback.model == nil:
+	case w.displaced != nil && !fallback.found():
 		return assignment{}, w.displaced
-	case w.refusal != nil && fallback.model == nil:
-		if fallback = l.tryFallback(); fallback.model == nil {
+	case w.refusal != nil && !fallback.found():
+		if fallback = l.tryFallback(); !fallback.found() {
 			return assignment{}, Refused(m.Spec(), w.refusal)
 		}
 		return fallback, nil
@@ -152,7 +152,7 @@ func (l *Lease) timedOut(limit time.Duration) *WaitError {
 	return err
 }
 
-// hold waits for done. It returns early with a pod of the fallback model, or
+// hold waits for done. It returns early with a fallback, or
 // with the reason for giving up.
 func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, err error) {
 	if closed(done) {
@@ -170,7 +170,7 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 	timeout := time.NewTimer(limit - l.held)
 	defer timeout.Stop()
 	var fallbackDue <-chan time.Time
-	if s.FallbackModel != "" {
+	if s.FallbackModel != "" || s.FallbackRemote != "" {
 		fallbackDue = time.After(s.FallbackAfter - l.held)
 	}
 	for {
@@ -185,25 +185,10 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 			}
 			return assignment{}, l.timedOut(limit)
 		case <-fallbackDue:
-			if p := l.tryFallback(); p.model != nil {
+			if p := l.tryFallback(); p.found() {
 				return p, nil
 			}
 			fallbackDue = time.After(fallbackRecheck)
 		}
 	}
-}
-
-// tryFallback never waits and never wakes the fallback. A model that is merely
-// busy keeps its requests, and so does one that has what a request continues.
-func (l *Lease) tryFallback() assignment {
-	a := l.asked.activator
-	spec := a.config.Catalog.Table().Find(l.asked.Key.Namespace, l.asked.Spec().Settings.FallbackModel)
-	tied := l.request.Pod != ""
-	if spec == nil || tied || l.asked.Serving() || !l.request.Client.MayUse(spec) {
-		return assignment{}
-	}
-	if m := a.Model(spec.Key); m != nil {
-		return m.try(l, l.request.Request)
-	}
-	return assignment{}
 }

@@ -24,6 +24,8 @@ type assignment struct {
 	// Target is a copy, since the catalog may change the pod's own.
 	dispatch.Target
 	model *Model
+	// remote is set, with no pod and no model, for a request that goes to its fallbackRemote.
+	remote bool
 }
 
 // A use is a lease as its model knows it.
@@ -36,7 +38,7 @@ type use struct {
 // assign records a lease's slot. The caller holds the mutex.
 func (m *Model) assign(l *Lease, slot dispatch.Slot) assignment {
 	m.uses[l] = use{slot: slot}
-	return assignment{slot.Pod.Target, m}
+	return assignment{Target: slot.Pod.Target, model: m}
 }
 
 // release frees a lease's slot.

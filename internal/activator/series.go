@@ -31,6 +31,8 @@ type instruments struct {
 	ok                    prometheus.Counter // That of requests for 200, to spare most a lookup.
 	hold, firstByte, wake prometheus.Histogram
 	firstToken, perToken  prometheus.Histogram
+
+	remoteRequests, remoteDeclined, remoteTokens *prometheus.CounterVec
 }
 
 func newSeries(key model.Key) *Series {
@@ -52,6 +54,15 @@ func newSeries(key model.Key) *Series {
 			"Time from a streamed request's arrival to its first token.", latencyBuckets)
 		in.perToken = histogram("rouse_time_per_output_token_seconds",
 			"Mean time for each further token of a stream.", tokenBuckets)
+		counters := func(name, help string, by ...string) *prometheus.CounterVec {
+			return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}, by)
+		}
+		in.remoteRequests = counters("rouse_remote_requests_total",
+			"Requests that a remote has had, by HTTP status.", "remote", "code")
+		in.remoteDeclined = counters("rouse_remote_declined_total",
+			"Times that a remote refused a request or could not be reached.", "remote")
+		in.remoteTokens = counters("rouse_remote_tokens_total",
+			"Tokens of the answers that a remote gave.", "remote", "tenant", "type")
 		in.ok = in.requests.WithLabelValues("200")
 		s.made.Store(in)
 		return in
@@ -68,6 +79,18 @@ func (s *Series) Ended(status int) {
 	}
 }
 
+// RemoteEnded counts a request that a remote has had.
+func (s *Series) RemoteEnded(remote, tenant string, status int, used model.Tokens) {
+	in := s.get()
+	in.remoteRequests.WithLabelValues(remote, strconv.Itoa(status)).Inc()
+	in.remoteTokens.WithLabelValues(remote, tenant, "input").Add(float64(used.Input))
+	in.remoteTokens.WithLabelValues(remote, tenant, "output").Add(float64(used.Output))
+	in.remoteTokens.WithLabelValues(remote, tenant, "cached").Add(float64(used.Cached))
+}
+
+// RemoteDeclined counts a try on a remote after which the request went on waiting.
+func (s *Series) RemoteDeclined(remote string) { s.get().remoteDeclined.WithLabelValues(remote).Inc() }
+
 func (s *Series) held(d time.Duration) { s.get().hold.Observe(d.Seconds()) }
 
 // FirstByte records how long a request waited for its answer to begin.
@@ -79,6 +102,9 @@ func (s *Series) woke(d time.Duration) { s.get().wake.Observe(d.Seconds()) }
 func (s *Series) Collect(ch chan<- prometheus.Metric) {
 	if in := s.made.Load(); in != nil {
 		in.requests.Collect(ch)
+		in.remoteRequests.Collect(ch)
+		in.remoteDeclined.Collect(ch)
+		in.remoteTokens.Collect(ch)
 		ch <- in.hold
 		ch <- in.firstByte
 		ch <- in.firstToken

@@ -95,7 +95,7 @@ func (o *checkOptions) files(cmd *cobra.Command, paths []string) (*check.Report,
 		return nil, err
 	}
 	report := check.Files(inputs, cmp.Or(o.Namespace, "default"), rouse)
-	if report.Models+report.ModelFiles == 0 && report.Count(check.Error) == 0 {
+	if report.Models+report.ModelFiles+report.RemotesFiles == 0 && report.Count(check.Error) == 0 {
 		// The path is probably wrong, and CI should not pass.
 		problems := []error{fmt.Errorf("found no model for Rouse in %s", strings.Join(paths, ", "))}
 		for _, f := range report.Findings {

@@ -49,6 +49,7 @@ type Flags struct {
 	MaxBody       model.Size
 	MaxBuffered   model.Size
 	APIKeysFile   string
+	RemotesFile   string
 	AllowedRoutes []string
 	CORSOrigins   []string
 	AccessLog     string

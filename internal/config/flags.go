@@ -54,6 +54,7 @@ func (o *Flags) flagSet() *pflag.FlagSet {
 		define(fs, &o.MaxBody, model.ParseSize, "max-body", "largest `size` of a body that is searched or held")
 		define(fs, &o.MaxBuffered, model.ParseSize, "max-buffered", "`size` of all bodies and buffers of requests together")
 		define(fs, &o.APIKeysFile, parseText, "api-keys-file", "require one of the keys in this `file`")
+		define(fs, &o.RemotesFile, parseText, "remotes-file", "`file` of the APIs that a fallbackRemote may name")
 		define(fs, &o.AllowedRoutes, listOf(parseRoute), "allow-routes",
 			"comma `list` of further routes to forward, even those that manage a server, or * for all")
 		define(fs, &o.CORSOrigins, listOf(parseOrigin), "cors-origins", "comma `list` of the origins whose pages may call models, or * for all")

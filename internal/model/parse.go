@@ -83,6 +83,7 @@ func (s *Settings) setters() map[string]func(string) error {
 		"follows":           Into(&s.Follows, ParseName),
 		"minRatio":          Into(&s.MinRatio, ParsePositive),
 		"maxRatio":          Into(&s.MaxRatio, ParsePositive),
+		"fallbackRemote":    Into(&s.FallbackRemote, ParseLabel),
 		"fallbackAfter":     Into(&s.FallbackAfter, ParseDuration),
 
 		// These two may be zero, so each has a flag that says it is set.
@@ -129,6 +130,8 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 			err = UnknownKey(key, Keys())
 		case needed != "" && values[needed] == "":
 			err = fmt.Errorf("has no effect without %s", needed)
+		case key == "fallbackAfter" && values["fallbackModel"]+values["fallbackRemote"] == "":
+			err = errors.New("has no effect without fallbackModel or fallbackRemote")
 		case values["follows"] != "" && IsTrafficKey(key):
 			err = errors.New("has no effect with follows, as such a role takes no traffic")
 		default:
@@ -150,7 +153,6 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 
 // prerequisites lists, for a key, another without which it has no effect.
 var prerequisites = map[string]string{
-	"fallbackAfter":   "fallbackModel",
 	"stripPrefix":     "pathPrefix",
 	"gpus":            "pool",
 	"priority":        "pool",
@@ -167,7 +169,7 @@ var prerequisites = map[string]string{
 // trafficKeys make no sense on a role that follows another.
 var trafficKeys = []string{
 	"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "routes",
-	"fallbackModel", "cost", "maxConcurrency", "contextLength", "affinity", "park",
+	"fallbackModel", "fallbackRemote", "cost", "maxConcurrency", "contextLength", "affinity", "park",
 }
 
 // IsTrafficKey reports whether a setting is only for a workload that takes requests.

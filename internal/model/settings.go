@@ -91,6 +91,7 @@ type Settings struct {
 	MaxConcurrency       int // Zero is unlimited.
 	PrefixAffinity       bool
 	FallbackModel        string
+	FallbackRemote       string
 	FallbackAfter        time.Duration
 }
 
@@ -189,6 +190,7 @@ func (s *Settings) SharedDifferences(other *Settings) []string {
 		"affinity":       s.PrefixAffinity == other.PrefixAffinity,
 		"heartbeatAfter": s.HeartbeatAfter == other.HeartbeatAfter,
 		"fallbackModel":  s.FallbackModel == other.FallbackModel && s.FallbackAfter == other.FallbackAfter,
+		"fallbackRemote": s.FallbackRemote == other.FallbackRemote,
 	} {
 		if !same {
 			keys = append(keys, key)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/accesslog"
@@ -43,19 +44,29 @@ func (x *exchange) forward(s scope) (err error) {
 		lease.End(outcome)
 	}()
 	for {
-		err = x.send(destination{lease.Target, lease.Fallback(), lease})
-		if x.reached {
-			x.onPod = time.Since(x.timing.sent)
-			x.workload = lease.Variant
-			x.podName = lease.Name
-		}
-		if !errors.Is(err, upstream.ErrUnreachable) || x.body.Spent() {
+		var again bool
+		if again, err = x.try(lease); !again {
 			return err
 		}
 		if err = lease.Retry(x.ctx); err != nil {
 			return err
 		}
 	}
+}
+
+// try sends the request where its lease says. It reports whether nothing has had it, so that it can be sent again.
+func (x *exchange) try(lease *activator.Lease) (again bool, err error) {
+	if lease.Remote() {
+		err = x.sendToRemote()
+		return errors.Is(err, errNotTaken), err
+	}
+	err = x.send(destination{lease.Target, lease.Fallback(), lease})
+	if x.reached {
+		x.onPod = time.Since(x.timing.sent)
+		x.workload = lease.Variant
+		x.podName = lease.Name
+	}
+	return errors.Is(err, upstream.ErrUnreachable) && !x.body.Spent(), err
 }
 
 // record puts a request that has ended into the metrics, the trace and the access log.
@@ -74,7 +85,9 @@ func (x *exchange) record(err error) {
 	x.model.Meter.Ended(now, x.failed(now))
 	used := x.countTokens(err)
 	perToken := x.timePerToken(used)
-	if perToken > 0 {
+	if x.remote != "" {
+		x.model.Series.RemoteEnded(x.remote, x.tenant, x.status, used.Tokens)
+	} else if perToken > 0 {
 		x.model.PerToken(perToken)
 	}
 	x.span.Timed(x.timeToFirstToken(), perToken)
@@ -90,6 +103,7 @@ func (x *exchange) record(err error) {
 		WaitCause:  x.waitCause,
 		Workload:   x.workload,
 		Pod:        x.podName,
+		Remote:     x.remote,
 		OnPod:      x.onPod,
 		FirstToken: x.timeToFirstToken(),
 		Usage:      used,

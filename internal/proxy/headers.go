@@ -77,8 +77,8 @@ func (x *exchange) answerHeader(resp upstream.Response, p destination) {
 	x.relocate(resp.Header, p)
 	x.copyHeader(resp.Header)
 	h := x.header()
-	if p.fallback != nil {
-		h.Set("X-Rouse-Served-By", x.spec.Settings.FallbackModel)
+	if other := x.servedInPlace(p); other != "" {
+		h.Set("X-Rouse-Served-By", other)
 	}
 	if len(resp.Trailer) > 0 {
 		h["Trailer"] = slices.Sorted(maps.Keys(resp.Trailer))

@@ -102,8 +102,8 @@ func (x *exchange) resume(resp *http.Response, p destination) error {
 	if kind := resp.Header.Get("Content-Type"); !upstream.IsEventStream(kind) || resp.Header.Get("Content-Encoding") != "" {
 		return fmt.Errorf("asked for a stream of events, it answered with %q", kind)
 	}
-	if p.fallback != nil {
-		comment(x.w, "X-Rouse-Served-By: "+x.spec.Settings.FallbackModel)
+	if other := x.servedInPlace(p); other != "" {
+		comment(x.w, "X-Rouse-Served-By: "+other)
 	}
 	return nil
 }

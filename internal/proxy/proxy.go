@@ -24,6 +24,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
+	"github.com/rouse-scaler/rouse/internal/proxy/remote"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 	"github.com/rouse-scaler/rouse/internal/proxy/stored"
@@ -43,6 +44,7 @@ type Config struct {
 	Dial           socket.Dialer
 	Keys           *apikey.Ring    // Nil admits everyone.
 	AccessLog      *accesslog.Log  // May be nil.
+	Remotes        *remote.Set     // Likewise.
 	Tracer         *tracing.Tracer // Likewise.
 	// AllowedRoutes are the management routes that are forwarded.
 	AllowedRoutes []string
@@ -73,6 +75,8 @@ type Handler struct {
 	cors        *cors.Cors    // Nil if that is left to the pods.
 	refused     *prometheus.CounterVec
 	open        atomic.Int64
+
+	remoteWarnings rate.Sometimes
 	// answer is proxy or mirror. denied is the error of authorization, if any.
 	answer func(x *exchange, s scope, denied error) error
 }
@@ -93,6 +97,7 @@ func New(cfg Config) *Handler {
 			Name: "rouse_errors_total", Help: "Error answers that Rouse gave itself, by their code.",
 		}, []string{"reason"}),
 	}
+	h.remoteWarnings.Interval = 10 * time.Second
 	h.jobs.ctx, h.jobs.stop = context.WithCancel(context.Background())
 	if h.Handler = http.HandlerFunc(h.handle); h.cors != nil {
 		h.Handler = h.cors.Handler(h.Handler)
@@ -141,6 +146,9 @@ type exchange struct {
 	socket            atomic.Pointer[webSocket] // Nil unless it has become one.
 	job               route.Reference           // Any work that its pod still does after the answer.
 	status            int                       // What the request is counted as.
+
+	remote         string // The name of the one that has had it, if any.
+	unfitForRemote bool
 
 	hasTenants    bool             // The key file names some.
 	askedForUsage bool             // Rouse has, where the client did not.
@@ -220,6 +228,7 @@ func (h *Handler) Wait(ctx context.Context) error {
 func (h *Handler) Close() {
 	h.jobs.close()
 	h.pods.Close()
+	h.Remotes.Close()
 }
 
 func (x *exchange) control() *http.ResponseController { return http.NewResponseController(x.w) }

@@ -67,7 +67,7 @@ func (x *exchange) resolve(s scope) (err error) {
 	m := x.routed
 	if m == nil {
 		m, err = x.byName(s)
-	} else if m.Settings.ServedName != "" || len(m.Settings.RenamedAliases) > 0 {
+	} else if m.Settings.ServedName != "" || len(m.Settings.RenamedAliases) > 0 || m.Settings.FallbackRemote != "" {
 		_ = x.route.FindName() // Only to know where to rename, if anywhere.
 	}
 	_, unreadable := errors.AsType[*route.BodyError](err)

@@ -113,7 +113,9 @@ func (x *exchange) sawFirstToken(now time.Time) {
 	t.firstToken = now
 	t.reading = 0
 	x.answerBegan(now)
-	x.model.FirstToken(now.Sub(x.arrived), now.Sub(t.sent))
+	if x.remote == "" {
+		x.model.FirstToken(now.Sub(x.arrived), now.Sub(t.sent))
+	}
 	if t.observer != nil {
 		t.observer.Began(&t.observed)
 	}

@@ -104,7 +104,9 @@ func (x *exchange) countTokens(err error) usage.Result {
 	if !result.Final {
 		tally.WithoutUsage = 1
 	}
-	x.servedBy.Tokens.Add(x.tenant, tally)
+	if x.remote == "" {
+		x.servedBy.Tokens.Add(x.tenant, tally)
+	}
 	if result.Found {
 		x.span.Used(result.Tokens)
 	}

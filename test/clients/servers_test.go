@@ -113,6 +113,12 @@ type activator struct {
 
 func activate(t *testing.T, flags []string, servers ...*server) *activator {
 	t.Helper()
+	return activateIn(t, nil, flags, servers...)
+}
+
+// activateIn is activate with an environment.
+func activateIn(t *testing.T, env, flags []string, servers ...*server) *activator {
+	t.Helper()
 	var models strings.Builder
 	for _, s := range servers {
 		fmt.Fprintf(&models, "- {model: %s, endpoints: %q, %s}\n", s.model, s.addr, s.settings)
@@ -120,8 +126,8 @@ func activate(t *testing.T, flags []string, servers ...*server) *activator {
 	file := filepath.Join(t.TempDir(), "models.yaml")
 	require.NoError(t, os.WriteFile(file, []byte("models:\n"+models.String()), 0o600))
 	listen, admin := cluster.FreeAddr().String(), cluster.FreeAddr().String()
-	p, err := shared.Run("activator", shared.Program("activator"),
-		append(flags, "--config="+file, "--listen="+listen, "--admin-listen="+admin, "--grpc-listen="+cluster.FreeAddr().String())...)
+	p, err := shared.RunWithEnv("activator", shared.Program("activator"), env, append(flags,
+		"--config="+file, "--listen="+listen, "--admin-listen="+admin, "--grpc-listen="+cluster.FreeAddr().String()))
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		p.Kill()

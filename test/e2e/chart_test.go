@@ -192,7 +192,7 @@ stringData: {ca.crt: %[2]q, tls.crt: %[3]q, tls.key: %[4]q}
 apiVersion: v1
 kind: Secret
 metadata: {name: rouse-keys, namespace: %[1]s}
-stringData: {keys: sk-right}
+stringData: {keys: sk-right, remotes.yaml: "remotes: []"}
 `
 
 func testChartSecured(t *testing.T, shape rig.Shape, mutual bool) {
@@ -201,6 +201,7 @@ func testChartSecured(t *testing.T, shape rig.Shape, mutual bool) {
 	require.NoError(t, err)
 	require.NoError(t, shared.Apply(t.Context(), fmt.Sprintf(chartSecrets, r.namespace, cert.CA, cert.Cert, cert.Key)))
 	r.upgrade(fmt.Sprintf(`{shape: %v, watchNamespaces: [MODELS], activator: {replicas: 1}, apiKeys: {secretName: rouse-keys},
+		remotes: {secretName: rouse-keys},
 		tls: {traffic: {secretName: certs}, grpc: {secretName: certs, mutual: %v}}}`, shape, mutual))
 
 	f := r.run()

@@ -185,6 +185,9 @@ spec:
 {{- if $v.apiKeys.secretName }}
 - --api-keys-file=/etc/rouse/api-keys/keys
 {{- end }}
+{{- if ($v.remotes).secretName }}
+- --remotes-file=/etc/rouse/remotes/remotes.yaml
+{{- end }}
 {{- if $v.tls.traffic.secretName }}
 - --tls-cert-file=/etc/rouse/traffic-tls/tls.crt
 - --tls-key-file=/etc/rouse/traffic-tls/tls.key
@@ -220,6 +223,9 @@ sees no more than it needs, and a missing one is named in its events.
 {{- $v := .root.Values }}
 {{- with and .carriesTraffic $v.apiKeys.secretName }}
 api-keys: {name: {{ quote . }}, keys: [keys]}
+{{- end }}
+{{- with and .carriesTraffic ($v.remotes).secretName }}
+remotes: {name: {{ quote . }}, keys: [remotes.yaml]}
 {{- end }}
 {{- with and .carriesTraffic $v.tls.traffic.secretName }}
 traffic-tls: {name: {{ quote . }}, keys: [tls.crt, tls.key]}

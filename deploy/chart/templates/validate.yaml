@@ -53,6 +53,7 @@
   "namespace" "watchNamespaces" "mirror" "mirror" "pool" "pools" "direct-scale" "directScale"
   "direct-scale-down" "directScaleDown" "events" "events"
   "drain-timeout" "activator.drainTimeoutSeconds" "api-keys-file" "apiKeys.secretName" "cors-origins" "corsOrigins"
+  "remotes-file" "remotes.secretName"
   "tls-cert-file" "tls.traffic.secretName" "tls-key-file" "tls.traffic.secretName"
   "grpc-tls-cert-file" "tls.grpc.secretName" "grpc-tls-key-file" "tls.grpc.secretName"
   "report-ca-file" "tls.grpc.secretName" "grpc-client-ca-file" "tls.grpc.mutual"

@@ -26,6 +26,8 @@ type Request struct {
 	// Retry is set if its last pod could not be reached. It then goes back to its
 	// place in the queue, even a full one.
 	Retry bool
+	// Returning is set if a remote has not taken it. It too goes back to its place, but ahead of no older request.
+	Returning bool
 	// Affinity is a hash of its session or conversation, or zero.
 	Affinity uint64
 	// Pod is the address of the only pod that can answer it, if any. It waits for

@@ -67,7 +67,7 @@ func (t *Ticket[T]) precedes(other *Ticket[T]) bool {
 	switch {
 	case t.Retry != other.Retry:
 		return t.Retry
-	case t.Retry && !t.Arrived.Equal(other.Arrived):
+	case (t.Retry || t.Returning || other.Returning) && !t.Arrived.Equal(other.Arrived):
 		return t.Arrived.Before(other.Arrived)
 	}
 	return t.number < other.number
@@ -78,14 +78,15 @@ func (q *Queue[T]) Len() int { return q.size.requests }
 
 // Push adds a request.
 func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
-	if err := q.exceeded(q.size.with(&r)); err != nil && !r.Retry {
+	comesBack := r.Retry || r.Returning
+	if err := q.exceeded(q.size.with(&r)); err != nil && !comesBack {
 		return nil, err
 	}
 	q.pushed++
 	owner := q.enter(r.Tenant)
 	t := &Ticket[T]{Request: r, Value: value, tenant: owner, number: q.pushed}
 	t.element = owner.tickets.PushBack(t)
-	for e := owner.tickets.Front(); r.Retry && e != t.element; e = e.Next() {
+	for e := owner.tickets.Front(); comesBack && e != t.element; e = e.Next() {
 		if t.precedes(ticketAt[T](e)) {
 			owner.tickets.MoveBefore(t.element, e)
 			break

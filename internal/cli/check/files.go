@@ -16,6 +16,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/proxy/remote"
 )
 
 const fixLine = "correct that line"
@@ -37,6 +38,10 @@ func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
 		switch {
 		case slices.ContainsFunc(roots, isManifest) || err != nil:
 			s.addManifests(in, roots, err)
+		case slices.ContainsFunc(roots, isRemotesFile):
+			_, err := remote.Parse(in.Data)
+			s.RemotesFiles++
+			s.addErrors(in.Name, err)
 		case !in.FromDirectory || slices.ContainsFunc(roots, isModelFile):
 			s.checkModelFile(in, rouse.Config.Models)
 		}
@@ -59,6 +64,11 @@ func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
 
 func isManifest(root *yaml.Node) bool {
 	return yamlnode.Text(root, "kind")+yamlnode.Text(root, "apiVersion") != ""
+}
+
+func isRemotesFile(root *yaml.Node) bool {
+	remotes, _ := yamlnode.Find(root, "remotes")
+	return remotes != nil && remotes.Kind == yaml.SequenceNode && !isModelFile(root)
 }
 
 // isModelFile tells a model file from other tools' files, which may have "models" too.

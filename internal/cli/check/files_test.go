@@ -198,3 +198,11 @@ func TestUnknownTriggerTypes(t *testing.T) {
 		assert.Contains(t, got[0], want)
 	}
 }
+
+func TestRemotesFileIsChecked(t *testing.T) {
+	const remotes = "remotes:\n- name: a\n  model: m\n  url: "
+	assert.Empty(t, findings(Input{Name: "f", Data: []byte(remotes + "https://a.test/v1")}))
+	found := findings(Input{Name: "f", Data: []byte(remotes + "a.test")})
+	require.Len(t, found, 1)
+	assert.Contains(t, found[0], "f:4: error: url: want one such as")
+}

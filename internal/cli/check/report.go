@@ -46,8 +46,9 @@ type Finding struct {
 type Report struct {
 	Findings []Finding
 	// Models counts the ScaledObjects and file entries that were checked.
-	Models     int
-	ModelFiles int
+	Models       int
+	ModelFiles   int
+	RemotesFiles int
 }
 
 func (r *Report) add(severity Severity, place Place, text, fix string) {

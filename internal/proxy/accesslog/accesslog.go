@@ -32,6 +32,8 @@ type Entry struct {
 	// These are empty for a request that never reached a pod.
 	Workload, Pod string
 	OnPod         time.Duration
+	// Remote is the one that had it in place of a pod, if any.
+	Remote string
 	// FirstToken is from its arrival, and zero unless it was a stream that had one.
 	FirstToken time.Duration
 	Usage      usage.Result
@@ -105,6 +107,7 @@ type record struct {
 	ID         string     `json:"request_id"`
 	Workload   string     `json:"workload,omitempty"`
 	Pod        string     `json:"pod,omitempty"`
+	Remote     string     `json:"remote,omitempty"`
 	FirstToken float64    `json:"first_token,omitempty"`
 	WaitCause  wait.Cause `json:"wait_cause,omitempty"`
 }
@@ -123,6 +126,7 @@ func line(e Entry) record {
 		ID:         e.ID,
 		Workload:   e.Workload,
 		Pod:        e.Pod,
+		Remote:     e.Remote,
 		FirstToken: seconds(e.FirstToken),
 		WaitCause:  e.WaitCause,
 	}

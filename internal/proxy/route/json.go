@@ -33,6 +33,8 @@ type fields struct {
 	options      span // Of "stream_options".
 	optionsExact bool // Its key is in lower case.
 
+	models int // How many keys some server could take for the model's.
+
 	end int // Of the last value.
 }
 
@@ -43,6 +45,8 @@ func (f *fields) set(key []byte, value span, data []byte) {
 	case bytes.EqualFold(key, []byte("stream")):
 		off := string(value.of(data)) == "false" || string(value.of(data)) == "null"
 		f.streams = f.streams || !off
+	case bytes.EqualFold(key, []byte("model")):
+		f.models++
 	case bytes.EqualFold(key, []byte(optionsKey)):
 		f.options = value
 		f.optionsExact = string(key) == optionsKey

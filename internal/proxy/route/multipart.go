@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"mime"
+	"strings"
 )
 
 var errMultipart = errors.New("its multipart form is malformed or cut short")
@@ -23,6 +24,9 @@ func scanMultipart(data []byte, boundary string) (fields, error) {
 			return fields{}, errMultipart
 		}
 		name, start := partName(data[i:end])
+		if strings.EqualFold(name, "model") {
+			f.models++
+		}
 		switch value := (span{i + start, end}); name {
 		case "model":
 			f.model = value

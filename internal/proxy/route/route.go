@@ -33,6 +33,8 @@ type Request struct {
 	body     *body.Body
 	events   bool                    // The client asked for server-sent events.
 	searched bool                    // The body has been.
+	inBody   bool                    // Name was found there.
+	oneModel bool                    // The body has no second key for it.
 	rename   func(name string) error // Writes to where Name was found.
 
 	conversation    conversation // Within the body as it was sent.
@@ -151,6 +153,7 @@ func (r *Request) fromPath() bool {
 func (r *Request) fromBody() (err error) {
 	if r.Name, err = r.search(); r.Name != "" {
 		r.rename = r.renameInBody
+		r.inBody = true
 	}
 	return err
 }
@@ -168,6 +171,7 @@ func (r *Request) search() (name string, err error) {
 	r.noteCounting(&c)
 	r.previous = decodeID(c.fields.previous.of(c.data))
 	r.background = string(c.fields.background.of(c.data)) == "true"
+	r.oneModel = c.fields.models == 1
 	return c.model()
 }
 
@@ -210,13 +214,19 @@ func (r *Request) wantsEvents(c *content) bool {
 	return c.stream() && !strings.HasPrefix(r.Path, "/api/") && !strings.HasSuffix(r.Path, "/audio/speech")
 }
 
+// NamedInBody reports whether Rename changes the body's one name of a model.
+func (r *Request) NamedInBody() bool { return r.inBody && r.oneModel && r.rename != nil }
+
 // Rename replaces the model's name in the one place where it was found.
 func (r *Request) Rename(name string) error {
 	if r.rename == nil || name == r.Name {
 		return nil
 	}
+	if err := r.rename(name); err != nil {
+		return err
+	}
 	r.Name = name
-	return r.rename(name)
+	return nil
 }
 
 // Discovers reports whether the request is one with which a client finds models.

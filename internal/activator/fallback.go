@@ -1,0 +1,39 @@
+package activator
+
+func (a assignment) found() bool { return a.model != nil || a.remote }
+
+// tryFallback never waits. A model keeps a request that continues what one of its pods has.
+func (l *Lease) tryFallback() assignment {
+	if tied := l.request.Pod != ""; tied {
+		return assignment{}
+	}
+	if a := l.tryFallbackModel(); a.found() {
+		return a
+	}
+	return assignment{remote: l.mayUseRemote()}
+}
+
+// tryFallbackModel never wakes the fallback. A model that is merely busy keeps its requests.
+func (l *Lease) tryFallbackModel() assignment {
+	a := l.asked.activator
+	spec := a.config.Catalog.Table().Find(l.asked.Key.Namespace, l.asked.Spec().Settings.FallbackModel)
+	if spec == nil || l.asked.Serving() || !l.request.Client.MayUse(spec) {
+		return assignment{}
+	}
+	if m := a.Model(spec.Key); m != nil {
+		return m.try(l, l.request.Request)
+	}
+	return assignment{}
+}
+
+// mayUseRemote keeps back a request that waits for its tenant's own limit, and not for the model.
+func (l *Lease) mayUseRemote() bool {
+	m := l.asked
+	if m.Spec().Settings.FallbackRemote == "" {
+		return false
+	}
+	m.mu.Lock()
+	atLimit := m.dispatcher.AtLimit(l.request.Tenant)
+	m.mu.Unlock()
+	return !atLimit && l.request.Client.MayUseRemote()
+}
