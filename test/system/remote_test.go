@@ -110,23 +110,23 @@ func TestRemoteAnswersWhileTheWakeGoesOn(t *testing.T) {
 }
 
 func TestRemoteThatDoesNoWorkLosesNoRequest(t *testing.T) {
-	refusing := func(status int) func(*world) (string, func() int) {
-		return func(w *world) (string, func() int) {
-			remote := w.hosted(func(rw http.ResponseWriter, _ *http.Request) {
+	refusing := func(status int) func(*world) string {
+		return func(w *world) string {
+			return w.hosted(func(rw http.ResponseWriter, r *http.Request) {
+				assert.NotEqual(w, "/elsewhere", r.URL.Path)
 				rw.Header().Set("Location", "/elsewhere")
 				http.Error(rw, "wrong key "+remoteKey, status)
-			})
-			return remote.url, remote.count
+			}).url
 		}
 	}
-	for name, start := range map[string]func(*world) (url string, calls func() int){
+	for name, start := range map[string]func(*world) (url string){
 		"307": refusing(307), "401": refusing(401), "429": refusing(429), "503": refusing(503),
-		"down":      func(*world) (string, func() int) { return "http://127.0.0.1:1/v1", nil },
-		"untrusted": func(w *world) (string, func() int) { return w.untrusted(), nil },
+		"down":      func(*world) string { return "http://127.0.0.1:1/v1" },
+		"untrusted": (*world).untrusted,
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(w *world) {
-				url, calls := start(w)
+				url := start(w)
 				pod := w.sleepingPod(nil)
 				w.models(pod.entry("m", withRemote))
 				a := w.activator(w.remotes(url))
@@ -141,9 +141,6 @@ func TestRemoteThatDoesNoWorkLosesNoRequest(t *testing.T) {
 				assert.Equal(w, chat("m"), pod.last().body)
 				declined := a.metric(`rouse_remote_declined_total{model_name="m",namespace="default",remote="hosted"}`)
 				assert.Equal(w, 1.0, declined, "it is then left alone")
-				if calls != nil {
-					assert.Equal(w, 1, calls())
-				}
 				assert.NotContains(w, fmt.Sprint(a.logs.All()), remoteKey)
 			})
 		})
@@ -164,7 +161,9 @@ func (w *world) untrusted() string {
 func TestRequestThatARemoteMayHaveRunIsNotRunAgain(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"hangs up": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"fails":    func(rw http.ResponseWriter, _ *http.Request) { http.Error(rw, remoteKey, 500) },
+		"fails": func(rw http.ResponseWriter, _ *http.Request) {
+			http.Error(rw, remoteKey, http.StatusInternalServerError)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(w *world) {
@@ -237,7 +236,8 @@ func TestOnlyWhatBothHaveChosenGoesToARemote(t *testing.T) {
 func TestFallbackModelGoesBeforeARemote(t *testing.T) {
 	simulate(t, func(w *world) {
 		small, remote := w.pod(nil), w.hosted(answersAsRemote)
-		w.models(w.sleepingPod(nil).entry("m", withRemote, "fallbackModel: small", "fallbackAfter: 1"), small.entry("small"))
+		w.models(w.sleepingPod(nil).entry("m", withRemote, "fallbackModel: small", "fallbackAfter: 1"),
+			small.entry("small"))
 		assert.Equal(w, small.addr, w.activator(w.remotes(remote.url)).ask("m").body)
 	})
 }

@@ -332,8 +332,8 @@ data:
           "targets": [
             {
               "refId": "A",
-              "expr": "max by (namespace, model_name, workload) (rouse_replica_capacity_rps{namespace=~\"$namespace\", model_name=~\"$model\"})",
-              "legendFormat": "{{namespace}}/{{model_name}} {{workload}}"
+              "expr": "label_join(max by (namespace, model_name, workload) (rouse_replica_capacity_rps{namespace=~\"$namespace\", model_name=~\"$model\"}), \"name\", \" \", \"model_name\", \"workload\")",
+              "legendFormat": "{{namespace}}/{{name}}"
             }
           ]
         },

@@ -9,7 +9,8 @@ import (
 
 func TestFileIsRead(t *testing.T) {
 	specs, err := Parse([]byte("\ufeffremotes:\r\n" +
-		"  - &a {name: a, url: 'https://a.test/v1/', model: big, apiKey: 123, namespaces: [lab], maxConcurrency: 2}\r\n" +
+		"  - &a {name: a, url: 'https://a.test/v1/', model: big, apiKey: 123," +
+		" namespaces: [lab], maxConcurrency: 2}\r\n" +
 		"  - {<<: *a, name: b}\r\n"))
 	require.NoError(t, err)
 	a := Spec{"a", "big", "https://a.test/v1", "123", []string{"lab"}, 2}
