@@ -89,7 +89,12 @@ func (r *Report) Lines() []terminal.Line {
 			terminal.Line{{Style: terminal.Bold, Text: f.Place.String() + ": "}, {Style: styles[f.Severity], Text: string(f.Severity) + ": "}, {Text: f.Text}},
 			terminal.Text(terminal.Plain, "  fix: "+f.Fix))
 	}
-	summary := fmt.Sprintf("%s checked: %s, %s.", count(r.Models, "model"), count(r.Count(Error), "error"), count(r.Count(Warning), "warning"))
+	checked := count(r.Models, "model")
+	if r.RemotesFiles > 0 {
+		checked += " and " + count(r.RemotesFiles, "remotes file")
+	}
+	errs, warnings := count(r.Count(Error), "error"), count(r.Count(Warning), "warning")
+	summary := fmt.Sprintf("%s checked: %s, %s.", checked, errs, warnings)
 	return append(lines, terminal.Text(terminal.Plain, summary))
 }
 
