@@ -1,6 +1,7 @@
 package system
 
 import (
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -58,9 +59,16 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 	want := documented(t, "Metrics")
 	simulate(t, func(w *world) {
 		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other, capacityRPS: 1, maxConcurrency: 2`,
-			`model: waits, pool: main, park: vllm`)
+			`model: waits, pool: main, park: vllm`, w.sleepingPod(nil).entry("far", withRemote, "holdTimeout: 1"))
+		remote := w.hosted(func(rw http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/embeddings") {
+				rw.WriteHeader(http.StatusNotFound)
+			}
+		})
 		reporting := func(c *app.Config) { c.ReportTo = []string{"self:1"} }
-		a := w.activator(listeningAt("self:1"), withPool("main=1"), reporting)
+		a := w.activator(listeningAt("self:1"), withPool("main=1"), reporting, w.remotes(remote.url))
+		a.ask("far")
+		a.post("/v1/embeddings", chat("far"))
 		a.ask("m")
 		a.ask("unknown")
 		a.begin(chat("waits"))
