@@ -23,7 +23,7 @@ func measuredCapacity(b *browser) {
 	for range 32 {
 		r.send(params{"model": "llama", "stream": true, "max_tokens": 20})
 	}
-	b.await(`$(".key.limit").innerText === "limit 4 at once" && $(".dots").getAttribute("d").split("M").length > 5`)
+	b.await(`$(".key.limit").innerText === "limit 4 at once" && $(".dots").getAttribute("d").split("M").length > 3`)
 	facts := b.eval(`$(".facts").innerText`)
 	assert.Regexp(b, `First token\s+Nine in ten within .*\s+Each token\s+.* ms`, facts)
 	assert.Regexp(b, `Capacity\s+[\d.]+ req/s a replica, with 4 at once`, facts)

@@ -34,6 +34,7 @@ func slowAmongAThousand(b *browser) {
 		models[i] = params{"model": fmt.Sprint("model-", i)}
 	}
 	models[636]["endpoints"], models[636]["maxConcurrency"] = startFullPod(b), 1
+	models[636]["maxReplicas"] = 1
 	r := startRouse(b.T, models)
 	b.open(r.admin)
 	for range 20 {
