@@ -64,15 +64,17 @@ func TestWaitForALongPromptIsNoQueue(t *testing.T) {
 	}
 }
 
-func TestRequestThatIsOvertakenIsInNoQueue(t *testing.T) {
-	var o Observer
-	now := time.Unix(0, 0)
-	o.Sent(&Request{Streamed: true}, "p", now)
-	later := &Request{Streamed: true}
-	o.Sent(later, "p", now.Add(time.Millisecond))
-	o.Began(later, now.Add(2*time.Millisecond))
-	later.Stepped(50)
-	assert.False(t, o.Samples(now.Add(time.Second))[0].queued(0))
+func TestRequestThatIsOvertakenIsInNoQueueUnlessBothCameTogether(t *testing.T) {
+	for gap, queued := range map[time.Duration]bool{time.Millisecond: true, 300 * time.Millisecond: false} {
+		var o Observer
+		now := time.Unix(0, 0)
+		o.Sent(&Request{Streamed: true}, "p", now)
+		later := &Request{Streamed: true}
+		o.Sent(later, "p", now.Add(gap))
+		o.Began(later, now.Add(gap+time.Millisecond))
+		later.Stepped(50)
+		assert.Equal(t, queued, o.Samples(now.Add(time.Second))[0].queued(0), gap)
+	}
 }
 
 func TestNoSamplesSpoilAnEstimate(t *testing.T) {

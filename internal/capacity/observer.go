@@ -14,6 +14,8 @@ const (
 	sampleTime = 900 * time.Millisecond
 	// intakeTime is more than a server needs to take a request in.
 	intakeTime = 750 * time.Millisecond
+	// Requests that are sent within reorderTime may reach the pod in any order.
+	reorderTime = 200 * time.Millisecond
 	// A stream may wait for startSteps, and one more for each promptChunk of bytes that the
 	// pod has to read first. No server takes less of a prompt in a step.
 	startSteps  = 8
@@ -94,7 +96,7 @@ type pod struct {
 	sample      Sample      // Of sums, until it is taken.
 	testimonies []testimony // They join the sample once their witnesses have been compared.
 	requests    []*Request
-	// lastStarted is when the newest request that has had a token was sent. No older one is in a queue.
+	// lastStarted is when the newest request that has had a token was sent. No clearly older one is in a queue.
 	lastStarted  time.Time
 	waitingBytes int64
 	// leastStart is the time to a first token that is not the fault of other requests.
@@ -317,7 +319,7 @@ func (o *Observer) take(now time.Time) {
 // queuedAbove returns a request's part in Sample.QueuedAbove.
 func (o *Observer) queuedAbove(r *Request, now time.Time) float64 {
 	waited := now.Sub(r.sent)
-	overtaken := r.sent.Before(r.pod.lastStarted)
+	overtaken := r.pod.lastStarted.Sub(r.sent) > reorderTime
 	if !r.waiting() || overtaken || waited < r.pod.longWait() {
 		return 0
 	}
