@@ -143,6 +143,9 @@ func (a *Activator) SetTenants(tenants model.Tenants) {
 	}
 }
 
+// Tenant returns what the key file says of one.
+func (a *Activator) Tenant(name string) model.Tenant { return (*a.tenants.Load())[name] }
+
 // Prune drops the removed models that have no request open, and returns how many they were.
 func (a *Activator) Prune(time.Time) int {
 	a.mu.Lock()

@@ -56,7 +56,7 @@ func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
 	if l.tenantLimit() == 0 {
 		l.count(now)
 	}
-	m.Meter.Enter(now)
+	l.enter(m, now)
 	if err := l.acquire(ctx, r.Request); err != nil {
 		l.End(dispatch.Inconclusive)
 		return nil, err
@@ -70,15 +70,30 @@ func (m *Model) Admit(ctx context.Context, r Request) (*Lease, error) {
 // count adds the request to the model's rate. That of a tenant with a maxConcurrency
 // is added only once the limit lets it by, since more pods would not help it before.
 func (l *Lease) count(now time.Time) {
-	if l.asked.Meter.Count(now) {
+	if !l.request.Batch && l.asked.Meter.Count(now) {
 		l.asked.announceRise()
 	}
 	l.counted = true
 }
 
-func (l *Lease) tenantLimit() int {
-	return (*l.asked.activator.tenants.Load())[l.request.Tenant].MaxConcurrency
+// enter counts the request as open at a model, until depart.
+func (l *Lease) enter(m *Model, now time.Time) {
+	if l.request.Batch {
+		m.Meter.EnterBatch(now)
+	} else {
+		m.Meter.Enter(now)
+	}
 }
+
+func (l *Lease) depart(m *Model) {
+	if l.request.Batch {
+		m.Meter.DepartBatch(time.Now())
+	} else {
+		m.Meter.Depart(time.Now())
+	}
+}
+
+func (l *Lease) tenantLimit() int { return l.asked.activator.Tenant(l.request.Tenant).MaxConcurrency }
 
 // Fallback returns the model that serves in place of the one that was asked for, or nil.
 func (l *Lease) Fallback() *catalog.Model {
@@ -104,11 +119,11 @@ func (l *Lease) Retry(ctx context.Context) error {
 // End ends the request.
 func (l *Lease) End(outcome dispatch.Outcome) {
 	l.release(outcome)
-	if l.held > 0 {
+	if l.held > 0 && !l.request.Batch {
 		l.asked.Series.held(l.held)
 	}
 	if !l.visit {
-		l.asked.Meter.Depart(time.Now())
+		l.depart(l.asked)
 	}
 }
 
@@ -140,6 +155,6 @@ func (l *Lease) release(outcome dispatch.Outcome) {
 	l.assignment = assignment{}
 	m.release(l, outcome)
 	if m != l.asked {
-		m.Meter.Depart(time.Now())
+		l.depart(m)
 	}
 }

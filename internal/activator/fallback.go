@@ -2,9 +2,10 @@ package activator
 
 func (a assignment) found() bool { return a.model != nil || a.remote }
 
-// tryFallback never waits. A model keeps a request that continues what one of its pods has.
+// tryFallback never waits. A model keeps a request that continues what one of its pods has,
+// and batch work, for which no one waits.
 func (l *Lease) tryFallback() assignment {
-	if tied := l.request.Pod != ""; tied {
+	if tied := l.request.Pod != ""; tied || l.request.Batch {
 		return assignment{}
 	}
 	if a := l.tryFallbackModel(); a.found() {
@@ -33,7 +34,7 @@ func (l *Lease) mayUseRemote() bool {
 		return false
 	}
 	m.mu.Lock()
-	atLimit := m.dispatcher.AtLimit(l.request.Tenant)
+	atLimit := m.dispatcher.AtLimit(&l.request.Request)
 	m.mu.Unlock()
 	return !atLimit && l.request.Client.MayUseRemote()
 }

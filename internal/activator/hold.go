@@ -22,6 +22,8 @@ type WaitError struct {
 	After time.Duration // The limit that it was held to; zero if it was refused.
 	// TenantLimit is the maxConcurrency of its tenant, if that is what held it.
 	TenantLimit int
+	// Batch is set if it was batch work, which found no spare room.
+	Batch bool
 }
 
 // Refused returns the error for a request whose model cannot wake for a cause.
@@ -35,6 +37,8 @@ func (e *WaitError) Error() string {
 		return fmt.Sprintf("The model %q cannot be woken: %s. Ask its operator, or try again later.", e.Model, e.Why.Message())
 	case e.TenantLimit > 0:
 		return fmt.Sprintf("The model %q did not take the request within %v: your tenant may run only %d at once. Send fewer, or ask the operator to raise the tenant's maxConcurrency.", e.Model, e.After, e.TenantLimit)
+	case e.Batch && e.Why.Cause == wait.Busy:
+		return fmt.Sprintf("The model %q had no spare room for batch work within %v. Try again.", e.Model, e.After)
 	case e.Why.Cause == wait.Busy:
 		return fmt.Sprintf("The model %q had no room for the request within %v. Try again, or raise its holdTimeout or its replicas.", e.Model, e.After)
 	case e.Why.Cause.Routine() || e.Why.Cause == wait.Pool:
@@ -73,7 +77,7 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 	fallback, err := l.hold(ctx, w.done)
 	m.update(func() { m.dispatcher.Remove(ticket) })
 
-	if w.assignment.model == nil && ctx.Err() == nil {
+	if w.assignment.model == nil && ctx.Err() == nil && !r.Batch {
 		m.Meter.Defer(time.Now())
 	}
 
@@ -95,21 +99,28 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 	return fallback, err
 }
 
-// push queues a request, in place of other tenants' if they hold more of a full
-// queue. The caller holds the mutex.
+// push queues a request, and makes room in a full queue if it may. The caller holds the mutex.
 func (m *Model) push(r dispatch.Request, w *waiter) (*dispatch.Ticket[*waiter], error) {
-	ticket, full := m.dispatcher.Push(r, w)
-	for full != nil && m.dispatcher.HasOnly(r.Tenant) && m.spill() {
-		ticket, full = m.dispatcher.Push(r, w)
+	for {
+		ticket, full := m.dispatcher.Push(r, w)
+		if full == nil {
+			return ticket, nil
+		}
+		madeRoom := m.displace(r, full) || !r.Batch && m.spill()
+		if !madeRoom {
+			return nil, full
+		}
 	}
-	if full == nil {
-		return ticket, nil
-	}
-	for _, t := range m.dispatcher.MakeRoom(r) {
+}
+
+// displace ends the requests that must give their place to r, and reports whether there were any.
+func (m *Model) displace(r dispatch.Request, full error) bool {
+	displaced := m.dispatcher.MakeRoom(r)
+	for _, t := range displaced {
 		t.Value.displaced = full
 		close(t.Value.done)
 	}
-	return m.dispatcher.Push(r, w)
+	return displaced != nil
 }
 
 // spill sends the next held request to any pod that is at its measured limit. The caller holds the mutex.
@@ -144,9 +155,10 @@ func closed(done <-chan struct{}) bool {
 func (l *Lease) timedOut(limit time.Duration) *WaitError {
 	m := l.asked
 	err := &WaitError{Model: m.Spec().Settings.Model, After: limit, Why: cmp.Or(m.Why(time.Now()), wait.Wait{Cause: wait.Busy})}
+	err.Batch = l.request.Batch
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err.Why.Cause == wait.Busy && m.dispatcher.AtLimit(l.request.Tenant) {
+	if err.Why.Cause == wait.Busy && m.dispatcher.AtLimit(&l.request.Request) {
 		err.TenantLimit = l.tenantLimit()
 	}
 	return err
@@ -170,7 +182,7 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 	timeout := time.NewTimer(limit - l.held)
 	defer timeout.Stop()
 	var fallbackDue <-chan time.Time
-	if s.FallbackModel != "" || s.FallbackRemote != "" {
+	if s.FallbackModel+s.FallbackRemote != "" && !l.request.Batch {
 		fallbackDue = time.After(s.FallbackAfter - l.held)
 	}
 	for {
@@ -180,7 +192,7 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 		case <-ctx.Done():
 			return assignment{}, context.Cause(ctx)
 		case <-timeout.C:
-			if l.asked.spillUpTo(done) {
+			if !l.request.Batch && l.asked.spillUpTo(done) {
 				return assignment{}, nil
 			}
 			return assignment{}, l.timedOut(limit)

@@ -101,7 +101,7 @@ func (m *Model) Outcomes(now time.Time) model.Outcomes {
 	o := m.Meter.Outcomes(now)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if first := m.dispatcher.FrontUncapped(); first != nil {
+	if first := m.dispatcher.FrontWaiting(); first != nil {
 		o.Hold = max(now.Sub(first.Arrived), 0)
 	}
 	return o

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // This file keeps track of what is on each pod. All that a client has sent there holds
@@ -61,7 +62,7 @@ func (m *Model) release(l *Lease, outcome dispatch.Outcome) {
 	}
 	if u.heir != nil {
 		u.heir.release(l, dispatch.Unmeasured)
-		u.heir.Meter.Depart(time.Now())
+		l.depart(u.heir)
 	}
 }
 
@@ -79,9 +80,10 @@ func (l *Lease) Extend(holder Cutter) (job *Lease, ok bool) {
 	m := l.owner()
 	job = &Lease{asked: m, holder: holder}
 	job.request.Tenant = l.request.Tenant
+	job.request.Batch = l.request.Batch
 	job.assignment, ok = m.join(job, l.Addr, false)
 	if ok {
-		m.Meter.Enter(time.Now())
+		job.enter(m, time.Now())
 	}
 	return job, ok
 }
@@ -99,7 +101,7 @@ func (m *Model) join(l *Lease, addr string, asVisit bool) (a assignment, ok bool
 		if asVisit {
 			slot, ok = m.dispatcher.Visit(addr)
 		} else {
-			slot, ok = m.dispatcher.Attach(addr, l.request.Tenant, time.Now())
+			slot, ok = m.dispatcher.Attach(addr, l.request.Request, time.Now())
 		}
 		if ok {
 			a = m.assign(l, slot)
@@ -139,12 +141,17 @@ func (l *Lease) SilenceLimit() (limit time.Duration) {
 	return limit
 }
 
-// cut ends the requests on some pods. The caller holds the mutex.
-func (m *Model) cut(pods []string) {
-	if len(pods) == 0 {
+// cut ends the requests that a notice leaves no more time. Batch work gets none
+// once another model waits. The caller holds the mutex.
+func (m *Model) cut(notice model.Notice) {
+	if len(notice.DrainingPods) == 0 {
 		return
 	}
 	for l, u := range m.uses {
+		pods := notice.CutPods
+		if l.request.Batch && notice.Awaited() {
+			pods = notice.DrainingPods
+		}
 		if slices.Contains(pods, u.slot.Pod.Name) && !l.cut.Swap(true) {
 			l.holder.Cut()
 		}
@@ -166,7 +173,7 @@ func (m *Model) bequeath(modelOf func(catalog.Pod) *Model) {
 		}
 		// It fails if an edit has been taken back, as the heir then counts the lease already.
 		if _, ok := heir.join(l, u.slot.Pod.Addr, u.slot.IsVisit()); ok {
-			heir.Meter.Enter(time.Now())
+			l.enter(heir, time.Now())
 			u.heir = heir
 			m.uses[l] = u
 		}

@@ -33,11 +33,11 @@ type Model struct {
 	dispatcher dispatch.Dispatcher[*waiter]
 	uses       map[*Lease]use
 	// refusal, if set, is the answer to a request that finds no ready pod.
-	refusal      error
-	checks       map[*dispatch.Pod]*check
-	backOffTimer *time.Timer
-	drainedPods  []string // As last announced.
-	sleptAt      time.Time
+	refusal     error
+	checks      map[*dispatch.Pod]*check
+	retryTimer  *time.Timer // For when time alone gives a held request room.
+	drainedPods []string    // As last announced.
+	sleptAt     time.Time
 }
 
 func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
@@ -84,13 +84,17 @@ func (m *Model) close(err error) {
 
 // Wake starts a wake, or keeps the model up, as a request would. It does not count
 // towards the rate, and fails with a *WaitError if the model cannot be woken.
-func (m *Model) Wake() (err error) {
+func (m *Model) Wake(forBatch bool) (err error) {
 	m.update(func() {
-		if m.refusal != nil && !m.dispatcher.HasPod() {
+		switch now := time.Now(); {
+		case m.refusal != nil && !m.dispatcher.HasPod():
 			err = Refused(m.Spec(), m.refusal)
-			return
+		case forBatch:
+			m.Meter.EnterBatch(now)
+			m.Meter.DepartBatch(now)
+		default:
+			m.Meter.Nudge(now, m.dispatcher.Serving())
 		}
-		m.Meter.Nudge(time.Now(), m.dispatcher.Serving())
 	})
 	return err
 }
@@ -120,6 +124,14 @@ func (m *Model) waitsForPool() bool {
 	return notice.Draining || notice.Note != ""
 }
 
+// serverSlots is zero for a model with variants, since it is not known which one's server has spoken.
+func (m *Model) serverSlots() int {
+	if spec := m.Spec(); spec == nil || len(spec.Variants) > 1 {
+		return 0
+	}
+	return m.Server.Info().Slots
+}
+
 // update makes a change under the lock, and then restores the invariants: no
 // request waits while a pod has room, the meter knows the state of the queue,
 // and each pod that needs checking is being checked.
@@ -132,6 +144,7 @@ func (m *Model) update(change func()) {
 	change()
 
 	d, now := &m.dispatcher, time.Now()
+	d.ServerSlots = m.serverSlots()
 	for ticket, slot := d.Next(now); ticket != nil; ticket, slot = d.Next(now) {
 		ticket.Value.finish(m.assign(ticket.Value.lease, slot), nil)
 	}
@@ -141,7 +154,8 @@ func (m *Model) update(change func()) {
 		ticket.Value.finish(assignment{}, m.refusal)
 	}
 	m.Meter.SetCapped(d.Capped())
-	if took, woke := m.Meter.Queue(now, d.Len()-d.Capped(), d.Serving()); woke {
+	m.Meter.QueueBatch(d.BatchHeld(), d.Serving())
+	if took, woke := m.Meter.Queue(now, d.Waiting(), d.Serving()); woke {
 		m.Series.woke(took)
 	}
 	if drained := d.DrainedPods(); !slices.Equal(drained, m.drainedPods) {
@@ -150,13 +164,13 @@ func (m *Model) update(change func()) {
 	}
 	m.scheduleChecks()
 
-	if m.backOffTimer != nil {
-		m.backOffTimer.Stop()
+	if m.retryTimer != nil {
+		m.retryTimer.Stop()
 	}
 	if d.Len() == 0 {
 		return
 	}
-	if end := d.BackOffEnds(now); !end.IsZero() {
-		m.backOffTimer = time.AfterFunc(end.Sub(now), func() { m.update(func() {}) })
+	if end := d.NextChange(now); !end.IsZero() {
+		m.retryTimer = time.AfterFunc(end.Sub(now), func() { m.update(func() {}) })
 	}
 }

@@ -3,7 +3,7 @@ package activator
 import (
 	"slices"
 
-	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -38,7 +38,7 @@ func (a *Activator) noticeFor(key model.Key) model.Notice {
 func (m *Model) setNotice(notice model.Notice) {
 	m.update(func() {
 		m.dispatcher.SetNotice(notice)
-		m.cut(notice.CutPods)
+		m.cut(notice)
 	})
 }
 
@@ -65,10 +65,13 @@ func (a *Activator) Loads(key model.Key) map[string]model.PodLoad {
 }
 
 func (a *Activator) sendsTo(namespace, pod string) bool {
-	isIt := func(t dispatch.Target) bool { return t.Name == pod }
+	isIt := func(p catalog.Pod) bool { return p.Name == pod }
+	hasIt := func(w *catalog.Workload) bool {
+		return w.Settings.TakesRequests() && slices.ContainsFunc(w.Status().Targets(), isIt)
+	}
 	for m := range a.Models() {
 		inUse := m.Key.Namespace == namespace && !m.closed.Load()
-		if inUse && slices.ContainsFunc(dispatch.Targets(m.Spec(), a.Estimates.Get), isIt) {
+		if inUse && slices.ContainsFunc(m.Spec().Variants, hasIt) {
 			return true
 		}
 	}

@@ -29,6 +29,7 @@ type Series struct {
 type instruments struct {
 	requests              *prometheus.CounterVec
 	ok                    prometheus.Counter // That of requests for 200, to spare most a lookup.
+	batchDeferred         prometheus.Counter
 	hold, firstByte, wake prometheus.Histogram
 	firstToken, perToken  prometheus.Histogram
 
@@ -42,21 +43,24 @@ func newSeries(key model.Key) *Series {
 		histogram := func(name, help string, buckets []float64) prometheus.Histogram {
 			return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets, ConstLabels: labels})
 		}
-		in := &instruments{
-			requests: prometheus.NewCounterVec(prometheus.CounterOpts{
-				Name: "rouse_requests_total", Help: "Requests that have ended, by HTTP status; 499 if the client left first, 502 if the answer broke off.", ConstLabels: labels,
-			}, []string{"code"}),
-			hold:      histogram("rouse_hold_duration_seconds", "Time that held requests waited for a pod.", latencyBuckets),
-			firstByte: histogram("rouse_time_to_first_byte_seconds", "Time from a request's arrival to the pod's response headers.", latencyBuckets),
-			wake:      histogram("rouse_wake_duration_seconds", "Time from the first held request to the first ready pod.", wakeBuckets),
+		counters := func(name, help string, by ...string) *prometheus.CounterVec {
+			return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}, by)
 		}
+		in := new(instruments)
+		in.requests = counters("rouse_requests_total",
+			"Requests that have ended, by HTTP status; 499 if the client left first, 502 if the answer broke off.", "code")
+		in.batchDeferred = counters("rouse_batch_deferred_total",
+			"Requests of batch work that got a 429. They are in rouse_requests_total too.").WithLabelValues()
+		in.hold = histogram("rouse_hold_duration_seconds",
+			"Time that held requests waited for a pod.", latencyBuckets)
+		in.firstByte = histogram("rouse_time_to_first_byte_seconds",
+			"Time from a request's arrival to the pod's response headers.", latencyBuckets)
+		in.wake = histogram("rouse_wake_duration_seconds",
+			"Time from the first held request to the first ready pod.", wakeBuckets)
 		in.firstToken = histogram("rouse_time_to_first_token_seconds",
 			"Time from a streamed request's arrival to its first token.", latencyBuckets)
 		in.perToken = histogram("rouse_time_per_output_token_seconds",
 			"Mean time for each further token of a stream.", tokenBuckets)
-		counters := func(name, help string, by ...string) *prometheus.CounterVec {
-			return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}, by)
-		}
 		in.remoteRequests = counters("rouse_remote_requests_total",
 			"Requests that a remote has had, by HTTP status.", "remote", "code")
 		in.remoteDeclined = counters("rouse_remote_declined_total",
@@ -78,6 +82,9 @@ func (s *Series) Ended(status int) {
 		in.requests.WithLabelValues(strconv.Itoa(status)).Inc()
 	}
 }
+
+// BatchDeferred counts a request of batch work that has been told to come back.
+func (s *Series) BatchDeferred() { s.get().batchDeferred.Inc() }
 
 // RemoteEnded counts a request that a remote has had.
 func (s *Series) RemoteEnded(remote, tenant string, status int, used model.Tokens) {
@@ -105,6 +112,7 @@ func (s *Series) Collect(ch chan<- prometheus.Metric) {
 		in.remoteRequests.Collect(ch)
 		in.remoteDeclined.Collect(ch)
 		in.remoteTokens.Collect(ch)
+		ch <- in.batchDeferred
 		ch <- in.hold
 		ch <- in.firstByte
 		ch <- in.firstToken

@@ -61,7 +61,7 @@ func (a *Handler) estimate(w *catalog.Workload) capacity.Estimate {
 	if a.Autoscaler != nil {
 		return a.Autoscaler.Estimate(w)
 	}
-	return capacity.Best(w.Status().Revision, a.Activator.Estimates.Get(w.Ref), capacity.Estimate{})
+	return a.Activator.Estimates.Get(w.Ref).Of(w.Status().Revision)
 }
 
 func (a *Handler) addCapacity(s *status.Model, w *catalog.Workload) {

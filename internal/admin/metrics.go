@@ -101,8 +101,8 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 		gauge(desiredReplicas, float64(replicas))
 		gauge(requestRate, v.decisions[0].Reason.Rate)
 	}
-	gauge(inFlight, float64(v.demand.InFlight))
-	gauge(held, float64(v.demand.Held+v.demand.Capped))
+	gauge(inFlight, float64(v.inFlight()))
+	gauge(held, float64(v.held()))
 	if v.local != nil {
 		ready := 0
 		for _, w := range v.model.Variants {

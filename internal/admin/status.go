@@ -88,7 +88,10 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		s.KeptUntil = w.Orders.WakeUntil
 	}
 	v := a.view(w.Model, now)
-	s.ReadyReplicas, s.InFlight, s.Held = v.ready(w), v.demand.InFlight, v.demand.Held+v.demand.Capped
+	s.ReadyReplicas = v.ready(w)
+	s.InFlight = v.inFlight()
+	s.Held = v.held()
+	s.Batch = status.Batch{InFlight: v.demand.Batch.InFlight, Held: v.demand.Batch.Held}
 	s.Outcomes, s.Latency = a.outcomes(v, now)
 	s.Tokens = a.tokens(v)
 	s.UsualLoadSeconds = w.LoadTime(v.demand.LoadTime).Round(time.Millisecond).Seconds()

@@ -48,6 +48,10 @@ func (a *Handler) view(m *catalog.Model, now time.Time) view {
 	return v
 }
 
+// inFlight and held count requests of every kind.
+func (v view) inFlight() int { return v.demand.InFlight + v.demand.Batch.InFlight }
+func (v view) held() int     { return v.demand.Held + v.demand.Capped + v.demand.Batch.Held }
+
 // entry returns w's part in the pools' decision. It is empty where that is not known.
 func (v view) entry(w *catalog.Workload) decision.Entry {
 	if v.autoscaler == nil {

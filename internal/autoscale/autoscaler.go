@@ -188,7 +188,8 @@ func (a *Autoscaler) sweep(s *Sweep, apply func(Decision), track bool) {
 func (a *Autoscaler) sweepOne(s *Sweep, w *catalog.Workload, demand model.Demand, apply func(Decision)) {
 	atRest := w.Status().Replicas == 0 && a.atRest(w)
 	hasClaim := w.Settings.MinReplicas > 0 || w.Initial.Replicas > 0 || w.Group != nil || w.Orders.MayWake(s.At)
-	if atRest && demand.LastActive.IsZero() && !hasClaim {
+	neverUsed := demand.LastActive.IsZero() && demand.Batch.LastActive.IsZero()
+	if atRest && neverUsed && !hasClaim {
 		return // As most of a large catalog is.
 	}
 	d := a.DecideFor(w, demand, s.At)

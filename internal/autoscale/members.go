@@ -10,6 +10,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/autoscale/policy"
 	"github.com/rouse-scaler/rouse/internal/autoscale/pool"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // This file describes the workloads of the pools to their decision.
@@ -48,7 +49,7 @@ func (a *Autoscaler) dormant(group catalog.Group, now time.Time) bool {
 		return false
 	}
 	demand := a.config.Demand.Demand(root.SizedBy, now)
-	return demand.Arrivals+demand.InFlight+demand.Held == 0 && demand.WakeStarted.IsZero()
+	return !demand.InUse() && !batchWaits(demand, now) && demand.WakeStarted.IsZero()
 }
 
 func podsOf(w *catalog.Workload) int {
@@ -125,11 +126,20 @@ func describeUse(m *pool.Member, d Decision, now time.Time) {
 	// A client that Rouse has turned away, or given to a fallback, is waiting all the same.
 	comesBack := quiet < retryGap || now.Sub(demand.LastDeferred) < d.Workload.Settings.Window
 
-	m.Active = d.Replicas > 0
+	waking := d.Waking && demand.Waking(d.Workload.SizedBy.Settings, now)
+	wanted := d.Replicas > 0
+	interactive := open || d.Kept || waking
+
+	m.Active = wanted && (d.Reason.Activity != policy.BatchWork || d.Kept || d.Scheduled > 0)
 	m.Kept = d.Kept
+	m.ForBatch = wanted && !interactive && batchWaits(demand, now)
 	m.Busy = m.Active && (open || d.Kept || quiet < linger)
-	m.Waiting = m.Active && (open || d.Kept || d.Waking) && d.Workload.WakeErr == nil
-	m.Held = demand.Held > 0 || d.Waking && (open || comesBack)
+	m.Waiting = wanted && (interactive || m.ForBatch) && d.Workload.WakeErr == nil
+	m.Held = demand.Held > 0 || waking && (open || comesBack)
+}
+
+func batchWaits(demand model.Demand, now time.Time) bool {
+	return demand.Batch.Open() > 0 || now.Sub(demand.Batch.LastActive) < retryGap
 }
 
 // stopsForGood reports whether a workload is to go to zero, whatever would keep it otherwise.

@@ -48,23 +48,24 @@ func (a *Autoscaler) needed(w *catalog.Workload, demand model.Demand, now time.T
 	case w.Leader != nil:
 		leader := a.Desired(w.Leader, demand, now)
 		leader.Replicas = max(leader.Replicas, w.Leader.Settings.MinReplicaCount) // KEDA sees to that.
-		return policy.Follow(&w.Settings, leader, a.observe(w, now), now)
+		return policy.Follow(&w.Settings, leader, a.observe(w, demand, now), now)
 	case len(w.Model.Variants) > 1:
 		return a.share(w.Model, demand, now)[slices.Index(w.Model.Variants, w)]
 	}
-	seen := a.observe(w, now)
+	seen := a.observe(w, demand, now)
 	if w.Settings.MaxConcurrency > 0 {
 		seen.Trend = readTrend(a, w.Key(), func(t *trend) policy.Trend { return t.load.Trend() })
 	}
 	return policy.Decide(&w.Settings, demand, seen, now)
 }
 
-func (a *Autoscaler) observe(w *catalog.Workload, now time.Time) policy.Observed {
+func (a *Autoscaler) observe(w *catalog.Workload, demand model.Demand, now time.Time) policy.Observed {
 	seen := policy.Observed{Initial: w.Initial, Ready: w.Status().Counts.Ready, NewestPod: w.Status().Newest}
 	if a.Pools.Entry(w.Group).OutOfService() {
 		seen.Ready = 0
 	} else if w.Settings.PodMetric != "" {
-		seen.Metric, _ = a.config.PodMetric(w) // The status shows the error.
+		reading, _ := a.config.PodMetric(w) // The status shows the error.
+		seen.Metric = reading.Part(demand.InteractiveShare())
 	}
 	if w.Settings.Learns {
 		seen.Measured = a.measured(w)
@@ -84,7 +85,7 @@ func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time)
 	for i, w := range m.Variants {
 		status := w.Status()
 		v := policy.Variant{
-			Settings: &w.Settings, Observed: a.observe(w, now), ServiceTime: demand.ServiceTime(),
+			Settings: &w.Settings, Observed: a.observe(w, demand, now), ServiceTime: demand.ServiceTime(),
 			Stuck: status.Counts.Unschedulable > 0 || w.WakeErr != nil || !w.Scalable(), Room: status.Counts.Running - status.Counts.Unschedulable,
 		}
 		if status.Startup.Permanent {

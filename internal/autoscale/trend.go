@@ -29,7 +29,7 @@ func readTrend[T any](a *Autoscaler, key model.Key, read func(*trend) T) (value 
 // Track adds this moment to a model's past, and learns from its pods. It should be called
 // each second for as long as it returns true, and again once the model has demand.
 func (a *Autoscaler) Track(m *catalog.Model, demand model.Demand, now time.Time) (more bool) {
-	inUse := demand.Arrivals+demand.InFlight+demand.Held > 0
+	inUse := demand.InUse()
 	tracked := readTrend(a, m.Key, func(*trend) bool { return true })
 	if !inUse && !tracked {
 		return false
@@ -37,7 +37,7 @@ func (a *Autoscaler) Track(m *catalog.Model, demand model.Demand, now time.Time)
 	if inUse {
 		a.learn(m, demand, now)
 	}
-	seen := a.observe(m.Variants[0], now)
+	seen := a.observe(m.Variants[0], demand, now)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -1,5 +1,7 @@
 package capacity
 
+import "cmp"
+
 // This file learns from answers that come whole, which tell only how long they took. By Little's
 // law, a pod on which n requests take s times as long as they would alone is working on n/s of them.
 
@@ -66,6 +68,7 @@ func (r *recentAnswers) add(samples []Sample, usualSize float64) (count float64)
 		const requests = 4
 		r.age = 0
 		r.seconds = second.Pace.Sum / count
+		usualSize = cmp.Or(usualSize, second.Pace.Weight/count) // Batch work alone gives none.
 		r.fade(memory{recentMemory, requests * usualSize}.keep(second.Pace.Weight))
 		r.join(second)
 	}

@@ -42,7 +42,7 @@ type Estimate struct {
 
 	// Streams is in seconds for a step, and Answers in seconds for a unit of an answer that comes whole.
 	Streams, Answers Curve
-	// Streamed is the share of the pods' time that streams take.
+	// Streamed is the share of the pods' time that streams take, beside whole answers that are no batch work.
 	Streamed Mean
 	// FirstToken is the seconds until a stream begins, with no queue.
 	FirstToken    Mean
@@ -75,6 +75,9 @@ func Best(revision string, a, b Estimate) Estimate {
 	return Estimate{Revision: revision}.after(a).after(b)
 }
 
+// Of returns the estimate if it is for pods of a revision, and otherwise a new one.
+func (e Estimate) Of(revision string) Estimate { return Best(revision, e, Estimate{}) }
+
 func (e Estimate) after(other Estimate) Estimate {
 	e.Generation = max(e.Generation, other.Generation+1)
 	return e
@@ -92,7 +95,7 @@ type Curve struct {
 	Light, Busy Point
 	// Slots is the requests that it runs while further ones wait. It has no weight until any have.
 	Slots Mean
-	// Size is the steps or units of a request.
+	// Size is the steps or units of an interactive request.
 	Size Mean
 }
 
@@ -113,6 +116,8 @@ func (p *Point) fade(keep float64) {
 type Capacity struct {
 	// RPS is the rate that it keeps up with, and AtOnce the requests that it then runs.
 	RPS, AtOnce float64
+	// Unhindered is the most that it runs at once by every sign, whether of streams or of whole answers.
+	Unhindered float64
 	// Limit is the most requests that it is sent at a time.
 	Limit int
 	// Refuses is set if it would not queue any beyond that.
@@ -174,6 +179,7 @@ func (e *Estimate) Capacity(s *model.Settings) Capacity {
 		c.AtOnce = atOnce
 		c.RPS = atOnce / seconds
 	}
+	c.Unhindered = leastSet(atOnce, leastSet(e.Streams.slots(), answerShare*e.Answers.slots()))
 	return c
 }
 

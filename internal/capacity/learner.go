@@ -56,7 +56,8 @@ func (l *Learner) Learn(s *model.Settings, samples []Sample, pressed bool) {
 	if len(samples) > 0 {
 		l.Age++
 	}
-	l.Streamed.learn(Mean{all.Flowing, all.Flowing + all.TimedSeconds}, memory{seconds: 30, weight: 1})
+	wholeSeconds := all.TimedSeconds * max(1-ratio(all.Batch, all.unstreamed()), 0)
+	l.Streamed.learn(Mean{all.Flowing, all.Flowing + wholeSeconds}, memory{seconds: 30, weight: 1})
 	l.TokensPerStep.learn(Mean{all.CountedTokens, all.CountedSteps}, memory{seconds: 60, weight: 10_000})
 
 	streamsFull := l.learnStreams(s, samples)
@@ -186,8 +187,8 @@ func (l *Learner) learnSizes(all Sample) {
 		within = fullSizeMemory
 	}
 	// The requests that are not streamed take steps too.
-	unstreamed := max(all.Open-all.Flowing-all.Waiting, 0)
-	steps := all.Steps + ratio(unstreamed, l.streams.Pace.Value())
+	steps := all.Steps + ratio(all.unstreamed(), l.streams.Pace.Value())
+	steps *= max(1-ratio(all.Batch, all.Open), 0)
 	if l.byStreams() {
 		l.Streams.Size.learn(Mean{steps, all.Ended}, within)
 	}
@@ -202,7 +203,7 @@ func (l *Learner) countQueued(samples []Sample) {
 	l.queued = 0
 	for _, sample := range samples {
 		if slots > 0 && l.full {
-			l.queued += max(sample.Open-slots, 0)
+			l.queued += max(sample.Open-sample.Batch-slots, 0)
 		}
 	}
 }

@@ -27,6 +27,7 @@ const (
 // A Request is one on a pod. Only Stepped, Writing and Untimed may be called without the observer's lock.
 type Request struct {
 	Tenant string
+	Batch  bool
 	Bytes  int64
 	// Streamed is set if it is known to have asked for a stream.
 	Streamed bool
@@ -195,6 +196,9 @@ func (r *Request) settle(now time.Time) {
 	seconds := now.Sub(r.settled).Seconds()
 	r.settled = now
 	r.witness.seen = now
+	if r.Batch {
+		s.Batch += seconds
+	}
 	if r.waiting() {
 		s.Waiting += seconds
 	}
@@ -228,7 +232,7 @@ func (o *Observer) Ended(r *Request, result Result, now time.Time) {
 	p.requests[len(p.requests)-1] = nil
 	p.requests = p.requests[:len(p.requests)-1]
 
-	if r.flowing || result.Took > 0 {
+	if answered := r.flowing || result.Took > 0; answered && !r.Batch {
 		p.sample.Ended++
 	}
 	switch streamed := r.counted >= leastStream; {
@@ -254,8 +258,10 @@ func (o *Observer) noteRefusal(r *Request) {
 func (r *Request) noteAnswer(result Result, now time.Time) {
 	s := &r.pod.sample
 	r.witness.late = r.witness.late && r.Streamed
-	s.Answers++
-	s.Units += result.Units
+	if !r.Batch {
+		s.Answers++
+		s.Units += result.Units
+	}
 	// A queue delays it by those that it found, and a batch by those that it ran beside.
 	beside := ratio(r.pod.openSeconds-r.mark, now.Sub(r.sent).Seconds())
 	seconds := result.Took.Seconds()

@@ -13,6 +13,9 @@ type Sample struct {
 	Pod string // Its address.
 	// Open are all its requests. Waiting are the streams that have had no token, and Flowing the others.
 	Open, Waiting, Flowing float64
+	// Batch is the part of Open that is batch work. It shows what the pod can take, but
+	// is left out of Ended, Answers and Units, since replicas are for the other requests.
+	Batch float64
 	// Ended counts the requests that have ended after any answer.
 	Ended float64
 
@@ -40,30 +43,16 @@ type Sample struct {
 
 // Plus returns the samples that two activators have of one pod as one.
 func (s Sample) Plus(o Sample) Sample {
-	sum := Sample{
-		Pod:           o.Pod,
-		Open:          s.Open + o.Open,
-		Waiting:       s.Waiting + o.Waiting,
-		Flowing:       s.Flowing + o.Flowing,
-		Ended:         s.Ended + o.Ended,
-		Steps:         s.Steps + o.Steps,
-		TimedStreams:  s.TimedStreams + o.TimedStreams,
-		TimedSteps:    s.TimedSteps + o.TimedSteps,
-		Starts:        s.Starts + o.Starts,
-		StartSeconds:  s.StartSeconds + o.StartSeconds,
-		CountedTokens: s.CountedTokens + o.CountedTokens,
-		CountedSteps:  s.CountedSteps + o.CountedSteps,
-		QueuedAbove:   leastSet(s.QueuedAbove, o.QueuedAbove),
-		Answers:       s.Answers + o.Answers,
-		Units:         s.Units + o.Units,
-		TimedAnswers:  s.TimedAnswers + o.TimedAnswers,
-		TimedUnits:    s.TimedUnits + o.TimedUnits,
-		TimedSeconds:  s.TimedSeconds + o.TimedSeconds,
-		Refusals:      s.Refusals + o.Refusals,
+	sum := s
+	theirs := o.sums()
+	for i, field := range sum.sums() {
+		*field += *theirs[i]
 	}
+	sum.Pod = o.Pod
+	sum.QueuedAbove = leastSet(s.QueuedAbove, o.QueuedAbove)
 	// The answers of each also shared the pod with the requests of the other.
-	sum.TimedLoad = s.TimedLoad + s.TimedSeconds*o.Open + o.TimedLoad + o.TimedSeconds*s.Open
-	sum.RefusedLoad = s.RefusedLoad + s.Refusals*o.Open + o.RefusedLoad + o.Refusals*s.Open
+	sum.TimedLoad += s.TimedSeconds*o.Open + o.TimedSeconds*s.Open
+	sum.RefusedLoad += s.Refusals*o.Open + o.Refusals*s.Open
 	return sum
 }
 
@@ -83,14 +72,17 @@ func (s Sample) Each(replicas int) Sample {
 	return each
 }
 
-func (s *Sample) sums() [19]*float64 {
+func (s *Sample) sums() [20]*float64 {
 	return [...]*float64{
-		&s.Open, &s.Waiting, &s.Flowing, &s.Ended,
+		&s.Open, &s.Waiting, &s.Flowing, &s.Batch, &s.Ended,
 		&s.Steps, &s.TimedStreams, &s.TimedSteps, &s.Starts, &s.StartSeconds, &s.CountedTokens, &s.CountedSteps,
 		&s.Answers, &s.Units, &s.TimedAnswers, &s.TimedUnits, &s.TimedSeconds, &s.TimedLoad,
 		&s.Refusals, &s.RefusedLoad,
 	}
 }
+
+// unstreamed returns the part of Open whose answers will come whole.
+func (s Sample) unstreamed() float64 { return max(s.Open-s.Flowing-s.Waiting, 0) }
 
 // stepRate returns the steps a second that one stream got, or zero.
 func (s Sample) stepRate() float64 { return ratio(s.TimedSteps, s.TimedStreams) }

@@ -39,7 +39,7 @@ type Traffic struct {
 
 // TrafficOf returns as much of the model's Traffic as its demand shows.
 func (m *Model) TrafficOf(d model.Demand, now time.Time) Traffic {
-	t := Traffic{Held: d.Held, Wanted: d.Held > 0, LoadTime: d.LoadTime}
+	t := Traffic{Held: d.Held, Wanted: d.Held > 0 || d.Batch.Waking, LoadTime: d.LoadTime}
 	if d.Waking(m.Settings, now) {
 		t.Wanted, t.Waking = true, now.Sub(d.WakeStarted)
 	}

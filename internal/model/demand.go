@@ -19,7 +19,15 @@ type Demand struct {
 	WakeStarted  time.Time // When a request found no ready pod; zero once there is one.
 	Work         Work
 	LoadTime     time.Duration // How long a pod took to load in the last wake; zero if there has been none.
+	// Batch is in none of the above, but for LastArrival.
+	Batch BatchDemand
 }
+
+// InUse reports whether the model has requests of any class, or has had some in the last window.
+func (d Demand) InUse() bool { return d.Arrivals+d.Open() > 0 }
+
+// Open returns the requests of any class that are on a pod, or wait for one.
+func (d Demand) Open() int { return d.InFlight + d.Held + d.Batch.Open() }
 
 // RecentParts divides a window into times that are short enough to show a burst.
 const RecentParts = 6
@@ -46,6 +54,7 @@ func (d Demand) Plus(o Demand) Demand {
 		WakeStarted:    latest(d.WakeStarted, o.WakeStarted),
 		Work:           Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
 		LoadTime:       max(d.LoadTime, o.LoadTime),
+		Batch:          d.Batch.plus(o.Batch),
 	}
 }
 
@@ -83,20 +92,31 @@ const WorkSamples = 300
 
 // Usage is how much of a model's capacity some activators take or want.
 type Usage struct {
-	Open int            // Requests that are held or in flight.
+	Open int            // Requests that are in flight, or held and no batch work.
 	Pods map[string]int // Requests in flight, by the pod's address.
+	// BatchOpen counts the batch work that is held or in flight, and BatchPods is its part of Pods.
+	BatchOpen int
+	BatchPods map[string]int
 	// Tenants has those with a maxConcurrency.
 	Tenants map[string]TenantUsage
 }
+
+// Size orders usages by how many requests they know of. It is zero for none.
+func (u Usage) Size() int { return u.Open + u.BatchOpen }
 
 // Add adds another activator's usage.
 func (u *Usage) Add(other Usage) {
 	if u.Pods == nil {
 		u.Pods = map[string]int{}
+		u.BatchPods = map[string]int{}
 	}
 	u.Open += other.Open
+	u.BatchOpen += other.BatchOpen
 	for addr, n := range other.Pods {
 		u.Pods[addr] += n
+	}
+	for addr, n := range other.BatchPods {
+		u.BatchPods[addr] += n
 	}
 	for name, tenant := range other.Tenants {
 		u.AddTenant(name, tenant)

@@ -26,6 +26,9 @@ type Notice struct {
 	UnparkTime time.Duration
 }
 
+// Awaited reports whether another model's clients wait for DrainingPods to go. Only then is there a SilenceLimit.
+func (n Notice) Awaited() bool { return n.SilenceLimit > 0 }
+
 // Equal reports whether two notices say the same.
 func (n Notice) Equal(o Notice) bool {
 	sameDrain := slices.Equal(n.DrainingPods, o.DrainingPods) &&

@@ -9,10 +9,22 @@ type Tenant struct {
 	Weight float64
 	// MaxConcurrency bounds its requests on the pods of each model. Zero means no limit.
 	MaxConcurrency int
+	// Batch is set if its requests get only the room that no other wants.
+	Batch bool
 }
 
 // Tenants are tenants by name. One that is absent has the zero value.
 type Tenants map[string]Tenant
+
+// HaveBatch reports whether any of them is of that class.
+func (ts Tenants) HaveBatch() bool {
+	for _, t := range ts {
+		if t.Batch {
+			return true
+		}
+	}
+	return false
+}
 
 // TenantUsage is how much of a tenant's MaxConcurrency some activators take or want.
 type TenantUsage struct {

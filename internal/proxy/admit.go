@@ -25,7 +25,7 @@ func (x *exchange) admit() (*activator.Lease, error) {
 	if route.IsGRPC(x.r) {
 		x.body.AllowPauses()
 	}
-	r := dispatch.Request{Tenant: x.tenant, Arrived: x.arrived, Pod: x.pod, ByID: x.byID}
+	r := dispatch.Request{Tenant: x.tenant, Batch: x.batch, Arrived: x.arrived, Pod: x.pod, ByID: x.byID}
 	if x.spec.Settings.PrefixAffinity {
 		r.Affinity = x.route.Affinity()
 	}
@@ -48,12 +48,14 @@ func (x *exchange) Buffer() (int64, error) {
 	return x.account.Used(), nil
 }
 
-// BeginHold starts the heartbeats of a stream whose SDKs can take them.
+// BeginHold starts the heartbeats of a stream whose SDKs can take them. Batch
+// work gets none, since a 429 could not follow them.
 func (x *exchange) BeginHold() (heartbeats bool) {
 	x.holdSpan = x.span.Hold()
 	x.waitCause = cmp.Or(x.model.Why(time.Now()).Cause, wait.Busy)
 	s := x.spec.Settings
-	heartbeats = x.route.TakesComments() && s.HeartbeatAfter > 0 && s.HeartbeatAfter < s.HoldTimeout
+	due := s.HeartbeatAfter > 0 && s.HeartbeatAfter < s.HoldTimeout
+	heartbeats = due && x.route.TakesComments() && !x.batch
 	if heartbeats && !x.beat.started() {
 		x.beat = startHeartbeat(x.w, s.HeartbeatAfter, x.held)
 	}
@@ -75,12 +77,16 @@ func (x *exchange) EndHold(held time.Duration, err error) {
 // MayUse keeps a request from a route that the fallback's own clients may not call.
 func (x *exchange) MayUse(fallback *catalog.Model) bool { return x.guard(fallback) == nil }
 
-// Cut ends a request that has held up another model for drainTimeout.
+// Cut ends a request that has held up another model for drainTimeout, or at all if it is batch work.
 func (x *exchange) Cut() {
 	if socket := x.socket.Load(); socket != nil {
 		go socket.goAway()
 		return
 	}
 	const lastWords = time.Second
-	x.interrupt(errCut, time.Now().Add(lastWords))
+	cause := errCut
+	if x.batch {
+		cause = errGaveWay
+	}
+	x.interrupt(cause, time.Now().Add(lastWords))
 }

@@ -27,6 +27,7 @@ var (
 	errStarting       = errors.New("the catalog is not loaded")
 	errUpstream       = errors.New("the pod failed")
 	errCut            = errors.New("it was still open after drainTimeout")
+	errGaveWay        = errors.New("it was batch work, and another model needed its pod")
 	errBroken         = errors.New("the answer broke off")
 )
 
@@ -45,8 +46,13 @@ func (e *notFoundError) Error() string {
 
 func waitAnswer(e *activator.WaitError) answer {
 	a := answer{status: 503, code: "wake_timeout", message: e.Error(), cause: e.Why.Cause, retryAfter: e.Why.RetryAfter()}
-	if e.After == 0 {
+	switch {
+	case e.After == 0:
 		a.code = codeUnavailable
+	case e.Batch: // It must be back before a wake that only it wants is given up.
+		a.status = 429
+		a.code = codeQueueFull
+		a.retryAfter = retryAfter
 	}
 	return a
 }
@@ -98,6 +104,9 @@ func answerFor(err error) answer {
 	case errors.Is(err, errCut):
 		return refusal(503, codeUnavailable, "The request was ended, as others had waited for its pod to go "+
 			"for all of drainTimeout. Send it again if that is safe.")
+	case errors.Is(err, errGaveWay):
+		return refusal(429, codeQueueFull, "The request was ended, as it is batch work and its pod's GPUs were needed. "+
+			"Send it again if that is safe.")
 	case errors.Is(err, context.Canceled), errors.Is(err, errClientGone):
 		return refusal(statusClientLeft, "", "")
 	case errors.Is(err, body.ErrStalled):

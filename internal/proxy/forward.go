@@ -81,6 +81,9 @@ func (x *exchange) record(err error) {
 		}
 	}
 	x.model.Series.Ended(x.status)
+	if x.batch && x.status == http.StatusTooManyRequests {
+		x.model.Series.BatchDeferred()
+	}
 	now := time.Now()
 	x.model.Meter.Ended(now, x.failed(now))
 	used := x.countTokens(err)
@@ -98,6 +101,7 @@ func (x *exchange) record(err error) {
 		Arrived:    x.arrived,
 		Model:      x.model.Key,
 		Tenant:     x.tenant,
+		Batch:      x.batch,
 		Status:     x.status,
 		Held:       x.held,
 		WaitCause:  x.waitCause,
@@ -113,6 +117,9 @@ func (x *exchange) record(err error) {
 // failed reports whether a request that has ended went without its answer,
 // through no fault of its own.
 func (x *exchange) failed(now time.Time) bool {
+	if x.batch && (x.status == statusClientLeft || x.status == http.StatusTooManyRequests) {
+		return false // It is meant to wait, and to give way.
+	}
 	if x.status == statusClientLeft {
 		return !x.answering.Load() && now.Sub(x.arrived) >= model.LongHold // It gave up waiting.
 	}
@@ -131,6 +138,8 @@ func (x *exchange) outcome(err error) dispatch.Outcome {
 	switch {
 	case errors.Is(err, upstream.ErrUnreachable):
 		return dispatch.Unreachable
+	case err != nil && errors.Is(x.cause(err), errGaveWay):
+		return dispatch.Inconclusive
 	case errors.Is(err, errUpstream) && !x.interrupted(err), x.blamesServer():
 		return dispatch.Failed
 	case err == nil && x.status < http.StatusBadRequest:

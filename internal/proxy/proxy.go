@@ -122,6 +122,7 @@ type exchange struct {
 	route   *route.Request
 
 	tenant    string
+	batch     bool           // The class that its tenant had when it came.
 	routed    *catalog.Model // The one whose hosts or pathPrefix match, if any.
 	spec      *catalog.Model // The model that was asked for, once it is known.
 	model     *activator.Model

@@ -35,6 +35,7 @@ func (x *exchange) authorize() (scope, error) {
 		}
 		limit = grant.Namespaces
 		x.tenant = grant.Tenant
+		x.batch = x.Activator.Tenant(x.tenant).Batch
 		x.hasTenants = x.Keys.NamesTenants()
 		x.account.SetTenant(x.tenant)
 	}

@@ -44,6 +44,7 @@ func (x *exchange) beginTiming(p destination) {
 	}
 	t.observer = p.lease.Observer()
 	t.observed.Tenant = x.tenant
+	t.observed.Batch = x.batch
 	t.observed.Bytes, _ = x.body.Progress()
 	t.observed.Streamed = x.route.StreamsTokens() && x.body.Complete()
 	t.observer.Sent(&t.observed, p.Addr)
@@ -55,7 +56,9 @@ func (x *exchange) sawHead() {
 		return
 	}
 	now := time.Now()
-	x.model.Series.FirstByte(now.Sub(x.arrived))
+	if !x.batch {
+		x.model.Series.FirstByte(now.Sub(x.arrived))
+	}
 	if x.servedBy != nil && x.usage.FindsSteps() {
 		return
 	}
@@ -113,7 +116,7 @@ func (x *exchange) sawFirstToken(now time.Time) {
 	t.firstToken = now
 	t.reading = 0
 	x.answerBegan(now)
-	if x.remote == "" {
+	if x.remote == "" && !x.batch {
 		x.model.FirstToken(now.Sub(x.arrived), now.Sub(t.sent))
 	}
 	if t.observer != nil {

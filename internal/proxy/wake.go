@@ -25,7 +25,7 @@ func (x *exchange) wake(s scope) error {
 	if err := x.resolve(s); err != nil {
 		return err
 	}
-	if err := x.model.Wake(); err != nil {
+	if err := x.model.Wake(x.batch); err != nil {
 		return err
 	}
 	now := time.Now()

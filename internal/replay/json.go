@@ -39,6 +39,8 @@ type outcomeJSON struct {
 	WaitedShare    float64  `json:"waitedShare"`
 	WaitSeconds    waitJSON `json:"waitSeconds"`
 	Failed         int      `json:"failed"`
+	Batch          int      `json:"batch,omitempty"`
+	BatchGivenUp   int      `json:"batchGivenUp,omitempty"`
 	TTFTSeconds    float64  `json:"ttftP90Seconds,omitempty"`
 	TPOTSeconds    float64  `json:"tpotP90Seconds,omitempty"`
 	*cacheJSON
@@ -175,6 +177,7 @@ func newOutcomeJSON(o sim.Outcome) outcomeJSON {
 	return outcomeJSON{
 		Requests: o.Requests, GPUHours: o.GPUHours, ReplicaSeconds: o.ReplicaSeconds, Wakes: o.Wakes, Unparks: o.Unparks,
 		Waited: o.Waited, WaitedShare: waitedShare(o), Failed: o.Failed, cacheJSON: cache,
+		Batch: o.Batch, BatchGivenUp: o.BatchGivenUp,
 		TTFTSeconds: o.TTFT.Seconds(), TPOTSeconds: o.TPOT.Seconds(),
 		WaitSeconds: waitJSON{o.Mean.Seconds(), o.P50.Seconds(), o.P95.Seconds(), o.P99.Seconds(), o.Max.Seconds()},
 	}

@@ -23,9 +23,13 @@ var extraColumns = []struct {
 }{
 	{"CACHED", func(o sim.Outcome) bool { return o.PromptTokens > 0 }, func(o sim.Outcome) string { return fmt.Sprintf("%.1f%%", 100*cachedShare(o)) }},
 	{"UNPARKS", func(o sim.Outcome) bool { return o.Unparks > 0 }, func(o sim.Outcome) string { return strconv.Itoa(o.Unparks) }},
+	{"BATCH", hasBatch, func(o sim.Outcome) string { return strconv.Itoa(o.Batch) }},
+	{"GIVEN-UP", hasBatch, func(o sim.Outcome) string { return strconv.Itoa(o.BatchGivenUp) }},
 	{"TTFT", hasEngine, func(o sim.Outcome) string { return wait(o.TTFT) }},
 	{"TPOT", hasEngine, func(o sim.Outcome) string { return fmt.Sprintf("%.0fms", milliseconds(o.TPOT)) }},
 }
+
+func hasBatch(o sim.Outcome) bool { return o.Batch > 0 }
 
 func hasEngine(o sim.Outcome) bool { return o.TTFT > 0 }
 

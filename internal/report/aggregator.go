@@ -94,7 +94,7 @@ func (g *Aggregator) merge(report *reportv1.ReportRequest, entries map[model.Key
 			continue
 		}
 		a.entries[key] = e
-		a.limited = a.limited || e.usage.Open > 0
+		a.limited = a.limited || e.usage.Size() > 0
 		if report.GetPartial() || e.isNews(old) {
 			changed = append(changed, key)
 		}
@@ -104,7 +104,7 @@ func (g *Aggregator) merge(report *reportv1.ReportRequest, entries map[model.Key
 		for key, e := range a.entries {
 			if e.sequence < sequence {
 				delete(a.entries, key)
-			} else if e.usage.Open > 0 {
+			} else if e.usage.Size() > 0 {
 				a.limited = true
 			}
 		}
@@ -191,7 +191,7 @@ func (g *Aggregator) peersOf(id string, now time.Time) map[model.Key]model.Usage
 			continue
 		}
 		for key, e := range a.entries {
-			if e.usage.Open == 0 {
+			if e.usage.Size() == 0 {
 				continue
 			}
 			sum := peers[key]

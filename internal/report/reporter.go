@@ -181,7 +181,7 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 	}
 	for _, advice := range r.advice {
 		for key, usage := range advice {
-			if usage.Open > next[key].Open {
+			if usage.Size() > next[key].Size() {
 				next[key] = usage
 			}
 		}
@@ -190,7 +190,7 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 		if m := r.Activator.Model(key); m != nil {
 			m.SetPeers(usage)
 		}
-		if usage.Open == 0 {
+		if usage.Size() == 0 {
 			delete(next, key)
 		}
 	}

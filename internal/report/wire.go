@@ -27,8 +27,10 @@ func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent 
 	tokens, tokensID := m.Tokens.TotalsIfChanged(tokensSent)
 	s := m.Spec().Settings
 	d := m.Meter.Activity()
-	if d.InFlight+d.Held+len(loads) == 0 && now.Sub(d.LastActive) >= max(s.IdleTimeout, s.Window) && now.Sub(d.WakeStarted) >= s.WakeTimeout &&
-		!m.Meter.Ailing(now) && tokens == nil {
+	memory := max(s.IdleTimeout, s.Window)
+	recent := now.Sub(d.LastActive) < memory || now.Sub(d.Batch.LastActive) < memory
+	active := d.Open()+len(loads) > 0 || recent || now.Sub(d.WakeStarted) < s.WakeTimeout
+	if !active && !m.Meter.Ailing(now) && tokens == nil {
 		return nil
 	}
 	work := m.Work()
@@ -53,6 +55,7 @@ func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent 
 		TokensId:    tokensID,
 		Samples:     encodeSamples(m.Observer.Samples()),
 		Latency:     encodeLatency(m.Latency()),
+		Batch:       encodeBatch(d.Batch, now),
 	}
 	msg.Pods = encodeLoads(loads)
 	for b := range m.Meter.Buckets(now) {
@@ -60,6 +63,34 @@ func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent 
 		msg.ArrivalAgesMs = append(msg.ArrivalAgesMs, uint64(b.Age.Milliseconds()))
 	}
 	return msg
+}
+
+func encodeBatch(b model.BatchDemand, now time.Time) *reportv1.Batch {
+	if b.LastActive.IsZero() {
+		return nil
+	}
+	return &reportv1.Batch{
+		InFlight: uint32(b.InFlight),
+		Held:     uint32(b.Held),
+		IdleMs:   encodeAge(b.LastActive, now),
+		Waking:   b.Waking,
+	}
+}
+
+func decodeBatch(msg *reportv1.Batch, now time.Time) model.BatchDemand {
+	if msg == nil {
+		return model.BatchDemand{}
+	}
+	b := model.BatchDemand{
+		InFlight:   int(msg.GetInFlight()),
+		Held:       int(msg.GetHeld()),
+		LastActive: decodeAge(msg.IdleMs, now),
+		Waking:     msg.GetWaking(),
+	}
+	if b.Open() > 0 {
+		b.LastActive = now
+	}
+	return b
 }
 
 func encodeLoads(loads map[string]model.PodLoad) (msgs []*reportv1.PodLoad) {
@@ -104,6 +135,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 			LastDeferred: decodeAge(msg.DeferredMs, now),
 			WakeStarted:  decodeAge(msg.WakingMs, now),
 			LoadTime:     duration(msg.GetLoadMs()),
+			Batch:        decodeBatch(msg.GetBatch(), now),
 		},
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
@@ -124,7 +156,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 }
 
 func (e *entry) busy() bool   { return e.demand.InFlight+e.demand.Held > 0 }
-func (e *entry) waking() bool { return !e.demand.WakeStarted.IsZero() }
+func (e *entry) waking() bool { return !e.demand.WakeStarted.IsZero() || e.demand.Batch.Waking }
 
 // isNews reports whether a scaler must act on the entry at once. A whole report takes
 // the place of any partial one that was due, so it may carry an edge too.
@@ -156,7 +188,11 @@ func (e *entry) at(now time.Time, length time.Duration) model.Demand {
 		// requests without adding the newest, and read low.
 		age = 0
 	case age >= length:
-		return model.Demand{LastActive: e.demand.LastActive, LastArrival: e.demand.LastArrival}
+		return model.Demand{
+			LastActive:  e.demand.LastActive,
+			LastArrival: e.demand.LastArrival,
+			Batch:       model.BatchDemand{LastActive: e.demand.Batch.LastActive},
+		}
 	}
 	d := e.demand
 	for i := range min(len(e.arrivals), len(e.agesMs)) {
@@ -234,12 +270,14 @@ func decodeOutcomes(o *reportv1.Outcomes) model.Outcomes {
 }
 
 func encodeUsage(u model.Usage) *reportv1.Usage {
-	if u.Open == 0 {
+	if u.Size() == 0 {
 		return nil
 	}
-	msg := &reportv1.Usage{Open: uint32(u.Open), Pods: make(map[string]uint32, len(u.Pods))}
-	for addr, n := range u.Pods {
-		msg.Pods[addr] = uint32(n)
+	msg := &reportv1.Usage{
+		Open:      uint32(u.Open),
+		Pods:      convertCounts[uint32](u.Pods),
+		BatchOpen: uint32(u.BatchOpen),
+		BatchPods: convertCounts[uint32](u.BatchPods),
 	}
 	msg.Tenants = make(map[string]*reportv1.TenantUsage, len(u.Tenants))
 	for name, t := range u.Tenants {
@@ -252,12 +290,22 @@ func decodeUsage(msg *reportv1.Usage) model.Usage {
 	if msg == nil {
 		return model.Usage{}
 	}
-	u := model.Usage{Open: int(msg.GetOpen()), Pods: make(map[string]int, len(msg.GetPods()))}
-	for addr, n := range msg.GetPods() {
-		u.Pods[addr] = int(n)
+	u := model.Usage{
+		Open:      int(msg.GetOpen()),
+		Pods:      convertCounts[int](msg.GetPods()),
+		BatchOpen: int(msg.GetBatchOpen()),
+		BatchPods: convertCounts[int](msg.GetBatchPods()),
 	}
 	for name, t := range msg.GetTenants() {
 		u.AddTenant(name, model.TenantUsage{Open: int(t.GetOpen()), InFlight: int(t.GetInFlight())})
 	}
 	return u
+}
+
+func convertCounts[To, From int | uint32](counts map[string]From) map[string]To {
+	converted := make(map[string]To, len(counts))
+	for key, n := range counts {
+		converted[key] = To(n)
+	}
+	return converted
 }

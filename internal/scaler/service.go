@@ -110,8 +110,8 @@ func (s *Service) desired(ctx context.Context, called *pb.ScaledObjectRef) (int,
 	if s.Floor != nil {
 		n = max(n, s.Floor(d))
 	}
-	switch inUse := d.Demand.Arrivals+d.Demand.InFlight+d.Demand.Held > 0; {
-	case !w.Scalable() && inUse && running > 0:
+	switch {
+	case !w.Scalable() && d.Demand.InUse() && running > 0:
 		n = running // As for a scaler that started after a bad edit, and never saw good settings.
 	case !w.Scalable():
 		return refuse(w.Problem())

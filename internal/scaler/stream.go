@@ -53,7 +53,8 @@ func (s *Service) StreamIsActive(called *pb.ScaledObjectRef, stream pb.ExternalS
 		}
 		// A busy KEDA acts on a push seconds late, when a pool may have taken the
 		// room back. So there, none is repeated once the first has been acted on.
-		repeat := d.Demand.Held > 0 && (d.Workload.Group == nil || d.Workload.Status().Counts.Running == 0)
+		awaited := d.Demand.Held > 0 || d.Demand.Batch.Waking
+		repeat := awaited && (d.Workload.Group == nil || d.Workload.Status().Counts.Running == 0)
 		push, again := p.step(d.Decision, repeat, time.Now())
 		if push {
 			if s.BeforePush != nil {

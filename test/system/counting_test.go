@@ -18,24 +18,28 @@ import (
 // inBothShapes runs a test against an activator alone, and against one that
 // reports to a scaler. front takes the traffic and back answers KEDA.
 func inBothShapes(t *testing.T, test func(w *world, start func() (front, back *program))) {
-	t.Run("alone", func(t *testing.T) {
-		simulate(t, func(w *world) {
-			test(w, func() (*program, *program) {
-				a := w.activator()
-				return a, a
+	for name, apart := range shapes {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(w *world) {
+				test(w, func() (*program, *program) { return w.startWith(apart) })
 			})
 		})
-	})
-	t.Run("with a scaler", func(t *testing.T) {
-		simulate(t, func(w *world) {
-			test(w, func() (*program, *program) {
-				s := w.start(config.Scaler)
-				a := w.activator(reportingTo(s.grpc))
-				w.pass(3 * time.Second)
-				return a, s
-			})
-		})
-	})
+	}
+}
+
+// shapes say whether the scaler is a process of its own.
+var shapes = map[string]bool{"alone": false, "with a scaler": true}
+
+// startWith returns an activator, and the process that scales for it.
+func (w *world) startWith(scalerApart bool, tweaks ...func(*app.Config)) (front, back *program) {
+	if !scalerApart {
+		a := w.activator(tweaks...)
+		return a, a
+	}
+	s := w.start(config.Scaler)
+	a := w.activator(append(tweaks, reportingTo(s.grpc))...)
+	w.pass(3 * time.Second)
+	return a, s
 }
 
 func reportingTo(targets ...string) func(*app.Config) {

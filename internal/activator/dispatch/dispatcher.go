@@ -3,7 +3,7 @@
 // activator and the replay both run it.
 //
 // It has three parts: the queue (queue.go, tenant.go and fair.go), the choice of a
-// pod (picker.go), and which pods may be chosen (health.go and limit.go).
+// pod (picker.go), and which pods may be chosen (health.go, limit.go and batch.go).
 package dispatch
 
 import (
@@ -20,7 +20,9 @@ import (
 
 // A Request is what the queue and the picker know of a request.
 type Request struct {
-	Tenant  string
+	Tenant string
+	// Batch is set if it gets only the room that no other request wants.
+	Batch   bool
 	Arrived time.Time
 	Bytes   int64 // The memory that it takes while it is held.
 	// Retry is set if its last pod could not be reached. It then goes back to its
@@ -42,17 +44,26 @@ type Request struct {
 // After any call that changes it, the caller must call Next until that returns nil.
 type Dispatcher[T any] struct {
 	Queue[T]
+	// ServerSlots is the requests that the model's server says it runs at once, or zero.
+	ServerSlots int
 
-	pick     Picker
-	pods     pods
-	eligible []*Pod // Reused by each pick.
-	inFlight int
-	visits   int
-	turn     float64 // The round-robin position of the last pod picked.
-	sequence uint64  // Grows with each request sent and each failure.
-	work     workMeter
-	notice   model.Notice
-	spilling bool
+	pick          Picker
+	pods          pods
+	eligible      []*Pod // Reused by each pick.
+	inFlight      int
+	batchInFlight int // Its part of inFlight.
+	visits        int
+	turn          float64 // The round-robin position of the last pod picked.
+	sequence      uint64  // Grows with each request sent and each failure.
+	work          workMeter
+	notice        model.Notice
+}
+
+// An occasion is one at which a request may be sent.
+type occasion struct {
+	now time.Time
+	// spills is set if the pods' measured limits do not apply.
+	spills bool
 }
 
 // A Slot is one request's share of a pod. It must be released once.
@@ -151,10 +162,12 @@ func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
 		}
 	}
 	d.charge(now)
-	if d.notice.Draining || d.AtLimit(r.Tenant) || d.due(now) != nil {
+	at := occasion{now: now}
+	yields := r.Batch && d.Waiting() > 0
+	if d.notice.Draining || yields || d.AtLimit(&r) || d.due(at) != nil {
 		return Slot{}, false
 	}
-	slot, ok := d.take(r, now)
+	slot, ok := d.take(&r, at)
 	if ok {
 		d.relieve(math.Inf(1))
 	}
@@ -162,16 +175,30 @@ func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
 }
 
 // Next takes a request out of the queue, if a pod has room for any.
-func (d *Dispatcher[T]) Next(now time.Time) (*Ticket[T], Slot) {
-	d.charge(now)
-	if t := d.due(now); t != nil {
+func (d *Dispatcher[T]) Next(now time.Time) (*Ticket[T], Slot) { return d.next(occasion{now: now}) }
+
+func (d *Dispatcher[T]) next(at occasion) (*Ticket[T], Slot) {
+	d.charge(at.now)
+	if t := d.due(at); t != nil {
 		d.relieve(math.Inf(1))
-		if slot, ok := d.take(t.Request, now); ok {
+		if slot, ok := d.take(&t.Request, at); ok {
 			d.Remove(t)
 			return t, slot
 		}
 	}
 	return nil, Slot{}
+}
+
+// NextChange returns when time alone may give a held request room, or the zero time.
+func (d *Dispatcher[T]) NextChange(now time.Time) (next time.Time) {
+	for _, p := range d.pods {
+		for _, t := range [...]time.Time{p.backOffUntil, d.peakEnds(p, now)} {
+			if t.After(now) && (next.IsZero() || t.Before(next)) {
+				next = t
+			}
+		}
+	}
+	return next
 }
 
 // required returns the pod that a request must go to, or nil if any will do.
@@ -187,22 +214,22 @@ func (d *Dispatcher[T]) required(r *Request) *Pod {
 	return nil
 }
 
-func (d *Dispatcher[T]) take(r Request, now time.Time) (_ Slot, ok bool) {
-	p := d.required(&r)
+func (d *Dispatcher[T]) take(r *Request, at occasion) (_ Slot, ok bool) {
+	p := d.required(r)
 	if p == nil {
-		eligible := d.eligiblePods(now)
+		eligible := d.eligiblePods(r, at)
 		if len(eligible) == 0 {
 			return Slot{}, false
 		}
-		p = d.pick(r, eligible)
-	} else if !d.hasRoom(p) {
+		p = d.pick(*r, eligible)
+	} else if !d.hasRoom(p, r, at) {
 		return Slot{}, false
 	}
 	d.turn = max(d.turn, p.turn)
 	p.turn = d.turn + 1/p.capacity()
-	slot := d.occupy(p, r.Tenant, now)
+	slot := d.occupy(p, r, at.now)
 	p.tried = d.sequence
-	p.backOff(now)
+	p.backOff(at.now)
 	if first := ticketAt[T](slot.tenant.tickets.Front()); first != nil && first.Pod != "" {
 		first.passed = true
 	}
@@ -220,13 +247,13 @@ func (d *Dispatcher[T]) reachable(addr string) *Pod {
 }
 
 // Attach gives a slot to work that is already running on a pod, however full or drained that is.
-func (d *Dispatcher[T]) Attach(addr, tenant string, now time.Time) (_ Slot, ok bool) {
+func (d *Dispatcher[T]) Attach(addr string, r Request, now time.Time) (_ Slot, ok bool) {
 	p := d.reachable(addr)
 	if p == nil {
 		return Slot{}, false
 	}
 	d.charge(now)
-	return d.occupy(p, tenant, now), true
+	return d.occupy(p, &r, now), true
 }
 
 // Visit is Attach for a call that is no work. It takes no room, and only a drain waits for it.
@@ -243,15 +270,25 @@ func (d *Dispatcher[T]) Visit(addr string) (_ Slot, ok bool) {
 // IsVisit reports whether the slot came from Visit.
 func (s Slot) IsVisit() bool { return s.tenant == nil }
 
-func (d *Dispatcher[T]) occupy(p *Pod, tenant string, now time.Time) Slot {
-	d.work.advance(d.inFlight, now)
+func (d *Dispatcher[T]) occupy(p *Pod, r *Request, now time.Time) Slot {
 	d.sequence++
-	d.inFlight++
-	p.open++
-	owner := d.enter(tenant)
+	d.count(p, r.Batch, 1, now)
+	owner := d.enter(r)
 	owner.inFlight++
 	d.changed(owner)
 	return Slot{p, owner, d.sequence, d.work.mark()}
+}
+
+// count adds requests to a pod, or takes them away.
+func (d *Dispatcher[T]) count(p *Pod, batch bool, requests int, now time.Time) {
+	d.work.advance(d.InFlight(), now)
+	d.interactivePeak(p, now)
+	d.inFlight += requests
+	p.open += requests
+	if batch {
+		d.batchInFlight += requests
+		p.batch += requests
+	}
 }
 
 // An Outcome is what a request has shown of its pod.
@@ -286,31 +323,35 @@ func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected
 
 func (d *Dispatcher[T]) vacate(s Slot, outcome Outcome, now time.Time) (ejected bool) {
 	p := s.Pod
-	d.work.advance(d.inFlight, now)
+	batch := s.tenant.batch
 	d.charge(now)
 	s.tenant.inFlight--
 	d.changed(s.tenant)
-	d.inFlight--
-	p.open--
+	d.count(p, batch, -1, now)
+
 	switch outcome {
 	case Served:
 		p.failures, p.backOffUntil = 0, time.Time{}
-		d.work.finish()
-	case Inconclusive:
-		d.work.finish()
 	case Failed:
 		before := d.Ejected(p)
 		d.countFailure(s, now)
 		ejected = !before && d.Ejected(p)
-		d.work.forget(s.began)
-	case Unreachable, Unmeasured:
+	default:
+	}
+	switch {
+	case batch && outcome == Served:
+		d.extendTrial(s, now)
+	case batch: // Its time sizes nothing.
+	case outcome == Served, outcome == Inconclusive:
+		d.work.finish()
+	default:
 		d.work.forget(s.began)
 	}
 	return ejected
 }
 
-// InFlight returns the number of requests that have a slot.
-func (d *Dispatcher[T]) InFlight() int { return d.inFlight }
+// InFlight returns the number of requests that have a slot, and are no batch work.
+func (d *Dispatcher[T]) InFlight() int { return d.inFlight - d.batchInFlight }
 
 // HasPod reports whether any pod is Serving.
 func (d *Dispatcher[T]) HasPod() bool {
@@ -357,8 +398,8 @@ func (d *Dispatcher[T]) DrainedPods() (names []string) {
 	return names
 }
 
-// Work returns the time that requests have spent on pods.
+// Work returns the time that interactive requests have spent on pods.
 func (d *Dispatcher[T]) Work(now time.Time) model.Work {
-	d.work.advance(d.inFlight, now)
+	d.work.advance(d.InFlight(), now)
 	return d.work.Work
 }

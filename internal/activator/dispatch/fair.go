@@ -12,6 +12,8 @@ import (
 // requests spend on pods, as they spend them, divided by its weight. The waiting
 // tenant with the least goes next. Only differences matter, so all debts fall
 // together. None falls below zero, so a tenant that is away banks no credit.
+//
+// Only tenants of one class contend at a time: those of batch work while no other waits.
 
 // longestDebt bounds a debt to what the other tenants make up in this time. It is
 // the longest that a tenant waits for what it has used in the past.
@@ -25,19 +27,28 @@ func (d *Dispatcher[T]) charge(now time.Time) {
 	}
 	seconds := max(now.Sub(since).Seconds(), 0)
 	for _, t := range d.tenants {
-		t.debt += seconds * float64(t.inFlight) / t.weight()
+		if d.hasTurn(t) {
+			t.debt += seconds * float64(t.inFlight) / t.weight()
+		}
 	}
 	// Debts fall no faster than the pods work. Otherwise they would be wiped out
 	// whenever the debtor is the only one to wait, for however short a moment.
 	d.relieve(seconds * float64(d.inFlight))
 }
 
+// hasTurn reports whether a tenant is of the class that goes next.
+func (q *Queue[T]) hasTurn(t *tenant) bool { return t.batch == q.batchIsNext() }
+
+func (q *Queue[T]) batchIsNext() bool { return q.batchHeld > 0 && q.Waiting() == 0 }
+
+func (q *Queue[T]) contends(t *tenant) bool { return t.wantsPod() && q.hasTurn(t) }
+
 // relieve lowers all debts, until a waiting tenant has none, or by as much as the
 // waiting tenants would run up by sharing podSeconds.
 func (d *Dispatcher[T]) relieve(podSeconds float64) {
 	least, weights := math.Inf(1), 0.0
 	for _, t := range d.tenants {
-		if t.wantsPod() {
+		if d.contends(t) {
 			least, weights = min(least, t.debt), weights+t.weight()
 		}
 	}
@@ -47,7 +58,7 @@ func (d *Dispatcher[T]) relieve(podSeconds float64) {
 	}
 	for _, t := range slices.Backward(d.tenants) {
 		others := weights
-		if t.wantsPod() {
+		if d.contends(t) {
 			others -= t.weight()
 		}
 		if t.debt = max(t.debt-relief, 0); others > 0 {
@@ -58,13 +69,13 @@ func (d *Dispatcher[T]) relieve(podSeconds float64) {
 }
 
 // due returns the request that is next of those that a pod has room for, or nil.
-func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
-	if d.notice.Draining || d.Len() == d.capped || len(d.eligiblePods(now)) == 0 {
+func (d *Dispatcher[T]) due(at occasion) (next *Ticket[T]) {
+	if d.notice.Draining || d.Len() == d.capped || len(d.eligiblePods(&Request{Batch: d.batchIsNext()}, at)) == 0 {
 		return nil
 	}
 	slots, weights := 1.0, 0.0 // Of those that could go, with the slot that is free.
 	for _, owner := range d.tenants {
-		if d.firstToGo(owner) != nil {
+		if d.firstToGo(owner, at) != nil {
 			slots, weights = slots+float64(owner.inFlight), weights+owner.weight()
 		}
 	}
@@ -74,7 +85,7 @@ func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
 		if float64(owner.inFlight)*weights >= owner.weight()*slots {
 			continue
 		}
-		t := d.firstToGo(owner)
+		t := d.firstToGo(owner, at)
 		if t != nil && (next == nil || owner.debt < next.tenant.debt || owner.debt == next.tenant.debt && t.precedes(next)) {
 			next = t
 		}
@@ -82,7 +93,7 @@ func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
 	// A tenant may have all its share on other pods than the one that a request needs,
 	// and so never be next when that has room. Such a request yields only to older ones.
 	for _, owner := range d.tenants {
-		if t := d.firstToGo(owner); t != nil && t.passed && (next == nil || t.precedes(next)) {
+		if t := d.firstToGo(owner, at); t != nil && t.passed && (next == nil || t.precedes(next)) {
 			next = t
 		}
 	}
@@ -90,12 +101,12 @@ func (d *Dispatcher[T]) due(now time.Time) (next *Ticket[T]) {
 }
 
 // firstToGo returns a tenant's first request that is not waiting for one full pod, or nil.
-func (d *Dispatcher[T]) firstToGo(owner *tenant) *Ticket[T] {
-	if !owner.wantsPod() {
+func (d *Dispatcher[T]) firstToGo(owner *tenant, at occasion) *Ticket[T] {
+	if !d.contends(owner) {
 		return nil
 	}
 	for t := ticketAt[T](owner.tickets.Front()); t != nil; t = ticketAt[T](t.element.Next()) {
-		if p := d.required(&t.Request); p == nil || d.hasRoom(p) {
+		if p := d.required(&t.Request); p == nil || d.hasRoom(p, &t.Request, at) {
 			return t
 		}
 	}

@@ -41,15 +41,15 @@ func (ps pods) replaceable(p *Pod) bool {
 }
 
 // eligiblePods returns the pods that may take a request now.
-func (d *Dispatcher[T]) eligiblePods(now time.Time) []*Pod {
+func (d *Dispatcher[T]) eligiblePods(r *Request, at occasion) []*Pod {
 	d.eligible = d.eligible[:0]
 	var lastResort *Pod
 	for _, p := range d.pods {
 		switch {
-		case p.state != Serving || !d.hasRoom(p):
+		case p.state != Serving || !d.hasRoom(p, r, at):
 		case !p.suspect() || !d.pods.replaceable(p):
 			d.eligible = append(d.eligible, p)
-		case now.Before(p.backOffUntil):
+		case at.now.Before(p.backOffUntil):
 		case d.pods.other(p, func(q *Pod) bool { return q.tried > p.failed }):
 			d.eligible = append(d.eligible, p)
 		default:
@@ -73,7 +73,8 @@ func (d *Dispatcher[T]) countFailure(s Slot, now time.Time) {
 	// A pod that is full cannot be tried, so the requests may be at fault. That
 	// justifies a few seconds, and only while p would otherwise empty the queue.
 	emptiesQueue := d.Len() > d.capped && p.failures < mostUnproven
-	doesBetter := func(q *Pod) bool { return q.failed < since && (q.tried > p.failed || emptiesQueue && !d.hasRoom(q)) }
+	full := func(q *Pod) bool { return !d.hasRoom(q, &Request{Batch: d.batchIsNext()}, occasion{now: now}) }
+	doesBetter := func(q *Pod) bool { return q.failed < since && (q.tried > p.failed || emptiesQueue && full(q)) }
 	switch {
 	case p.failures > 0 && s.sequence < p.failed:
 		// Requests that were open together count as one.
@@ -95,16 +96,6 @@ func (d *Dispatcher[T]) countFailure(s Slot, now time.Time) {
 // Ejected reports whether a pod is left out for failing.
 func (d *Dispatcher[T]) Ejected(p *Pod) bool {
 	return p.failures >= ejectAfter && p.state == Serving && d.pods.replaceable(p)
-}
-
-// BackOffEnds returns when the next pod's back-off ends, or the zero time.
-func (d *Dispatcher[T]) BackOffEnds(now time.Time) (next time.Time) {
-	for _, p := range d.pods {
-		if p.backOffUntil.After(now) && (next.IsZero() || p.backOffUntil.Before(next)) {
-			next = p.backOffUntil
-		}
-	}
-	return next
 }
 
 // Healthiest returns the pod for a call that is no work and needs no slot, or nil.

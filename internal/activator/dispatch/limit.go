@@ -9,10 +9,18 @@ import (
 
 // Usage returns this activator's part of the model's capacity.
 func (d *Dispatcher[T]) Usage() model.Usage {
-	u := model.Usage{Open: d.inFlight + d.Len() - d.capped, Pods: map[string]int{}}
+	u := model.Usage{
+		Open:      d.inFlight + d.Waiting(),
+		Pods:      map[string]int{},
+		BatchOpen: d.batchInFlight + d.batchHeld,
+		BatchPods: map[string]int{},
+	}
 	for _, p := range d.pods {
 		if p.open > 0 {
 			u.Pods[p.Addr] = p.open
+		}
+		if p.batch > 0 {
+			u.BatchPods[p.Addr] = p.batch
 		}
 	}
 	for _, t := range d.tenants {
@@ -39,40 +47,37 @@ func (d *Dispatcher[T]) SetPeers(peers model.Usage) {
 }
 
 // limit returns the lower of a pod's maxConcurrency and its measured limit, or zero if it has neither.
-func (p *Pod) limit() int {
-	stated, measured := p.Settings.MaxConcurrency, p.Measured.Limit
-	if stated == 0 || measured == 0 {
-		return (stated + measured) * p.Size()
-	}
-	return min(stated, measured) * p.Size()
-}
+func (p *Pod) limit() int { return leastSet(p.Settings.MaxConcurrency, p.Measured.Limit) * p.Size() }
 
 // Limited reports whether there is any limit that the activators must share.
 func (d *Dispatcher[T]) Limited() bool {
-	return d.HasLimitedTenant() || slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.limit() > 0 })
+	hasLimit := func(p *Pod) bool { return p.limit() > 0 }
+	return d.mayHaveBatch || d.HasLimitedTenant() || slices.ContainsFunc(d.pods, hasLimit)
 }
 
 // Spill is Next without the pods' measured limits. It is for when the queue is full or a request's
 // time is up, since the server would have queued that request, and Rouse must not lose it. It
-// takes none while there are several tenants, as one could then get ahead of the others.
+// takes none while there are several interactive tenants, as one could then get ahead of the others.
 func (d *Dispatcher[T]) Spill(now time.Time) (*Ticket[T], Slot) {
-	if first := slices.IndexFunc(d.tenants, (*tenant).hasRequests); first >= 0 && !d.HasOnly(d.tenants[first].name) {
+	tenants := 0
+	for _, t := range d.tenants {
+		if t.hasRequests() && !t.batch {
+			tenants++
+		}
+	}
+	if tenants > 1 || d.Waiting() == 0 {
 		return nil, Slot{}
 	}
-	d.spilling = true
-	defer func() { d.spilling = false }()
-	return d.Next(now)
-}
-
-// HasOnly reports whether no other tenant has requests.
-func (q *Queue[T]) HasOnly(name string) bool {
-	return !slices.ContainsFunc(q.tenants, func(t *tenant) bool { return t.name != name && t.hasRequests() })
+	return d.next(occasion{now: now, spills: true})
 }
 
 // hasRoom applies a pod's limit.
-func (d *Dispatcher[T]) hasRoom(p *Pod) bool {
+func (d *Dispatcher[T]) hasRoom(p *Pod, r *Request, at occasion) bool {
+	if r.Batch && !d.hasSpareRoom(p, at.now) {
+		return false
+	}
 	limit := p.limit()
-	if d.spilling && !p.Measured.Refuses {
+	if at.spills && !p.Measured.Refuses {
 		limit = p.Settings.MaxConcurrency * p.Size()
 	}
 	if limit == 0 || p.open == 0 {
@@ -80,7 +85,7 @@ func (d *Dispatcher[T]) hasRoom(p *Pod) bool {
 	} else if d.peers.Open == 0 {
 		return p.open < limit
 	}
-	return p.open < share(limit, d.inFlight+max(d.Len()-d.capped, 1), d.peers.Open, d.peers.Pods[p.Addr])
+	return p.open < share(limit, d.inFlight+max(d.Waiting(), 1), d.peers.Open, d.peers.Pods[p.Addr])
 }
 
 // room returns how many more requests a tenant that has a maxConcurrency may send.

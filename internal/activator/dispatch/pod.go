@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rouse-scaler/rouse/internal/capacity"
@@ -17,7 +18,12 @@ type Target struct {
 	Static   bool
 	// Measured is zero unless the workload learns its capacity.
 	Measured capacity.Capacity
+	// AtOnce is what a replica has been found to run at once, even if a stated capacity sizes it. It may be zero.
+	AtOnce int
 }
+
+// nearlyWhole is the fraction above which a measured slot counts. So 3.9 are the 4 that they stand for.
+const nearlyWhole = 0.75
 
 // Targets returns the pods that a model's requests may go to. estimate gives what has been learned of a variant.
 func Targets(m *catalog.Model, estimate func(model.Ref) capacity.Estimate) []Target {
@@ -29,9 +35,11 @@ func Targets(m *catalog.Model, estimate func(model.Ref) capacity.Estimate) []Tar
 		}
 		status := w.Status()
 		t := Target{Variant: w.Ref.Name, Settings: &w.Settings, Static: status.Static}
+		learned := estimate(w.Ref).Of(status.Revision)
+		measured := learned.Capacity(t.Settings)
+		t.AtOnce = int(math.Ceil(measured.Unhindered - nearlyWhole))
 		if w.Settings.Learns {
-			best := capacity.Best(status.Revision, estimate(w.Ref), capacity.Estimate{})
-			t.Measured = best.Capacity(t.Settings)
+			t.Measured = measured
 		}
 		highestRPS = max(highestRPS, t.Settings.CapacityRPS, t.Measured.RPS)
 		for _, t.Pod = range status.Targets() {
@@ -70,6 +78,9 @@ type Pod struct {
 	seed  uint64 // A hash of the address, on which all activators agree.
 	state State
 	open  int
+	batch int // Its part of open.
+	peak  peak
+	trial trial
 	// others are the requests that the other activators have on it, if those are worth knowing.
 	others int
 	visits int

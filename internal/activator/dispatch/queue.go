@@ -22,14 +22,16 @@ type Queue[T any] struct {
 
 	maxHeld int
 	size    size
-	capped  int    // The sum of the tenants'.
-	pushed  uint64 // The number of tickets so far.
+	// batchHeld counts the batch work, and capped sums the other tenants' counts.
+	batchHeld, capped int
+	pushed            uint64 // The number of tickets so far.
 
-	terms   model.Tenants
-	peers   model.Usage
-	tenants []*tenant // Those that have requests or a debt.
-	spare   []*tenant
-	charged time.Time // Up to when the debts are reckoned.
+	terms        model.Tenants
+	mayHaveBatch bool
+	peers        model.Usage
+	tenants      []*tenant // Those that have requests or a debt.
+	spare        []*tenant
+	charged      time.Time // Up to when the debts are reckoned.
 }
 
 // A size is what some held requests take of the queue's bounds.
@@ -76,6 +78,12 @@ func (t *Ticket[T]) precedes(other *Ticket[T]) bool {
 // Len returns the number of held requests.
 func (q *Queue[T]) Len() int { return q.size.requests }
 
+// Waiting returns how many of those are interactive, and wait for a pod.
+func (q *Queue[T]) Waiting() int { return q.Len() - q.capped - q.batchHeld }
+
+// BatchHeld returns how many are batch work.
+func (q *Queue[T]) BatchHeld() int { return q.batchHeld }
+
 // Push adds a request.
 func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 	comesBack := r.Retry || r.Returning
@@ -83,7 +91,7 @@ func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 		return nil, err
 	}
 	q.pushed++
-	owner := q.enter(r.Tenant)
+	owner := q.enter(&r)
 	t := &Ticket[T]{Request: r, Value: value, tenant: owner, number: q.pushed}
 	t.element = owner.tickets.PushBack(t)
 	for e := owner.tickets.Front(); comesBack && e != t.element; e = e.Next() {
@@ -93,6 +101,9 @@ func (q *Queue[T]) Push(r Request, value T) (*Ticket[T], error) {
 		}
 	}
 	q.size, owner.held = q.size.with(&r), owner.held.with(&r)
+	if r.Batch {
+		q.batchHeld++
+	}
 	q.changed(owner)
 	t.Capped = owner.capped > 0
 	return t, nil
@@ -108,36 +119,53 @@ func (q *Queue[T]) exceeded(s size) error {
 	return nil
 }
 
-// MakeRoom is for a request that Push has turned away. It takes out the newest
-// requests of the tenants that hold the most, until r fits, and returns them. It
-// takes out none if r's own tenant would come to hold the most first.
-func (q *Queue[T]) MakeRoom(r Request) (displaced []*Ticket[T]) {
-	type remainder struct {
-		size
-		newest *Ticket[T]
+// A holding is what one tenant has in the queue, as MakeRoom would leave it.
+type holding[T any] struct {
+	size
+	batch  bool
+	newest *Ticket[T]
+}
+
+func (h *holding[T]) yieldsBefore(other *holding[T], byCount bool) bool {
+	switch {
+	case h.newest == nil || h.newest.Retry:
+		return false
+	case h.batch != other.batch:
+		return h.batch
+	case byCount:
+		return h.requests > other.requests
 	}
-	total, own := q.size.with(&r), size{}.with(&r)
-	var others []remainder
+	return h.bytes > other.bytes
+}
+
+// MakeRoom is for a request that Push has turned away. It takes out the newest requests
+// of batch work, and then of the tenants that hold the most, until r fits, and returns
+// them. It takes out none if it would come to r's own tenant first.
+func (q *Queue[T]) MakeRoom(r Request) (displaced []*Ticket[T]) {
+	own := holding[T]{size: size{}.with(&r), batch: r.Batch}
+	var others []holding[T]
 	for _, t := range q.tenants {
-		if t.name == r.Tenant {
-			own = t.held.with(&r)
+		if t.owns(&r) {
+			own.size = t.held.with(&r)
 		} else {
-			others = append(others, remainder{t.held, ticketAt[T](t.tickets.Back())})
+			others = append(others, holding[T]{t.held, t.batch, ticketAt[T](t.tickets.Back())})
 		}
 	}
-	for q.exceeded(total) != nil {
-		byCount, longest := total.requests > q.maxHeld, &remainder{size: own}
-		for i, o := range others {
-			if o.newest != nil && !o.newest.Retry && (byCount && o.requests > longest.requests || !byCount && o.bytes > longest.bytes) {
-				longest = &others[i]
+	for total := q.size.with(&r); q.exceeded(total) != nil; {
+		loser := &own
+		for i := range others {
+			if others[i].yieldsBefore(loser, total.requests > q.maxHeld) {
+				loser = &others[i]
 			}
 		}
-		t := longest.newest
-		if t == nil {
+		if loser == &own {
 			return nil
 		}
-		displaced, total = append(displaced, t), total.without(&t.Request)
-		*longest = remainder{longest.without(&t.Request), ticketAt[T](t.element.Prev())}
+		t := loser.newest
+		displaced = append(displaced, t)
+		total = total.without(&t.Request)
+		loser.size = loser.without(&t.Request)
+		loser.newest = ticketAt[T](t.element.Prev())
 	}
 	for _, t := range displaced {
 		q.Remove(t)
@@ -148,8 +176,10 @@ func (q *Queue[T]) MakeRoom(r Request) (displaced []*Ticket[T]) {
 // Front returns the first request of all tenants', or nil.
 func (q *Queue[T]) Front() *Ticket[T] { return q.first(func(*tenant) bool { return true }) }
 
-// FrontUncapped is Front, of the requests that wait for a pod and not for their tenant's limit.
-func (q *Queue[T]) FrontUncapped() *Ticket[T] { return q.first((*tenant).wantsPod) }
+// FrontWaiting is Front, of the requests that Waiting counts.
+func (q *Queue[T]) FrontWaiting() *Ticket[T] {
+	return q.first(func(t *tenant) bool { return t.wantsPod() && !t.batch })
+}
 
 func (q *Queue[T]) first(counts func(*tenant) bool) (first *Ticket[T]) {
 	for _, owner := range q.tenants {
@@ -165,6 +195,9 @@ func (q *Queue[T]) Remove(t *Ticket[T]) {
 	if owner := t.tenant; t.element != nil {
 		owner.tickets.Remove(t.element)
 		q.size, owner.held, t.element = q.size.without(&t.Request), owner.held.without(&t.Request), nil
+		if t.Batch {
+			q.batchHeld--
+		}
 		q.changed(owner)
 	}
 }

@@ -12,6 +12,8 @@ import (
 type tenant struct {
 	model.Tenant
 	name string
+	// batch is the class that its requests came with. After a change of class, there are two of one name for a while.
+	batch bool
 
 	tickets  list.List // Of *Ticket[T].
 	held     size
@@ -22,6 +24,8 @@ type tenant struct {
 
 func (t *tenant) weight() float64 { return cmp.Or(t.Weight, 1) }
 
+func (t *tenant) owns(r *Request) bool { return t.name == r.Tenant && t.batch == r.Batch }
+
 func (t *tenant) hasRequests() bool { return t.inFlight+t.held.requests > 0 }
 
 // wantsPod reports whether it has a held request that its maxConcurrency allows.
@@ -30,16 +34,17 @@ func (t *tenant) wantsPod() bool { return t.held.requests > t.capped }
 // SetTenants sets the tenants' weights and limits, for held requests too.
 func (q *Queue[T]) SetTenants(terms model.Tenants) {
 	q.terms = terms
+	q.mayHaveBatch = terms.HaveBatch()
 	q.review()
 }
 
-// Capped returns how many of the held requests wait for their tenant's
+// Capped returns how many of the interactive requests wait for their tenant's
 // maxConcurrency. More pods would not help those.
 func (q *Queue[T]) Capped() int { return q.capped }
 
-// AtLimit reports whether a tenant has as many requests on pods as it may.
-func (q *Queue[T]) AtLimit(name string) bool {
-	t := q.find(name)
+// AtLimit reports whether a request's tenant has as many on pods as it may.
+func (q *Queue[T]) AtLimit(r *Request) bool {
+	t := q.find(r)
 	return t != nil && t.MaxConcurrency > 0 && q.room(t) == 0
 }
 
@@ -48,9 +53,9 @@ func (q *Queue[T]) HasLimitedTenant() bool {
 	return slices.ContainsFunc(q.tenants, func(t *tenant) bool { return t.MaxConcurrency > 0 })
 }
 
-func (q *Queue[T]) find(name string) *tenant {
+func (q *Queue[T]) find(r *Request) *tenant {
 	for _, t := range q.tenants {
-		if t.name == name {
+		if t.owns(r) {
 			return t
 		}
 	}
@@ -58,8 +63,8 @@ func (q *Queue[T]) find(name string) *tenant {
 }
 
 // enter returns a tenant for the caller to add a request to.
-func (q *Queue[T]) enter(name string) *tenant {
-	t := q.find(name)
+func (q *Queue[T]) enter(r *Request) *tenant {
+	t := q.find(r)
 	if t != nil {
 		return t
 	}
@@ -68,17 +73,22 @@ func (q *Queue[T]) enter(name string) *tenant {
 	} else {
 		t = new(tenant)
 	}
-	t.name, t.Tenant, q.tenants = name, q.terms[name], append(q.tenants, t)
+	t.name = r.Tenant
+	t.batch = r.Batch
+	t.Tenant = q.terms[r.Tenant]
+	q.tenants = append(q.tenants, t)
 	return t
 }
 
 // changed must follow any change to a tenant. It may take t out of q.tenants.
 func (q *Queue[T]) changed(t *tenant) {
-	q.capped -= t.capped
+	before := t.capped
 	if t.capped = 0; t.MaxConcurrency > 0 {
 		t.capped = max(t.held.requests-q.room(t), 0)
 	}
-	q.capped += t.capped
+	if !t.batch {
+		q.capped += t.capped - before
+	}
 	if t.held.requests == 0 && t.inFlight == 0 && t.debt == 0 {
 		i := slices.Index(q.tenants, t)
 		q.tenants, q.spare = slices.Delete(q.tenants, i, i+1), append(q.spare, t)

@@ -12,7 +12,7 @@ import (
 
 // A Meter takes no lock. Arrive, Depart and the readers may be called from any
 // goroutine; calls to Configure must not overlap, nor may calls to Queue,
-// Nudge, Sleep, GiveUp, Postpone and Loaded.
+// QueueBatch, Nudge, Sleep, GiveUp, Postpone and Loaded.
 type Meter struct {
 	onChange func()
 	config   atomic.Pointer[config]
@@ -28,6 +28,7 @@ type Meter struct {
 	wakeStarted  stamp
 	postponed    time.Time
 	rise         rise
+	batch        batch
 
 	outcomes
 }
@@ -51,7 +52,9 @@ const lead = 2 * time.Second
 // onChange must not block.
 func New(s *model.Settings, now time.Time, onChange func()) *Meter {
 	m := &Meter{onChange: onChange}
-	for _, s := range []*stamp{&m.lastActive, &m.lastArrival, &m.lastDeferred, &m.wakeStarted, &m.silentSince} {
+	for _, s := range []*stamp{
+		&m.lastActive, &m.lastArrival, &m.lastDeferred, &m.wakeStarted, &m.silentSince, &m.batch.lastActive,
+	} {
 		s.origin = now
 	}
 	m.config.Store(&config{})
@@ -96,11 +99,16 @@ func (m *Meter) Defer(now time.Time) { m.lastDeferred.swap(now) }
 func (m *Meter) Enter(now time.Time) {
 	c := m.config.Load()
 	first := m.open.Add(1) == 1
-	m.lastArrival.swap(now)
-	slept := m.sleptAt.Load() != nil && m.sleptAt.Swap(nil) != nil
-	if last := m.lastActive.swap(now); slept || first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
+	woken := m.noteArrival(now)
+	if last := m.lastActive.swap(now); woken || first && (c.eager || now.Sub(last) >= c.idleTimeout-lead) {
 		m.onChange()
 	}
+}
+
+// noteArrival reports whether that ends an order to sleep.
+func (m *Meter) noteArrival(now time.Time) (woken bool) {
+	m.lastArrival.swap(now)
+	return m.sleptAt.Load() != nil && m.sleptAt.Swap(nil) != nil
 }
 
 // Nudge counts as a request that came and left, but not towards the rate. Unless
@@ -190,8 +198,8 @@ func (m *Meter) Loaded(now time.Time) {
 // RecallLoadTime takes one that was measured elsewhere, unless the meter has its own.
 func (m *Meter) RecallLoadTime(d time.Duration) { m.loadTime.CompareAndSwap(0, int64(d)) }
 
-// Open returns the number of requests that are held or in flight.
-func (m *Meter) Open() int { return int(m.open.Load()) }
+// Open returns the number of requests that are held or in flight, batch work too.
+func (m *Meter) Open() int { return int(m.open.Load() + m.batch.open.Load()) }
 
 // Buckets yields the arrivals that count at now.
 func (m *Meter) Buckets(now time.Time) iter.Seq[window.Bucket] {
@@ -211,7 +219,8 @@ func (m *Meter) Buckets(now time.Time) iter.Seq[window.Bucket] {
 func (m *Meter) Activity() model.Demand {
 	// The order of these loads mirrors that of the stores above.
 	d := model.Demand{Held: int(m.held.Load()), Capped: int(m.capped.Load()), LoadTime: time.Duration(m.loadTime.Load())}
-	d.InFlight = max(m.Open()-d.Held-d.Capped, 0)
+	d.InFlight = max(int(m.open.Load())-d.Held-d.Capped, 0)
+	d.Batch = m.batch.demand()
 	d.WakeStarted = m.wakeStarted.load()
 	d.LastActive = m.lastActive.load()
 	d.LastDeferred = m.lastDeferred.load()

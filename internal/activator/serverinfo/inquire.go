@@ -45,7 +45,9 @@ func (c *Client) inquire(ctx context.Context, s Server, before *Info) (_ *Info, 
 	}
 	switch {
 	case len(list.Data) > 0 && list.Data[0].OwnedBy == "llamacpp":
-		info.Props = kept(call[json.RawMessage](q, "/props", nil))
+		props := call[json.RawMessage](q, "/props", nil)
+		info.Props = kept(props)
+		info.Slots = slotsIn(props)
 	case list.Object == "list" && !slices.ContainsFunc(list.Data, func(l listed) bool { return !strings.Contains(l.ID, ":") }):
 		// Each of Ollama's names has a tag.
 		if info.OllamaVersion = call[struct{ Version string }](q, "/api/version", nil).Version; info.OllamaVersion != "" {
@@ -53,6 +55,14 @@ func (c *Client) inquire(ctx context.Context, s Server, before *Info) (_ *Info, 
 		}
 	}
 	return info, !q.failed
+}
+
+func slotsIn(props json.RawMessage) int {
+	var stated struct {
+		Slots uint16 `json:"total_slots"`
+	}
+	_ = json.Unmarshal(props, &stated) // What is missing or of another form stays zero.
+	return int(stated.Slots)
 }
 
 // served returns the server's name for one that clients send.

@@ -18,6 +18,8 @@ type Info struct {
 	Cards map[string]Card
 	// Props is llama.cpp's answer to /props.
 	Props json.RawMessage
+	// Slots is the requests that it runs at once, or zero. Only llama.cpp says so.
+	Slots int
 	// OllamaVersion is set if the server is Ollama.
 	OllamaVersion string
 }

@@ -60,7 +60,7 @@ func Mark(models []status.Model) {
 // affected counts the requests that suffer. They matter more than the level,
 // or a hundred unused models with a mistake would bury the one that is slow.
 func affected(m *status.Model) int {
-	n := m.Held + m.Outcomes.Failed + m.Outcomes.Slow
+	n := m.Held - m.Batch.Held + m.Outcomes.Failed + m.Outcomes.Slow
 	if m.Attention.Symptom == status.Slow {
 		n += m.InFlight
 	}

@@ -59,6 +59,8 @@ type Model struct {
 	MaxReplicas       int `json:"maxReplicas"`
 	InFlight          int `json:"inFlight"`
 	Held              int `json:"held"`
+	// Batch is the part of those two that is batch work.
+	Batch Batch `json:"batch,omitzero"`
 
 	// These are absent where only part of the demand is known.
 	DesiredReplicas *int     `json:"desiredReplicas,omitempty"`
@@ -102,6 +104,12 @@ type Model struct {
 	Health   *Health  `json:"health,omitempty"`
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Batch counts requests of batch work.
+type Batch struct {
+	InFlight int `json:"inFlight"`
+	Held     int `json:"held"`
 }
 
 // Failure is how a command went wrong, as in catalog.Failure.

@@ -53,5 +53,5 @@ func asleep(s *model.Settings, d model.Demand, seen Observed, now time.Time) boo
 	recent := func(t time.Time) bool { return now.Before(t.Add(span)) }
 	// A scaler that starts in that time must not keep the pods because it found them running.
 	found := seen.Initial.At.Before(seen.SleptAt.Add(span)) && recent(seen.Initial.At)
-	return d.InFlight+d.Held > 0 || recent(seen.SleptAt) || recent(d.LastActive) || found
+	return d.Open() > 0 || recent(seen.SleptAt) || recent(d.LastActive) || recent(d.Batch.LastActive) || found
 }

@@ -19,6 +19,13 @@ type Reading struct {
 	Busy int
 }
 
+// Part returns the reading that a share of the pods' requests accounts for.
+func (r Reading) Part(share float64) Reading {
+	r.Value *= share
+	r.Busy = model.Ceil(float64(r.Busy) * share)
+	return r
+}
+
 // Observed is what a workload shows, apart from its requests.
 type Observed struct {
 	Initial  model.InitialSize
@@ -48,33 +55,42 @@ type Decision struct {
 func Decide(s *model.Settings, d model.Demand, seen Observed, now time.Time) Decision {
 	decision := Decision{
 		Reason: Reason{Rate: float64(d.Arrivals) / s.Window.Seconds(), CapacityRPS: s.CapacityRPS},
-		Waking: d.Waking(s, now),
+		Waking: d.Waking(s, now) || d.Batch.Waking,
 	}
 	decision.Reason.Activity, decision.ActiveUntil = activity(s, d, seen.Initial, now)
 	if asleep(s, d, seen, now) {
-		if decision.Reason.Activity = Finishing; d.InFlight+d.Held == 0 {
+		if decision.Reason.Activity = Finishing; d.Open() == 0 {
 			decision.Reason.Activity, decision.Waking, decision.ActiveUntil = Slept, false, time.Time{}
 		}
 	}
-	if decision.Reason.Activity.Awake() {
-		if s.CapacityRPS > 0 {
-			decision.need(model.Ceil(decision.Reason.Rate/s.CapacityRPS), ByRate)
-		}
-		if s.MaxConcurrency > 0 {
-			decision.Reason.ServiceTime, decision.Reason.Held = d.ServiceTime(), d.Held
-			decision.need(model.Ceil(load(s, d)), ByLoad)
-			decision.need(model.Ceil(guess(s, d)), ByGuess)
-			decision.need(model.Ceil(float64(d.InFlight)/float64(s.MaxConcurrency)), ByInFlight)
-			decision.raise(seen.Trend.Peak, ByPeak)
-			decision.raise(seen.Trend.Forecast, ByForecast)
-		}
-		if s.Learns {
-			decision.measure(s, d, seen)
-		}
+	switch activity := decision.Reason.Activity; {
+	case activity == BatchWork:
+		decision.raise(s.FirstReplicas(), ByBatch)
+	case activity.Awake():
+		decision.cover(s, d, seen)
 		decision.size(s, seen, now)
 	}
 	decision.raise(s.MinReplicas, ByFloor)
 	return decision
+}
+
+// cover adds what a model's interactive requests call for.
+func (d *Decision) cover(s *model.Settings, demand model.Demand, seen Observed) {
+	if s.CapacityRPS > 0 {
+		d.need(model.Ceil(d.Reason.Rate/s.CapacityRPS), ByRate)
+	}
+	if s.MaxConcurrency > 0 {
+		d.Reason.ServiceTime = demand.ServiceTime()
+		d.Reason.Held = demand.Held
+		d.need(model.Ceil(load(s, demand)), ByLoad)
+		d.need(model.Ceil(guess(s, demand)), ByGuess)
+		d.need(model.Ceil(float64(demand.InFlight)/float64(s.MaxConcurrency)), ByInFlight)
+		d.raise(seen.Trend.Peak, ByPeak)
+		d.raise(seen.Trend.Forecast, ByForecast)
+	}
+	if s.Learns {
+		d.measure(s, demand, seen)
+	}
 }
 
 // measure adds what a model's measured capacity calls for.
@@ -165,6 +181,7 @@ func activity(s *model.Settings, d model.Demand, inherited model.InitialSize, no
 	wakeEnd := d.WakeStarted.Add(s.WakeTimeout)
 	recentEnd := d.LastActive.Add(s.IdleTimeout)
 	inheritedEnd := inherited.At.Add(s.IdleTimeout)
+	batchEnd := d.Batch.LastActive.Add(s.IdleTimeout)
 	switch {
 	case d.Held > 0:
 		return Holding, afterOpen
@@ -176,6 +193,10 @@ func activity(s *model.Settings, d model.Demand, inherited model.InitialSize, no
 		return Recent, recentEnd
 	case inherited.Replicas > 0 && now.Before(inheritedEnd):
 		return FoundRunning, inheritedEnd
+	case d.Batch.Open() > 0:
+		return BatchWork, afterOpen
+	case now.Before(batchEnd):
+		return BatchWork, batchEnd
 	}
 	return Idle, time.Time{}
 }

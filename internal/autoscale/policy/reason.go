@@ -40,6 +40,7 @@ const (
 	Waking       Activity = "a wake is under way"
 	Recent       Activity = "it was used within idleTimeout"
 	FoundRunning Activity = "it was found running"
+	BatchWork    Activity = "it has only batch work"
 	Idle         Activity = "no request within idleTimeout"
 )
 
@@ -71,6 +72,7 @@ const (
 	ByBackOff      Basis = "it must wait before it tries again"
 	ByParking      Basis = "it keeps one parked replica"
 	ByResidence    Basis = "its size until its room in the pool is needed"
+	ByBatch        Basis = "its least size"
 	ByFloor        Basis = "its minimum"
 	ByMinimum      Basis = "minReplicasOnWake"
 	ByMaximum      Basis = "maxReplicas"

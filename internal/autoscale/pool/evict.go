@@ -73,9 +73,9 @@ func (p *plan) makeRoom(u *candidate, level int) bool {
 	p.move(u, level)
 	enough := !p.short(u)
 	isFirst := level <= max(u.Pinned, 1)
-	// A wake size is worth free room and no more. So is a second try at a wake that no one waits for.
+	// A wake size is worth free room and no more.
 	needed := isFirst || level <= u.Need && !p.anotherAwaitsRoom(u)
-	if needed && !u.forsaken() {
+	if needed && !u.modest() {
 		enough = p.evict(u, p.sources(u, level, isFirst), isFirst)
 	}
 	if !enough {

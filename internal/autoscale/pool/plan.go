@@ -74,7 +74,7 @@ func byTenure(a, b *candidate) int {
 // byTurn is the order of the line: by rank, then first come, first served.
 func byTurn(a, b *candidate) int {
 	return cmp.Or(
-		model.TrueFirst(!a.forsaken(), !b.forsaken()),
+		model.TrueFirst(!a.modest(), !b.modest()),
 		byRank(a, b),
 		a.seat.WaitingSince.Compare(b.seat.WaitingSince),
 	)
@@ -165,7 +165,10 @@ func (p *plan) admit() {
 		return u.level == 0 && wants && u.MayQueue
 	}
 	for _, u := range p.candidates {
-		if waits(u) && u.seat.WaitingSince.IsZero() {
+		switch {
+		case u.ForBatch && !u.Awaited(): // Its wait earns the next interactive request no place.
+			u.seat.WaitingSince = time.Time{}
+		case waits(u) && u.seat.WaitingSince.IsZero():
 			u.seat.WaitingSince = p.now
 		}
 	}

@@ -45,6 +45,8 @@ type Member struct {
 	Waiting    bool // It wants a first replica, though the client that asked may have left.
 	Held       bool // Clients are waiting for it.
 	Kept       bool // "rouse wake" wants it up.
+	// ForBatch is set while it has batch work and no other. That is none of the above, but for Waiting.
+	ForBatch bool
 
 	lifecycle.Standing
 	// Last is its seat in the decision that is in force.
@@ -133,5 +135,6 @@ func (m *Member) insists() bool { return m.Held || m.Pinned > 0 }
 // Awaited reports whether anyone would miss the member's wake.
 func (m *Member) Awaited() bool { return m.insists() || m.Kept }
 
-// forsaken reports whether the member has lost its room, and no one waits for it to come back.
-func (m *Member) forsaken() bool { return m.Evicted && !m.Awaited() }
+// modest reports whether the member takes only room that is free. It does for batch
+// work, and if it has lost its room and no one waits for it to come back.
+func (m *Member) modest() bool { return (m.ForBatch || m.Evicted) && !m.Awaited() }

@@ -26,6 +26,7 @@ type Entry struct {
 	Arrived   time.Time
 	Model     model.Key
 	Tenant    string
+	Batch     bool
 	Status    int
 	Held      time.Duration
 	WaitCause wait.Cause
@@ -110,6 +111,7 @@ type record struct {
 	Remote     string     `json:"remote,omitempty"`
 	FirstToken float64    `json:"first_token,omitempty"`
 	WaitCause  wait.Cause `json:"wait_cause,omitempty"`
+	Class      string     `json:"class,omitempty"`
 }
 
 func line(e Entry) record {
@@ -129,6 +131,9 @@ func line(e Entry) record {
 		Remote:     e.Remote,
 		FirstToken: seconds(e.FirstToken),
 		WaitCause:  e.WaitCause,
+	}
+	if e.Batch {
+		r.Class = model.BatchClass
 	}
 	if u := e.Usage; u.Found {
 		r.Input, r.Output, r.Cached = &u.Input, &u.Output, &u.Cached

@@ -90,7 +90,7 @@ func parse(text string) (*keyFile, model.Tenants, error) {
 
 	tenants := model.Tenants{}
 	for name, said := range stated {
-		tenants[name] = model.Tenant{Weight: said.weight.value, MaxConcurrency: said.limit.value}
+		tenants[name] = said.tenant()
 	}
 	return file, tenants, nil
 }
@@ -99,7 +99,7 @@ func parse(text string) (*keyFile, model.Tenants, error) {
 type key struct {
 	Grant
 	id    digest
-	terms model.Tenant
+	terms terms
 }
 
 // parseLine reads "KEY [NAMESPACE,...] [FIELD=VALUE ...] [# comment]". It returns nil if there is no key.
@@ -117,7 +117,7 @@ func parseLine(line string) (*key, error) {
 	if fields != nil && isField(secret) { // Or that field would become a key, which anyone could guess.
 		return nil, errors.New("has fields but no key; put them on their key's line")
 	}
-	tenant, terms, err := parseFields(fields)
+	stated, err := parseFields(fields)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func parseLine(line string) (*key, error) {
 		return nil, errors.New(
 			"after the key, want namespaces separated by commas, and then any fields, such as tenant=NAME")
 	}
-	return &key{Grant{namespaces, tenant}, sha256.Sum256([]byte(secret)), terms}, nil
+	return &key{Grant{namespaces, stated.tenant}, sha256.Sum256([]byte(secret)), stated}, nil
 }
 
 func badNamespace(text string) bool {

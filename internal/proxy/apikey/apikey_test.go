@@ -35,12 +35,22 @@ func TestFields(t *testing.T) {
 	assert.Equal(t, model.Tenants{"Lab.1": {Weight: 0.5, MaxConcurrency: 4}, "default": {Weight: 2}}, tenants)
 }
 
+func TestClassBelongsToTheTenant(t *testing.T) {
+	_, tenants, err := parse("k1 tenant=a\nk2 tenant=a class=batch\nk3 tenant=b class=interactive")
+	require.NoError(t, err)
+	assert.Equal(t, model.Tenants{"a": {Batch: true}, "b": {}}, tenants)
+
+	_, _, err = parse("k1 tenant=a class=interactive\nk2 tenant=a class=batch")
+	assert.ErrorContains(t, err, "line 2: class differs from that on line 1")
+}
+
 func TestErrorsNameTheLineAndNeverTheKey(t *testing.T) {
 	for _, line := range []string{
 		"secret a b", "secret,a", `"secret"`, "secret A", "secret ,", "first", "s\x00e\x00c\x00",
 		"k secret=", "k tenant=a secret", "k tenant=", "k tenant=secret!", "k tenant=a tenant=a", "k tenant = a", "k a,tenant=b", "k tenant=a,weight=2",
 		"k tenant=a weight=secret", "k tenant=a weight=0", "k tenant=a weight=-1", "k tenant=a weight=NaN", "k tenant=a weight=Inf", "k tenant=a Weight=2",
 		"k tenant=a maxConcurrency=0", "k tenant=a maxConcurrency=1.5", "k tenant=a maxConcurrency=secret",
+		"k tenant=a class=secret", "k tenant=a class=", "secret class=batch",
 		"tenant=secret weight=2", "secret weight=3", "secret tenant=default maxConcurrency=3",
 	} {
 		_, _, err := parse("first weight=2 maxConcurrency=2\n" + line)

@@ -15,6 +15,7 @@ type job struct {
 	duration      time.Duration // With nothing in the pod's cache.
 	prompt        *trace.Prompt // May be nil.
 	input, output int           // In tokens.
+	batch         bool
 }
 
 // A dispatcher is one activator's, with its observer.
@@ -26,11 +27,19 @@ type dispatcher struct {
 // activators are one model's dispatchers, one for each activator.
 type activators []*dispatcher
 
+// count leaves out batch work.
 func (a activators) count() (inFlight, held int) {
 	for _, d := range a {
-		inFlight, held = inFlight+d.InFlight(), held+d.Len()
+		inFlight, held = inFlight+d.InFlight(), held+d.Waiting()
 	}
 	return inFlight, held
+}
+
+func (a activators) batchHeld() (held int) {
+	for _, d := range a {
+		held += d.BatchHeld()
+	}
+	return held
 }
 
 // loads is as a scaler sums them.

@@ -42,6 +42,7 @@ func (p *pod) startSequence(r *inFlight, cached int) {
 	}
 	r.sent = s.now
 	r.observed.Streamed = !s.Unstreamed
+	r.observed.Batch = r.batch
 	r.observed.Bytes = int64(tokenBytes * r.input)
 	r.via.observer.Sent(&r.observed, p.addr, s.clock())
 	p.engine.Add(&batching.Sequence[*inFlight]{Value: r, Input: r.input, Cached: cached, Output: r.output})
@@ -99,13 +100,15 @@ func (v *service) endSequence(r *inFlight) {
 	}
 	r.via.observer.Ended(&r.observed, result, v.clock())
 	v.running--
-	v.answered(Answer{
-		Arrived: r.arrived,
-		Input:   r.input,
-		Output:  r.output,
-		TTFT:    r.began - r.arrived,
-		TPOT:    (v.now - r.began) / time.Duration(max(r.output-1, 1)),
-	})
+	if !r.batch {
+		v.answered(Answer{
+			Arrived: r.arrived,
+			Input:   r.input,
+			Output:  r.output,
+			TTFT:    r.began - r.arrived,
+			TPOT:    (v.now - r.began) / time.Duration(max(r.output-1, 1)),
+		})
+	}
 	v.finish(r)
 }
 

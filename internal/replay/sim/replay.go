@@ -72,6 +72,10 @@ type Result struct {
 
 // An Outcome is the cost and the waiting of one model, or of all.
 type Outcome struct {
+	// Batch counts the requests of batch work, and BatchGivenUp those of them that got a 429.
+	// They are in none of the other figures of requests.
+	Batch, BatchGivenUp int
+
 	Requests int
 	// Waited counts those that found no pod with room, whatever came of them.
 	Waited int
@@ -143,7 +147,7 @@ func (t Trial) Run(tr *trace.Trace, cfg Config) (Result, error) {
 			cfg.Progress(i)
 		}
 		s.runUntil(r.At)
-		targets[r.Model].arrive(job{r.Duration, tr.PromptOf(r), int(r.Input), int(r.Output)})
+		targets[r.Model].arrive(job{r.Duration, tr.PromptOf(r), int(r.Input), int(r.Output), r.Batch})
 		s.settle()
 	}
 	// What is still held has a wait that counts.

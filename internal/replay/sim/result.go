@@ -67,6 +67,8 @@ func (s *simulation) result() Result {
 		total.GPUHours, total.ReplicaSeconds = total.GPUHours+o.GPUHours, total.ReplicaSeconds+o.ReplicaSeconds
 		total.PromptTokens, total.CachedTokens = total.PromptTokens+o.PromptTokens, total.CachedTokens+o.CachedTokens
 		total.Unparks += o.Unparks
+		total.Batch += o.Batch
+		total.BatchGivenUp += o.BatchGivenUp
 		total.waits = append(total.waits, v.tally.waits...)
 		total.firstTokens = append(total.firstTokens, v.tally.firstTokens...)
 		total.paces = append(total.paces, v.tally.paces...)

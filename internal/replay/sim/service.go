@@ -18,23 +18,25 @@ type service struct {
 	meter      *meter.Meter
 	activators activators
 	variants   []*workload
+	batch      []*inFlight
 
 	counted     time.Duration // Up to when openSeconds is.
 	openSeconds float64
 
-	touched      bool
-	ticking      bool
-	queued       bool // It waited for its pool at the last review.
-	tracked      time.Duration
-	next, expiry alarm
-	tally        tally
+	touched             bool
+	ticking             bool
+	queued              bool // It waited for its pool at the last review.
+	tracked             time.Duration
+	next, expiry, retry alarm
+	tally               tally
 }
 
 // An inFlight is a request on a pod.
 type inFlight struct {
-	pod  *pod
-	via  *dispatcher
-	slot dispatch.Slot
+	pod   *pod
+	via   *dispatcher
+	slot  dispatch.Slot
+	ended bool
 
 	// These are for an engine.
 	job
@@ -50,7 +52,9 @@ func newService(s *simulation, m *catalog.Model) *service {
 		d.Configure(m.Settings)
 		v.activators = append(v.activators, d)
 	}
-	v.next.ring, v.expiry.ring = v.touch, v.expire
+	v.next.ring = v.touch
+	v.expiry.ring = v.expire
+	v.retry.ring = v.release
 	for _, variant := range m.Variants {
 		w := newWorkload(v, variant)
 		v.variants, s.workloads[variant] = append(v.variants, w), w
@@ -121,18 +125,23 @@ func (v *service) takeNotice() bool {
 	for _, d := range v.activators {
 		d.SetNotice(notice)
 	}
+	v.cutBatch(notice)
 	v.checkPods()
 	return true
 }
 
 func (v *service) arrive(j job) {
 	v.count()
-	v.timeline.arrival(v.now)
 	r := dispatch.Request{Arrived: v.clock()}
+	if j.batch {
+		r = v.arriveBatch()
+	} else {
+		v.timeline.arrival(v.now)
+		v.meter.Arrive(r.Arrived)
+	}
 	if j.prompt != nil {
 		r.Affinity = j.prompt.Conversation
 	}
-	v.meter.Arrive(r.Arrived)
 	if !v.ticking {
 		v.touch()
 	}
@@ -142,15 +151,24 @@ func (v *service) arrive(j job) {
 		return
 	}
 	_, full := d.Push(r, j)
-	if full != nil && v.spill(d) {
+	if full != nil && (v.displace(d, r) || !r.Batch && v.spill(d)) {
 		_, full = d.Push(r, j)
 	}
 	if full != nil {
-		v.fail(v.now)
+		v.fail(r)
 		return
 	}
 	v.held++
 	v.release()
+}
+
+func (v *service) displace(d *dispatcher, r dispatch.Request) (madeRoom bool) {
+	displaced := d.MakeRoom(r)
+	for _, t := range displaced {
+		v.held--
+		v.fail(t.Request)
+	}
+	return displaced != nil
 }
 
 func (v *service) spill(d *dispatcher) (sent bool) {
@@ -177,7 +195,9 @@ func (v *service) send(arrived time.Duration, j job, via *dispatcher, slot dispa
 	} else {
 		v.events.push(event{at: v.now + j.duration, request: r})
 	}
-	if arrived >= v.From {
+	if j.batch {
+		v.batch = append(v.batch, r)
+	} else if arrived >= v.From {
 		v.tally.add(v.now - arrived)
 		p.requests++
 		v.tally.PromptTokens, v.tally.CachedTokens = v.tally.PromptTokens+tokens, v.tally.CachedTokens+cached
@@ -185,22 +205,37 @@ func (v *service) send(arrived time.Duration, j job, via *dispatcher, slot dispa
 }
 
 func (v *service) finish(r *inFlight) {
+	if r.ended { // It has been cut.
+		return
+	}
+	r.ended = true
 	v.count()
 	now := v.clock()
 	r.via.Release(r.slot, dispatch.Served, now)
-	v.meter.Depart(now)
+	if r.batch {
+		v.meter.DepartBatch(now)
+		v.batch = slices.DeleteFunc(v.batch, func(other *inFlight) bool { return other == r })
+	} else {
+		v.meter.Depart(now)
+	}
 	if r.pod.open--; r.pod.state == stopping && r.pod.open == 0 {
 		v.set(&r.pod.alarm, v.now+v.StopTime)
 	}
 	if r.pod.open == 0 && slices.Contains(r.via.Notice().DrainingPods, r.pod.addr) {
 		v.changed()
 	}
-	if _, held := v.activators.count(); held > 0 {
+	if _, held := v.activators.count(); held+v.activators.batchHeld() > 0 {
 		v.release()
 	}
 }
 
-func (v *service) fail(arrived time.Duration) {
+func (v *service) fail(r dispatch.Request) {
+	arrived := r.Arrived.Sub(epoch)
+	if r.Batch {
+		v.meter.DepartBatch(v.clock())
+		v.countGivenUp(arrived)
+		return
+	}
 	v.meter.Defer(v.clock())
 	v.meter.Depart(v.clock())
 	if v.Engine != nil {
@@ -216,12 +251,12 @@ func (v *service) expire() {
 	v.count()
 	for _, d := range v.activators {
 		for t := d.Front(); t != nil && v.clock().Sub(t.Arrived) >= v.model.Settings.HoldTimeout; t = d.Front() {
-			if v.spill(d) {
+			if !t.Batch && v.spill(d) {
 				continue
 			}
 			d.Remove(t)
 			v.held--
-			v.fail(t.Arrived.Sub(epoch))
+			v.fail(t.Request)
 		}
 	}
 	v.release()
@@ -239,8 +274,12 @@ func (v *service) release() {
 		if t := d.Front(); t != nil {
 			v.set(&v.expiry, t.Arrived.Sub(epoch)+v.model.Settings.HoldTimeout)
 		}
+		if next := d.NextChange(now); !next.IsZero() {
+			v.set(&v.retry, next.Sub(epoch))
+		}
 	}
 	_, held := v.activators.count()
+	v.meter.QueueBatch(v.activators.batchHeld(), v.activators[0].Serving())
 	v.meter.Queue(now, held, v.activators[0].Serving())
 }
 
@@ -266,7 +305,7 @@ func (v *service) review() {
 		v.tracked = second
 		v.track(demand, now)
 	}
-	v.ticking = v.ticking || demand.Arrivals > 0
+	v.ticking = v.ticking || demand.Arrivals+demand.Batch.Open() > 0
 
 	next := never
 	switch {

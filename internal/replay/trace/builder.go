@@ -37,6 +37,8 @@ func (r *row) valueError(of role, err error) error {
 	return errorAt(r.line, "%s: %.60q: %w", r.columns[of].name, r.values[of], err)
 }
 
+func (r *row) isBatch() bool { return strings.EqualFold(r.values[classRole], model.BatchClass) }
+
 // joinDate puts a date column before a time of day, or in place of a missing time.
 func (r *row) joinDate() {
 	date, clock := r.values[dateRole], r.values[timeRole]
@@ -132,7 +134,7 @@ func (b *builder) parse(r *row) error {
 	if len(b.chunk) == chunkSize {
 		b.full, b.chunk = append(b.full, b.chunk), make([]Request, 0, chunkSize)
 	}
-	b.chunk = append(b.chunk, Request{at, duration, id, prompt, tokens[0], tokens[1]})
+	b.chunk = append(b.chunk, Request{at, duration, id, prompt, tokens[0], tokens[1], r.isBatch()})
 	return nil
 }
 
@@ -141,6 +143,9 @@ func (b *builder) record(r *row, at, duration time.Duration) {
 	b.use(r, timeRole)
 	b.use(r, modelRole)
 	b.use(r, namespaceRole)
+	if r.isBatch() {
+		b.use(r, classRole)
+	}
 	switch from := b.timedBy(r); {
 	case duration == unknown:
 		b.untimed++
@@ -316,6 +321,7 @@ func (b *builder) finish() (*Trace, error) {
 			cmp.Compare(a.Input, b.Input),
 			cmp.Compare(a.Output, b.Output),
 			cmp.Compare(t.lastBlock(a), t.lastBlock(b)),
+			model.TrueFirst(a.Batch, b.Batch),
 		)
 	})
 	t.Reading = b.reading(t)

@@ -23,12 +23,15 @@ const (
 	endRole
 	dateRole
 	blocksRole
+	classRole
 	roleCount
 )
 
 func (r role) measuresTime() bool { return r == timeRole || r == endRole || r == durationRole }
 
-var roleNames = [roleCount]string{"time", "model", "namespace", "duration", "input", "output", "end", "date", "blocks"}
+var roleNames = [roleCount]string{
+	"time", "model", "namespace", "duration", "input", "output", "end", "date", "blocks", "class",
+}
 
 // knownNames are in lower case, without separators or a unit, and best first.
 var knownNames = [roleCount][]string{
@@ -53,6 +56,7 @@ var knownNames = [roleCount][]string{
 	endRole:    {"endtime", "endedat", "end", "finishtime", "finishedat", "completedat"},
 	dateRole:   {"date"},
 	blocksRole: {"hashids"},
+	classRole:  {"class"},
 }
 
 const day = 24 * time.Hour

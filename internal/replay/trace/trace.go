@@ -41,6 +41,7 @@ type Request struct {
 	Prompt   int32         // One more than an index into Prompts, or zero.
 	// Input and Output are its tokens. They are zero unless Options.Tokens is set.
 	Input, Output int32
+	Batch         bool
 }
 
 // Options supply what a log leaves out. The zero value suits a log with common column names.

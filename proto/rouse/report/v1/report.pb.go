@@ -160,8 +160,10 @@ type ModelDemand struct {
 	TokensId uint64 `protobuf:"fixed64,19,opt,name=tokens_id,json=tokensId,proto3" json:"tokens_id,omitempty"`
 	// What each of its pods did in about the last second. These are no totals: one
 	// that is lost or repeated only changes how much that second counts.
-	Samples       []*Sample `protobuf:"bytes,25,rep,name=samples,proto3" json:"samples,omitempty"`
-	Latency       *Latency  `protobuf:"bytes,26,opt,name=latency,proto3" json:"latency,omitempty"`
+	Samples []*Sample `protobuf:"bytes,25,rep,name=samples,proto3" json:"samples,omitempty"`
+	Latency *Latency  `protobuf:"bytes,26,opt,name=latency,proto3" json:"latency,omitempty"`
+	// It is in none of the fields above that size a model.
+	Batch         *Batch `protobuf:"bytes,27,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +359,84 @@ func (x *ModelDemand) GetLatency() *Latency {
 	return nil
 }
 
+func (x *ModelDemand) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+// The requests of tenants that get only spare room.
+type Batch struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	InFlight uint32                 `protobuf:"varint,1,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
+	Held     uint32                 `protobuf:"varint,2,opt,name=held,proto3" json:"held,omitempty"`
+	// Time since one last arrived or ended.
+	IdleMs *uint64 `protobuf:"varint,3,opt,name=idle_ms,json=idleMs,proto3,oneof" json:"idle_ms,omitempty"`
+	// Some are held, and no pod is ready.
+	Waking        bool `protobuf:"varint,4,opt,name=waking,proto3" json:"waking,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Batch) GetInFlight() uint32 {
+	if x != nil {
+		return x.InFlight
+	}
+	return 0
+}
+
+func (x *Batch) GetHeld() uint32 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *Batch) GetIdleMs() uint64 {
+	if x != nil && x.IdleMs != nil {
+		return *x.IdleMs
+	}
+	return 0
+}
+
+func (x *Batch) GetWaking() bool {
+	if x != nil {
+		return x.Waking
+	}
+	return false
+}
+
 // The fields are those of capacity.Sample.
 type Sample struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -381,13 +461,14 @@ type Sample struct {
 	TimedLoad     float32                `protobuf:"fixed32,19,opt,name=timed_load,json=timedLoad,proto3" json:"timed_load,omitempty"`
 	Refusals      float32                `protobuf:"fixed32,20,opt,name=refusals,proto3" json:"refusals,omitempty"`
 	RefusedLoad   float32                `protobuf:"fixed32,21,opt,name=refused_load,json=refusedLoad,proto3" json:"refused_load,omitempty"`
+	Batch         float32                `protobuf:"fixed32,22,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +480,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +493,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Sample) GetPod() string {
@@ -562,6 +643,13 @@ func (x *Sample) GetRefusedLoad() float32 {
 	return 0
 }
 
+func (x *Sample) GetBatch() float32 {
+	if x != nil {
+		return x.Batch
+	}
+	return 0
+}
+
 // What has been learned of one workload. The fields are those of capacity.Estimate.
 type Estimate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -585,7 +673,7 @@ type Estimate struct {
 
 func (x *Estimate) Reset() {
 	*x = Estimate{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +685,7 @@ func (x *Estimate) String() string {
 func (*Estimate) ProtoMessage() {}
 
 func (x *Estimate) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +698,7 @@ func (x *Estimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
 func (*Estimate) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Estimate) GetNamespace() string {
@@ -725,7 +813,7 @@ type Curve struct {
 
 func (x *Curve) Reset() {
 	*x = Curve{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -737,7 +825,7 @@ func (x *Curve) String() string {
 func (*Curve) ProtoMessage() {}
 
 func (x *Curve) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -750,7 +838,7 @@ func (x *Curve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Curve.ProtoReflect.Descriptor instead.
 func (*Curve) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Curve) GetLightLoad() *Mean {
@@ -805,7 +893,7 @@ type Mean struct {
 
 func (x *Mean) Reset() {
 	*x = Mean{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +905,7 @@ func (x *Mean) String() string {
 func (*Mean) ProtoMessage() {}
 
 func (x *Mean) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +918,7 @@ func (x *Mean) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mean.ProtoReflect.Descriptor instead.
 func (*Mean) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Mean) GetSum() float64 {
@@ -859,7 +947,7 @@ type Latency struct {
 
 func (x *Latency) Reset() {
 	*x = Latency{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +959,7 @@ func (x *Latency) String() string {
 func (*Latency) ProtoMessage() {}
 
 func (x *Latency) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +972,7 @@ func (x *Latency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Latency.ProtoReflect.Descriptor instead.
 func (*Latency) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Latency) GetFirstToken() []uint32 {
@@ -925,7 +1013,7 @@ type Tokens struct {
 
 func (x *Tokens) Reset() {
 	*x = Tokens{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1025,7 @@ func (x *Tokens) String() string {
 func (*Tokens) ProtoMessage() {}
 
 func (x *Tokens) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1038,7 @@ func (x *Tokens) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
 func (*Tokens) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Tokens) GetTenant() string {
@@ -1014,7 +1102,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1114,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1127,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Outcomes) GetHoldMs() uint64 {
@@ -1096,7 +1184,7 @@ type PodLoad struct {
 
 func (x *PodLoad) Reset() {
 	*x = PodLoad{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1196,7 @@ func (x *PodLoad) String() string {
 func (*PodLoad) ProtoMessage() {}
 
 func (x *PodLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1209,7 @@ func (x *PodLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
 func (*PodLoad) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PodLoad) GetName() string {
@@ -1148,19 +1236,22 @@ func (x *PodLoad) GetDraining() bool {
 // How much of the limit on a model's pods is spoken for.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Requests that are held or in flight.
+	// Requests that are in flight, or held and no batch work.
 	Open uint32 `protobuf:"varint,1,opt,name=open,proto3" json:"open,omitempty"`
 	// Requests in flight, by the pod's address.
 	Pods map[string]uint32 `protobuf:"bytes,2,rep,name=pods,proto3" json:"pods,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The tenants that have a maxConcurrency, by name.
-	Tenants       map[string]*TenantUsage `protobuf:"bytes,23,rep,name=tenants,proto3" json:"tenants,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Tenants map[string]*TenantUsage `protobuf:"bytes,23,rep,name=tenants,proto3" json:"tenants,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The batch work that is held or in flight, and its part of pods.
+	BatchOpen     uint32            `protobuf:"varint,24,opt,name=batch_open,json=batchOpen,proto3" json:"batch_open,omitempty"`
+	BatchPods     map[string]uint32 `protobuf:"bytes,25,rep,name=batch_pods,json=batchPods,proto3" json:"batch_pods,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1263,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1276,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -1209,6 +1300,20 @@ func (x *Usage) GetTenants() map[string]*TenantUsage {
 	return nil
 }
 
+func (x *Usage) GetBatchOpen() uint32 {
+	if x != nil {
+		return x.BatchOpen
+	}
+	return 0
+}
+
+func (x *Usage) GetBatchPods() map[string]uint32 {
+	if x != nil {
+		return x.BatchPods
+	}
+	return nil
+}
+
 type TenantUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Requests that are held or in flight.
@@ -1220,7 +1325,7 @@ type TenantUsage struct {
 
 func (x *TenantUsage) Reset() {
 	*x = TenantUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1337,7 @@ func (x *TenantUsage) String() string {
 func (*TenantUsage) ProtoMessage() {}
 
 func (x *TenantUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1350,7 @@ func (x *TenantUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TenantUsage.ProtoReflect.Descriptor instead.
 func (*TenantUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TenantUsage) GetOpen() uint32 {
@@ -1278,7 +1383,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1395,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1408,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -1359,7 +1464,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1476,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1489,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -1468,7 +1573,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1585,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1598,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -1530,7 +1635,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\n" +
 	"holds_seen\x18\x05 \x01(\x04H\x00R\tholdsSeen\x88\x01\x01\x127\n" +
 	"\testimates\x18\x06 \x03(\v2\x19.rouse.report.v1.EstimateR\testimatesB\r\n" +
-	"\v_holds_seen\"\xe6\x06\n" +
+	"\v_holds_seen\"\x94\a\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -1557,13 +1662,21 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x06tokens\x18\x12 \x03(\v2\x17.rouse.report.v1.TokensR\x06tokens\x12\x1b\n" +
 	"\ttokens_id\x18\x13 \x01(\x06R\btokensId\x121\n" +
 	"\asamples\x18\x19 \x03(\v2\x17.rouse.report.v1.SampleR\asamples\x122\n" +
-	"\alatency\x18\x1a \x01(\v2\x18.rouse.report.v1.LatencyR\alatencyB\n" +
+	"\alatency\x18\x1a \x01(\v2\x18.rouse.report.v1.LatencyR\alatency\x12,\n" +
+	"\x05batch\x18\x1b \x01(\v2\x16.rouse.report.v1.BatchR\x05batchB\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
 	"_waking_msB\r\n" +
 	"\v_arrival_msB\x0e\n" +
-	"\f_deferred_ms\"\xf9\x04\n" +
+	"\f_deferred_ms\"z\n" +
+	"\x05Batch\x12\x1b\n" +
+	"\tin_flight\x18\x01 \x01(\rR\binFlight\x12\x12\n" +
+	"\x04held\x18\x02 \x01(\rR\x04held\x12\x1c\n" +
+	"\aidle_ms\x18\x03 \x01(\x04H\x00R\x06idleMs\x88\x01\x01\x12\x16\n" +
+	"\x06waking\x18\x04 \x01(\bR\x06wakingB\n" +
+	"\n" +
+	"\b_idle_ms\"\x8f\x05\n" +
 	"\x06Sample\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x12\n" +
 	"\x04open\x18\x02 \x01(\x02R\x04open\x12\x18\n" +
@@ -1589,7 +1702,8 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\n" +
 	"timed_load\x18\x13 \x01(\x02R\ttimedLoad\x12\x1a\n" +
 	"\brefusals\x18\x14 \x01(\x02R\brefusals\x12!\n" +
-	"\frefused_load\x18\x15 \x01(\x02R\vrefusedLoad\"\x8e\x04\n" +
+	"\frefused_load\x18\x15 \x01(\x02R\vrefusedLoad\x12\x14\n" +
+	"\x05batch\x18\x16 \x01(\x02R\x05batch\"\x8e\x04\n" +
 	"\bEstimate\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1644,17 +1758,24 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\aPodLoad\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04open\x18\x02 \x01(\rR\x04open\x12\x1a\n" +
-	"\bdraining\x18\x03 \x01(\bR\bdraining\"\xa3\x02\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\"\xc6\x03\n" +
 	"\x05Usage\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\rR\x04open\x124\n" +
 	"\x04pods\x18\x02 \x03(\v2 .rouse.report.v1.Usage.PodsEntryR\x04pods\x12=\n" +
-	"\atenants\x18\x17 \x03(\v2#.rouse.report.v1.Usage.TenantsEntryR\atenants\x1a7\n" +
+	"\atenants\x18\x17 \x03(\v2#.rouse.report.v1.Usage.TenantsEntryR\atenants\x12\x1d\n" +
+	"\n" +
+	"batch_open\x18\x18 \x01(\rR\tbatchOpen\x12D\n" +
+	"\n" +
+	"batch_pods\x18\x19 \x03(\v2%.rouse.report.v1.Usage.BatchPodsEntryR\tbatchPods\x1a7\n" +
 	"\tPodsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1aX\n" +
 	"\fTenantsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
-	"\x05value\x18\x02 \x01(\v2\x1c.rouse.report.v1.TenantUsageR\x05value:\x028\x01\">\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.rouse.report.v1.TenantUsageR\x05value:\x028\x01\x1a<\n" +
+	"\x0eBatchPodsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\">\n" +
 	"\vTenantUsage\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\rR\x04open\x12\x1b\n" +
 	"\tin_flight\x18\x02 \x01(\rR\binFlight\"\xcd\x01\n" +
@@ -1694,61 +1815,65 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
-	(*Sample)(nil),         // 2: rouse.report.v1.Sample
-	(*Estimate)(nil),       // 3: rouse.report.v1.Estimate
-	(*Curve)(nil),          // 4: rouse.report.v1.Curve
-	(*Mean)(nil),           // 5: rouse.report.v1.Mean
-	(*Latency)(nil),        // 6: rouse.report.v1.Latency
-	(*Tokens)(nil),         // 7: rouse.report.v1.Tokens
-	(*Outcomes)(nil),       // 8: rouse.report.v1.Outcomes
-	(*PodLoad)(nil),        // 9: rouse.report.v1.PodLoad
-	(*Usage)(nil),          // 10: rouse.report.v1.Usage
-	(*TenantUsage)(nil),    // 11: rouse.report.v1.TenantUsage
-	(*ReportResponse)(nil), // 12: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 13: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 14: rouse.report.v1.PeerUsage
-	nil,                    // 15: rouse.report.v1.Usage.PodsEntry
-	nil,                    // 16: rouse.report.v1.Usage.TenantsEntry
+	(*Batch)(nil),          // 2: rouse.report.v1.Batch
+	(*Sample)(nil),         // 3: rouse.report.v1.Sample
+	(*Estimate)(nil),       // 4: rouse.report.v1.Estimate
+	(*Curve)(nil),          // 5: rouse.report.v1.Curve
+	(*Mean)(nil),           // 6: rouse.report.v1.Mean
+	(*Latency)(nil),        // 7: rouse.report.v1.Latency
+	(*Tokens)(nil),         // 8: rouse.report.v1.Tokens
+	(*Outcomes)(nil),       // 9: rouse.report.v1.Outcomes
+	(*PodLoad)(nil),        // 10: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 11: rouse.report.v1.Usage
+	(*TenantUsage)(nil),    // 12: rouse.report.v1.TenantUsage
+	(*ReportResponse)(nil), // 13: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 14: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 15: rouse.report.v1.PeerUsage
+	nil,                    // 16: rouse.report.v1.Usage.PodsEntry
+	nil,                    // 17: rouse.report.v1.Usage.TenantsEntry
+	nil,                    // 18: rouse.report.v1.Usage.BatchPodsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1,  // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	3,  // 1: rouse.report.v1.ReportRequest.estimates:type_name -> rouse.report.v1.Estimate
-	10, // 2: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	9,  // 3: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	8,  // 4: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
-	7,  // 5: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
-	2,  // 6: rouse.report.v1.ModelDemand.samples:type_name -> rouse.report.v1.Sample
-	6,  // 7: rouse.report.v1.ModelDemand.latency:type_name -> rouse.report.v1.Latency
-	4,  // 8: rouse.report.v1.Estimate.streams:type_name -> rouse.report.v1.Curve
-	4,  // 9: rouse.report.v1.Estimate.answers:type_name -> rouse.report.v1.Curve
-	5,  // 10: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
-	5,  // 11: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
-	5,  // 12: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
-	5,  // 13: rouse.report.v1.Estimate.room:type_name -> rouse.report.v1.Mean
-	5,  // 14: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
-	5,  // 15: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
-	5,  // 16: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
-	5,  // 17: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
-	5,  // 18: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
-	5,  // 19: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
-	15, // 20: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	16, // 21: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
-	14, // 22: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	13, // 23: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	3,  // 24: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
-	10, // 25: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	11, // 26: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
-	0,  // 27: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	12, // 28: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	28, // [28:29] is the sub-list for method output_type
-	27, // [27:28] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	4,  // 1: rouse.report.v1.ReportRequest.estimates:type_name -> rouse.report.v1.Estimate
+	11, // 2: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	10, // 3: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	9,  // 4: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	8,  // 5: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
+	3,  // 6: rouse.report.v1.ModelDemand.samples:type_name -> rouse.report.v1.Sample
+	7,  // 7: rouse.report.v1.ModelDemand.latency:type_name -> rouse.report.v1.Latency
+	2,  // 8: rouse.report.v1.ModelDemand.batch:type_name -> rouse.report.v1.Batch
+	5,  // 9: rouse.report.v1.Estimate.streams:type_name -> rouse.report.v1.Curve
+	5,  // 10: rouse.report.v1.Estimate.answers:type_name -> rouse.report.v1.Curve
+	6,  // 11: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
+	6,  // 12: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
+	6,  // 13: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
+	6,  // 14: rouse.report.v1.Estimate.room:type_name -> rouse.report.v1.Mean
+	6,  // 15: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
+	6,  // 16: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
+	6,  // 17: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
+	6,  // 18: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
+	6,  // 19: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
+	6,  // 20: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
+	16, // 21: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	17, // 22: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
+	18, // 23: rouse.report.v1.Usage.batch_pods:type_name -> rouse.report.v1.Usage.BatchPodsEntry
+	15, // 24: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	14, // 25: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	4,  // 26: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
+	11, // 27: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	12, // 28: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
+	0,  // 29: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	13, // 30: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	30, // [30:31] is the sub-list for method output_type
+	29, // [29:30] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -1758,13 +1883,14 @@ func file_rouse_report_v1_report_proto_init() {
 	}
 	file_rouse_report_v1_report_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rouse_report_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
+	file_rouse_report_v1_report_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
