@@ -78,6 +78,7 @@ func (a *Activator) Demand(key model.Key, now time.Time) model.Demand {
 	d := m.Meter.Demand(now)
 	if !d.LastActive.IsZero() {
 		d.Work = m.Work()
+		d.Drawn = m.Drawn()
 	}
 	return d
 }
@@ -96,7 +97,7 @@ func (a *Activator) TableChanged(t *catalog.Table) {
 			models[m.Key] = m
 		}
 		m.removed = false
-		m.spec.Store(spec)
+		m.Series.dropWorkloads(m.spec.Swap(spec), spec)
 		m.Meter.Configure(spec.Settings, spec.Pooled(), now)
 		m.configure(spec)
 	}

@@ -96,6 +96,16 @@ func (m *Model) Work() model.Work {
 	return m.dispatcher.Work(time.Now())
 }
 
+// Drawn returns that of model.Demand.
+func (m *Model) Drawn() map[string]float64 {
+	if !m.Spec().Weighted() {
+		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.dispatcher.Drawn()
+}
+
 // Outcomes returns how the model's requests are faring.
 func (m *Model) Outcomes(now time.Time) model.Outcomes {
 	o := m.Meter.Outcomes(now)

@@ -34,6 +34,9 @@ type instruments struct {
 	firstToken, perToken  prometheus.Histogram
 
 	remoteRequests, remoteDeclined, remoteTokens *prometheus.CounterVec
+
+	workloadRequests                     *prometheus.CounterVec
+	workloadFirstToken, workloadDuration *prometheus.HistogramVec
 }
 
 func newSeries(key model.Key) *Series {
@@ -48,7 +51,8 @@ func newSeries(key model.Key) *Series {
 		}
 		in := new(instruments)
 		in.requests = counters("rouse_requests_total",
-			"Requests that have ended, by HTTP status; 499 if the client left first, 502 if the answer broke off.", "code")
+			"Requests that have ended, by HTTP status; 499 if the client left first, 502 if the answer broke off.",
+			"code")
 		in.batchDeferred = counters("rouse_batch_deferred_total",
 			"Requests of batch work that got a 429. They are in rouse_requests_total too.").WithLabelValues()
 		in.hold = histogram("rouse_hold_duration_seconds",
@@ -67,6 +71,16 @@ func newSeries(key model.Key) *Series {
 			"Times that a remote refused a request or could not be reached.", "remote")
 		in.remoteTokens = counters("rouse_remote_tokens_total",
 			"Tokens of the answers that a remote gave.", "remote", "tenant", "type")
+		byWorkload := func(name, help string) *prometheus.HistogramVec {
+			opts := prometheus.HistogramOpts{Name: name, Help: help, Buckets: latencyBuckets, ConstLabels: labels}
+			return prometheus.NewHistogramVec(opts, []string{"workload"})
+		}
+		in.workloadRequests = counters("rouse_workload_requests_total",
+			"Requests that one of the workloads which share a model has had, by HTTP status.", "workload", "code")
+		in.workloadFirstToken = byWorkload("rouse_workload_time_to_first_token_seconds",
+			"Time from when a stream went to such a workload's pod to its first token.")
+		in.workloadDuration = byWorkload("rouse_workload_request_duration_seconds",
+			"Time that a request which succeeded spent on such a workload's pod.")
 		in.ok = in.requests.WithLabelValues("200")
 		s.made.Store(in)
 		return in
@@ -112,6 +126,9 @@ func (s *Series) Collect(ch chan<- prometheus.Metric) {
 		in.remoteRequests.Collect(ch)
 		in.remoteDeclined.Collect(ch)
 		in.remoteTokens.Collect(ch)
+		in.workloadRequests.Collect(ch)
+		in.workloadFirstToken.Collect(ch)
+		in.workloadDuration.Collect(ch)
 		ch <- in.batchDeferred
 		ch <- in.hold
 		ch <- in.firstByte

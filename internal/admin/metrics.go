@@ -99,7 +99,7 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 			replicas += d.Replicas
 		}
 		gauge(desiredReplicas, float64(replicas))
-		gauge(requestRate, v.decisions[0].Reason.Rate)
+		gauge(requestRate, float64(v.decisions[0].Demand.Arrivals)/v.model.Variants[0].SizedBy.Settings.Window.Seconds())
 	}
 	gauge(inFlight, float64(v.inFlight()))
 	gauge(held, float64(v.held()))

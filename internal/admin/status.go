@@ -92,7 +92,10 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	s.InFlight = v.inFlight()
 	s.Held = v.held()
 	s.Batch = status.Batch{InFlight: v.demand.Batch.InFlight, Held: v.demand.Batch.Held}
-	s.Outcomes, s.Latency = a.outcomes(v, now)
+	a.addOutcomes(&s, v, now)
+	if w.Model.Weighted() {
+		s.TrafficShare = new(rounded(w.TrafficShare()))
+	}
 	s.Tokens = a.tokens(v)
 	s.UsualLoadSeconds = w.LoadTime(v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	s.UsualUnparkSeconds = v.entry(w).UnparkTime.Round(time.Millisecond).Seconds()
@@ -183,7 +186,7 @@ func stateInPool(suggested status.State, entry decision.Entry, poolNote string, 
 	return suggested
 }
 
-func (a *Handler) outcomes(v view, now time.Time) (status.Outcomes, status.Latency) {
+func (a *Handler) addOutcomes(s *status.Model, v view, now time.Time) {
 	var o model.Outcomes
 	var latency model.Latency
 	if a.Aggregator != nil {
@@ -192,14 +195,22 @@ func (a *Handler) outcomes(v view, now time.Time) (status.Outcomes, status.Laten
 		o = v.local.Outcomes(now)
 		latency = v.local.Latency()
 	}
-	return status.Outcomes{
+	s.Outcomes = status.Outcomes{
 		HoldSeconds:    o.Hold.Round(time.Millisecond).Seconds(),
 		SilenceSeconds: o.Silence.Round(time.Millisecond).Seconds(),
 		Ended:          o.Ended,
 		Failed:         o.Failed,
 		Answered:       o.Answered,
 		Slow:           o.Slow,
-	}, latencyStatus(latency)
+	}
+	s.Latency = latencyStatus(latency)
+	served := latency.ByWorkload[s.Name]
+	s.Served = status.Served{
+		Ended:      served.Ended,
+		Failed:     served.Failed,
+		FirstToken: rounded(served.FirstToken.P90().Seconds()),
+		Duration:   rounded(served.Duration.P90().Seconds()),
+	}
 }
 
 // variantState narrows the state of a whole model to one of its workloads.

@@ -87,7 +87,7 @@ type Autoscaler struct {
 	runner runner
 
 	mu       sync.Mutex
-	trends   map[model.Key]*trend
+	trends   map[model.Ref]*trend
 	learners map[model.Ref]*learner
 }
 
@@ -97,7 +97,7 @@ func New(cfg Config) *Autoscaler {
 		Pools:      newPools(cfg),
 		config:     cfg,
 		popularity: map[model.Ref]*popularity{},
-		trends:     map[model.Key]*trend{},
+		trends:     map[model.Ref]*trend{},
 		learners:   map[model.Ref]*learner{},
 	}
 	a.runner.runs = map[model.Ref]*run{}

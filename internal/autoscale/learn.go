@@ -130,7 +130,7 @@ func (a *Autoscaler) Plot(w *catalog.Workload) []capacity.Mark {
 // measured returns what sizes a workload that learns.
 func (a *Autoscaler) measured(w *catalog.Workload) policy.Measured {
 	estimate, queued := a.learned(w)
-	m := readTrend(a, w.Key(), func(t *trend) policy.Measured { return t.measured.Measured() })
+	m := readTrend(a, w, func(t *trend) policy.Measured { return t.measured.Measured() })
 	m.Capacity = estimate.Capacity(&w.Settings)
 	m.Queued = queued
 	m.Watched = estimate.Age >= watchAge && !w.Status().Rolling

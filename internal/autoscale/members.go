@@ -144,7 +144,8 @@ func batchWaits(demand model.Demand, now time.Time) bool {
 
 // stopsForGood reports whether a workload is to go to zero, whatever would keep it otherwise.
 func (d Decision) stopsForGood() bool {
-	return d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Failed
+	retired := d.Workload.Retired() && d.Replicas == 0
+	return d.Reason.Activity == policy.Slept || d.Reason.Activity == policy.Failed || retired
 }
 
 // addSteps adds the sizes that a group wants.

@@ -49,21 +49,31 @@ func (a *Autoscaler) needed(w *catalog.Workload, demand model.Demand, now time.T
 		leader := a.Desired(w.Leader, demand, now)
 		leader.Replicas = max(leader.Replicas, w.Leader.Settings.MinReplicaCount) // KEDA sees to that.
 		return policy.Follow(&w.Settings, leader, a.observe(w, demand, now), now)
-	case len(w.Model.Variants) > 1:
+	case w.Model.SharedByCost():
 		return a.share(w.Model, demand, now)[slices.Index(w.Model.Variants, w)]
 	}
+	part, wanted := a.demandOn(w, demand)
 	seen := a.observe(w, demand, now)
-	if w.Settings.MaxConcurrency > 0 {
-		seen.Trend = readTrend(a, w.Key(), func(t *trend) policy.Trend { return t.load.Trend() })
+	if !wanted {
+		return policy.Decide(&w.Settings, demand, seen, now).Retired(&w.Settings)
 	}
-	return policy.Decide(&w.Settings, demand, seen, now)
+	if w.Settings.MaxConcurrency > 0 {
+		seen.Trend = readTrend(a, w, func(t *trend) policy.Trend { return t.load.Trend() })
+	}
+	return policy.Decide(&w.Settings, part, seen, now)
+}
+
+// ready returns a workload's replicas that take requests.
+func (a *Autoscaler) ready(w *catalog.Workload) int {
+	if a.Pools.Entry(w.Group).OutOfService() {
+		return 0
+	}
+	return w.Status().Counts.Ready
 }
 
 func (a *Autoscaler) observe(w *catalog.Workload, demand model.Demand, now time.Time) policy.Observed {
-	seen := policy.Observed{Initial: w.Initial, Ready: w.Status().Counts.Ready, NewestPod: w.Status().Newest}
-	if a.Pools.Entry(w.Group).OutOfService() {
-		seen.Ready = 0
-	} else if w.Settings.PodMetric != "" {
+	seen := policy.Observed{Initial: w.Initial, Ready: a.ready(w), NewestPod: w.Status().Newest}
+	if w.Settings.PodMetric != "" && !a.Pools.Entry(w.Group).OutOfService() {
 		reading, _ := a.config.PodMetric(w) // The status shows the error.
 		seen.Metric = reading.Part(demand.InteractiveShare())
 	}
@@ -104,6 +114,6 @@ func (a *Autoscaler) share(m *catalog.Model, demand model.Demand, now time.Time)
 		variants[i], found.SleptAt = v, v.Observed.SleptAt
 	}
 	whole := policy.Decide(m.Settings, demand, found, now)
-	peakRate := readTrend(a, m.Key, func(t *trend) float64 { return t.rate.Value() })
+	peakRate := readTrend(a, m.Variants[0], func(t *trend) float64 { return t.rate.Value() })
 	return policy.Share(whole, max(whole.Reason.Rate, peakRate), variants, now)
 }

@@ -9,18 +9,18 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
-// A trend is the recent past of a model.
+// A trend is the recent past of a workload. Variants that share a model by cost have one, which is the first's.
 type trend struct {
 	rate     policy.Peak    // With variants.
 	load     policy.History // With maxConcurrency.
 	measured policy.Past    // If it learns its capacity.
 }
 
-// readTrend returns the zero value for a model that has had no request.
-func readTrend[T any](a *Autoscaler, key model.Key, read func(*trend) T) (value T) {
+// readTrend returns the zero value for a workload that has had no request.
+func readTrend[T any](a *Autoscaler, w *catalog.Workload, read func(*trend) T) (value T) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if t := a.trends[key]; t != nil {
+	if t := a.trends[w.Ref]; t != nil {
 		return read(t)
 	}
 	return value
@@ -29,29 +29,40 @@ func readTrend[T any](a *Autoscaler, key model.Key, read func(*trend) T) (value 
 // Track adds this moment to a model's past, and learns from its pods. It should be called
 // each second for as long as it returns true, and again once the model has demand.
 func (a *Autoscaler) Track(m *catalog.Model, demand model.Demand, now time.Time) (more bool) {
-	inUse := demand.InUse()
-	tracked := readTrend(a, m.Key, func(*trend) bool { return true })
-	if !inUse && !tracked {
-		return false
-	}
-	if inUse {
+	if demand.InUse() {
 		a.learn(m, demand, now)
 	}
-	seen := a.observe(m.Variants[0], demand, now)
+	tracked := m.Variants
+	if m.SharedByCost() {
+		tracked = tracked[:1]
+	}
+	for _, w := range tracked {
+		more = a.trackOne(w, demand, now) || more
+	}
+	return more || demand.InUse()
+}
+
+func (a *Autoscaler) trackOne(w *catalog.Workload, demand model.Demand, now time.Time) (more bool) {
+	hasPast := readTrend(a, w, func(*trend) bool { return true })
+	if !demand.InUse() && !hasPast {
+		return false
+	}
+	part, _ := a.demandOn(w, demand)
+	seen := a.observe(w, demand, now)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	t := a.trends[m.Key]
+	t := a.trends[w.Ref]
 	if t == nil {
 		t = new(trend)
-		a.trends[m.Key] = t
+		a.trends[w.Ref] = t
 	}
-	return t.add(m, demand, seen, now) || inUse
+	return t.add(w, part, seen, now)
 }
 
-func (t *trend) add(m *catalog.Model, demand model.Demand, seen policy.Observed, now time.Time) (more bool) {
-	s := m.Settings
-	if len(m.Variants) > 1 {
+func (t *trend) add(w *catalog.Workload, demand model.Demand, seen policy.Observed, now time.Time) (more bool) {
+	s := &w.Settings
+	if w.Model.SharedByCost() {
 		*t = trend{rate: t.rate}
 		t.rate.Add(policy.SharedRate(s, demand), now, policy.SharedSpan(s, demand))
 		return t.rate.Value() > 0
@@ -74,7 +85,7 @@ func (a *Autoscaler) pruneTrends(table *catalog.Table) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	before := len(a.trends) + len(a.learners)
-	maps.DeleteFunc(a.trends, func(key model.Key, _ *trend) bool { return table.Model(key) == nil })
+	maps.DeleteFunc(a.trends, func(ref model.Ref, _ *trend) bool { return table.Workload(ref) == nil })
 	maps.DeleteFunc(a.learners, func(ref model.Ref, _ *learner) bool { return table.Workload(ref) == nil })
 	return before - len(a.trends) - len(a.learners)
 }

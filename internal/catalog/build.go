@@ -57,17 +57,25 @@ func newTable(content Content, old *Table, now time.Time) *Table {
 		if name := m.Settings.FallbackModel; name != "" && t.Find(m.Key.Namespace, name) == nil {
 			m.first().warnf("fallbackModel %q is not a model in namespace %s", name, m.Key.Namespace)
 		}
+		if m.Settings.Sharing == model.SharedByWeight && m.totalWeight() == 0 {
+			m.first().warnf("every trafficWeight of the model is 0, so none can be drained, and they count as equal")
+		}
 	}
 	return t
 }
 
 // addVariant gives w a new model, or a share of an earlier workload's.
 func (t *Table) addVariant(w *Workload) {
+	sharing := w.Settings.Sharing
 	switch m := t.models[w.Key()]; {
-	case m == nil, m.Settings.Variant && w.Settings.Variant && !m.Live():
+	case m == nil, sharing != model.Unshared && m.Settings.Sharing != model.Unshared && !m.Live():
 		t.models[w.Key()] = newModel(w)
-	case !m.Settings.Variant || !w.Settings.Variant:
-		w.reject("model", w.Settings.Model, fmt.Errorf("is already served by %s; to share it, set cost on both", m.first().Ref))
+	case sharing == model.Unshared || m.Settings.Sharing == model.Unshared:
+		w.reject("model", w.Settings.Model,
+			fmt.Errorf("is already served by %s; to share it, set cost or trafficWeight on both", m.first().Ref))
+	case sharing != m.Settings.Sharing:
+		w.reject("model", w.Settings.Model,
+			fmt.Errorf("is shared by %s through %s, which cannot be mixed with %s", m.first().Ref, m.Settings.Sharing, sharing))
 	case w.Missing == nil:
 		w.Model, m.Variants = m, append(m.Variants, w)
 		plain := m.Settings.Plain && w.Settings.Plain // If one variant states a model, all serve it.
@@ -77,6 +85,9 @@ func (t *Table) addVariant(w *Workload) {
 		if keys := m.Settings.SharedDifferences(&w.Settings); keys != nil {
 			w.warnf("%s: variants share these, and those of %s apply", strings.Join(keys, ", "), m.first().Ref)
 		}
+		w.Settings.Window = m.Settings.Window
+		w.Settings.IdleTimeout = m.Settings.IdleTimeout
+		w.Settings.WakeTimeout = m.Settings.WakeTimeout
 	}
 	w.SizedBy = w.Model
 }

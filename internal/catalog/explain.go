@@ -74,7 +74,8 @@ func (m *Model) Explain(t Traffic, now time.Time) wait.Wait {
 	some := slices.ContainsFunc(m.Variants, func(w *Workload) bool { return w.Status().Replicas > 0 })
 	var soonest wait.Wait
 	for _, w := range m.Variants {
-		if why := w.explain(t, now); (!some || w.Status().Replicas > 0) && (soonest.Cause == "" || why.EndsBefore(soonest)) {
+		unwanted := w.Status().Replicas == 0 && (some || w.Retired())
+		if why := w.explain(t, now); !unwanted && (soonest.Cause == "" || why.EndsBefore(soonest)) {
 			soonest = why
 		}
 	}
@@ -124,11 +125,13 @@ func Refused(err error) wait.Wait {
 
 // Refusal says why no variant of the model can be woken, or is nil.
 func (m *Model) Refusal() error {
-	if slices.ContainsFunc(m.Variants, func(w *Workload) bool { return !w.CannotWake() }) {
+	wanted := func(w *Workload) bool { return !w.Retired() }
+	if slices.ContainsFunc(m.Variants, func(w *Workload) bool { return wanted(w) && !w.CannotWake() }) {
 		return nil
 	}
-	if startup := m.first().Status().Startup; m.first().WakeErr == nil && startup.Permanent {
-		return RefusalError{startup.Wait}
+	first := m.Variants[slices.IndexFunc(m.Variants, wanted)]
+	if first.WakeErr != nil {
+		return first.WakeErr
 	}
-	return m.first().WakeErr
+	return RefusalError{first.Status().Startup.Wait}
 }

@@ -53,5 +53,15 @@ func (m *Model) Pooled() bool {
 // Precedes reports whether m has the better claim to a name that both want.
 func (m *Model) Precedes(other *Model) bool { return m.rank < other.rank }
 
+// Variant returns the model's workload of a name, or nil.
+func (m *Model) Variant(name string) *Workload {
+	for _, w := range m.Variants {
+		if w.Ref.Name == name {
+			return w
+		}
+	}
+	return nil
+}
+
 // first returns the variant that warnings about the whole model are shown on.
 func (m *Model) first() *Workload { return m.Variants[0] }

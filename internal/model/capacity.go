@@ -16,7 +16,7 @@ func (s *Settings) chooseCapacity(defaults Defaults) {
 	}
 	s.Learns = defaults.CapacityRPS == 0 && s.TakesRequests() && !s.Plain
 	// With maxConcurrency, the load sizes it. Variants must still be compared by a capacity.
-	byRate := s.MaxConcurrency == 0 || s.Variant
+	byRate := s.MaxConcurrency == 0 || s.Sharing == SharedByCost
 	if byRate && !s.Learns {
 		s.CapacityRPS = cmp.Or(defaults.CapacityRPS, plainCapacityRPS)
 	}

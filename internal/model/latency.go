@@ -11,11 +11,42 @@ type Latency struct {
 	// FirstToken is from a request's arrival, and InServer the part of that after it went to its pod.
 	FirstToken, InServer Histogram
 	PerToken             Histogram
+	// ByWorkload is for a model that several may share. It has requests of every kind, and not only streams.
+	ByWorkload map[string]Served
+}
+
+// Served is how the requests that one workload has had have fared.
+type Served struct {
+	Ended, Failed int
+	// Both times start when a request goes to its pod. Duration is of those that succeeded.
+	FirstToken, Duration Histogram
+}
+
+func (s Served) plus(o Served) Served {
+	return Served{s.Ended + o.Ended, s.Failed + o.Failed, s.FirstToken.plus(o.FirstToken), s.Duration.plus(o.Duration)}
 }
 
 // Plus returns that of two activators, or of two times, together.
 func (l Latency) Plus(o Latency) Latency {
-	return Latency{l.FirstToken.plus(o.FirstToken), l.InServer.plus(o.InServer), l.PerToken.plus(o.PerToken)}
+	sum := Latency{
+		FirstToken: l.FirstToken.plus(o.FirstToken),
+		InServer:   l.InServer.plus(o.InServer),
+		PerToken:   l.PerToken.plus(o.PerToken),
+	}
+	for _, part := range []Latency{l, o} {
+		for name, served := range part.ByWorkload {
+			sum.Add(name, served)
+		}
+	}
+	return sum
+}
+
+// Add adds to a workload's part. It keeps none of more's memory.
+func (l *Latency) Add(workload string, more Served) {
+	if l.ByWorkload == nil {
+		l.ByWorkload = map[string]Served{}
+	}
+	l.ByWorkload[workload] = l.ByWorkload[workload].plus(more)
 }
 
 // A Histogram counts times. Its first bucket ends at leastTime, and each doubling has bucketsPerDoubling.

@@ -86,17 +86,29 @@ func (s *Settings) setters() map[string]func(string) error {
 		"fallbackRemote":    Into(&s.FallbackRemote, ParseLabel),
 		"fallbackAfter":     Into(&s.FallbackAfter, ParseDuration),
 
-		// These two may be zero, so each has a flag that says it is set.
+		// These may be zero, so each has a flag that says it is set.
 		"pathPrefix": func(text string) (err error) {
 			s.PathPrefix, err = parsePrefix(text)
 			s.Routed = err == nil
 			return err
 		},
-		"cost": func(text string) (err error) {
-			s.Cost, err = parseCost(text)
-			s.Variant = err == nil
+		"cost":          s.shareBy(SharedByCost, &s.Cost),
+		"trafficWeight": s.shareBy(SharedByWeight, &s.TrafficWeight),
+	}
+}
+
+func (s *Settings) shareBy(sharing Sharing, target *float64) func(string) error {
+	return func(text string) error {
+		value, err := parseAmount(text)
+		switch {
+		case err != nil:
 			return err
-		},
+		case s.Sharing != Unshared:
+			return fmt.Errorf("cannot be mixed with %s; remove one of them", s.Sharing)
+		}
+		s.Sharing = sharing
+		*target = value
+		return nil
 	}
 }
 
@@ -169,7 +181,8 @@ var prerequisites = map[string]string{
 // trafficKeys make no sense on a role that follows another.
 var trafficKeys = []string{
 	"aliases", "renamedAliases", "servedName", "hosts", "pathPrefix", "routes",
-	"fallbackModel", "fallbackRemote", "cost", "maxConcurrency", "contextLength", "affinity", "park",
+	"fallbackModel", "fallbackRemote", "cost", "trafficWeight",
+	"maxConcurrency", "contextLength", "affinity", "park",
 }
 
 // IsTrafficKey reports whether a setting is only for a workload that takes requests.

@@ -61,9 +61,10 @@ type Settings struct {
 	PodMetricTarget float64
 	OverTime        Operation
 
-	// Variant is set if Cost is, which lets other objects share the model.
-	Variant bool
-	Cost    float64
+	// Sharing says which of Cost and TrafficWeight is set. Either lets other objects share the model.
+	Sharing       Sharing
+	Cost          float64
+	TrafficWeight float64
 
 	Pool     string
 	GPUs     GPUs // Per replica.
@@ -95,9 +96,19 @@ type Settings struct {
 	FallbackAfter        time.Duration
 }
 
+// A Sharing is how the objects of one model divide its traffic. It is the name of the setting that says so.
+type Sharing string
+
+// The kinds of sharing.
+const (
+	Unshared       Sharing = ""
+	SharedByCost   Sharing = "cost"
+	SharedByWeight Sharing = "trafficWeight"
+)
+
 // NeedsPodCounts reports whether the model's size depends on the state of pods
 // that are not ready.
-func (s *Settings) NeedsPodCounts() bool { return s.Variant || s.Pool != "" }
+func (s *Settings) NeedsPodCounts() bool { return s.Sharing != Unshared || s.Pool != "" }
 
 // FirstReplicas returns the size at which the workload wakes, which a pool must
 // grant whole. It is 1 for a workload that never sleeps, whose minimum a pool grants one by one.

@@ -73,9 +73,10 @@ func ParsePositive(text string) (float64, error) {
 	return f, nil
 }
 
-func parseCost(text string) (float64, error) {
+func parseAmount(text string) (float64, error) {
 	f, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(f >= 0) || math.IsInf(f, 0) {
+	const most = 1e100 // So that sums of them stay finite.
+	if inRange := f >= 0 && f <= most; err != nil || !inRange {
 		return 0, errors.New("want a number of zero or more")
 	}
 	return f, nil

@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
@@ -26,9 +27,10 @@ func (x *exchange) admit() (*activator.Lease, error) {
 		x.body.AllowPauses()
 	}
 	r := dispatch.Request{Tenant: x.tenant, Batch: x.batch, Arrived: x.arrived, Pod: x.pod, ByID: x.byID}
-	if x.spec.Settings.PrefixAffinity {
+	if x.spec.Settings.PrefixAffinity || x.spec.Weighted() {
 		r.Affinity = x.route.Affinity()
 	}
+	r.Draw = cmp.Or(r.Affinity, rand.Uint64()) //nolint:gosec // It only spreads the requests.
 	if err := x.body.WillStream(); err != nil {
 		return nil, err
 	}

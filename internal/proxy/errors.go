@@ -105,8 +105,8 @@ func answerFor(err error) answer {
 		return refusal(503, codeUnavailable, "The request was ended, as others had waited for its pod to go "+
 			"for all of drainTimeout. Send it again if that is safe.")
 	case errors.Is(err, errGaveWay):
-		return refusal(429, codeQueueFull, "The request was ended, as it is batch work and its pod's GPUs were needed. "+
-			"Send it again if that is safe.")
+		return refusal(429, codeQueueFull, "The request was ended, as it is batch work and its pod's GPUs "+
+			"were needed. Send it again if that is safe.")
 	case errors.Is(err, context.Canceled), errors.Is(err, errClientGone):
 		return refusal(statusClientLeft, "", "")
 	case errors.Is(err, body.ErrStalled):

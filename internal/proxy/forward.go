@@ -85,7 +85,9 @@ func (x *exchange) record(err error) {
 		x.model.Series.BatchDeferred()
 	}
 	now := time.Now()
-	x.model.Meter.Ended(now, x.failed(now))
+	failed := x.failed(now)
+	x.model.Meter.Ended(now, failed)
+	x.model.Served(x.answerOfPod(failed))
 	used := x.countTokens(err)
 	perToken := x.timePerToken(used)
 	if x.remote != "" {
@@ -112,6 +114,18 @@ func (x *exchange) record(err error) {
 		FirstToken: x.timeToFirstToken(),
 		Usage:      used,
 	})
+}
+
+// answerOfPod has no workload if the request reached none.
+func (x *exchange) answerOfPod(failed bool) activator.Answer {
+	a := activator.Answer{Workload: x.workload, Status: x.status, Failed: failed}
+	if t := &x.timing; !t.firstToken.IsZero() {
+		a.FirstToken = t.firstToken.Sub(t.sent)
+	}
+	if x.status < http.StatusBadRequest {
+		a.Duration = x.onPod
+	}
+	return a
 }
 
 // failed reports whether a request that has ended went without its answer,

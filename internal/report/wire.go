@@ -56,6 +56,7 @@ func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent 
 		Samples:     encodeSamples(m.Observer.Samples()),
 		Latency:     encodeLatency(m.Latency()),
 		Batch:       encodeBatch(d.Batch, now),
+		Drawn:       m.Drawn(),
 	}
 	msg.Pods = encodeLoads(loads)
 	for b := range m.Meter.Buckets(now) {
@@ -136,6 +137,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 			WakeStarted:  decodeAge(msg.WakingMs, now),
 			LoadTime:     duration(msg.GetLoadMs()),
 			Batch:        decodeBatch(msg.GetBatch(), now),
+			Drawn:        msg.GetDrawn(),
 		},
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
@@ -148,6 +150,9 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 	}
 	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
 		e.demand.Work = model.Work{Seconds: seconds, Done: done}
+	}
+	for side, n := range e.demand.Drawn {
+		e.demand.Drawn[side] = amount(n)
 	}
 	if e.busy() {
 		e.demand.LastActive = now

@@ -139,17 +139,36 @@ func decodeMean(msg *reportv1.Mean) capacity.Mean {
 }
 
 func encodeLatency(l model.Latency) *reportv1.Latency {
-	if len(l.FirstToken)+len(l.PerToken) == 0 {
+	if len(l.FirstToken)+len(l.PerToken)+len(l.ByWorkload) == 0 {
 		return nil
 	}
-	return &reportv1.Latency{FirstToken: l.FirstToken, InServer: l.InServer, PerToken: l.PerToken}
+	msg := &reportv1.Latency{FirstToken: l.FirstToken, InServer: l.InServer, PerToken: l.PerToken}
+	msg.ByWorkload = make(map[string]*reportv1.Served, len(l.ByWorkload))
+	for name, s := range l.ByWorkload {
+		msg.ByWorkload[name] = &reportv1.Served{
+			Ended:      uint32(s.Ended),
+			Failed:     uint32(s.Failed),
+			FirstToken: s.FirstToken,
+			Duration:   s.Duration,
+		}
+	}
+	return msg
 }
 
 func decodeLatency(msg *reportv1.Latency) model.Latency {
 	bounded := func(counts []uint32) model.Histogram { return counts[:min(len(counts), model.MostBuckets)] }
-	return model.Latency{
+	l := model.Latency{
 		FirstToken: bounded(msg.GetFirstToken()),
 		InServer:   bounded(msg.GetInServer()),
 		PerToken:   bounded(msg.GetPerToken()),
 	}
+	for name, s := range msg.GetByWorkload() {
+		l.Add(name, model.Served{
+			Ended:      int(s.GetEnded()),
+			Failed:     int(s.GetFailed()),
+			FirstToken: bounded(s.GetFirstToken()),
+			Duration:   bounded(s.GetDuration()),
+		})
+	}
+	return l
 }

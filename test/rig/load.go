@@ -23,6 +23,11 @@ func (calls Calls) Err() error {
 // call stop ends that, waits for the open requests, and returns all the calls.
 // When ctx ends, the open requests are cancelled instead.
 func (in *Install) Load(ctx context.Context, req Request, rps float64) (stop func() Calls) {
+	return in.LoadOf(ctx, rps, func() Request { return req })
+}
+
+// LoadOf is Load for requests that differ. next is called from one goroutine.
+func (in *Install) LoadOf(ctx context.Context, rps float64, next func() Request) (stop func() Calls) {
 	var (
 		work  sync.WaitGroup
 		mu    sync.Mutex
@@ -33,6 +38,7 @@ func (in *Install) Load(ctx context.Context, req Request, rps float64) (stop fun
 		// Unlike a ticker, a schedule makes up for a stall, and so keeps the rate.
 		period := time.Duration(float64(time.Second) / rps)
 		for due := time.Now(); Sleep(sending, time.Until(due)) == nil; due = due.Add(period) {
+			req := next()
 			work.Go(func() {
 				call := in.Chat(ctx, req)
 				mu.Lock()

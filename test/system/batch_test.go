@@ -139,7 +139,7 @@ func TestBatchFindsTheRoomOfAModelWithNoSettings(t *testing.T) {
 				f.follow(s)
 				answered := w.backlog(1000, work, first, second)
 				w.pass(2 * time.Minute)
-				assert.InDelta(w, 11, s.status().Models[0].Batch.InFlight, 4, "it fills about half of the slots or more")
+				assert.InDelta(w, 11, s.status().Models[0].Batch.InFlight, 4, "it fills the pod, but not quite")
 
 				before := answered.Load()
 				clients := w.crowd(4, call{prompt: 100, answer: 20, key: chatKey}, first, second)
@@ -183,7 +183,7 @@ func TestBatchInAPool(t *testing.T) {
 				node := s.runNode(pods)
 				batch := a.burst(nightKey, 2)
 				w.pass(loadTime + 3*time.Second)
-				require.Equal(w, status.Batch{InFlight: 1, Held: 1}, s.status().Models[0].Batch, "it wakes on free GPUs")
+				require.Equal(w, status.Batch{InFlight: 1, Held: 1}, s.status().Models[0].Batch, "it takes free GPUs")
 
 				began := time.Now()
 				assert.Equal(w, "200", (<-a.askAs(chatKey, "other")).outcome())

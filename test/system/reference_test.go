@@ -57,8 +57,13 @@ func TestReferenceModelFileParses(t *testing.T) {
 
 func TestReferenceListsEveryMetric(t *testing.T) {
 	want := documented(t, "Metrics")
+	slowToBegin := func(rw http.ResponseWriter, r *http.Request) {
+		time.Sleep(time.Millisecond)
+		streaming(2, time.Millisecond)(rw, r)
+	}
 	simulate(t, func(w *world) {
-		w.models(w.pod(nil).entry("m", "pool: main"), `model: m, namespace: other, capacityRPS: 1, maxConcurrency: 2`,
+		w.models(w.pod(nil).entry("m", "pool: main"), w.pod(slowToBegin).entry("canary", "trafficWeight: 1"),
+			`model: m, namespace: other, capacityRPS: 1, maxConcurrency: 2`,
 			`model: waits, pool: main, park: vllm`, w.sleepingPod(nil).entry("far", withRemote, "holdTimeout: 1"))
 		remote := w.hosted(func(rw http.ResponseWriter, r *http.Request) {
 			if strings.HasSuffix(r.URL.Path, "/embeddings") {
@@ -70,6 +75,7 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 		a.ask("far")
 		a.post("/v1/embeddings", chat("far"))
 		a.ask("m")
+		a.ask("canary")
 		a.ask("unknown")
 		a.begin(chat("waits"))
 		w.pass(5 * time.Second)

@@ -3,7 +3,7 @@
 // activator and the replay both run it.
 //
 // It has three parts: the queue (queue.go, tenant.go and fair.go), the choice of a
-// pod (picker.go), and which pods may be chosen (health.go, limit.go and batch.go).
+// pod (sides.go and picker.go), and which pods may be chosen (health.go, limit.go and batch.go).
 package dispatch
 
 import (
@@ -32,6 +32,8 @@ type Request struct {
 	Returning bool
 	// Affinity is a hash of its session or conversation, or zero.
 	Affinity uint64
+	// Draw chooses its side under a trafficWeight. It should be its Affinity, or else random.
+	Draw uint64
 	// Pod is the address of the only pod that can answer it, if any. It waits for
 	// room there for as long as that pod is Serving, and lets others pass meanwhile.
 	Pod string
@@ -49,13 +51,15 @@ type Dispatcher[T any] struct {
 
 	pick          Picker
 	pods          pods
-	eligible      []*Pod // Reused by each pick.
+	eligible      []*Pod       // Reused by each pick.
+	firsts        []*Ticket[T] // Likewise.
 	inFlight      int
 	batchInFlight int // Its part of inFlight.
 	visits        int
 	turn          float64 // The round-robin position of the last pod picked.
 	sequence      uint64  // Grows with each request sent and each failure.
 	work          workMeter
+	drawn         map[string]float64
 	notice        model.Notice
 }
 
@@ -99,6 +103,7 @@ func (d *Dispatcher[T]) SetPods(targets []Target) {
 			p.state = Unchecked
 		}
 		p.Target = t
+		p.sideSeed = xxhash.Sum64String(t.Variant)
 		delete(unlisted, t.Addr)
 	}
 	for _, p := range unlisted {
@@ -162,6 +167,7 @@ func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
 		}
 	}
 	d.charge(now)
+	d.noteDraw(&r, now)
 	at := occasion{now: now}
 	yields := r.Batch && d.Waiting() > 0
 	if d.notice.Draining || yields || d.AtLimit(&r) || d.due(at) != nil {
@@ -217,7 +223,7 @@ func (d *Dispatcher[T]) required(r *Request) *Pod {
 func (d *Dispatcher[T]) take(r *Request, at occasion) (_ Slot, ok bool) {
 	p := d.required(r)
 	if p == nil {
-		eligible := d.eligiblePods(r, at)
+		eligible := d.eligiblePods(d.sideOf(r, at.now), r, at)
 		if len(eligible) == 0 {
 			return Slot{}, false
 		}

@@ -69,46 +69,67 @@ func (d *Dispatcher[T]) relieve(podSeconds float64) {
 }
 
 // due returns the request that is next of those that a pod has room for, or nil.
-func (d *Dispatcher[T]) due(at occasion) (next *Ticket[T]) {
-	if d.notice.Draining || d.Len() == d.capped || len(d.eligiblePods(&Request{Batch: d.batchIsNext()}, at)) == 0 {
+func (d *Dispatcher[T]) due(at occasion) *Ticket[T] {
+	if d.notice.Draining || d.Len() == d.capped || len(d.eligiblePods("", &Request{Batch: d.batchIsNext()}, at)) == 0 {
 		return nil
 	}
-	slots, weights := 1.0, 0.0 // Of those that could go, with the slot that is free.
+	d.firsts = d.firsts[:0]
 	for _, owner := range d.tenants {
-		if d.firstToGo(owner, at) != nil {
-			slots, weights = slots+float64(owner.inFlight), weights+owner.weight()
+		if t := d.firstToGo(owner, at); t != nil {
+			d.firsts = append(d.firsts, t)
 		}
 	}
-	for _, owner := range d.tenants {
+	next := fairest(d.firsts)
+	// A tenant may have all its share on other pods than the one that a request needs,
+	// and so never be next when that has room. Such a request yields only to older ones.
+	for _, t := range d.firsts {
+		if t.passed && (next == nil || t.precedes(next)) {
+			next = t
+		}
+	}
+	clear(d.firsts)
+	return next
+}
+
+// fairest chooses among one request of each tenant.
+func fairest[T any](firsts []*Ticket[T]) (next *Ticket[T]) {
+	slots, weights := 1.0, 0.0 // Of those that could go, with the slot that is free.
+	for _, t := range firsts {
+		slots += float64(t.tenant.inFlight)
+		weights += t.tenant.weight()
+	}
+	for _, t := range firsts {
+		owner := t.tenant
 		// A slot cannot be taken back, so no lead in debt wins more than a share of
 		// them, rounded up. Not all can have their share, since one slot is free.
 		if float64(owner.inFlight)*weights >= owner.weight()*slots {
 			continue
 		}
-		t := d.firstToGo(owner, at)
-		if t != nil && (next == nil || owner.debt < next.tenant.debt || owner.debt == next.tenant.debt && t.precedes(next)) {
-			next = t
-		}
-	}
-	// A tenant may have all its share on other pods than the one that a request needs,
-	// and so never be next when that has room. Such a request yields only to older ones.
-	for _, owner := range d.tenants {
-		if t := d.firstToGo(owner, at); t != nil && t.passed && (next == nil || t.precedes(next)) {
+		if next == nil || owner.debt < next.tenant.debt || owner.debt == next.tenant.debt && t.precedes(next) {
 			next = t
 		}
 	}
 	return next
 }
 
-// firstToGo returns a tenant's first request that is not waiting for one full pod, or nil.
+// firstToGo returns a tenant's first request that is not waiting for one full pod or side, or nil.
+// Some pod must have room.
 func (d *Dispatcher[T]) firstToGo(owner *tenant, at occasion) *Ticket[T] {
 	if !d.contends(owner) {
 		return nil
 	}
 	for t := ticketAt[T](owner.tickets.Front()); t != nil; t = ticketAt[T](t.element.Next()) {
-		if p := d.required(&t.Request); p == nil || d.hasRoom(p, &t.Request, at) {
+		if d.mayGo(&t.Request, at) {
 			return t
 		}
 	}
 	return nil
+}
+
+func (d *Dispatcher[T]) mayGo(r *Request, at occasion) bool {
+	if p := d.required(r); p != nil {
+		return d.hasRoom(p, r, at)
+	}
+	side := d.sideOf(r, at.now)
+	return side == "" || len(d.eligiblePods(side, r, at)) > 0
 }

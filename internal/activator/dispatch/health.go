@@ -40,16 +40,20 @@ func (ps pods) replaceable(p *Pod) bool {
 	return ps.other(p, func(q *Pod) bool { return !q.suspect() })
 }
 
-// eligiblePods returns the pods that may take a request now.
-func (d *Dispatcher[T]) eligiblePods(r *Request, at occasion) []*Pod {
+func (d *Dispatcher[T]) backsOff(p *Pod, now time.Time) bool {
+	return p.suspect() && now.Before(p.backOffUntil) && d.pods.replaceable(p)
+}
+
+// eligiblePods returns the pods of a side that may take a request now. The side "" is all of them.
+func (d *Dispatcher[T]) eligiblePods(side string, r *Request, at occasion) []*Pod {
 	d.eligible = d.eligible[:0]
 	var lastResort *Pod
 	for _, p := range d.pods {
 		switch {
-		case p.state != Serving || !d.hasRoom(p, r, at):
+		case side != "" && p.Variant != side:
+		case p.state != Serving || !d.hasRoom(p, r, at) || d.backsOff(p, at.now):
 		case !p.suspect() || !d.pods.replaceable(p):
 			d.eligible = append(d.eligible, p)
-		case at.now.Before(p.backOffUntil):
 		case d.pods.other(p, func(q *Pod) bool { return q.tried > p.failed }):
 			d.eligible = append(d.eligible, p)
 		default:

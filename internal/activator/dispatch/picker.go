@@ -57,20 +57,19 @@ func byAffinity(r Request, eligible []*Pod) (best *Pod) {
 		if float64(p.open) > loadBound*open*p.capacity()/capacity+loadSlack {
 			continue
 		}
-		if rank := p.rank(r.Affinity); best == nil || rank > highest {
+		if rank := rank(r.Affinity^p.seed, p.capacity()); best == nil || rank > highest {
 			best, highest = p, rank
 		}
 	}
 	return best
 }
 
-// rank is the highest of any set of pods for a share of all keys that is in
-// proportion to the pod's capacity.
-func (p *Pod) rank(key uint64) float64 {
-	// The finalizer of SplitMix64 makes the pods' draws for one key independent.
-	x := key ^ p.seed
+// rank is the highest of any set of rivals for a share of all keys that is in proportion
+// to its weight. x is the key, mixed with a seed of the rival's.
+func rank(x uint64, weight float64) float64 {
+	// The finalizer of SplitMix64 makes the rivals' draws for one key independent.
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	uniform := (float64((x^x>>31)>>12) + 0.5) / (1 << 52)
-	return p.capacity() / -math.Log(uniform)
+	return weight / -math.Log(uniform)
 }

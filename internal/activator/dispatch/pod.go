@@ -16,6 +16,8 @@ type Target struct {
 	Variant  string
 	Settings *model.Settings
 	Static   bool
+	// Share is that of its workload under a trafficWeight, and otherwise zero.
+	Share float64
 	// Measured is zero unless the workload learns its capacity.
 	Measured capacity.Capacity
 	// AtOnce is what a replica has been found to run at once, even if a stated capacity sizes it. It may be zero.
@@ -35,6 +37,9 @@ func Targets(m *catalog.Model, estimate func(model.Ref) capacity.Estimate) []Tar
 		}
 		status := w.Status()
 		t := Target{Variant: w.Ref.Name, Settings: &w.Settings, Static: status.Static}
+		if m.Weighted() {
+			t.Share = w.TrafficShare()
+		}
 		learned := estimate(w.Ref).Of(status.Revision)
 		measured := learned.Capacity(t.Settings)
 		t.AtOnce = int(math.Ceil(measured.Unhindered - nearlyWhole))
@@ -75,7 +80,9 @@ type Pod struct {
 	// since it started. It is cleared when another pod takes the address.
 	Loaded bool
 
-	seed  uint64 // A hash of the address, on which all activators agree.
+	// These are hashes of its address and of its workload's name, on which all activators agree.
+	seed, sideSeed uint64
+
 	state State
 	open  int
 	batch int // Its part of open.

@@ -89,6 +89,10 @@ type Model struct {
 
 	Outcomes Outcomes `json:"outcomes,omitzero"`
 	Latency  Latency  `json:"latency,omitzero"`
+	// TrafficShare is the part of the model's requests that its trafficWeight stands for.
+	TrafficShare *float64 `json:"trafficShare,omitempty"`
+	// Served is that of this workload alone, where several may share the model.
+	Served Served `json:"served,omitzero"`
 	// Tokens are those of the whole model, so each of its variants has the same.
 	Tokens []Tokens `json:"tokens,omitempty"`
 	// Attention is absent unless someone should look at the model.
@@ -149,6 +153,15 @@ type Latency struct {
 	FirstToken float64 `json:"firstTokenSeconds"`
 	InServer   float64 `json:"inServerSeconds"`
 	PerToken   float64 `json:"perTokenSeconds"`
+}
+
+// Served is how the last minute's requests have fared on one workload's pods, as in model.Served.
+type Served struct {
+	Ended  int `json:"ended"`
+	Failed int `json:"failed"`
+	// These are the seconds that nine in ten kept to.
+	FirstToken float64 `json:"firstTokenSeconds,omitempty"`
+	Duration   float64 `json:"durationSeconds,omitempty"`
 }
 
 // Capacity is what has been measured of one replica, as in capacity.Capacity.

@@ -116,6 +116,16 @@ func (d Decision) Granted(replicas int, whyNone Basis) Decision {
 	return d
 }
 
+// Retired returns the decision for a workload whose trafficWeight is 0, from that for its whole model.
+func (d Decision) Retired(s *model.Settings) Decision {
+	retired := Decision{Reason: Reason{Activity: d.Reason.Activity}}
+	if d.Reason.Activity.Awake() {
+		retired.Reason.Basis = ByWeight
+	}
+	retired.raise(s.MinReplicas, ByFloor)
+	return retired
+}
+
 // Park returns the decision for a workload that has no room in its pool, but keeps a parked replica.
 func (d Decision) Park() Decision {
 	d.Replicas, d.Reason.Basis = 1, ByParking

@@ -65,6 +65,7 @@ const (
 	ByRatio        Basis = "its ratio to the object that it follows"
 	ByCost         Basis = "its part of the cheapest mix"
 	ByHandover     Basis = "its size until another variant is ready"
+	ByWeight       Basis = "its trafficWeight is 0"
 	ByPool         Basis = "its room in the pool"
 	ByNoRoom       Basis = "it has no room in its pool"
 	ByNoDecision   Basis = "its pool has yet to decide"
@@ -83,7 +84,7 @@ const (
 
 // withholds reports whether the basis leaves a model with no replica that serves.
 func (b Basis) withholds() bool {
-	return b == ByNoRoom || b == ByNoDecision || b == ByNoWake || b == ByBackOff || b == ByParking
+	return b == ByNoRoom || b == ByNoDecision || b == ByNoWake || b == ByBackOff || b == ByParking || b == ByWeight
 }
 
 func (r Reason) String() string {

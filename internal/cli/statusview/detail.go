@@ -53,6 +53,10 @@ func detail(m *status.Model) []terminal.Line {
 	if o := m.Outcomes; o.Ended > 0 {
 		add("Last minute", terminal.Plain, fmt.Sprintf("%d ended, %d failed", o.Ended, o.Failed))
 	}
+	if m.TrafficShare != nil {
+		add("Share", terminal.Plain, fmt.Sprintf("%.3g%% of the model's requests", 100**m.TrafficShare))
+	}
+	add("On its pods", terminal.Plain, served(m.Served))
 	if m.UsualLoadSeconds > 0 {
 		add("Load time", terminal.Plain, duration(m.UsualLoadSeconds))
 	}
@@ -77,6 +81,20 @@ func detail(m *status.Model) []terminal.Line {
 		return append(terminal.Columns(rows), lastLines(f, len(f.Output))...)
 	}
 	return terminal.Columns(rows)
+}
+
+func served(s status.Served) string {
+	if s.Ended == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%d ended, %d failed", s.Ended, s.Failed)
+	if s.Duration > 0 {
+		text += fmt.Sprintf("; nine in ten took at most %.3g s", s.Duration)
+	}
+	if s.FirstToken > 0 {
+		text += fmt.Sprintf("; nine streams in ten began within %.3g s", s.FirstToken)
+	}
+	return text
 }
 
 func latency(l status.Latency) string {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -83,6 +84,7 @@ func (v *service) demand(now time.Time) model.Demand {
 		d = v.meter.Demand(now)
 	}
 	d.Work = v.activators.work(now)
+	d.Drawn = v.activators[0].Drawn() // Each gets a random part, so one stands for all.
 	return d
 }
 
@@ -141,6 +143,9 @@ func (v *service) arrive(j job) {
 	}
 	if j.prompt != nil {
 		r.Affinity = j.prompt.Conversation
+	}
+	if v.model.Weighted() {
+		r.Draw = cmp.Or(r.Affinity, v.balancer.Uint64())
 	}
 	if !v.ticking {
 		v.touch()

@@ -163,7 +163,9 @@ type ModelDemand struct {
 	Samples []*Sample `protobuf:"bytes,25,rep,name=samples,proto3" json:"samples,omitempty"`
 	Latency *Latency  `protobuf:"bytes,26,opt,name=latency,proto3" json:"latency,omitempty"`
 	// It is in none of the fields above that size a model.
-	Batch         *Batch `protobuf:"bytes,27,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch *Batch `protobuf:"bytes,27,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Recent requests, by the workload that their trafficWeight meant them for.
+	Drawn         map[string]float64 `protobuf:"bytes,28,rep,name=drawn,proto3" json:"drawn,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +364,13 @@ func (x *ModelDemand) GetLatency() *Latency {
 func (x *ModelDemand) GetBatch() *Batch {
 	if x != nil {
 		return x.Batch
+	}
+	return nil
+}
+
+func (x *ModelDemand) GetDrawn() map[string]float64 {
+	if x != nil {
+		return x.Drawn
 	}
 	return nil
 }
@@ -937,10 +946,12 @@ func (x *Mean) GetWeight() float64 {
 
 // The times of recent streams, in the buckets of model.Histogram. They are shown to people, and size nothing.
 type Latency struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	FirstToken    []uint32               `protobuf:"varint,1,rep,packed,name=first_token,json=firstToken,proto3" json:"first_token,omitempty"`
-	InServer      []uint32               `protobuf:"varint,2,rep,packed,name=in_server,json=inServer,proto3" json:"in_server,omitempty"`
-	PerToken      []uint32               `protobuf:"varint,3,rep,packed,name=per_token,json=perToken,proto3" json:"per_token,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	FirstToken []uint32               `protobuf:"varint,1,rep,packed,name=first_token,json=firstToken,proto3" json:"first_token,omitempty"`
+	InServer   []uint32               `protobuf:"varint,2,rep,packed,name=in_server,json=inServer,proto3" json:"in_server,omitempty"`
+	PerToken   []uint32               `protobuf:"varint,3,rep,packed,name=per_token,json=perToken,proto3" json:"per_token,omitempty"`
+	// For a model that workloads share, by their names.
+	ByWorkload    map[string]*Served `protobuf:"bytes,4,rep,name=by_workload,json=byWorkload,proto3" json:"by_workload,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -996,6 +1007,82 @@ func (x *Latency) GetPerToken() []uint32 {
 	return nil
 }
 
+func (x *Latency) GetByWorkload() map[string]*Served {
+	if x != nil {
+		return x.ByWorkload
+	}
+	return nil
+}
+
+// The fields are those of model.Served.
+type Served struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ended         uint32                 `protobuf:"varint,1,opt,name=ended,proto3" json:"ended,omitempty"`
+	Failed        uint32                 `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
+	FirstToken    []uint32               `protobuf:"varint,3,rep,packed,name=first_token,json=firstToken,proto3" json:"first_token,omitempty"`
+	Duration      []uint32               `protobuf:"varint,4,rep,packed,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Served) Reset() {
+	*x = Served{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Served) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Served) ProtoMessage() {}
+
+func (x *Served) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Served.ProtoReflect.Descriptor instead.
+func (*Served) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Served) GetEnded() uint32 {
+	if x != nil {
+		return x.Ended
+	}
+	return 0
+}
+
+func (x *Served) GetFailed() uint32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Served) GetFirstToken() []uint32 {
+	if x != nil {
+		return x.FirstToken
+	}
+	return nil
+}
+
+func (x *Served) GetDuration() []uint32 {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
 // The tokens of all the answers that one tenant has had from a model.
 type Tokens struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1013,7 +1100,7 @@ type Tokens struct {
 
 func (x *Tokens) Reset() {
 	*x = Tokens{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1112,7 @@ func (x *Tokens) String() string {
 func (*Tokens) ProtoMessage() {}
 
 func (x *Tokens) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1125,7 @@ func (x *Tokens) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
 func (*Tokens) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Tokens) GetTenant() string {
@@ -1102,7 +1189,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1201,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1214,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Outcomes) GetHoldMs() uint64 {
@@ -1184,7 +1271,7 @@ type PodLoad struct {
 
 func (x *PodLoad) Reset() {
 	*x = PodLoad{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1283,7 @@ func (x *PodLoad) String() string {
 func (*PodLoad) ProtoMessage() {}
 
 func (x *PodLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1296,7 @@ func (x *PodLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
 func (*PodLoad) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PodLoad) GetName() string {
@@ -1251,7 +1338,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1350,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1363,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -1325,7 +1412,7 @@ type TenantUsage struct {
 
 func (x *TenantUsage) Reset() {
 	*x = TenantUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1337,7 +1424,7 @@ func (x *TenantUsage) String() string {
 func (*TenantUsage) ProtoMessage() {}
 
 func (x *TenantUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1350,7 +1437,7 @@ func (x *TenantUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TenantUsage.ProtoReflect.Descriptor instead.
 func (*TenantUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TenantUsage) GetOpen() uint32 {
@@ -1383,7 +1470,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1482,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1495,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -1464,7 +1551,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1476,7 +1563,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1489,7 +1576,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -1573,7 +1660,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1672,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +1685,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -1635,7 +1722,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\n" +
 	"holds_seen\x18\x05 \x01(\x04H\x00R\tholdsSeen\x88\x01\x01\x127\n" +
 	"\testimates\x18\x06 \x03(\v2\x19.rouse.report.v1.EstimateR\testimatesB\r\n" +
-	"\v_holds_seen\"\x94\a\n" +
+	"\v_holds_seen\"\x8d\b\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -1663,7 +1750,12 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\ttokens_id\x18\x13 \x01(\x06R\btokensId\x121\n" +
 	"\asamples\x18\x19 \x03(\v2\x17.rouse.report.v1.SampleR\asamples\x122\n" +
 	"\alatency\x18\x1a \x01(\v2\x18.rouse.report.v1.LatencyR\alatency\x12,\n" +
-	"\x05batch\x18\x1b \x01(\v2\x16.rouse.report.v1.BatchR\x05batchB\n" +
+	"\x05batch\x18\x1b \x01(\v2\x16.rouse.report.v1.BatchR\x05batch\x12=\n" +
+	"\x05drawn\x18\x1c \x03(\v2'.rouse.report.v1.ModelDemand.DrawnEntryR\x05drawn\x1a8\n" +
+	"\n" +
+	"DrawnEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
@@ -1734,12 +1826,23 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x04size\x18\x06 \x01(\v2\x15.rouse.report.v1.MeanR\x04size\"0\n" +
 	"\x04Mean\x12\x10\n" +
 	"\x03sum\x18\x01 \x01(\x01R\x03sum\x12\x16\n" +
-	"\x06weight\x18\x02 \x01(\x01R\x06weight\"d\n" +
+	"\x06weight\x18\x02 \x01(\x01R\x06weight\"\x87\x02\n" +
 	"\aLatency\x12\x1f\n" +
 	"\vfirst_token\x18\x01 \x03(\rR\n" +
 	"firstToken\x12\x1b\n" +
 	"\tin_server\x18\x02 \x03(\rR\binServer\x12\x1b\n" +
-	"\tper_token\x18\x03 \x03(\rR\bperToken\"\xa5\x01\n" +
+	"\tper_token\x18\x03 \x03(\rR\bperToken\x12I\n" +
+	"\vby_workload\x18\x04 \x03(\v2(.rouse.report.v1.Latency.ByWorkloadEntryR\n" +
+	"byWorkload\x1aV\n" +
+	"\x0fByWorkloadEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.rouse.report.v1.ServedR\x05value:\x028\x01\"s\n" +
+	"\x06Served\x12\x14\n" +
+	"\x05ended\x18\x01 \x01(\rR\x05ended\x12\x16\n" +
+	"\x06failed\x18\x02 \x01(\rR\x06failed\x12\x1f\n" +
+	"\vfirst_token\x18\x03 \x03(\rR\n" +
+	"firstToken\x12\x1a\n" +
+	"\bduration\x18\x04 \x03(\rR\bduration\"\xa5\x01\n" +
 	"\x06Tokens\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05input\x18\x02 \x01(\x04R\x05input\x12\x16\n" +
@@ -1815,7 +1918,7 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
@@ -1825,55 +1928,61 @@ var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*Curve)(nil),          // 5: rouse.report.v1.Curve
 	(*Mean)(nil),           // 6: rouse.report.v1.Mean
 	(*Latency)(nil),        // 7: rouse.report.v1.Latency
-	(*Tokens)(nil),         // 8: rouse.report.v1.Tokens
-	(*Outcomes)(nil),       // 9: rouse.report.v1.Outcomes
-	(*PodLoad)(nil),        // 10: rouse.report.v1.PodLoad
-	(*Usage)(nil),          // 11: rouse.report.v1.Usage
-	(*TenantUsage)(nil),    // 12: rouse.report.v1.TenantUsage
-	(*ReportResponse)(nil), // 13: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 14: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 15: rouse.report.v1.PeerUsage
-	nil,                    // 16: rouse.report.v1.Usage.PodsEntry
-	nil,                    // 17: rouse.report.v1.Usage.TenantsEntry
-	nil,                    // 18: rouse.report.v1.Usage.BatchPodsEntry
+	(*Served)(nil),         // 8: rouse.report.v1.Served
+	(*Tokens)(nil),         // 9: rouse.report.v1.Tokens
+	(*Outcomes)(nil),       // 10: rouse.report.v1.Outcomes
+	(*PodLoad)(nil),        // 11: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 12: rouse.report.v1.Usage
+	(*TenantUsage)(nil),    // 13: rouse.report.v1.TenantUsage
+	(*ReportResponse)(nil), // 14: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 15: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 16: rouse.report.v1.PeerUsage
+	nil,                    // 17: rouse.report.v1.ModelDemand.DrawnEntry
+	nil,                    // 18: rouse.report.v1.Latency.ByWorkloadEntry
+	nil,                    // 19: rouse.report.v1.Usage.PodsEntry
+	nil,                    // 20: rouse.report.v1.Usage.TenantsEntry
+	nil,                    // 21: rouse.report.v1.Usage.BatchPodsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1,  // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
 	4,  // 1: rouse.report.v1.ReportRequest.estimates:type_name -> rouse.report.v1.Estimate
-	11, // 2: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	10, // 3: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	9,  // 4: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
-	8,  // 5: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
+	12, // 2: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	11, // 3: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	10, // 4: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	9,  // 5: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
 	3,  // 6: rouse.report.v1.ModelDemand.samples:type_name -> rouse.report.v1.Sample
 	7,  // 7: rouse.report.v1.ModelDemand.latency:type_name -> rouse.report.v1.Latency
 	2,  // 8: rouse.report.v1.ModelDemand.batch:type_name -> rouse.report.v1.Batch
-	5,  // 9: rouse.report.v1.Estimate.streams:type_name -> rouse.report.v1.Curve
-	5,  // 10: rouse.report.v1.Estimate.answers:type_name -> rouse.report.v1.Curve
-	6,  // 11: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
-	6,  // 12: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
-	6,  // 13: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
-	6,  // 14: rouse.report.v1.Estimate.room:type_name -> rouse.report.v1.Mean
-	6,  // 15: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
-	6,  // 16: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
-	6,  // 17: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
-	6,  // 18: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
-	6,  // 19: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
-	6,  // 20: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
-	16, // 21: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	17, // 22: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
-	18, // 23: rouse.report.v1.Usage.batch_pods:type_name -> rouse.report.v1.Usage.BatchPodsEntry
-	15, // 24: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	14, // 25: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	4,  // 26: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
-	11, // 27: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	12, // 28: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
-	0,  // 29: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	13, // 30: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	30, // [30:31] is the sub-list for method output_type
-	29, // [29:30] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	17, // 9: rouse.report.v1.ModelDemand.drawn:type_name -> rouse.report.v1.ModelDemand.DrawnEntry
+	5,  // 10: rouse.report.v1.Estimate.streams:type_name -> rouse.report.v1.Curve
+	5,  // 11: rouse.report.v1.Estimate.answers:type_name -> rouse.report.v1.Curve
+	6,  // 12: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
+	6,  // 13: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
+	6,  // 14: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
+	6,  // 15: rouse.report.v1.Estimate.room:type_name -> rouse.report.v1.Mean
+	6,  // 16: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
+	6,  // 17: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
+	6,  // 18: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
+	6,  // 19: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
+	6,  // 20: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
+	6,  // 21: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
+	18, // 22: rouse.report.v1.Latency.by_workload:type_name -> rouse.report.v1.Latency.ByWorkloadEntry
+	19, // 23: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	20, // 24: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
+	21, // 25: rouse.report.v1.Usage.batch_pods:type_name -> rouse.report.v1.Usage.BatchPodsEntry
+	16, // 26: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	15, // 27: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	4,  // 28: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
+	12, // 29: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	8,  // 30: rouse.report.v1.Latency.ByWorkloadEntry.value:type_name -> rouse.report.v1.Served
+	13, // 31: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
+	0,  // 32: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	14, // 33: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	33, // [33:34] is the sub-list for method output_type
+	32, // [32:33] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -1890,7 +1999,7 @@ func file_rouse_report_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
