@@ -117,13 +117,10 @@ func (m *Model) Outcomes(now time.Time) model.Outcomes {
 	return o
 }
 
-// Usage returns this activator's part of the pods, or nothing if there is no limit to share.
+// Usage returns this activator's part of the pods.
 func (m *Model) Usage() model.Usage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.dispatcher.Limited() {
-		return model.Usage{}
-	}
 	return m.dispatcher.Usage()
 }
 

@@ -51,7 +51,9 @@ func (m *Model) release(l *Lease, outcome dispatch.Outcome) {
 		u = m.uses[l]
 		pod = u.slot.Pod.Target
 		delete(m.uses, l)
-		ejected = m.dispatcher.Release(u.slot, outcome, time.Now())
+		now := time.Now()
+		m.tallyGPUTime(l, &u.slot, now)
+		ejected = m.dispatcher.Release(u.slot, outcome, now)
 	})
 	if ejected {
 		m.activator.config.Log.Warn("a pod keeps failing, and is ejected until it succeeds",

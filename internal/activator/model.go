@@ -18,7 +18,6 @@ type Model struct {
 	Key      model.Key
 	Meter    *meter.Meter
 	Series   *Series
-	Tokens   TokenCounter
 	Server   *serverinfo.Cache
 	Observer Observer
 
@@ -32,6 +31,7 @@ type Model struct {
 	mu         sync.Mutex
 	dispatcher dispatch.Dispatcher[*waiter]
 	uses       map[*Lease]use
+	tallies    tallies
 	// refusal, if set, is the answer to a request that finds no ready pod.
 	refusal     error
 	checks      map[*dispatch.Pod]*check
@@ -115,8 +115,13 @@ func (m *Model) announceRise() {
 // GiveUp ends a wake that has failed. A request that is still held starts another.
 func (m *Model) GiveUp() { m.update(m.Meter.GiveUp) }
 
-// SetPeers sets what the other activators use of the model's pods.
-func (m *Model) SetPeers(peers model.Usage) { m.update(func() { m.dispatcher.SetPeers(peers) }) }
+// SetPeers sets what the other activators use of the model's pods: the most that any scaler says, and the latest word.
+func (m *Model) SetPeers(most, latest model.Usage) {
+	m.update(func() {
+		m.dispatcher.SetPeers(most)
+		m.dispatcher.PeerLoads = latest.Pods
+	})
+}
 
 // waitsForPool reports whether the model lacks room, or is giving it up. The caller holds the mutex.
 func (m *Model) waitsForPool() bool {

@@ -37,7 +37,14 @@ type instruments struct {
 
 	workloadRequests                     *prometheus.CounterVec
 	workloadFirstToken, workloadDuration *prometheus.HistogramVec
+
+	tenantFirstToken *prometheus.HistogramVec
+	tenantsMu        sync.Mutex
+	timedTenants     map[string]bool
 }
+
+// mostTimedTenants bounds those that have a histogram, which is many series.
+const mostTimedTenants = 50
 
 func newSeries(key model.Key) *Series {
 	s := &Series{}
@@ -71,16 +78,19 @@ func newSeries(key model.Key) *Series {
 			"Times that a remote refused a request or could not be reached.", "remote")
 		in.remoteTokens = counters("rouse_remote_tokens_total",
 			"Tokens of the answers that a remote gave.", "remote", "tenant", "type")
-		byWorkload := func(name, help string) *prometheus.HistogramVec {
+		histograms := func(name, help, by string) *prometheus.HistogramVec {
 			opts := prometheus.HistogramOpts{Name: name, Help: help, Buckets: latencyBuckets, ConstLabels: labels}
-			return prometheus.NewHistogramVec(opts, []string{"workload"})
+			return prometheus.NewHistogramVec(opts, []string{by})
 		}
 		in.workloadRequests = counters("rouse_workload_requests_total",
 			"Requests that one of the workloads which share a model has had, by HTTP status.", "workload", "code")
-		in.workloadFirstToken = byWorkload("rouse_workload_time_to_first_token_seconds",
-			"Time from when a stream went to such a workload's pod to its first token.")
-		in.workloadDuration = byWorkload("rouse_workload_request_duration_seconds",
-			"Time that a request which succeeded spent on such a workload's pod.")
+		in.workloadFirstToken = histograms("rouse_workload_time_to_first_token_seconds",
+			"Time from when a stream went to such a workload's pod to its first token.", "workload")
+		in.workloadDuration = histograms("rouse_workload_request_duration_seconds",
+			"Time that a request which succeeded spent on such a workload's pod.", "workload")
+		in.tenantFirstToken = histograms("rouse_tenant_time_to_first_token_seconds",
+			"Time from a streamed request's arrival to its first token, once tenants are named.", "tenant")
+		in.timedTenants = map[string]bool{}
 		in.ok = in.requests.WithLabelValues("200")
 		s.made.Store(in)
 		return in
@@ -117,6 +127,18 @@ func (s *Series) held(d time.Duration) { s.get().hold.Observe(d.Seconds()) }
 // FirstByte records how long a request waited for its answer to begin.
 func (s *Series) FirstByte(d time.Duration) { s.get().firstByte.Observe(d.Seconds()) }
 
+// TenantFirstToken records how long a tenant's stream waited for that.
+func (s *Series) TenantFirstToken(tenant string, d time.Duration) {
+	in := s.get()
+	in.tenantsMu.Lock()
+	if len(in.timedTenants) >= mostTimedTenants && !in.timedTenants[tenant] {
+		tenant = model.OtherTenants
+	}
+	in.timedTenants[tenant] = true
+	in.tenantsMu.Unlock()
+	in.tenantFirstToken.WithLabelValues(tenant).Observe(d.Seconds())
+}
+
 func (s *Series) woke(d time.Duration) { s.get().wake.Observe(d.Seconds()) }
 
 // Collect sends the series to a Prometheus scrape.
@@ -129,6 +151,7 @@ func (s *Series) Collect(ch chan<- prometheus.Metric) {
 		in.workloadRequests.Collect(ch)
 		in.workloadFirstToken.Collect(ch)
 		in.workloadDuration.Collect(ch)
+		in.tenantFirstToken.Collect(ch)
 		ch <- in.batchDeferred
 		ch <- in.hold
 		ch <- in.firstByte

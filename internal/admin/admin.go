@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/admin/gputime"
 	"github.com/rouse-scaler/rouse/internal/admin/history"
 	"github.com/rouse-scaler/rouse/internal/admin/page"
 	"github.com/rouse-scaler/rouse/internal/admin/status"
@@ -34,6 +35,8 @@ type Config struct {
 	// should get no traffic.
 	CatalogErr, Ready func() error
 	Writers           []Writer
+	// HasRemote reports whether a namespace may use a remote. It is nil in a scaler.
+	HasRemote func(name, namespace string) bool
 
 	// SetOrders is set under "rouse serve", which takes orders on this port.
 	// Loopback says that it then listens for this machine alone.
@@ -58,11 +61,14 @@ type Handler struct {
 
 	history  *history.History
 	recorded *catalog.Table // The table of the last Record.
+
+	gpuTime      gputime.Ledger
+	gpuTimeUntil time.Time
 }
 
 // New returns a handler. Its page has no history unless Record or RunHistory is called.
 func New(cfg Config) *Handler {
-	a := &Handler{Config: cfg, history: history.New(time.Now())}
+	a := &Handler{Config: cfg, history: history.New(time.Now()), gpuTimeUntil: time.Now()}
 	a.Registry.MustRegister(unchecked{a.collect})
 
 	mux := http.NewServeMux()

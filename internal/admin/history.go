@@ -29,12 +29,16 @@ func (a *Handler) RunHistory(ctx context.Context) {
 func (a *Handler) Record(s autoscale.Sweep) {
 	if s.Table != a.recorded {
 		a.history.Retain(s.Table.Has)
+		a.gpuTime.Retain(func(key model.Key) bool { return s.Table.Model(key) != nil })
 		a.recorded = s.Table
 	}
 	if !s.Table.Loaded() || a.Aggregator != nil && !a.Aggregator.Settled() {
 		return // A new process's low numbers would be plotted as a dip.
 	}
 	whole := a.hasAllDemand()
+	if whole {
+		a.recordGPUTime(s)
+	}
 	shares := a.freeShares(s.Table)
 	a.history.Record(s.At, func(yield func(history.Reading) bool) {
 		for w := range s.Table.Workloads() {

@@ -69,8 +69,9 @@ func (a *Handler) collect(ch chan<- prometheus.Metric) {
 		emit(ch, gpusSaved, prometheus.GaugeValue, v.savedGPUs(shares), m.Key.Namespace, m.Key.Name)
 		if v.local != nil {
 			v.local.Series.Collect(ch)
-			v.collectTokens(ch)
+			v.collectTallies(ch)
 		}
+		a.collectGPUTime(ch, m.Key)
 	}
 	emit(ch, invalidObjects, prometheus.GaugeValue, invalid)
 
@@ -99,7 +100,8 @@ func (v view) collect(ch chan<- prometheus.Metric) {
 			replicas += d.Replicas
 		}
 		gauge(desiredReplicas, float64(replicas))
-		gauge(requestRate, float64(v.decisions[0].Demand.Arrivals)/v.model.Variants[0].SizedBy.Settings.Window.Seconds())
+		first := v.decisions[0] // Its demand is that of the whole model.
+		gauge(requestRate, float64(first.Demand.Arrivals)/first.Workload.SizedBy.Settings.Window.Seconds())
 	}
 	gauge(inFlight, float64(v.inFlight()))
 	gauge(held, float64(v.held()))

@@ -69,10 +69,8 @@ func (v view) saving() (least saving) {
 			return saving{}
 		}
 		remainders += taken
-		// Nothing says that a plain service has a GPU, unless it is in a pool.
-		hasGPU := !s.Plain || s.Pool != ""
 		awake := float64(s.MinReplicasOnWake) * s.GPUs.Float()
-		if w.Scalable() && hasGPU && (least.gpus == 0 || awake < least.gpus) {
+		if w.Scalable() && s.HasGPUs() && (least.gpus == 0 || awake < least.gpus) {
 			least = saving{awake, s.Pool}
 		}
 	}

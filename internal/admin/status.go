@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -96,11 +97,15 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	if w.Model.Weighted() {
 		s.TrafficShare = new(rounded(w.TrafficShare()))
 	}
-	s.Tokens = a.tokens(v)
+	a.addTenants(&s, v)
 	s.UsualLoadSeconds = w.LoadTime(v.demand.LoadTime).Round(time.Millisecond).Seconds()
 	s.UsualUnparkSeconds = v.entry(w).UnparkTime.Round(time.Millisecond).Seconds()
 	s.Warnings = slices.Clip(s.Warnings)
 	a.addCapacity(&s, w)
+	if name := w.Settings.FallbackRemote; name != "" && a.HasRemote != nil && !a.HasRemote(name, w.Ref.Namespace) {
+		s.Warnings = append(s.Warnings,
+			fmt.Sprintf("fallbackRemote %q is not in --remotes-file for this namespace", name))
+	}
 	if v.autoscaler != nil {
 		if warning := v.autoscaler.ParkWarning(w); warning != "" {
 			s.Warnings = append(s.Warnings, warning)

@@ -25,6 +25,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/park"
 	"github.com/rouse-scaler/rouse/internal/podclient"
 	"github.com/rouse-scaler/rouse/internal/proxy"
+	"github.com/rouse-scaler/rouse/internal/proxy/remote"
 	"github.com/rouse-scaler/rouse/internal/report"
 )
 
@@ -49,6 +50,7 @@ type process struct {
 	file      *file.Source // The source, if it is a model file.
 	activator *activator.Activator
 	reporter  *report.Reporter
+	remotes   *remote.Set // Nil without --remotes-file.
 	scaling
 	admin *admin.Handler
 }
@@ -94,6 +96,9 @@ func (p *process) build() (err error) {
 	p.catalog = catalog.New(p.Log)
 	if p.Program.TakesTraffic() {
 		p.newActivator()
+		if p.RemotesFile != "" {
+			p.remotes = remote.NewSet(p.RemotesFile, p.Network.Dial)
+		}
 	}
 	if decides {
 		p.newScaling()
@@ -183,6 +188,9 @@ func (p *process) startAdmin() error {
 		Ready:      p.ready,
 		Version:    config.Version(),
 		Registry:   p.registry,
+	}
+	if p.activator != nil {
+		cfg.HasRemote = func(name, namespace string) bool { return p.remotes.Find(name, namespace) != nil }
 	}
 	if p.Program == config.Serve {
 		cfg.SetOrders, cfg.Loopback = p.setOrders, isLoopback(listener)

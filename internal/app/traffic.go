@@ -18,7 +18,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/body"
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
-	"github.com/rouse-scaler/rouse/internal/proxy/remote"
 	"github.com/rouse-scaler/rouse/internal/proxy/socket"
 )
 
@@ -52,9 +51,10 @@ func (p *process) startTraffic() error {
 			return err
 		}
 	}
-	remotes, err := p.loadRemotes()
-	if err != nil {
-		return err
+	if p.remotes != nil {
+		if err := p.follow(p.remotes.Load, p.RemotesFile); err != nil {
+			return err
+		}
 	}
 	var secure *tls.Config
 	if p.TLSCertFile != "" {
@@ -81,7 +81,7 @@ func (p *process) startTraffic() error {
 		listener = tls.NewListener(listener, secure)
 	}
 
-	handler := p.newProxy(keys, remotes, requestLog, loopback)
+	handler := p.newProxy(keys, requestLog, loopback)
 	requests, cancelRequests := context.WithCancelCause(context.Background())
 	server := p.httpServer(handler)
 	server.BaseContext = func(net.Listener) context.Context { return requests }
@@ -110,18 +110,7 @@ func (p *process) startTraffic() error {
 	return nil
 }
 
-// loadRemotes returns nil if there is no file.
-func (p *process) loadRemotes() (remotes *remote.Set, err error) {
-	if p.RemotesFile != "" {
-		remotes = remote.NewSet(p.RemotesFile, p.Network.Dial)
-		err = p.follow(remotes.Load, p.RemotesFile)
-	}
-	return remotes, err
-}
-
-func (p *process) newProxy(
-	keys *apikey.Ring, remotes *remote.Set, requestLog *accesslog.Log, loopback bool,
-) *proxy.Handler {
+func (p *process) newProxy(keys *apikey.Ring, requestLog *accesslog.Log, loopback bool) *proxy.Handler {
 	cfg := proxy.Config{
 		Catalog: p.catalog, Activator: p.activator, Dial: p.Network.Dial, Keys: keys, AllowedRoutes: p.AllowedRoutes, CORSOrigins: p.CORSOrigins,
 		Budget: memory.NewBudget(int64(p.MaxBuffered)), MaxConnections: p.MaxConnections(),
@@ -130,7 +119,7 @@ func (p *process) newProxy(
 	}
 	cfg.RefusePages = p.Program == config.Serve
 	cfg.Loopback = loopback
-	cfg.Remotes = remotes
+	cfg.Remotes = p.remotes
 	if p.Mirror {
 		return proxy.NewMirror(cfg, p.admin)
 	}

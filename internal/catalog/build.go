@@ -74,8 +74,8 @@ func (t *Table) addVariant(w *Workload) {
 		w.reject("model", w.Settings.Model,
 			fmt.Errorf("is already served by %s; to share it, set cost or trafficWeight on both", m.first().Ref))
 	case sharing != m.Settings.Sharing:
-		w.reject("model", w.Settings.Model,
-			fmt.Errorf("is shared by %s through %s, which cannot be mixed with %s", m.first().Ref, m.Settings.Sharing, sharing))
+		w.reject("model", w.Settings.Model, fmt.Errorf("is shared by %s through %s, which cannot be mixed with %s",
+			m.first().Ref, m.Settings.Sharing, sharing))
 	case w.Missing == nil:
 		w.Model, m.Variants = m, append(m.Variants, w)
 		plain := m.Settings.Plain && w.Settings.Plain // If one variant states a model, all serve it.

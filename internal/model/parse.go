@@ -155,6 +155,9 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 	}
 	s.crossCheck(target, defaults, reject)
 	s.fillDefaults(target, defaults)
+	if _, stated := values["gpus"]; stated && !s.HasGPUs() {
+		reject("gpus", errors.New("has no effect on a plain service without pool"))
+	}
 	s.checkPark(reject)
 	s.checkTargets(defaults, reject)
 	if errs != nil {
@@ -166,7 +169,6 @@ func Parse(values map[string]string, target Target, defaults Defaults) (Settings
 // prerequisites lists, for a key, another without which it has no effect.
 var prerequisites = map[string]string{
 	"stripPrefix":     "pathPrefix",
-	"gpus":            "pool",
 	"priority":        "pool",
 	"minStay":         "pool",
 	"maxWait":         "pool",

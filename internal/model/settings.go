@@ -119,6 +119,10 @@ func (s *Settings) FirstReplicas() int {
 	return max(s.MinActiveCount, 1)
 }
 
+// HasGPUs reports whether its replicas are taken to have GPUs.
+// Nothing says so of a plain service, unless it is in a pool.
+func (s *Settings) HasGPUs() bool { return !s.Plain || s.Pool != "" }
+
 // TakesRequests reports whether Rouse sends requests to the workload's pods.
 func (s *Settings) TakesRequests() bool { return !s.CountOnly && s.Follows == "" }
 

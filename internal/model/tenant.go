@@ -16,16 +16,6 @@ type Tenant struct {
 // Tenants are tenants by name. One that is absent has the zero value.
 type Tenants map[string]Tenant
 
-// HaveBatch reports whether any of them is of that class.
-func (ts Tenants) HaveBatch() bool {
-	for _, t := range ts {
-		if t.Batch {
-			return true
-		}
-	}
-	return false
-}
-
 // TenantUsage is how much of a tenant's MaxConcurrency some activators take or want.
 type TenantUsage struct {
 	Open     int // Requests that are held or in flight.

@@ -55,11 +55,15 @@ func (x *exchange) sendToRemote() error {
 
 	x.reached = false
 	x.timing = timing{sent: time.Now()}
+	span := x.span.Remote(r.Name)
+	defer span.End()
 	resp, err := r.Call(x.ctx, call)
 	if err != nil {
+		span.Answered(0)
 		return x.remoteFailed(r, err)
 	}
 	defer resp.Body.Close()
+	span.Answered(resp.StatusCode)
 	x.remote = r.Name
 	return x.respond(upstream.Response{Response: resp}, destination{Target: dispatch.Target{Settings: x.spec.Settings}})
 }

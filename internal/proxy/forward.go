@@ -87,6 +87,7 @@ func (x *exchange) record(err error) {
 	now := time.Now()
 	failed := x.failed(now)
 	x.model.Meter.Ended(now, failed)
+	x.model.Tally(x.tenant, model.Tally{Requests: 1, Failed: oneIf(failed), Remote: oneIf(x.remote != "")})
 	x.model.Served(x.answerOfPod(failed))
 	used := x.countTokens(err)
 	perToken := x.timePerToken(used)
@@ -114,6 +115,13 @@ func (x *exchange) record(err error) {
 		FirstToken: x.timeToFirstToken(),
 		Usage:      used,
 	})
+}
+
+func oneIf(condition bool) uint64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // answerOfPod has no workload if the request reached none.

@@ -116,6 +116,9 @@ func (x *exchange) sawFirstToken(now time.Time) {
 	t.firstToken = now
 	t.reading = 0
 	x.answerBegan(now)
+	if x.hasTenants {
+		x.model.Series.TenantFirstToken(x.tenant, now.Sub(x.arrived))
+	}
 	if x.remote == "" && !x.batch {
 		x.model.FirstToken(now.Sub(x.arrived), now.Sub(t.sent))
 	}

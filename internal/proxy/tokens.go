@@ -100,12 +100,9 @@ func (x *exchange) countTokens(err error) usage.Result {
 		return usage.Result{}
 	}
 	result := x.usage.Result(err == nil)
-	tally := model.Tally{Tokens: result.Tokens, Answers: 1}
-	if !result.Final {
-		tally.WithoutUsage = 1
-	}
+	tally := model.Tally{Tokens: result.Tokens, Answers: 1, WithoutUsage: oneIf(!result.Final)}
 	if x.remote == "" {
-		x.servedBy.Tokens.Add(x.tenant, tally)
+		x.servedBy.Tally(x.tenant, tally)
 	}
 	if result.Found {
 		x.span.Used(result.Tokens)

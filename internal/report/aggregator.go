@@ -17,10 +17,11 @@ import (
 // activator that reconnects is never counted twice.
 type Aggregator struct {
 	AggregatorConfig
-	warmup    warmup
-	heard     atomic.Bool
-	tokens    *ledger
-	estimates capacity.Shelf
+	warmup     warmup
+	heard      atomic.Bool
+	tokens     *ledger
+	estimates  capacity.Shelf
+	accountant accountant
 
 	mu         sync.RWMutex
 	activators map[string]*account
@@ -42,7 +43,7 @@ type account struct {
 	received time.Time
 	whole    uint64 // The sequence of the last whole report.
 	entries  map[model.Key]*entry
-	limited  bool // Some entry has usage.
+	inUse    bool // Some entry has usage.
 }
 
 // NewAggregator returns an aggregator that has heard from no one.
@@ -59,6 +60,7 @@ func (g *Aggregator) record(report *reportv1.ReportRequest, now time.Time) {
 	if report.GetActivator() != g.LocalID {
 		g.tokens.record(report, now)
 	}
+	g.accountant.add(duration(report.GetAccountedMs()), now)
 	for _, msg := range report.GetEstimates() {
 		g.Teach(decodeEstimate(msg))
 	}
@@ -94,18 +96,18 @@ func (g *Aggregator) merge(report *reportv1.ReportRequest, entries map[model.Key
 			continue
 		}
 		a.entries[key] = e
-		a.limited = a.limited || e.usage.Size() > 0
+		a.inUse = a.inUse || e.usage.Size() > 0
 		if report.GetPartial() || e.isNews(old) {
 			changed = append(changed, key)
 		}
 	}
 	if !report.GetPartial() {
-		a.whole, a.limited = sequence, false
+		a.whole, a.inUse = sequence, false
 		for key, e := range a.entries {
 			if e.sequence < sequence {
 				delete(a.entries, key)
 			} else if e.usage.Size() > 0 {
-				a.limited = true
+				a.inUse = true
 			}
 		}
 	}
@@ -187,7 +189,7 @@ func (g *Aggregator) answer(id string, now time.Time) (*reportv1.ReportResponse,
 func (g *Aggregator) peersOf(id string, now time.Time) map[model.Key]model.Usage {
 	peers := map[model.Key]model.Usage{}
 	for other, a := range g.activators {
-		if other == id || !a.limited || now.Sub(a.received) > silence {
+		if other == id || !a.inUse || now.Sub(a.received) > silence {
 			continue
 		}
 		for key, e := range a.entries {

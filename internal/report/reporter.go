@@ -46,8 +46,9 @@ type Reporter struct {
 	sent     atomic.Uint64
 	failures atomic.Uint64
 
-	mu    sync.Mutex
-	links map[*link]struct{}
+	mu        sync.Mutex
+	links     map[*link]struct{}
+	accounted time.Time // Up to when some scaler has been asked to count GPU time.
 
 	peersMu sync.Mutex
 	advice  map[*link]map[model.Key]model.Usage
@@ -56,7 +57,12 @@ type Reporter struct {
 
 // NewReporter returns a reporter that does nothing until Run.
 func NewReporter(cfg Config) *Reporter {
-	return &Reporter{Config: cfg, links: map[*link]struct{}{}, advice: map[*link]map[model.Key]model.Usage{}}
+	return &Reporter{
+		Config:    cfg,
+		links:     map[*link]struct{}{},
+		accounted: time.Now(),
+		advice:    map[*link]map[model.Key]model.Usage{},
+	}
 }
 
 // Run reports until ctx ends, and then once more.
@@ -142,6 +148,7 @@ func (r *Reporter) next(l *link, partial bool) *reportv1.ReportRequest {
 			add(m)
 		}
 		l.tokensSent = now
+		report.AccountedMs = uint64(r.account(l, now).Round(time.Millisecond).Milliseconds())
 		report.Estimates = l.handover.due(&r.Activator.Estimates)
 		return report
 	}
@@ -188,7 +195,7 @@ func (r *Reporter) advise(l *link, answer *reportv1.ReportResponse) {
 	}
 	for key, usage := range next {
 		if m := r.Activator.Model(key); m != nil {
-			m.SetPeers(usage)
+			m.SetPeers(usage, r.advice[l][key])
 		}
 		if usage.Size() == 0 {
 			delete(next, key)

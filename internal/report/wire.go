@@ -24,7 +24,7 @@ const (
 // encode returns nil for a model that has nothing to report. It leaves out the
 // tokens if they have not changed since tokensSent.
 func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent time.Time) *reportv1.ModelDemand {
-	tokens, tokensID := m.Tokens.TotalsIfChanged(tokensSent)
+	tokens, tokensID := m.TalliesIfChanged(tokensSent)
 	s := m.Spec().Settings
 	d := m.Meter.Activity()
 	memory := max(s.IdleTimeout, s.Window)

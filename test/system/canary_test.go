@@ -178,7 +178,8 @@ func TestSidesCanBeCompared(t *testing.T) {
 		assert.Equal(w, bad.Served.Ended/2, bad.Served.Failed)
 		assert.InEpsilon(w, 0.2, good.Served.Duration, 0.1)
 		assert.InEpsilon(w, 1, bad.Served.FirstToken, 0.1)
-		const failures = `rouse_workload_requests_total{code="500",model_name="m",namespace="default",workload="canary"}`
+		const failures = `rouse_workload_requests_total` +
+			`{code="500",model_name="m",namespace="default",workload="canary"}`
 		assert.Equal(w, float64(bad.Served.Failed), a.metric(failures))
 
 		a.reload(stable.side("stable", 3))
@@ -188,7 +189,7 @@ func TestSidesCanBeCompared(t *testing.T) {
 
 func TestSideThatKeepsFailingIsLeftOut(t *testing.T) {
 	simulate(t, func(w *world) {
-		canary := w.pod(func(rw http.ResponseWriter, _ *http.Request) { rw.WriteHeader(http.StatusInternalServerError) })
+		canary := w.pod(func(rw http.ResponseWriter, _ *http.Request) { rw.WriteHeader(http.StatusBadGateway) })
 		w.models(w.pod(nil).side("stable", 1), canary.side("canary", 1))
 		a := w.activator()
 		for id := range 200 {

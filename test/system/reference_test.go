@@ -71,13 +71,13 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 			}
 		})
 		reporting := func(c *app.Config) { c.ReportTo = []string{"self:1"} }
-		a := w.activator(listeningAt("self:1"), withPool("main=1"), reporting, w.remotes(remote.url))
-		a.ask("far")
-		a.post("/v1/embeddings", chat("far"))
-		a.ask("m")
-		a.ask("canary")
-		a.ask("unknown")
-		a.begin(chat("waits"))
+		a := w.activator(listeningAt("self:1"), withPool("main=1"), reporting, w.remotes(remote.url),
+			w.withKeys(batchKeys))
+		a.post("/v1/embeddings", chat("far"), "X-Api-Key", chatKey)
+		for _, name := range []string{"far", "m", "canary", "unknown"} {
+			<-a.askAs(chatKey, name)
+		}
+		a.askAs(chatKey, "waits")
 		w.pass(5 * time.Second)
 		var got []string
 		for _, name := range regexp.MustCompile(`# TYPE ((?:rouse|vllm)\S+)`).FindAllStringSubmatch(a.adminGet("/metrics").body, -1) {

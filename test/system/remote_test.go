@@ -255,6 +255,28 @@ func TestRemoteTakesTheQueueOfABusyModel(t *testing.T) {
 	})
 }
 
+func TestRemoteAnswersForAModelThatCannotWake(t *testing.T) {
+	simulate(t, func(w *world) {
+		remote := w.hosted(answersAsRemote)
+		w.models(w.sleepingPod(nil).entry("m", withRemote, "fallbackAfter: 1h"))
+		a := w.activator(w.remotes(remote.url))
+		answer, _ := a.begin(chat("m"))
+		w.pass(time.Second)
+		a.reload()
+		assert.Equal(w, remoteAnswer, (<-answer).body)
+	})
+}
+
+func TestStatusWarnsOfARemoteThatMayNotBeUsed(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models("model: m, "+withRemote, "model: n, namespace: lab, "+withRemote)
+		models := w.activator(w.remotes("https://a.test/v1", "namespaces: [lab]")).status().Models
+		const warning = `fallbackRemote "hosted" is not in --remotes-file for this namespace`
+		assert.Equal(w, []string{warning}, models[0].Warnings)
+		assert.Empty(w, models[1].Warnings)
+	})
+}
+
 func TestModelThatIsReachedByItsPathUsesItsRemote(t *testing.T) {
 	simulate(t, func(w *world) {
 		remote := w.hosted(answersAsRemote)

@@ -67,7 +67,7 @@ func TestOnlyAnswersOfInferenceAreCounted(t *testing.T) {
 		assert.Equal(w, usageAnswer, a.get(chatPath+"?model=m").body)
 		assert.Equal(w, http.StatusBadRequest, a.ask("refuses").status)
 		w.pass(time.Second)
-		assert.NotContains(w, a.adminGet("/metrics").body, "tenant=")
+		assert.NotRegexp(w, "rouse_(tokens|answers_without_usage)_total", a.adminGet("/metrics").body)
 
 		paths := []string{"/v1/completions", "/v1/embeddings", "/v1/responses", "/v1/messages", "/api/chat", "/api/generate", "/v1beta/models/m:generateContent"}
 		for _, path := range paths {

@@ -109,3 +109,21 @@ func TestBrokenAnswerIsAnErrorInTheTrace(t *testing.T) {
 		assert.Equal(t, tracepb.Status_STATUS_CODE_ERROR, c.spans[name].GetStatus().GetCode(), name)
 	}
 }
+
+func TestCallToARemoteIsASpanThatTheRemoteIsNotToldOf(t *testing.T) {
+	w, c := onLoopback(t), &collector{spans: map[string]*tracepb.Span{}}
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://"+c.listen(w, "http/protobuf"))
+	remote := w.hosted(answersAsRemote)
+	w.models("model: m, " + withRemote)
+	tracer := must(tracing.FromEnv(t.Context(), "test"))
+	a := w.activator(w.remotes(remote.url), func(c *app.Config) { c.Tracer = tracer })
+	require.Equal(t, "200", a.ask("m").outcome())
+	a.stop()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	require.Contains(t, c.spans, "remote")
+	assert.Equal(t, c.spans["request m"].GetSpanId(), c.spans["remote"].GetParentSpanId())
+	calls, _ := remote.seen()
+	assert.NotContains(t, calls[0].Header, "Traceparent")
+}

@@ -455,19 +455,70 @@ data:
           "fieldConfig": {"defaults": {"unit": "percentunit", "min": 0, "max": 1}, "overrides": []},
           "targets": [
             {
+          "id": 38,
+          "type": "table",
+          "title": "Tenants",
+          "description": "Over the time range shown. The row (idle) has the time that replicas spent with no request.",
+          "gridPos": {"x": 0, "y": 59, "w": 24, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short"}, "overrides": []},
+          "transformations": [
+            {"id": "merge", "options": {}},
+            {
+              "id": "organize",
+              "options": {
+                "excludeByName": {"Time": true},
+                "renameByName": {"tenant": "Tenant", "Value #A": "Requests", "Value #B": "Failed", "Value #C": "Tokens", "Value #D": "GPU-hours", "Value #E": "% of GPU time"}
+              }
+            }
+          ],
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (tenant) (increase(rouse_tenant_requests_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range]))",
+              "format": "table",
+              "instant": true
+            },
+            {
+              "refId": "B",
+              "expr": "sum by (tenant) (increase(rouse_tenant_errors_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range]))",
+              "format": "table",
+              "instant": true
+            },
+            {
+              "refId": "C",
+              "expr": "sum by (tenant) (increase(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type!=\"cached\"}[$__range]))",
+              "format": "table",
+              "instant": true
+            },
+            {
+              "refId": "D",
+              "expr": "sum by (tenant) (increase(rouse_gpu_seconds_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range])) / 3600",
+              "format": "table",
+              "instant": true
+            },
+            {
+              "refId": "E",
+              "expr": "100 * sum by (tenant) (increase(rouse_gpu_seconds_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range])) / scalar(sum(increase(rouse_gpu_seconds_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range])))",
+              "format": "table",
+              "instant": true
+            }
+          ]
+        },
+        {
               "refId": "A",
               "expr": "sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"cached\"}[$__rate_interval])) / sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"input\"}[$__rate_interval]))",
               "legendFormat": "{{namespace}}/{{model_name}}"
             }
           ]
         },
-        {"id": 19, "type": "row", "title": "Pools", "gridPos": {"x": 0, "y": 59, "w": 24, "h": 1}},
+        {"id": 19, "type": "row", "title": "Pools", "gridPos": {"x": 0, "y": 67, "w": 24, "h": 1}},
         {
           "id": 20,
           "type": "timeseries",
           "title": "GPUs",
           "description": "Each pool's size, and how much of it Rouse asks for.",
-          "gridPos": {"x": 0, "y": 60, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 68, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -480,7 +531,7 @@ data:
           "type": "timeseries",
           "title": "Holders",
           "description": "GPUs granted to each ScaledObject. A parked one has its parkedGPUs.",
-          "gridPos": {"x": 8, "y": 60, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 68, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -496,7 +547,7 @@ data:
           "type": "timeseries",
           "title": "Line",
           "description": "Each waiting ScaledObject's place; 1 is next.",
-          "gridPos": {"x": 16, "y": 60, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 68, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -507,13 +558,13 @@ data:
             }
           ]
         },
-        {"id": 23, "type": "row", "title": "Rouse", "gridPos": {"x": 0, "y": 68, "w": 24, "h": 1}},
+        {"id": 23, "type": "row", "title": "Rouse", "gridPos": {"x": 0, "y": 76, "w": 24, "h": 1}},
         {
           "id": 24,
           "type": "timeseries",
           "title": "Links",
           "description": "The fewest that any one process has.",
-          "gridPos": {"x": 0, "y": 69, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 77, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}, "overrides": []},
           "targets": [
@@ -527,7 +578,7 @@ data:
           "type": "timeseries",
           "title": "Buffered bodies",
           "description": "Out of --max-buffered.",
-          "gridPos": {"x": 8, "y": 69, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 77, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "bytes", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "rouse_buffered_bytes", "legendFormat": "{{instance}}"}]
@@ -537,7 +588,7 @@ data:
           "type": "timeseries",
           "title": "Memory",
           "description": "Resident, for each of Rouse's processes.",
-          "gridPos": {"x": 16, "y": 69, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 77, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "fieldConfig": {"defaults": {"unit": "bytes", "min": 0}, "overrides": []},
           "targets": [{"refId": "A", "expr": "process_resident_memory_bytes and rouse_catalog_up", "legendFormat": "{{instance}}"}]

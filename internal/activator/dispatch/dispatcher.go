@@ -48,6 +48,9 @@ type Dispatcher[T any] struct {
 	Queue[T]
 	// ServerSlots is the requests that the model's server says it runs at once, or zero.
 	ServerSlots int
+	// PeerLoads are the other activators' requests by pod, as last heard.
+	// Unlike those of SetPeers, they err neither way.
+	PeerLoads map[string]int
 
 	pick          Picker
 	pods          pods
@@ -77,6 +80,7 @@ type Slot struct {
 	tenant   *tenant
 	sequence uint64
 	began    workMark
+	gpuMark  float64
 }
 
 // Configure applies a model's settings. It must be called before any request.
@@ -282,12 +286,13 @@ func (d *Dispatcher[T]) occupy(p *Pod, r *Request, now time.Time) Slot {
 	owner := d.enter(r)
 	owner.inFlight++
 	d.changed(owner)
-	return Slot{p, owner, d.sequence, d.work.mark()}
+	return Slot{p, owner, d.sequence, d.work.mark(), p.gpu.each}
 }
 
 // count adds requests to a pod, or takes them away.
 func (d *Dispatcher[T]) count(p *Pod, batch bool, requests int, now time.Time) {
 	d.work.advance(d.InFlight(), now)
+	d.advanceGPUClock(p, now)
 	d.interactivePeak(p, now)
 	d.inFlight += requests
 	p.open += requests

@@ -9,6 +9,9 @@ import (
 
 // Usage returns this activator's part of the model's capacity.
 func (d *Dispatcher[T]) Usage() model.Usage {
+	if d.inFlight+d.Len() == 0 {
+		return model.Usage{}
+	}
 	u := model.Usage{
 		Open:      d.inFlight + d.Waiting(),
 		Pods:      map[string]int{},
@@ -49,10 +52,10 @@ func (d *Dispatcher[T]) SetPeers(peers model.Usage) {
 // limit returns the lower of a pod's maxConcurrency and its measured limit, or zero if it has neither.
 func (p *Pod) limit() int { return leastSet(p.Settings.MaxConcurrency, p.Measured.Limit) * p.Size() }
 
-// Limited reports whether there is any limit that the activators must share.
+// Limited reports whether the activators must share a limit on the pods, or their spare room.
 func (d *Dispatcher[T]) Limited() bool {
 	hasLimit := func(p *Pod) bool { return p.limit() > 0 }
-	return d.mayHaveBatch || d.HasLimitedTenant() || slices.ContainsFunc(d.pods, hasLimit)
+	return d.batchInFlight+d.batchHeld > 0 || slices.ContainsFunc(d.pods, hasLimit)
 }
 
 // Spill is Next without the pods' measured limits. It is for when the queue is full or a request's

@@ -88,6 +88,7 @@ type Pod struct {
 	batch int // Its part of open.
 	peak  peak
 	trial trial
+	gpu   gpuClock
 	// others are the requests that the other activators have on it, if those are worth knowing.
 	others int
 	visits int

@@ -26,12 +26,11 @@ type Queue[T any] struct {
 	batchHeld, capped int
 	pushed            uint64 // The number of tickets so far.
 
-	terms        model.Tenants
-	mayHaveBatch bool
-	peers        model.Usage
-	tenants      []*tenant // Those that have requests or a debt.
-	spare        []*tenant
-	charged      time.Time // Up to when the debts are reckoned.
+	terms   model.Tenants
+	peers   model.Usage
+	tenants []*tenant // Those that have requests or a debt.
+	spare   []*tenant
+	charged time.Time // Up to when the debts are reckoned.
 }
 
 // A size is what some held requests take of the queue's bounds.

@@ -34,7 +34,6 @@ func (t *tenant) wantsPod() bool { return t.held.requests > t.capped }
 // SetTenants sets the tenants' weights and limits, for held requests too.
 func (q *Queue[T]) SetTenants(terms model.Tenants) {
 	q.terms = terms
-	q.mayHaveBatch = terms.HaveBatch()
 	q.review()
 }
 
@@ -46,11 +45,6 @@ func (q *Queue[T]) Capped() int { return q.capped }
 func (q *Queue[T]) AtLimit(r *Request) bool {
 	t := q.find(r)
 	return t != nil && t.MaxConcurrency > 0 && q.room(t) == 0
-}
-
-// HasLimitedTenant reports whether a tenant with a maxConcurrency is using the model.
-func (q *Queue[T]) HasLimitedTenant() bool {
-	return slices.ContainsFunc(q.tenants, func(t *tenant) bool { return t.MaxConcurrency > 0 })
 }
 
 func (q *Queue[T]) find(r *Request) *tenant {

@@ -93,8 +93,9 @@ type Model struct {
 	TrafficShare *float64 `json:"trafficShare,omitempty"`
 	// Served is that of this workload alone, where several may share the model.
 	Served Served `json:"served,omitzero"`
-	// Tokens are those of the whole model, so each of its variants has the same.
+	// Tokens and Usage are those of the whole model, so each of its variants has the same.
 	Tokens []Tokens `json:"tokens,omitempty"`
+	Usage  []Usage  `json:"usage,omitempty"`
 	// Attention is absent unless someone should look at the model.
 	Attention *Attention `json:"attention,omitempty"`
 
@@ -187,6 +188,16 @@ type Tokens struct {
 	Cached       uint64 `json:"cached"`
 	Answers      uint64 `json:"answers"`
 	WithoutUsage uint64 `json:"withoutUsage"`
+}
+
+// Usage is the rest of a tenant's model.Tally, and its share of the replicas' time.
+type Usage struct {
+	Tenant   string `json:"tenant"`
+	Requests uint64 `json:"requests"`
+	Failed   uint64 `json:"failed"`
+	Remote   uint64 `json:"remote,omitempty"`
+	// GPUSeconds is absent where only part of the demand is known.
+	GPUSeconds float64 `json:"gpuSeconds,omitempty"`
 }
 
 // Attention is the gravest thing that is wrong with a model.

@@ -58,28 +58,36 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"pools: {p: 1}\nmodels:\n- {model: a, pool: p, gpus: 2}":                           `line 3: gpus: "2": is more than the 1 of pool p`,
 		"pools: {p: {gpus: 1, namespaces: x}}\nmodels:\n- {model: a, pool: p}":             "is not open to the namespace default",
 		"pools: {p: 1}\nmodels:\n- {model: a, pool: p}\n- {model: b, pool: p, follows: a}": "one replica of a with its roles needs more",
-		"models:\n- llama":                                                        `line 2: want "key: value" pairs`,
-		"models:\n- window: 1":                                                    "line 2: the entry needs a model",
-		"models:\n- model: a\n  endpoint: x":                                      `line 3: endpoint: "x": unknown key; did you mean endpoints?`,
-		"models:\n- model: a\n  endpoints: x":                                     `line 3: endpoints: "x": want host:port`,
-		"models:\n- model: a\n  window: [1]":                                      "line 3: window: \"\": want a single value",
-		"models:\n- model: a\n  maxHeld:":                                         `line 3: maxHeld: "": want a whole number`,
-		"models:\n- model: a\n  via: service":                                     `line 3: via: "service": has no effect in a file`,
-		"models:\n- model: a\n  model: b":                                         "line 3: model: is already set on line 2",
-		"models:\n- model: a\n- model: a":                                         `line 3: "a" is already defined on line 2`,
-		"models:\n- name: a\n- {name: a, model: b}":                               `line 3: "a" is already defined on line 2`,
-		"models:\n- {model: a, cost: 1}\n- {model: a, name: b}":                   `line 3: model: "a": is already served by default/a; to share it, set cost or trafficWeight on both`,
-		"models:\n- {model: a, cost: 1, trafficWeight: 1}":                        `line 2: trafficWeight: "1": cannot be mixed with cost`,
-		"models:\n- {model: a, cost: 1}\n- {model: a, name: b, trafficWeight: 1}": "cost, which cannot be mixed with traff",
-		"models:\n- {model: a, trafficWeight: 10%}":                               "want a number of zero or more",
-		"models:\n- {model: a, follows: b}":                                       `line 2: follows: "b": no object named "b"`,
-		"models:\n- {model: a, follows: b}\n- {model: b, follows: a}":             `line 2: follows: "b": makes a cycle: a → b → a`,
-		"models:\n\t- model: a":                                                   "not tabs",
-		"models:\n- model: caf\xe9":                                               "line 2:",
-		"models: []\n---\nmodels: []":                                             "line 3: a second YAML document",
-		"models:\n- &a\n  <<: *a":                                                 "line 3: an anchor is merged into itself",
+		"models:\n- llama":                                            `line 2: want "key: value" pairs`,
+		"models:\n- window: 1":                                        "line 2: the entry needs a model",
+		"models:\n- model: a\n  endpoint: x":                          `line 3: endpoint: "x": unknown key; did you mean endpoints?`,
+		"models:\n- model: a\n  endpoints: x":                         `line 3: endpoints: "x": want host:port`,
+		"models:\n- model: a\n  window: [1]":                          "line 3: window: \"\": want a single value",
+		"models:\n- model: a\n  maxHeld:":                             `line 3: maxHeld: "": want a whole number`,
+		"models:\n- model: a\n  via: service":                         `line 3: via: "service": has no effect in a file`,
+		"models:\n- model: a\n  model: b":                             "line 3: model: is already set on line 2",
+		"models:\n- model: a\n- model: a":                             `line 3: "a" is already defined on line 2`,
+		"models:\n- name: a\n- {name: a, model: b}":                   `line 3: "a" is already defined on line 2`,
+		"models:\n- {model: a, follows: b}":                           `line 2: follows: "b": no object named "b"`,
+		"models:\n- {model: a, follows: b}\n- {model: b, follows: a}": `line 2: follows: "b": makes a cycle: a → b → a`,
+		"models:\n\t- model: a":                                       "not tabs",
+		"models:\n- model: caf\xe9":                                   "line 2:",
+		"models: []\n---\nmodels: []":                                 "line 3: a second YAML document",
+		"models:\n- &a\n  <<: *a":                                     "line 3: an anchor is merged into itself",
 	} {
 		_, err := Parse([]byte(text), model.StandardDefaults)
 		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestModelIsSharedInOneWay(t *testing.T) {
+	for entries, want := range map[string]string{
+		"{model: a, cost: 1}, {model: a, name: b}":                   "set cost or trafficWeight on both",
+		"{model: a, cost: 1}, {model: a, name: b, trafficWeight: 1}": "cost, which cannot be mixed with trafficWeight",
+		"{model: a, cost: 1, trafficWeight: 1}":                      `trafficWeight: "1": cannot be mixed with cost`,
+		"{model: a, trafficWeight: 10%}":                             "want a number of zero or more",
+	} {
+		_, err := Parse([]byte("models: ["+entries+"]"), model.StandardDefaults)
+		assert.ErrorContains(t, err, want, entries)
 	}
 }

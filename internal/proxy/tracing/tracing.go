@@ -86,6 +86,16 @@ func (s *Span) Forward(addr string, h http.Header) *Span {
 	return child
 }
 
+// Remote starts the span of a call to a remote, which is told nothing of the trace.
+func (s *Span) Remote(name string) *Span {
+	if s == nil {
+		return nil
+	}
+	_, child := s.child("remote",
+		trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attribute.String("rouse.remote", name)))
+	return child
+}
+
 func (s *Span) child(name string, options ...trace.SpanStartOption) (context.Context, *Span) {
 	ctx, span := s.tracer.Start(trace.ContextWithSpan(context.Background(), s.span), name, options...)
 	return ctx, &Span{s.Tracer, span}

@@ -68,7 +68,7 @@ func (a activators) work(now time.Time) model.Work {
 
 // exchangeUsage tells each what the others use, if that limits them, as real ones learn each second.
 func (a activators) exchangeUsage() (told bool) {
-	if len(a) == 1 || !a[0].Limited() {
+	if len(a) == 1 || !slices.ContainsFunc(a, (*dispatcher).Limited) {
 		return false
 	}
 	usages := make([]model.Usage, len(a))

@@ -10,16 +10,8 @@ import (
 
 // This file has batch work, whose waits are no part of a replay's outcome.
 
-// batchTenants has the one tenant that all of it belongs to.
-var batchTenants = model.Tenants{model.BatchClass: {Batch: true}}
-
 // arriveBatch returns the request for the dispatcher.
 func (v *service) arriveBatch() dispatch.Request {
-	if v.meter.Activity().Batch.LastActive.IsZero() {
-		for _, d := range v.activators {
-			d.SetTenants(batchTenants)
-		}
-	}
 	v.meter.EnterBatch(v.clock())
 	if v.now >= v.From {
 		v.tally.Batch++

@@ -57,6 +57,11 @@ func crowdedStatus() status.Status {
 				{Tenant: "customer-support-europe-west", Input: 123_456_789_012 >> i, Output: 9_876_543_210 >> i, Cached: 45_678_901_234 >> i, Answers: 12_345_678},
 				{Tenant: `<img src=x>`, Input: 1000, Output: 200, Answers: 1200, WithoutUsage: 1100},
 			}
+			m.Usage = []status.Usage{
+				{Tenant: "(idle)", GPUSeconds: 100_000},
+				{Tenant: "customer-support-europe-west", Requests: 1e7, Failed: 4321, Remote: 9876, GPUSeconds: 3e5},
+				{Tenant: `<img src=x>`, Requests: 1200, GPUSeconds: 90},
+			}
 			pool.Holders = append(pool.Holders, status.Holder{Object: "team/" + name, GPUs: 1, Draining: i == 7})
 		}
 		s.Models = append(s.Models, m)
@@ -90,6 +95,8 @@ func crowded(b *browser) {
 	assert.Regexp(b, `(?s)^1\s+\S+support-0\s+1 GPU\s.*8\s+\S+support-7\s+1 GPU, giving way\s+9\s+\S+support-8\s+1 GPU, stopping$`, b.eval(`$(".holders").innerText`))
 	assert.Equal(b, "All 16, of which the largest 15 are shown", b.eval(`$("#token-sum th").innerText`))
 	assert.Contains(b, b.eval(`texts("[data-part=tenant]")`), `<img src=x>`)
+
+	assert.Equal(b, []any{"75%", "0%", "25%"}, b.eval(`texts("#tenant-rows [data-part=share]")`))
 
 	look := func(link string) {
 		for _, width := range []int64{1280, 360} {

@@ -16,8 +16,12 @@ func tokensAndSavings(b *browser) {
 		r.ask(model)
 	}
 	b.await(`$("#all-tokens").innerText === "48" && Number($("#saved").innerText) > 0`)
+	b.await(`$("#tenant-rows").innerText.includes("Idle")`)
 	assert.Regexp(b, `^llama\s+default\s+default\s+0\s+32\s+–\s+0 of 2\s+qwen\s`, b.eval(`$("#token-rows").innerText.trim()`))
 	assert.Regexp(b, `^All 2\s+0\s+48\s+–\s+0 of 3$`, b.eval(`$("#token-sum").innerText.trim()`))
+
+	assert.Regexp(b, `^default\s+3\s+48\s+[\d.]+\s+\d+%\s+Idle\s+[\d.]+\s+\d+%$`,
+		b.eval(`$("#tenant-rows").innerText.trim()`))
 
 	b.eval(`$("#token-filter").focus()`)
 	b.press("/qw")

@@ -4,6 +4,7 @@ import { duration, number, precise, sentence } from "./format.js";
 import { Models, idOf } from "./models.js";
 import { Plots, upToDate } from "./plot.js";
 import { drawPools } from "./pools.js";
+import { drawTenants } from "./tenants.js";
 import { drawTokens } from "./tokens.js";
 
 const total = new Plots(byId("total"));
@@ -58,6 +59,7 @@ function draw() {
   total.draw(history && upToDate(history.total, now, view), view, partial);
   models.choose(status);
   models.draw(history, view, partial);
+  drawTenants(distinctOf(status.models.filter((m) => m.usage)), partial);
   drawTokens(distinctOf(status.models.filter((m) => m.tokens)));
   drawPools(status.pools, nameOf);
   drawWakes(history, nameOf);

@@ -14,6 +14,14 @@ function waitInWords({ message, seconds }) {
   return sentence(message) + (seconds >= 1 ? ` (${duration(seconds)} so far)` : "");
 }
 
+function servedInWords({ ended, failed, durationSeconds, firstTokenSeconds }) {
+  return [
+    `${number(ended)} ended in the last minute, ${number(failed)} failed`,
+    durationSeconds && `nine in ten took at most ${precise(durationSeconds)}`,
+    firstTokenSeconds && `nine streams in ten began within ${precise(firstTokenSeconds)}`,
+  ].filter(Boolean).join("; ");
+}
+
 function capacityInWords({ inUse, rps, atOnce, limit }) {
   if (!rps) return "No pod has shown a limit";
   const measured = `${number(rps)} req/s a replica, with ${Math.round(atOnce)} at once`;
@@ -83,6 +91,9 @@ function facts(m, past) {
     ["Usual unpark", m.usualUnparkSeconds && precise(m.usualUnparkSeconds)],
     ["First token", firstTokenSeconds && `Nine in ten within ${precise(firstTokenSeconds)}`],
     ["Each token", perTokenSeconds && `Nine in ten within ${number(1000 * perTokenSeconds)} ms`],
+    ["Share", m.trafficShare !== undefined && `${number(100 * m.trafficShare)}% of the model’s requests`],
+    ["On its pods", m.served && servedInWords(m.served)],
+    ["Batch work", m.batch && `${number(m.batch.inFlight)} in flight, ${number(m.batch.held)} held`],
     ["Capacity", m.capacity && capacityInWords(m.capacity)],
     ["Replica-hours", past && number(past.replicaHours)],
   ].filter(([, text]) => text);

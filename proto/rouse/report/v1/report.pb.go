@@ -41,7 +41,10 @@ type ReportRequest struct {
 	// The holds_version of the last answer on this stream that the report reflects.
 	HoldsSeen *uint64 `protobuf:"varint,5,opt,name=holds_seen,json=holdsSeen,proto3,oneof" json:"holds_seen,omitempty"`
 	// What other scalers have learned, and this one may lack.
-	Estimates     []*Estimate `protobuf:"bytes,6,rep,name=estimates,proto3" json:"estimates,omitempty"`
+	Estimates []*Estimate `protobuf:"bytes,6,rep,name=estimates,proto3" json:"estimates,omitempty"`
+	// This scaler is to count the GPU time of so long, up to now. An activator asks that of one
+	// scaler at a time, so the scalers' counters can be summed.
+	AccountedMs   uint64 `protobuf:"varint,7,opt,name=accounted_ms,json=accountedMs,proto3" json:"accounted_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +121,13 @@ func (x *ReportRequest) GetEstimates() []*Estimate {
 	return nil
 }
 
+func (x *ReportRequest) GetAccountedMs() uint64 {
+	if x != nil {
+		return x.AccountedMs
+	}
+	return 0
+}
+
 type ModelDemand struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -133,7 +143,7 @@ type ModelDemand struct {
 	// The window: arrivals[i] requests came arrival_ages_ms[i] ago.
 	Arrivals      []uint32 `protobuf:"varint,7,rep,packed,name=arrivals,proto3" json:"arrivals,omitempty"`
 	ArrivalAgesMs []uint64 `protobuf:"varint,8,rep,packed,name=arrival_ages_ms,json=arrivalAgesMs,proto3" json:"arrival_ages_ms,omitempty"`
-	// Set for a model whose pods or tenants have a limit, while it has requests open.
+	// Set while it has requests open.
 	Usage *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The model, or a variant, is on hold here, and those pods have no request left.
 	Drained bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
@@ -1083,7 +1093,7 @@ func (x *Served) GetDuration() []uint32 {
 	return nil
 }
 
-// The tokens of all the answers that one tenant has had from a model.
+// All that one tenant has used of a model. The fields are those of model.Tally.
 type Tokens struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -1094,6 +1104,10 @@ type Tokens struct {
 	Answers uint64 `protobuf:"varint,5,opt,name=answers,proto3" json:"answers,omitempty"`
 	// The answers whose tokens are missing, in whole or in part.
 	WithoutUsage  uint64 `protobuf:"varint,6,opt,name=without_usage,json=withoutUsage,proto3" json:"without_usage,omitempty"`
+	Requests      uint64 `protobuf:"varint,7,opt,name=requests,proto3" json:"requests,omitempty"`
+	Failed        uint64 `protobuf:"varint,8,opt,name=failed,proto3" json:"failed,omitempty"`
+	Remote        uint64 `protobuf:"varint,9,opt,name=remote,proto3" json:"remote,omitempty"`
+	GpuMicros     uint64 `protobuf:"varint,10,opt,name=gpu_micros,json=gpuMicros,proto3" json:"gpu_micros,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1166,6 +1180,34 @@ func (x *Tokens) GetAnswers() uint64 {
 func (x *Tokens) GetWithoutUsage() uint64 {
 	if x != nil {
 		return x.WithoutUsage
+	}
+	return 0
+}
+
+func (x *Tokens) GetRequests() uint64 {
+	if x != nil {
+		return x.Requests
+	}
+	return 0
+}
+
+func (x *Tokens) GetFailed() uint64 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Tokens) GetRemote() uint64 {
+	if x != nil {
+		return x.Remote
+	}
+	return 0
+}
+
+func (x *Tokens) GetGpuMicros() uint64 {
+	if x != nil {
+		return x.GpuMicros
 	}
 	return 0
 }
@@ -1713,7 +1755,7 @@ var File_rouse_report_v1_report_proto protoreflect.FileDescriptor
 
 const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x1crouse/report/v1/report.proto\x12\x0frouse.report.v1\"\x85\x02\n" +
+	"\x1crouse/report/v1/report.proto\x12\x0frouse.report.v1\"\xa8\x02\n" +
 	"\rReportRequest\x12\x1c\n" +
 	"\tactivator\x18\x01 \x01(\tR\tactivator\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -1721,7 +1763,8 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x06models\x18\x04 \x03(\v2\x1c.rouse.report.v1.ModelDemandR\x06models\x12\"\n" +
 	"\n" +
 	"holds_seen\x18\x05 \x01(\x04H\x00R\tholdsSeen\x88\x01\x01\x127\n" +
-	"\testimates\x18\x06 \x03(\v2\x19.rouse.report.v1.EstimateR\testimatesB\r\n" +
+	"\testimates\x18\x06 \x03(\v2\x19.rouse.report.v1.EstimateR\testimates\x12!\n" +
+	"\faccounted_ms\x18\a \x01(\x04R\vaccountedMsB\r\n" +
 	"\v_holds_seen\"\x8d\b\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
@@ -1842,14 +1885,20 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x06failed\x18\x02 \x01(\rR\x06failed\x12\x1f\n" +
 	"\vfirst_token\x18\x03 \x03(\rR\n" +
 	"firstToken\x12\x1a\n" +
-	"\bduration\x18\x04 \x03(\rR\bduration\"\xa5\x01\n" +
+	"\bduration\x18\x04 \x03(\rR\bduration\"\x90\x02\n" +
 	"\x06Tokens\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05input\x18\x02 \x01(\x04R\x05input\x12\x16\n" +
 	"\x06output\x18\x03 \x01(\x04R\x06output\x12\x16\n" +
 	"\x06cached\x18\x04 \x01(\x04R\x06cached\x12\x18\n" +
 	"\aanswers\x18\x05 \x01(\x04R\aanswers\x12#\n" +
-	"\rwithout_usage\x18\x06 \x01(\x04R\fwithoutUsage\"\xa0\x01\n" +
+	"\rwithout_usage\x18\x06 \x01(\x04R\fwithoutUsage\x12\x1a\n" +
+	"\brequests\x18\a \x01(\x04R\brequests\x12\x16\n" +
+	"\x06failed\x18\b \x01(\x04R\x06failed\x12\x16\n" +
+	"\x06remote\x18\t \x01(\x04R\x06remote\x12\x1d\n" +
+	"\n" +
+	"gpu_micros\x18\n" +
+	" \x01(\x04R\tgpuMicros\"\xa0\x01\n" +
 	"\bOutcomes\x12\x17\n" +
 	"\ahold_ms\x18\x01 \x01(\x04R\x06holdMs\x12\x1d\n" +
 	"\n" +

@@ -14,7 +14,7 @@ import (
 // returns within that time, they are not counted a second time.
 const tokenMemory = 24 * time.Hour
 
-// A ledger sums the tokens that activators report. It adds what each total has
+// A ledger sums the tallies that activators report. It adds what each total has
 // grown by, so a sum keeps the part of an activator that has left.
 type ledger struct {
 	mu      sync.Mutex
@@ -76,9 +76,9 @@ func (l *ledger) prune(t *catalog.Table, now time.Time) {
 	}
 }
 
-// Tokens returns a model's tokens at every activator that has reported here,
+// Tallies returns a model's at every activator that has reported here,
 // each since it started. The caller may keep the result.
-func (g *Aggregator) Tokens(key model.Key) model.Tallies {
+func (g *Aggregator) Tallies(key model.Key) model.Tallies {
 	g.tokens.mu.Lock()
 	sum := maps.Clone(g.tokens.sums[key])
 	g.tokens.mu.Unlock()
@@ -86,7 +86,7 @@ func (g *Aggregator) Tokens(key model.Key) model.Tallies {
 		return sum
 	}
 	if m := g.Local.Model(key); m != nil {
-		own := m.Tokens.Totals()
+		own := m.Tallies()
 		if sum == nil {
 			return own
 		}
@@ -100,7 +100,16 @@ func (g *Aggregator) Tokens(key model.Key) model.Tallies {
 func encodeTallies(ts model.Tallies) (msgs []*reportv1.Tokens) {
 	for tenant, t := range ts {
 		msgs = append(msgs, &reportv1.Tokens{
-			Tenant: tenant, Input: t.Input, Output: t.Output, Cached: t.Cached, Answers: t.Answers, WithoutUsage: t.WithoutUsage,
+			Tenant:       tenant,
+			Input:        t.Input,
+			Output:       t.Output,
+			Cached:       t.Cached,
+			Answers:      t.Answers,
+			WithoutUsage: t.WithoutUsage,
+			Requests:     t.Requests,
+			Failed:       t.Failed,
+			Remote:       t.Remote,
+			GpuMicros:    t.GPUMicros,
 		})
 	}
 	return msgs
@@ -108,7 +117,12 @@ func encodeTallies(ts model.Tallies) (msgs []*reportv1.Tokens) {
 
 func decodeTally(msg *reportv1.Tokens) model.Tally {
 	return model.Tally{
-		Tokens:  model.Tokens{Input: msg.GetInput(), Output: msg.GetOutput(), Cached: msg.GetCached()},
-		Answers: msg.GetAnswers(), WithoutUsage: msg.GetWithoutUsage(),
+		Tokens:       model.Tokens{Input: msg.GetInput(), Output: msg.GetOutput(), Cached: msg.GetCached()},
+		Answers:      msg.GetAnswers(),
+		WithoutUsage: msg.GetWithoutUsage(),
+		Requests:     msg.GetRequests(),
+		Failed:       msg.GetFailed(),
+		Remote:       msg.GetRemote(),
+		GPUMicros:    msg.GetGpuMicros(),
 	}
 }
