@@ -36,6 +36,8 @@ type Config struct {
 	Servers *serverinfo.Client
 	// MaxHeldBytes bounds the held bodies of each model.
 	MaxHeldBytes int64
+	// HasPeers is set if other activators may serve the same models.
+	HasPeers bool
 	// OnChange is told of what a scaler must learn at once. It must not block.
 	OnChange func(model.Key)
 	Log      *zap.Logger
@@ -78,7 +80,7 @@ func (a *Activator) Demand(key model.Key, now time.Time) model.Demand {
 	d := m.Meter.Demand(now)
 	if !d.LastActive.IsZero() {
 		d.Work = m.Work()
-		d.Drawn = m.Drawn()
+		d.Sides = m.Sides()
 	}
 	return d
 }

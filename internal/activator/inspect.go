@@ -96,14 +96,14 @@ func (m *Model) Work() model.Work {
 	return m.dispatcher.Work(time.Now())
 }
 
-// Drawn returns that of model.Demand.
-func (m *Model) Drawn() map[string]float64 {
+// Sides returns that of model.Demand.
+func (m *Model) Sides() map[string]model.SideDemand {
 	if !m.Spec().Weighted() {
 		return nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.dispatcher.Drawn()
+	return m.dispatcher.Sides(time.Now())
 }
 
 // Outcomes returns how the model's requests are faring.

@@ -151,7 +151,7 @@ func (m *Model) cut(notice model.Notice) {
 	}
 	for l, u := range m.uses {
 		pods := notice.CutPods
-		if l.request.Batch && notice.Awaited() {
+		if l.request.Batch && notice.Yields {
 			pods = notice.DrainingPods
 		}
 		if slices.Contains(pods, u.slot.Pod.Name) && !l.cut.Swap(true) {

@@ -51,6 +51,7 @@ func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
 	}
 	m.Meter = meter.New(spec.Settings, now, func() { a.config.OnChange(m.Key) })
 	m.dispatcher.SetNotice(a.noticeFor(m.Key))
+	m.dispatcher.HasPeers = a.config.HasPeers
 	m.dispatcher.MaxHeldBytes = a.config.MaxHeldBytes
 	m.dispatcher.SetTenants(*a.tenants.Load())
 	return m
@@ -118,7 +119,7 @@ func (m *Model) GiveUp() { m.update(m.Meter.GiveUp) }
 // SetPeers sets what the other activators use of the model's pods: the most that any scaler says, and the latest word.
 func (m *Model) SetPeers(most, latest model.Usage) {
 	m.update(func() {
-		m.dispatcher.SetPeers(most)
+		m.dispatcher.SetPeers(most, time.Now())
 		m.dispatcher.PeerLoads = latest.Pods
 	})
 }

@@ -142,6 +142,7 @@ func (p *process) newActivator() {
 	p.activator = activator.New(activator.Config{
 		Catalog: p.catalog, Probe: p.prober.Status, Asleep: p.parking.Asleep, Servers: servers,
 		MaxHeldBytes: int64(p.MaxBuffered / 2), OnChange: p.changed, Log: p.Log,
+		HasPeers: len(p.ReportTo) > 0,
 	})
 	p.onStop(func() { p.activator.Close(proxy.ErrShutdown) })
 	p.pruners = append(p.pruners, p.activator.Prune)

@@ -83,7 +83,13 @@ func (a *Autoscaler) member(group catalog.Group, now time.Time) decision.Member 
 	d := Decision{a.Desired(root, demand, now), root, demand}
 	m.Likelihood = a.TrackPopularity(group, demand, now)
 	m.UsualLoad = a.LoadTime(root, demand)
-	describeUse(&m.Member, d, now)
+	own, _ := a.demandOn(root, demand)
+	describeUse(&m.Member, Decision{d.Decision, root, own}, now)
+	m.OnlyBatch = a.popularity[root.Ref].noteUse(m.Active, m.ForBatch)
+	if root.Model.Weighted() {
+		m.Model = root.Key().String()
+		m.Share = root.TrafficShare()
+	}
 	a.addSteps(&m.Member, d, now)
 	a.observeGroup(&m, d, now)
 	return m

@@ -58,6 +58,7 @@ func (a *Autoscaler) notice(m *catalog.Model) model.Notice {
 		}
 		n.DrainingPods = append(n.DrainingPods, r.drain...)
 		n.CutPods = append(n.CutPods, r.cut...)
+		n.Yields = n.Yields || a.Pools.wanted(w.Group)
 		if patience, awaited := a.Pools.patience(w.Group); awaited {
 			n.SilenceLimit = max(patience, leastSilence)
 		}

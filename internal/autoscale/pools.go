@@ -35,8 +35,7 @@ type Pools struct {
 	poked   chan struct{}
 	failure atomic.Error // Of the last save.
 
-	// waits has the least maxWait of the models whose clients wait for room that is on its way, by pool.
-	waits atomic.Pointer[map[string]time.Duration]
+	waits atomic.Pointer[waits]
 
 	mu      sync.Mutex // Held to replace current, and for replaced.
 	current atomic.Pointer[inForce]
@@ -206,38 +205,6 @@ func (p *Pools) announce(group catalog.Group, before, after decision.Entry) {
 	if resized || before.Phase != after.Phase || before.Cause != after.Cause || before.Denied != after.Denied {
 		p.config.Changes.Add(root.Key())
 	}
-}
-
-func waitsOf(members []decision.Member, entries decision.Entries) map[string]time.Duration {
-	waits := map[string]time.Duration{}
-	for _, m := range members {
-		e := entries[m.ID]
-		if e.Position == 0 || e.Denied || !m.Awaited() {
-			continue
-		}
-		for _, part := range m.Parts {
-			if least, ok := waits[part.Pool]; !ok || m.MaxWait < least {
-				waits[part.Pool] = m.MaxWait
-			}
-		}
-	}
-	delete(waits, "")
-	return waits
-}
-
-// patience reports whether the clients of any model wait for room that is on its way in
-// one of a group's pools, and that model's maxWait.
-func (p *Pools) patience(group catalog.Group) (maxWait time.Duration, awaited bool) {
-	waits := p.waits.Load()
-	if waits == nil {
-		return 0, false
-	}
-	for _, w := range group {
-		if maxWait, ok := (*waits)[w.Settings.Pool]; ok {
-			return maxWait, true
-		}
-	}
-	return 0, false
 }
 
 // Entry returns a group's part in the decision. That of a nil group is empty.

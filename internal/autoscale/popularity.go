@@ -17,6 +17,14 @@ type popularity struct {
 	count float64
 	at    time.Time
 	rate  float64 // As of at.
+
+	onlyBatch bool
+}
+
+// noteUse reports whether the group's last use was batch work, with no other for a while.
+func (p *popularity) noteUse(interactive, batch bool) (onlyBatch bool) {
+	p.onlyBatch = !interactive && (batch || p.onlyBatch)
+	return p.onlyBatch
 }
 
 // TrackPopularity adds a group's present demand to its popularity, and returns that. It

@@ -19,12 +19,31 @@ func (a *Autoscaler) demandOn(w *catalog.Workload, whole model.Demand) (part mod
 	if share == 0 {
 		return model.Demand{}, false
 	}
-	part = whole.Part(max(share, whole.DrawnShare(w.Ref.Name)))
-	byShare := func(x, y *catalog.Workload) int { return cmp.Compare(a.shareOf(x), a.shareOf(y)) }
-	if w != slices.MaxFunc(w.Model.Variants, byShare) { // Batch work wakes one replica in all.
+	part = whole.OfSide(w.Ref.Name, share)
+	if !w.Retired() && w != a.sideForBatch(w.Model) {
 		part.Batch = model.BatchDemand{}
 	}
 	return part, true
+}
+
+// sideForBatch returns the one workload that batch work keeps awake.
+func (a *Autoscaler) sideForBatch(m *catalog.Model) *catalog.Workload {
+	awake := func(w *catalog.Workload) bool {
+		if w.Group != nil {
+			return a.Pools.Entry(w.Group).HasRoom()
+		}
+		return w.Status().Replicas > 0
+	}
+	denied := func(w *catalog.Workload) bool { return a.Pools.Entry(w.Group).Denied }
+	return slices.MinFunc(m.Variants, func(x, y *catalog.Workload) int {
+		return cmp.Or(
+			model.TrueFirst(!x.Retired(), !y.Retired()),
+			model.TrueFirst(!x.CannotWake(), !y.CannotWake()),
+			model.TrueFirst(awake(x), awake(y)),
+			model.TrueFirst(!denied(x), !denied(y)),
+			cmp.Compare(y.TrafficShare(), x.TrafficShare()),
+		)
+	})
 }
 
 // shareOf returns that of the requests which a workload gets now, or will once it has a pod.

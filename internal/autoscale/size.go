@@ -75,7 +75,7 @@ func (a *Autoscaler) observe(w *catalog.Workload, demand model.Demand, now time.
 	seen := policy.Observed{Initial: w.Initial, Ready: a.ready(w), NewestPod: w.Status().Newest}
 	if w.Settings.PodMetric != "" && !a.Pools.Entry(w.Group).OutOfService() {
 		reading, _ := a.config.PodMetric(w) // The status shows the error.
-		seen.Metric = reading.Part(demand.InteractiveShare())
+		seen.Metric = reading.Part(a.interactiveShare(w.SizedBy, demand))
 	}
 	if w.Settings.Learns {
 		seen.Measured = a.measured(w)

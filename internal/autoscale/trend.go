@@ -14,6 +14,20 @@ type trend struct {
 	rate     policy.Peak    // With variants.
 	load     policy.History // With maxConcurrency.
 	measured policy.Past    // If it learns its capacity.
+	batch    policy.Peak    // Of the batch work in flight.
+}
+
+// metricAge is more than the time for which a reading of a pod's metric stands.
+const metricAge = 10 * time.Second
+
+// interactiveShare returns the part of a pod metric that is not the doing of batch work.
+func (a *Autoscaler) interactiveShare(m *catalog.Model, demand model.Demand) float64 {
+	batch := readTrend(a, m.Variants[0], func(t *trend) float64 { return t.batch.Value() })
+	batch = max(batch, float64(demand.Batch.InFlight))
+	if batch == 0 {
+		return 1
+	}
+	return float64(demand.InFlight) / (float64(demand.InFlight) + batch)
 }
 
 // readTrend returns the zero value for a workload that has had no request.
@@ -57,13 +71,14 @@ func (a *Autoscaler) trackOne(w *catalog.Workload, demand model.Demand, now time
 		t = new(trend)
 		a.trends[w.Ref] = t
 	}
-	return t.add(w, part, seen, now)
+	t.batch.Add(float64(demand.Batch.InFlight), now, metricAge)
+	return t.add(w, part, seen, now) || t.batch.Value() > 0
 }
 
 func (t *trend) add(w *catalog.Workload, demand model.Demand, seen policy.Observed, now time.Time) (more bool) {
 	s := &w.Settings
 	if w.Model.SharedByCost() {
-		*t = trend{rate: t.rate}
+		*t = trend{rate: t.rate, batch: t.batch}
 		t.rate.Add(policy.SharedRate(s, demand), now, policy.SharedSpan(s, demand))
 		return t.rate.Value() > 0
 	}

@@ -27,11 +27,3 @@ func (b BatchDemand) plus(o BatchDemand) BatchDemand {
 		Waking:     b.Waking || o.Waking,
 	}
 }
-
-// InteractiveShare returns the part of the requests on the pods that is no batch work.
-func (d Demand) InteractiveShare() float64 {
-	if d.Batch.InFlight == 0 {
-		return 1
-	}
-	return float64(d.InFlight) / float64(d.InFlight+d.Batch.InFlight)
-}

@@ -1,8 +1,6 @@
 package model
 
 import (
-	"maps"
-	"math"
 	"time"
 )
 
@@ -25,39 +23,8 @@ type Demand struct {
 	LoadTime     time.Duration // How long a pod took to load in the last wake; zero if there has been none.
 	// Batch is in none of the above, but for LastArrival.
 	Batch BatchDemand
-	// Drawn counts about the last WorkSamples requests by the workload that they were meant for, under a trafficWeight.
-	Drawn map[string]float64
-}
-
-// Part returns a share of the interactive demand. Some is left of whatever was open.
-func (d Demand) Part(share float64) Demand {
-	d.Arrivals = int(math.Round(float64(d.Arrivals) * share))
-	d.RecentArrivals = int(math.Round(float64(d.RecentArrivals) * share))
-	d.InFlight = Ceil(float64(d.InFlight) * share)
-	d.Held = Ceil(float64(d.Held) * share)
-	return d
-}
-
-// DrawnShare returns the share of recent requests that were meant for a workload. A few say little, so it errs low.
-func (d Demand) DrawnShare(workload string) float64 {
-	const telling = 50
-	var all float64
-	for _, n := range d.Drawn {
-		all += n
-	}
-	return d.Drawn[workload] / max(all, telling)
-}
-
-// sumCounts leaves both maps as they are.
-func sumCounts(a, b map[string]float64) map[string]float64 {
-	if len(a) == 0 {
-		return b
-	}
-	sum := maps.Clone(a)
-	for key, n := range b {
-		sum[key] += n
-	}
-	return sum
+	// Sides has the workloads that have pods, under a trafficWeight.
+	Sides map[string]SideDemand
 }
 
 // InUse reports whether the model has requests of any class, or has had some in the last window.
@@ -89,10 +56,10 @@ func (d Demand) Plus(o Demand) Demand {
 		LastArrival:    latest(d.LastArrival, o.LastArrival),
 		LastDeferred:   latest(d.LastDeferred, o.LastDeferred),
 		WakeStarted:    latest(d.WakeStarted, o.WakeStarted),
-		Work:           Work{d.Work.Seconds + o.Work.Seconds, d.Work.Done + o.Work.Done},
+		Work:           d.Work.plus(o.Work),
 		LoadTime:       max(d.LoadTime, o.LoadTime),
 		Batch:          d.Batch.plus(o.Batch),
-		Drawn:          sumCounts(d.Drawn, o.Drawn),
+		Sides:          sumSides(d.Sides, o.Sides),
 	}
 }
 
@@ -123,6 +90,8 @@ type Work struct {
 	Seconds float64
 	Done    float64
 }
+
+func (w Work) plus(o Work) Work { return Work{w.Seconds + o.Seconds, w.Done + o.Done} }
 
 // WorkSamples is about how many requests Work remembers. It forgets by the
 // request and not by the clock, so a model that wakes knows what it knew before.

@@ -18,6 +18,8 @@ type Notice struct {
 	CutPods []string
 	// SilenceLimit, unless zero, is how long a WebSocket to one of DrainingPods may have been silent.
 	SilenceLimit time.Duration
+	// Yields is set if another model wants the room of DrainingPods. Batch work on them must then end.
+	Yields bool
 	// Note says who has the pool, in words fit for the model's clients.
 	Note string
 	// Parked is set from when its server is asleep until it serves again. UnparkTime is
@@ -26,14 +28,12 @@ type Notice struct {
 	UnparkTime time.Duration
 }
 
-// Awaited reports whether another model's clients wait for DrainingPods to go. Only then is there a SilenceLimit.
-func (n Notice) Awaited() bool { return n.SilenceLimit > 0 }
-
 // Equal reports whether two notices say the same.
 func (n Notice) Equal(o Notice) bool {
 	sameDrain := slices.Equal(n.DrainingPods, o.DrainingPods) &&
 		slices.Equal(n.CutPods, o.CutPods) &&
-		n.SilenceLimit == o.SilenceLimit
+		n.SilenceLimit == o.SilenceLimit &&
+		n.Yields == o.Yields
 	sameHold := n.Draining == o.Draining && slices.Equal(n.DrainingVariants, o.DrainingVariants)
 	return sameDrain && sameHold && n.Note == o.Note && n.Parked == o.Parked && n.UnparkTime == o.UnparkTime
 }
@@ -46,6 +46,7 @@ func (n Notice) Plus(o Notice) Notice {
 		DrainingPods:     union(n.DrainingPods, o.DrainingPods),
 		CutPods:          union(n.CutPods, o.CutPods),
 		SilenceLimit:     max(n.SilenceLimit, o.SilenceLimit),
+		Yields:           n.Yields || o.Yields,
 		Note:             cmp.Or(n.Note, o.Note),
 		Parked:           n.Parked || o.Parked,
 		UnparkTime:       max(n.UnparkTime, o.UnparkTime),

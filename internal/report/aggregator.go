@@ -17,6 +17,7 @@ import (
 // activator that reconnects is never counted twice.
 type Aggregator struct {
 	AggregatorConfig
+	started    time.Time
 	warmup     warmup
 	heard      atomic.Bool
 	tokens     *ledger
@@ -50,6 +51,7 @@ type account struct {
 func NewAggregator(cfg AggregatorConfig) *Aggregator {
 	return &Aggregator{
 		AggregatorConfig: cfg,
+		started:          time.Now(),
 		tokens:           newLedger(),
 		activators:       map[string]*account{},
 		board:            board{changed: make(chan struct{})},
@@ -175,7 +177,7 @@ func (g *Aggregator) Ejected(key model.Key, now time.Time) (addrs []string) {
 func (g *Aggregator) answer(id string, now time.Time) (*reportv1.ReportResponse, <-chan struct{}) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	answer := reportv1.ReportResponse{HoldsVersion: g.board.version}
+	answer := reportv1.ReportResponse{HoldsVersion: g.board.version, StartedUnixMs: g.started.UnixMilli()}
 	for key, usage := range g.peersOf(id, now) {
 		answer.Peers = append(answer.Peers, &reportv1.PeerUsage{Namespace: key.Namespace, Model: key.Name, Usage: encodeUsage(usage)})
 	}

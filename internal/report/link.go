@@ -28,6 +28,8 @@ type link struct {
 	addr     string
 	up       atomic.Bool
 	changes  *model.Changes
+	// scalerStarted is that of its last answer.
+	scalerStarted atomic.Int64
 	// holdsSeen is the version of the scaler's notices that the activator follows.
 	holdsSeen atomic.Uint64
 	// tokensSent is the time of the last whole report on the present stream.
@@ -148,6 +150,7 @@ func (l *link) receive(stream reportv1.ReportService_ReportClient, watchdog *tim
 			return err
 		}
 		watchdog.Reset(silence)
+		l.scalerStarted.Store(answer.GetStartedUnixMs())
 		l.reporter.advise(l, answer)
 		if !l.up.Swap(true) {
 			l.log().Info("reporting to a scaler")

@@ -56,7 +56,7 @@ func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent 
 		Samples:     encodeSamples(m.Observer.Samples()),
 		Latency:     encodeLatency(m.Latency()),
 		Batch:       encodeBatch(d.Batch, now),
-		Drawn:       m.Drawn(),
+		Sides:       encodeSides(m.Sides()),
 	}
 	msg.Pods = encodeLoads(loads)
 	for b := range m.Meter.Buckets(now) {
@@ -64,34 +64,6 @@ func encode(m *activator.Model, loads map[string]model.PodLoad, now, tokensSent 
 		msg.ArrivalAgesMs = append(msg.ArrivalAgesMs, uint64(b.Age.Milliseconds()))
 	}
 	return msg
-}
-
-func encodeBatch(b model.BatchDemand, now time.Time) *reportv1.Batch {
-	if b.LastActive.IsZero() {
-		return nil
-	}
-	return &reportv1.Batch{
-		InFlight: uint32(b.InFlight),
-		Held:     uint32(b.Held),
-		IdleMs:   encodeAge(b.LastActive, now),
-		Waking:   b.Waking,
-	}
-}
-
-func decodeBatch(msg *reportv1.Batch, now time.Time) model.BatchDemand {
-	if msg == nil {
-		return model.BatchDemand{}
-	}
-	b := model.BatchDemand{
-		InFlight:   int(msg.GetInFlight()),
-		Held:       int(msg.GetHeld()),
-		LastActive: decodeAge(msg.IdleMs, now),
-		Waking:     msg.GetWaking(),
-	}
-	if b.Open() > 0 {
-		b.LastActive = now
-	}
-	return b
 }
 
 func encodeLoads(loads map[string]model.PodLoad) (msgs []*reportv1.PodLoad) {
@@ -137,7 +109,7 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 			WakeStarted:  decodeAge(msg.WakingMs, now),
 			LoadTime:     duration(msg.GetLoadMs()),
 			Batch:        decodeBatch(msg.GetBatch(), now),
-			Drawn:        msg.GetDrawn(),
+			Sides:        decodeSides(msg.GetSides()),
 		},
 		arrivals: msg.GetArrivals(),
 		agesMs:   msg.GetArrivalAgesMs(),
@@ -150,9 +122,6 @@ func decode(msg *reportv1.ModelDemand, sequence uint64, now time.Time) *entry {
 	}
 	if seconds, done := msg.GetWorkSeconds(), msg.GetWorkDone(); seconds >= 0 && done >= 0 && seconds+done < 1e15 {
 		e.demand.Work = model.Work{Seconds: seconds, Done: done}
-	}
-	for side, n := range e.demand.Drawn {
-		e.demand.Drawn[side] = amount(n)
 	}
 	if e.busy() {
 		e.demand.LastActive = now
@@ -217,6 +186,7 @@ func encodeNotice(key model.Key, n model.Notice) *reportv1.Hold {
 		DrainingPods:   n.DrainingPods,
 		CutPods:        n.CutPods,
 		SilenceLimitMs: uint64(n.SilenceLimit.Milliseconds()),
+		Yields:         n.Yields,
 		Note:           n.Note,
 		Parked:         n.Parked,
 		UnparkMs:       uint64(n.UnparkTime.Milliseconds()),
@@ -232,6 +202,7 @@ func decodeNotices(holds []*reportv1.Hold) map[model.Key]model.Notice {
 			DrainingPods:     h.GetDrainingPods(),
 			CutPods:          h.GetCutPods(),
 			SilenceLimit:     duration(h.GetSilenceLimitMs()),
+			Yields:           h.GetYields(),
 			Note:             h.GetNote(),
 			Parked:           h.GetParked(),
 			UnparkTime:       duration(h.GetUnparkMs()),

@@ -170,6 +170,10 @@ func TestBatchDoesNotCountInAPodMetric(t *testing.T) {
 		a.burst(chatKey, 6)
 		w.pass(20 * time.Second)
 		assert.Equal(w, 2, a.keda("m").desired())
+		for range 100 { // The last reading outlasts the requests.
+			w.pass(500 * time.Millisecond)
+			require.LessOrEqual(w, a.keda("m").desired(), 2)
+		}
 	})
 }
 
@@ -217,5 +221,65 @@ func TestRequestsKeepTheClassThatTheyCameWith(t *testing.T) {
 		}
 		w.pass(0)
 		assert.True(w, a.quiet("m"))
+	})
+}
+
+func TestBatchThatHasEndedEarnsNoStay(t *testing.T) {
+	simulate(t, func(w *world) {
+		pods := map[string]*pod{"m": w.sleepingPod(nil), "other": w.sleepingPod(nil)}
+		w.pooled("1", pods["m"].entry("m", "minStay: 10m"), pods["other"].entry("other"))
+		a, s := w.startWith(true, w.withKeys(batchKeys))
+		s.runNode(pods)
+		<-a.askAs(nightKey, "m")
+		w.pass(time.Minute)
+		assert.Equal(w, "200", (<-a.askAs(chatKey, "other")).outcome())
+	})
+}
+
+func TestBatchGivesWayToAFurtherReplica(t *testing.T) {
+	simulate(t, func(w *world) {
+		pods := map[string]*pod{"m": w.sleepingPod(working(time.Hour)), "other": w.sleepingPod(nil)}
+		w.models(pods["m"].entry("m", "pool: main"), pods["other"].entry("other", "pool: main", "capacityRPS: 1"))
+		a := w.activator(w.withKeys(batchKeys), withPool("main=2"))
+		a.runNode(pods)
+		batch := a.askAs(nightKey, "m")
+		w.pass(15 * time.Second)
+		for range 150 {
+			a.askAs(chatKey, "other")
+			w.pass(200 * time.Millisecond)
+		}
+		require.Equal(w, 2, a.keda("other").desired())
+		assert.Equal(w, "429 queue_full", (<-batch).outcome())
+	})
+}
+
+func TestActivatorsLeaveRoomTogether(t *testing.T) {
+	simulate(t, func(w *world) {
+		pod := w.pod(working(10 * time.Second))
+		w.models(pod.entry("m", "maxConcurrency: 8"))
+		s := w.start(config.Scaler)
+		keys := w.withKeys(batchKeys)
+		first, second := w.activator(keys, reportingTo(s.grpc)), w.activator(keys, reportingTo(s.grpc))
+		first.burst(chatKey, 6)
+		w.pass(13 * time.Second)
+		second.burst(nightKey, 2)
+		w.pass(5 * time.Second)
+		assert.Equal(w, 1, second.workload("m").Batch.InFlight, "the other's peak counts")
+
+		w.pass(time.Minute)
+		pod.load()
+		w.backlog(100, call{key: nightKey}, first, second)
+		w.pass(time.Minute)
+		_, peak := pod.load()
+		assert.InDelta(w, 6.5, peak, 0.5)
+	})
+}
+
+func TestBatchWakesOneReplicaOfAnyVariant(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models("model: m, name: x, cost: 1, minReplicasOnWake: 3", "model: m, name: y, cost: 9")
+		a := w.activator(w.withKeys(batchKeys))
+		a.burst(nightKey, 1)
+		assert.Equal(w, []int{1, 0}, []int{a.keda("x").desired(), a.keda("y").desired()})
 	})
 }

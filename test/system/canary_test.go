@@ -209,3 +209,44 @@ func TestBatchWakesOneSide(t *testing.T) {
 		assert.Zero(w, a.keda("canary").desired())
 	})
 }
+
+func TestBatchMovesOffASideWithNoWeight(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(working(time.Second)).side("stable", 0), w.sleepingPod(nil).side("canary", 1))
+		a := w.activator(w.withKeys(batchKeys))
+		for range 60 {
+			<-a.askAs(nightKey, "m")
+		}
+		assert.Equal(w, []int{1, 1}, []int{a.keda("stable").desired(), a.keda("canary").desired()})
+	})
+}
+
+func TestSlowerSideGetsMoreReplicas(t *testing.T) {
+	inBothShapes(t, func(w *world, start func() (*program, *program)) {
+		w.models(w.pod(working(time.Second)).side("stable", 90, "maxConcurrency: 40"),
+			w.pod(working(10*time.Second)).side("canary", 10, "maxConcurrency: 4"))
+		a, s := start()
+		for id := range 600 {
+			a.begin(conversation(id, 0))
+			w.pass(100 * time.Millisecond)
+		}
+		assert.Equal(w, 1, s.keda("stable").desired())
+		assert.GreaterOrEqual(w, s.keda("canary").desired(), 3, "it gets a request a second, and each takes ten")
+	})
+}
+
+func TestLargerSideKeepsAPoolWithRoomForOne(t *testing.T) {
+	simulate(t, func(w *world) {
+		pods := map[string]*pod{"stable": w.sleepingPod(working(time.Second)), "canary": w.sleepingPod(nil)}
+		w.pooled("1", pods["canary"].side("canary", 1), pods["stable"].side("stable", 99, "maxConcurrency: 1"))
+		a := w.activator()
+		node := a.runNode(pods)
+		for id := range 60 {
+			a.begin(conversation(id, 1))
+			assert.Equal(w, "200", a.post(chatPath, conversation(id, 0)).outcome())
+			w.pass(2 * time.Second)
+		}
+		loads, _ := node.history()
+		assert.Equal(w, []string{"stable"}, loads)
+	})
+}

@@ -153,3 +153,25 @@ func TestTenantsSeriesAreBounded(t *testing.T) {
 		assert.Equal(w, 1.0, of("rouse_tenant_errors_total", "cold", "t7"))
 	})
 }
+
+func TestNewScalerNeitherCountsTwiceNorBillsThePast(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(working(30 * time.Second)).entry("m"))
+		began := time.Now()
+		old := w.start(config.Scaler, listeningAt("old:1"))
+		a := w.activator(reportingTo("new:1", "old:1"))
+		w.activator(reportingTo("old:1")) // It has yet to find the new one.
+		a.ask("m")
+		fresh := w.start(config.Scaler, listeningAt("new:1"))
+		w.pass(time.Minute)
+		total := gpuSeconds{}.add(old, fresh)
+		old.stop()
+		fresh.stop()
+		w.pass(2 * time.Minute)
+		last := w.start(config.Scaler, listeningAt("old:1"))
+		w.pass(10 * time.Second)
+
+		assert.InEpsilon(w, time.Since(began).Seconds(), total.add(last).sum(), 0.02)
+		assert.InDelta(w, 30, total["default"], 4)
+	})
+}

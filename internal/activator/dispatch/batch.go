@@ -15,6 +15,8 @@ const (
 	headroomShare = 8
 	// trialStep is the time that the scalers need to see that a pod is full, and to say so.
 	trialStep = 2 * time.Second
+	// announceTime is how long the activators may take to hear of each other's batch work.
+	announceTime = 2500 * time.Millisecond
 )
 
 // A peak is the most requests that a pod has had of late.
@@ -70,7 +72,18 @@ func (d *Dispatcher[T]) hasSpareRoom(p *Pod, now time.Time) bool {
 	// Activators split that by their batch work. They round down, so as to leave the headroom.
 	mine := max(d.batchInFlight+d.batchHeld, 1)
 	part := max(spare*mine/(mine+d.peers.BatchOpen), 1)
+	if now.Before(d.batchAnnounced()) {
+		part = 1 // The others may be taking the same room.
+	}
 	return p.batch < part && p.batch+d.peers.BatchPods[p.Addr] < spare
+}
+
+// batchAnnounced returns when every activator knows of this one's batch work, or the zero time if that is no matter.
+func (d *Dispatcher[T]) batchAnnounced() time.Time {
+	if !d.HasPeers || d.batchSince.IsZero() {
+		return time.Time{}
+	}
+	return d.batchSince.Add(announceTime)
 }
 
 // extendTrial is for when a pod has served a batch request. It takes small steps while they could slow anyone.

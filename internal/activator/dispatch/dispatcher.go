@@ -46,6 +46,8 @@ type Request struct {
 // After any call that changes it, the caller must call Next until that returns nil.
 type Dispatcher[T any] struct {
 	Queue[T]
+	// HasPeers is set if other activators may use the same pods.
+	HasPeers bool
 	// ServerSlots is the requests that the model's server says it runs at once, or zero.
 	ServerSlots int
 	// PeerLoads are the other activators' requests by pod, as last heard.
@@ -57,12 +59,13 @@ type Dispatcher[T any] struct {
 	eligible      []*Pod       // Reused by each pick.
 	firsts        []*Ticket[T] // Likewise.
 	inFlight      int
-	batchInFlight int // Its part of inFlight.
+	batchInFlight int       // Its part of inFlight.
+	batchSince    time.Time // When batch work came, after a time with none.
 	visits        int
 	turn          float64 // The round-robin position of the last pod picked.
 	sequence      uint64  // Grows with each request sent and each failure.
 	work          workMeter
-	drawn         map[string]float64
+	sides         map[string]*side
 	notice        model.Notice
 }
 
@@ -81,6 +84,9 @@ type Slot struct {
 	sequence uint64
 	began    workMark
 	gpuMark  float64
+	// side is nil for batch work, and for a pod that had none at the time.
+	side      *side
+	sideBegan workMark
 }
 
 // Configure applies a model's settings. It must be called before any request.
@@ -107,13 +113,13 @@ func (d *Dispatcher[T]) SetPods(targets []Target) {
 			p.state = Unchecked
 		}
 		p.Target = t
-		p.sideSeed = xxhash.Sum64String(t.Variant)
 		delete(unlisted, t.Addr)
 	}
 	for _, p := range unlisted {
 		p.state = Removed
 	}
 	d.updateStates()
+	d.setSides()
 }
 
 // Checked records a readiness check of p, which found it Unchecked, Loading or Serving.
@@ -172,6 +178,9 @@ func (d *Dispatcher[T]) Try(r Request, now time.Time) (_ Slot, ok bool) {
 	}
 	d.charge(now)
 	d.noteDraw(&r, now)
+	if r.Batch && d.batchInFlight+d.batchHeld == 0 {
+		d.batchSince = now
+	}
 	at := occasion{now: now}
 	yields := r.Batch && d.Waiting() > 0
 	if d.notice.Draining || yields || d.AtLimit(&r) || d.due(at) != nil {
@@ -202,7 +211,7 @@ func (d *Dispatcher[T]) next(at occasion) (*Ticket[T], Slot) {
 // NextChange returns when time alone may give a held request room, or the zero time.
 func (d *Dispatcher[T]) NextChange(now time.Time) (next time.Time) {
 	for _, p := range d.pods {
-		for _, t := range [...]time.Time{p.backOffUntil, d.peakEnds(p, now)} {
+		for _, t := range [...]time.Time{p.backOffUntil, d.peakEnds(p, now), d.batchAnnounced()} {
 			if t.After(now) && (next.IsZero() || t.Before(next)) {
 				next = t
 			}
@@ -286,7 +295,12 @@ func (d *Dispatcher[T]) occupy(p *Pod, r *Request, now time.Time) Slot {
 	owner := d.enter(r)
 	owner.inFlight++
 	d.changed(owner)
-	return Slot{p, owner, d.sequence, d.work.mark(), p.gpu.each}
+	slot := Slot{Pod: p, tenant: owner, sequence: d.sequence, began: d.work.mark(), gpuMark: p.gpu.each}
+	if p.side != nil && !r.Batch {
+		slot.side = p.side
+		slot.sideBegan = p.side.begin(now)
+	}
+	return slot
 }
 
 // count adds requests to a pod, or takes them away.
@@ -350,13 +364,13 @@ func (d *Dispatcher[T]) vacate(s Slot, outcome Outcome, now time.Time) (ejected 
 	default:
 	}
 	switch {
-	case batch && outcome == Served:
+	case !batch: // The time of batch work sizes nothing.
+		d.work.end(s.began, outcome)
+	case outcome == Served:
 		d.extendTrial(s, now)
-	case batch: // Its time sizes nothing.
-	case outcome == Served, outcome == Inconclusive:
-		d.work.finish()
-	default:
-		d.work.forget(s.began)
+	}
+	if s.side != nil {
+		s.side.end(s.sideBegan, outcome, now)
 	}
 	return ejected
 }

@@ -35,12 +35,13 @@ func (d *Dispatcher[T]) Usage() model.Usage {
 }
 
 // SetPeers sets what the other activators use.
-func (d *Dispatcher[T]) SetPeers(peers model.Usage) {
+func (d *Dispatcher[T]) SetPeers(peers model.Usage, now time.Time) {
 	d.peers = peers
 	// The news is a second old. Of shorter requests, it would only mislead the picker.
 	const lasting = 3 // In seconds.
 	long := d.work.Seconds >= lasting*max(d.work.Done, 1)
 	for _, p := range d.pods {
+		d.interactivePeak(p, now)
 		p.others = 0
 		if long {
 			p.others = peers.Pods[p.Addr]

@@ -80,9 +80,8 @@ type Pod struct {
 	// since it started. It is cleared when another pod takes the address.
 	Loaded bool
 
-	// These are hashes of its address and of its workload's name, on which all activators agree.
-	seed, sideSeed uint64
-
+	seed  uint64 // A hash of the address, on which all activators agree.
+	side  *side  // Nil without a trafficWeight.
 	state State
 	open  int
 	batch int // Its part of open.

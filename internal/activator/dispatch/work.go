@@ -34,6 +34,15 @@ func (m *workMeter) advance(inFlight int, now time.Time) {
 	m.until = now
 }
 
+// end is for a request that has left its pod.
+func (m *workMeter) end(began workMark, outcome Outcome) {
+	if outcome == Served || outcome == Inconclusive {
+		m.finish()
+	} else {
+		m.forget(began)
+	}
+}
+
 func (m *workMeter) finish() {
 	m.Seconds, m.Done, m.busySeconds = m.Seconds*keep, (m.Done+1)*keep, m.busySeconds*keep
 	m.finished++

@@ -50,12 +50,15 @@ func (l *Ledger) Add(key model.Key, r Reading, elapsed, counted time.Duration) {
 		l.models = map[model.Key]accounts{}
 	}
 	if l.models[key] == nil {
-		l.models[key] = accounts{}
+		l.models[key] = newAccounts(r.Tallies)
 	}
 	tenants := l.models[key]
+	// Any more is from an outage, of which the present says nothing.
+	recent := min(counted, elapsed+longestLag)
+	tenants.of(model.IdleTenant).Counted += r.GPUs * (counted - recent).Seconds()
 	give := func(to *account, share float64) {
 		to.Seen += share * r.GPUs * elapsed.Seconds()
-		to.Counted += share * r.GPUs * counted.Seconds()
+		to.Counted += share * r.GPUs * recent.Seconds()
 	}
 
 	owed := tenants.claim(r.Tallies)
@@ -72,6 +75,15 @@ func (l *Ledger) Add(key model.Key, r Reading, elapsed, counted time.Duration) {
 		a.owed = part * carried
 	}
 	give(tenants.of(model.IdleTenant), 1-paid/available)
+}
+
+// newAccounts owe nothing for what was used before.
+func newAccounts(tallies model.Tallies) accounts {
+	tenants := accounts{}
+	for tenant, t := range tallies {
+		tenants.of(tenant).claimed = t.GPUMicros
+	}
+	return tenants
 }
 
 // claim adds what the tallies have grown by, and returns all that is owed.

@@ -64,14 +64,20 @@ func Decide(s *model.Settings, d model.Demand, seen Observed, now time.Time) Dec
 		}
 	}
 	switch activity := decision.Reason.Activity; {
-	case activity == BatchWork:
+	case onlyBatch(activity, d):
 		decision.raise(s.FirstReplicas(), ByBatch)
+		decision.raise(min(seen.Initial.Floor(s, now), s.MaxReplicas), ByInitialSize)
 	case activity.Awake():
 		decision.cover(s, d, seen)
 		decision.size(s, seen, now)
 	}
 	decision.raise(s.MinReplicas, ByFloor)
 	return decision
+}
+
+func onlyBatch(activity Activity, d model.Demand) bool {
+	noOtherWork := d.Open() > 0 && d.Open() == d.Batch.Open()
+	return activity == BatchWork || noOtherWork && (activity == Finishing || activity == FoundRunning)
 }
 
 // cover adds what a model's interactive requests call for.
@@ -165,7 +171,9 @@ func (d *Decision) size(s *model.Settings, seen Observed, now time.Time) {
 		d.raise(seen.Metric.Busy, ByRunning)
 		d.raise(seen.Metric.Unsure, ByFailedScrape)
 	}
-	d.raise(s.MinReplicasOnWake, ByMinimum)
+	if d.Reason.Activity != BatchWork {
+		d.raise(s.MinReplicasOnWake, ByMinimum)
+	}
 	d.raise(seen.Initial.Floor(s, now), ByInitialSize)
 	d.limit(s.MaxReplicas, ByMaximum)
 }

@@ -59,6 +59,10 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 	possible := cheapest(rate, variants, capacities, true)
 	arrived := true
 	for i, v := range variants {
+		if whole.Reason.Activity == BatchWork {
+			ideal[i] = min(ideal[i], v.Settings.FirstReplicas())
+			possible[i] = min(possible[i], v.Settings.FirstReplicas())
+		}
 		arrived = arrived && v.Observed.Ready >= possible[i]
 	}
 	for i, v := range variants {

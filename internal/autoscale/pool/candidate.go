@@ -112,7 +112,7 @@ func (u *candidate) usualLoad() time.Duration { return cmp.Or(u.LoadTime, u.Usua
 func (u *candidate) stayedLongEnough(now time.Time) bool {
 	stay := u.MinStay
 	switch {
-	case u.ForBatch && (!u.Active || u.ReadySince.IsZero()): // Batch work earns it none.
+	case u.OnlyBatch, u.ForBatch && u.ReadySince.IsZero(): // Batch work earns it none.
 		return true
 	case stay >= 0:
 	case u.parks:

@@ -150,7 +150,11 @@ func (p *plan) cutBack(u *candidate, sources []source) (cutbacks []cutback) {
 	others := p.order(func(v *candidate) bool { return v != u && v.level > 0 }, byExpendability)
 	for _, floor := range sources {
 		for _, v := range others {
-			for v.planned > max(floor(v), v.Pinned) && p.relieves(u, v) {
+			kept := max(floor(v), v.Pinned)
+			if u.spares(&v.Member) {
+				kept = max(kept, 1)
+			}
+			for v.planned > kept && p.relieves(u, v) {
 				cutbacks = append(cutbacks, cutback{v, v.planned})
 				p.move(v, v.planned-1)
 			}

@@ -77,6 +77,7 @@ func byTurn(a, b *candidate) int {
 		model.TrueFirst(!a.modest(), !b.modest()),
 		byRank(a, b),
 		a.seat.WaitingSince.Compare(b.seat.WaitingSince),
+		cmp.Compare(b.Share, a.Share),
 	)
 }
 

@@ -47,6 +47,12 @@ type Member struct {
 	Kept       bool // "rouse wake" wants it up.
 	// ForBatch is set while it has batch work and no other. That is none of the above, but for Waiting.
 	ForBatch bool
+	// OnlyBatch is set from when it has had no other work for its idle timeout, until it has.
+	OnlyBatch bool
+
+	// Model is set for members that split one model's requests, and Share is then this one's part.
+	Model string
+	Share float64
 
 	lifecycle.Standing
 	// Last is its seat in the decision that is in force.
@@ -127,6 +133,11 @@ func (m *Member) inPool(pool string) bool {
 func (m *Member) firstPool() string {
 	i := slices.IndexFunc(m.Parts, func(part Part) bool { return part.Pool != "" })
 	return m.Parts[i].Pool
+}
+
+// spares reports whether another member serves the same model, and has as much right to.
+func (m *Member) spares(other *Member) bool {
+	return m.Model != "" && m.Model == other.Model && m.Share <= other.Share
 }
 
 // insists reports whether the member's wait is a reason to interrupt another's work.

@@ -67,7 +67,7 @@ func (a activators) work(now time.Time) model.Work {
 }
 
 // exchangeUsage tells each what the others use, if that limits them, as real ones learn each second.
-func (a activators) exchangeUsage() (told bool) {
+func (a activators) exchangeUsage(now time.Time) (told bool) {
 	if len(a) == 1 || !slices.ContainsFunc(a, (*dispatcher).Limited) {
 		return false
 	}
@@ -80,7 +80,7 @@ func (a activators) exchangeUsage() (told bool) {
 		for _, usage := range slices.Concat(usages[:i], usages[i+1:]) {
 			peers.Add(usage)
 		}
-		d.SetPeers(peers)
+		d.SetPeers(peers, now)
 	}
 	return true
 }

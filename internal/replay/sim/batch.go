@@ -21,7 +21,7 @@ func (v *service) arriveBatch() dispatch.Request {
 
 // cutBatch ends that which keeps a pod from another model.
 func (v *service) cutBatch(notice model.Notice) {
-	if !notice.Awaited() {
+	if !notice.Yields {
 		return
 	}
 	for _, r := range slices.Clone(v.batch) {

@@ -50,6 +50,7 @@ func newService(s *simulation, m *catalog.Model) *service {
 	v.meter = meter.New(m.Settings, epoch, v.touch)
 	for range max(s.Activators, 1) {
 		d := new(dispatcher)
+		d.HasPeers = s.Activators > 1
 		d.Configure(m.Settings)
 		v.activators = append(v.activators, d)
 	}
@@ -84,7 +85,11 @@ func (v *service) demand(now time.Time) model.Demand {
 		d = v.meter.Demand(now)
 	}
 	d.Work = v.activators.work(now)
-	d.Drawn = v.activators[0].Drawn() // Each gets a random part, so one stands for all.
+	if v.model.Weighted() {
+		for _, a := range v.activators {
+			d = d.Plus(model.Demand{Sides: a.Sides(now)})
+		}
+	}
 	return d
 }
 
@@ -338,7 +343,7 @@ func (v *service) track(demand model.Demand, now time.Time) {
 			v.autoscaler.TrackPopularity(w.Group, demand, now)
 		}
 	}
-	if v.activators.exchangeUsage() {
+	if v.activators.exchangeUsage(now) {
 		v.release()
 	}
 }

@@ -174,8 +174,8 @@ type ModelDemand struct {
 	Latency *Latency  `protobuf:"bytes,26,opt,name=latency,proto3" json:"latency,omitempty"`
 	// It is in none of the fields above that size a model.
 	Batch *Batch `protobuf:"bytes,27,opt,name=batch,proto3" json:"batch,omitempty"`
-	// Recent requests, by the workload that their trafficWeight meant them for.
-	Drawn         map[string]float64 `protobuf:"bytes,28,rep,name=drawn,proto3" json:"drawn,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// Under a trafficWeight, by workload.
+	Sides         map[string]*Side `protobuf:"bytes,28,rep,name=sides,proto3" json:"sides,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,11 +378,88 @@ func (x *ModelDemand) GetBatch() *Batch {
 	return nil
 }
 
-func (x *ModelDemand) GetDrawn() map[string]float64 {
+func (x *ModelDemand) GetSides() map[string]*Side {
+	if x != nil {
+		return x.Sides
+	}
+	return nil
+}
+
+// The fields are those of model.SideDemand.
+type Side struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Drawn         float64                `protobuf:"fixed64,1,opt,name=drawn,proto3" json:"drawn,omitempty"`
+	InFlight      uint32                 `protobuf:"varint,2,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
+	Held          uint32                 `protobuf:"varint,3,opt,name=held,proto3" json:"held,omitempty"`
+	WorkSeconds   float64                `protobuf:"fixed64,4,opt,name=work_seconds,json=workSeconds,proto3" json:"work_seconds,omitempty"`
+	WorkDone      float64                `protobuf:"fixed64,5,opt,name=work_done,json=workDone,proto3" json:"work_done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Side) Reset() {
+	*x = Side{}
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Side) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Side) ProtoMessage() {}
+
+func (x *Side) ProtoReflect() protoreflect.Message {
+	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Side.ProtoReflect.Descriptor instead.
+func (*Side) Descriptor() ([]byte, []int) {
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Side) GetDrawn() float64 {
 	if x != nil {
 		return x.Drawn
 	}
-	return nil
+	return 0
+}
+
+func (x *Side) GetInFlight() uint32 {
+	if x != nil {
+		return x.InFlight
+	}
+	return 0
+}
+
+func (x *Side) GetHeld() uint32 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *Side) GetWorkSeconds() float64 {
+	if x != nil {
+		return x.WorkSeconds
+	}
+	return 0
+}
+
+func (x *Side) GetWorkDone() float64 {
+	if x != nil {
+		return x.WorkDone
+	}
+	return 0
 }
 
 // The requests of tenants that get only spare room.
@@ -400,7 +477,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +489,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[2]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +502,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Batch) GetInFlight() uint32 {
@@ -487,7 +564,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +576,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[3]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +589,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Sample) GetPod() string {
@@ -692,7 +769,7 @@ type Estimate struct {
 
 func (x *Estimate) Reset() {
 	*x = Estimate{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +781,7 @@ func (x *Estimate) String() string {
 func (*Estimate) ProtoMessage() {}
 
 func (x *Estimate) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[4]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +794,7 @@ func (x *Estimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
 func (*Estimate) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Estimate) GetNamespace() string {
@@ -832,7 +909,7 @@ type Curve struct {
 
 func (x *Curve) Reset() {
 	*x = Curve{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +921,7 @@ func (x *Curve) String() string {
 func (*Curve) ProtoMessage() {}
 
 func (x *Curve) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[5]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +934,7 @@ func (x *Curve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Curve.ProtoReflect.Descriptor instead.
 func (*Curve) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Curve) GetLightLoad() *Mean {
@@ -912,7 +989,7 @@ type Mean struct {
 
 func (x *Mean) Reset() {
 	*x = Mean{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1001,7 @@ func (x *Mean) String() string {
 func (*Mean) ProtoMessage() {}
 
 func (x *Mean) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[6]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1014,7 @@ func (x *Mean) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mean.ProtoReflect.Descriptor instead.
 func (*Mean) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Mean) GetSum() float64 {
@@ -968,7 +1045,7 @@ type Latency struct {
 
 func (x *Latency) Reset() {
 	*x = Latency{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1057,7 @@ func (x *Latency) String() string {
 func (*Latency) ProtoMessage() {}
 
 func (x *Latency) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[7]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1070,7 @@ func (x *Latency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Latency.ProtoReflect.Descriptor instead.
 func (*Latency) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Latency) GetFirstToken() []uint32 {
@@ -1037,7 +1114,7 @@ type Served struct {
 
 func (x *Served) Reset() {
 	*x = Served{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1126,7 @@ func (x *Served) String() string {
 func (*Served) ProtoMessage() {}
 
 func (x *Served) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[8]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1139,7 @@ func (x *Served) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Served.ProtoReflect.Descriptor instead.
 func (*Served) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Served) GetEnded() uint32 {
@@ -1114,7 +1191,7 @@ type Tokens struct {
 
 func (x *Tokens) Reset() {
 	*x = Tokens{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1203,7 @@ func (x *Tokens) String() string {
 func (*Tokens) ProtoMessage() {}
 
 func (x *Tokens) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[9]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1216,7 @@ func (x *Tokens) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
 func (*Tokens) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Tokens) GetTenant() string {
@@ -1231,7 +1308,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1320,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[10]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1333,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Outcomes) GetHoldMs() uint64 {
@@ -1313,7 +1390,7 @@ type PodLoad struct {
 
 func (x *PodLoad) Reset() {
 	*x = PodLoad{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1402,7 @@ func (x *PodLoad) String() string {
 func (*PodLoad) ProtoMessage() {}
 
 func (x *PodLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[11]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +1415,7 @@ func (x *PodLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodLoad.ProtoReflect.Descriptor instead.
 func (*PodLoad) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PodLoad) GetName() string {
@@ -1380,7 +1457,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1469,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[12]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1482,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Usage) GetOpen() uint32 {
@@ -1454,7 +1531,7 @@ type TenantUsage struct {
 
 func (x *TenantUsage) Reset() {
 	*x = TenantUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1466,7 +1543,7 @@ func (x *TenantUsage) String() string {
 func (*TenantUsage) ProtoMessage() {}
 
 func (x *TenantUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[13]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,7 +1556,7 @@ func (x *TenantUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TenantUsage.ProtoReflect.Descriptor instead.
 func (*TenantUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TenantUsage) GetOpen() uint32 {
@@ -1505,14 +1582,16 @@ type ReportResponse struct {
 	// Grows whenever the holds change.
 	HoldsVersion uint64 `protobuf:"varint,3,opt,name=holds_version,json=holdsVersion,proto3" json:"holds_version,omitempty"`
 	// Every one in the first answer of a stream, and then those that have changed.
-	Estimates     []*Estimate `protobuf:"bytes,4,rep,name=estimates,proto3" json:"estimates,omitempty"`
+	Estimates []*Estimate `protobuf:"bytes,4,rep,name=estimates,proto3" json:"estimates,omitempty"`
+	// When the scaler started, by its own clock. It only gives the scalers an order.
+	StartedUnixMs int64 `protobuf:"varint,5,opt,name=started_unix_ms,json=startedUnixMs,proto3" json:"started_unix_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1603,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[14]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1616,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReportResponse) GetPeers() []*PeerUsage {
@@ -1568,6 +1647,13 @@ func (x *ReportResponse) GetEstimates() []*Estimate {
 	return nil
 }
 
+func (x *ReportResponse) GetStartedUnixMs() int64 {
+	if x != nil {
+		return x.StartedUnixMs
+	}
+	return 0
+}
+
 type Hold struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -1587,13 +1673,15 @@ type Hold struct {
 	CutPods []string `protobuf:"bytes,9,rep,name=cut_pods,json=cutPods,proto3" json:"cut_pods,omitempty"`
 	// Unless zero, a WebSocket to one of draining_pods is closed once it has been silent for this long.
 	SilenceLimitMs uint64 `protobuf:"varint,10,opt,name=silence_limit_ms,json=silenceLimitMs,proto3" json:"silence_limit_ms,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Another model wants the room of draining_pods, so batch work on them is to be ended.
+	Yields        bool `protobuf:"varint,11,opt,name=yields,proto3" json:"yields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1693,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[15]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1706,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Hold) GetNamespace() string {
@@ -1691,6 +1779,13 @@ func (x *Hold) GetSilenceLimitMs() uint64 {
 	return 0
 }
 
+func (x *Hold) GetYields() bool {
+	if x != nil {
+		return x.Yields
+	}
+	return false
+}
+
 type PeerUsage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -1702,7 +1797,7 @@ type PeerUsage struct {
 
 func (x *PeerUsage) Reset() {
 	*x = PeerUsage{}
-	mi := &file_rouse_report_v1_report_proto_msgTypes[16]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1809,7 @@ func (x *PeerUsage) String() string {
 func (*PeerUsage) ProtoMessage() {}
 
 func (x *PeerUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_rouse_report_v1_report_proto_msgTypes[16]
+	mi := &file_rouse_report_v1_report_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1822,7 @@ func (x *PeerUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerUsage.ProtoReflect.Descriptor instead.
 func (*PeerUsage) Descriptor() ([]byte, []int) {
-	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{16}
+	return file_rouse_report_v1_report_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PeerUsage) GetNamespace() string {
@@ -1765,7 +1860,7 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"holds_seen\x18\x05 \x01(\x04H\x00R\tholdsSeen\x88\x01\x01\x127\n" +
 	"\testimates\x18\x06 \x03(\v2\x19.rouse.report.v1.EstimateR\testimates\x12!\n" +
 	"\faccounted_ms\x18\a \x01(\x04R\vaccountedMsB\r\n" +
-	"\v_holds_seen\"\x8d\b\n" +
+	"\v_holds_seen\"\xa4\b\n" +
 	"\vModelDemand\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
@@ -1794,17 +1889,23 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\asamples\x18\x19 \x03(\v2\x17.rouse.report.v1.SampleR\asamples\x122\n" +
 	"\alatency\x18\x1a \x01(\v2\x18.rouse.report.v1.LatencyR\alatency\x12,\n" +
 	"\x05batch\x18\x1b \x01(\v2\x16.rouse.report.v1.BatchR\x05batch\x12=\n" +
-	"\x05drawn\x18\x1c \x03(\v2'.rouse.report.v1.ModelDemand.DrawnEntryR\x05drawn\x1a8\n" +
+	"\x05sides\x18\x1c \x03(\v2'.rouse.report.v1.ModelDemand.SidesEntryR\x05sides\x1aO\n" +
 	"\n" +
-	"DrawnEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\n" +
+	"SidesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.rouse.report.v1.SideR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_idle_msB\f\n" +
 	"\n" +
 	"_waking_msB\r\n" +
 	"\v_arrival_msB\x0e\n" +
-	"\f_deferred_ms\"z\n" +
+	"\f_deferred_ms\"\x8d\x01\n" +
+	"\x04Side\x12\x14\n" +
+	"\x05drawn\x18\x01 \x01(\x01R\x05drawn\x12\x1b\n" +
+	"\tin_flight\x18\x02 \x01(\rR\binFlight\x12\x12\n" +
+	"\x04held\x18\x03 \x01(\rR\x04held\x12!\n" +
+	"\fwork_seconds\x18\x04 \x01(\x01R\vworkSeconds\x12\x1b\n" +
+	"\twork_done\x18\x05 \x01(\x01R\bworkDone\"z\n" +
 	"\x05Batch\x12\x1b\n" +
 	"\tin_flight\x18\x01 \x01(\rR\binFlight\x12\x12\n" +
 	"\x04held\x18\x02 \x01(\rR\x04held\x12\x1c\n" +
@@ -1930,12 +2031,13 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\">\n" +
 	"\vTenantUsage\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\rR\x04open\x12\x1b\n" +
-	"\tin_flight\x18\x02 \x01(\rR\binFlight\"\xcd\x01\n" +
+	"\tin_flight\x18\x02 \x01(\rR\binFlight\"\xf5\x01\n" +
 	"\x0eReportResponse\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.rouse.report.v1.PeerUsageR\x05peers\x12+\n" +
 	"\x05holds\x18\x02 \x03(\v2\x15.rouse.report.v1.HoldR\x05holds\x12#\n" +
 	"\rholds_version\x18\x03 \x01(\x04R\fholdsVersion\x127\n" +
-	"\testimates\x18\x04 \x03(\v2\x19.rouse.report.v1.EstimateR\testimates\"\x9f\x02\n" +
+	"\testimates\x18\x04 \x03(\v2\x19.rouse.report.v1.EstimateR\testimates\x12&\n" +
+	"\x0fstarted_unix_ms\x18\x05 \x01(\x03R\rstartedUnixMs\"\xb7\x02\n" +
 	"\x04Hold\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
@@ -1947,7 +2049,8 @@ const file_rouse_report_v1_report_proto_rawDesc = "" +
 	"\tunpark_ms\x18\b \x01(\x04R\bunparkMs\x12\x19\n" +
 	"\bcut_pods\x18\t \x03(\tR\acutPods\x12(\n" +
 	"\x10silence_limit_ms\x18\n" +
-	" \x01(\x04R\x0esilenceLimitMs\"m\n" +
+	" \x01(\x04R\x0esilenceLimitMs\x12\x16\n" +
+	"\x06yields\x18\v \x01(\bR\x06yields\"m\n" +
 	"\tPeerUsage\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12,\n" +
@@ -1967,71 +2070,73 @@ func file_rouse_report_v1_report_proto_rawDescGZIP() []byte {
 	return file_rouse_report_v1_report_proto_rawDescData
 }
 
-var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_rouse_report_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_rouse_report_v1_report_proto_goTypes = []any{
 	(*ReportRequest)(nil),  // 0: rouse.report.v1.ReportRequest
 	(*ModelDemand)(nil),    // 1: rouse.report.v1.ModelDemand
-	(*Batch)(nil),          // 2: rouse.report.v1.Batch
-	(*Sample)(nil),         // 3: rouse.report.v1.Sample
-	(*Estimate)(nil),       // 4: rouse.report.v1.Estimate
-	(*Curve)(nil),          // 5: rouse.report.v1.Curve
-	(*Mean)(nil),           // 6: rouse.report.v1.Mean
-	(*Latency)(nil),        // 7: rouse.report.v1.Latency
-	(*Served)(nil),         // 8: rouse.report.v1.Served
-	(*Tokens)(nil),         // 9: rouse.report.v1.Tokens
-	(*Outcomes)(nil),       // 10: rouse.report.v1.Outcomes
-	(*PodLoad)(nil),        // 11: rouse.report.v1.PodLoad
-	(*Usage)(nil),          // 12: rouse.report.v1.Usage
-	(*TenantUsage)(nil),    // 13: rouse.report.v1.TenantUsage
-	(*ReportResponse)(nil), // 14: rouse.report.v1.ReportResponse
-	(*Hold)(nil),           // 15: rouse.report.v1.Hold
-	(*PeerUsage)(nil),      // 16: rouse.report.v1.PeerUsage
-	nil,                    // 17: rouse.report.v1.ModelDemand.DrawnEntry
-	nil,                    // 18: rouse.report.v1.Latency.ByWorkloadEntry
-	nil,                    // 19: rouse.report.v1.Usage.PodsEntry
-	nil,                    // 20: rouse.report.v1.Usage.TenantsEntry
-	nil,                    // 21: rouse.report.v1.Usage.BatchPodsEntry
+	(*Side)(nil),           // 2: rouse.report.v1.Side
+	(*Batch)(nil),          // 3: rouse.report.v1.Batch
+	(*Sample)(nil),         // 4: rouse.report.v1.Sample
+	(*Estimate)(nil),       // 5: rouse.report.v1.Estimate
+	(*Curve)(nil),          // 6: rouse.report.v1.Curve
+	(*Mean)(nil),           // 7: rouse.report.v1.Mean
+	(*Latency)(nil),        // 8: rouse.report.v1.Latency
+	(*Served)(nil),         // 9: rouse.report.v1.Served
+	(*Tokens)(nil),         // 10: rouse.report.v1.Tokens
+	(*Outcomes)(nil),       // 11: rouse.report.v1.Outcomes
+	(*PodLoad)(nil),        // 12: rouse.report.v1.PodLoad
+	(*Usage)(nil),          // 13: rouse.report.v1.Usage
+	(*TenantUsage)(nil),    // 14: rouse.report.v1.TenantUsage
+	(*ReportResponse)(nil), // 15: rouse.report.v1.ReportResponse
+	(*Hold)(nil),           // 16: rouse.report.v1.Hold
+	(*PeerUsage)(nil),      // 17: rouse.report.v1.PeerUsage
+	nil,                    // 18: rouse.report.v1.ModelDemand.SidesEntry
+	nil,                    // 19: rouse.report.v1.Latency.ByWorkloadEntry
+	nil,                    // 20: rouse.report.v1.Usage.PodsEntry
+	nil,                    // 21: rouse.report.v1.Usage.TenantsEntry
+	nil,                    // 22: rouse.report.v1.Usage.BatchPodsEntry
 }
 var file_rouse_report_v1_report_proto_depIdxs = []int32{
 	1,  // 0: rouse.report.v1.ReportRequest.models:type_name -> rouse.report.v1.ModelDemand
-	4,  // 1: rouse.report.v1.ReportRequest.estimates:type_name -> rouse.report.v1.Estimate
-	12, // 2: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
-	11, // 3: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
-	10, // 4: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
-	9,  // 5: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
-	3,  // 6: rouse.report.v1.ModelDemand.samples:type_name -> rouse.report.v1.Sample
-	7,  // 7: rouse.report.v1.ModelDemand.latency:type_name -> rouse.report.v1.Latency
-	2,  // 8: rouse.report.v1.ModelDemand.batch:type_name -> rouse.report.v1.Batch
-	17, // 9: rouse.report.v1.ModelDemand.drawn:type_name -> rouse.report.v1.ModelDemand.DrawnEntry
-	5,  // 10: rouse.report.v1.Estimate.streams:type_name -> rouse.report.v1.Curve
-	5,  // 11: rouse.report.v1.Estimate.answers:type_name -> rouse.report.v1.Curve
-	6,  // 12: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
-	6,  // 13: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
-	6,  // 14: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
-	6,  // 15: rouse.report.v1.Estimate.room:type_name -> rouse.report.v1.Mean
-	6,  // 16: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
-	6,  // 17: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
-	6,  // 18: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
-	6,  // 19: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
-	6,  // 20: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
-	6,  // 21: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
-	18, // 22: rouse.report.v1.Latency.by_workload:type_name -> rouse.report.v1.Latency.ByWorkloadEntry
-	19, // 23: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
-	20, // 24: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
-	21, // 25: rouse.report.v1.Usage.batch_pods:type_name -> rouse.report.v1.Usage.BatchPodsEntry
-	16, // 26: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
-	15, // 27: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
-	4,  // 28: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
-	12, // 29: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
-	8,  // 30: rouse.report.v1.Latency.ByWorkloadEntry.value:type_name -> rouse.report.v1.Served
-	13, // 31: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
-	0,  // 32: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
-	14, // 33: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
-	33, // [33:34] is the sub-list for method output_type
-	32, // [32:33] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	5,  // 1: rouse.report.v1.ReportRequest.estimates:type_name -> rouse.report.v1.Estimate
+	13, // 2: rouse.report.v1.ModelDemand.usage:type_name -> rouse.report.v1.Usage
+	12, // 3: rouse.report.v1.ModelDemand.pods:type_name -> rouse.report.v1.PodLoad
+	11, // 4: rouse.report.v1.ModelDemand.outcomes:type_name -> rouse.report.v1.Outcomes
+	10, // 5: rouse.report.v1.ModelDemand.tokens:type_name -> rouse.report.v1.Tokens
+	4,  // 6: rouse.report.v1.ModelDemand.samples:type_name -> rouse.report.v1.Sample
+	8,  // 7: rouse.report.v1.ModelDemand.latency:type_name -> rouse.report.v1.Latency
+	3,  // 8: rouse.report.v1.ModelDemand.batch:type_name -> rouse.report.v1.Batch
+	18, // 9: rouse.report.v1.ModelDemand.sides:type_name -> rouse.report.v1.ModelDemand.SidesEntry
+	6,  // 10: rouse.report.v1.Estimate.streams:type_name -> rouse.report.v1.Curve
+	6,  // 11: rouse.report.v1.Estimate.answers:type_name -> rouse.report.v1.Curve
+	7,  // 12: rouse.report.v1.Estimate.streamed:type_name -> rouse.report.v1.Mean
+	7,  // 13: rouse.report.v1.Estimate.first_token:type_name -> rouse.report.v1.Mean
+	7,  // 14: rouse.report.v1.Estimate.tokens_per_step:type_name -> rouse.report.v1.Mean
+	7,  // 15: rouse.report.v1.Estimate.room:type_name -> rouse.report.v1.Mean
+	7,  // 16: rouse.report.v1.Curve.light_load:type_name -> rouse.report.v1.Mean
+	7,  // 17: rouse.report.v1.Curve.light_pace:type_name -> rouse.report.v1.Mean
+	7,  // 18: rouse.report.v1.Curve.busy_load:type_name -> rouse.report.v1.Mean
+	7,  // 19: rouse.report.v1.Curve.busy_pace:type_name -> rouse.report.v1.Mean
+	7,  // 20: rouse.report.v1.Curve.slots:type_name -> rouse.report.v1.Mean
+	7,  // 21: rouse.report.v1.Curve.size:type_name -> rouse.report.v1.Mean
+	19, // 22: rouse.report.v1.Latency.by_workload:type_name -> rouse.report.v1.Latency.ByWorkloadEntry
+	20, // 23: rouse.report.v1.Usage.pods:type_name -> rouse.report.v1.Usage.PodsEntry
+	21, // 24: rouse.report.v1.Usage.tenants:type_name -> rouse.report.v1.Usage.TenantsEntry
+	22, // 25: rouse.report.v1.Usage.batch_pods:type_name -> rouse.report.v1.Usage.BatchPodsEntry
+	17, // 26: rouse.report.v1.ReportResponse.peers:type_name -> rouse.report.v1.PeerUsage
+	16, // 27: rouse.report.v1.ReportResponse.holds:type_name -> rouse.report.v1.Hold
+	5,  // 28: rouse.report.v1.ReportResponse.estimates:type_name -> rouse.report.v1.Estimate
+	13, // 29: rouse.report.v1.PeerUsage.usage:type_name -> rouse.report.v1.Usage
+	2,  // 30: rouse.report.v1.ModelDemand.SidesEntry.value:type_name -> rouse.report.v1.Side
+	9,  // 31: rouse.report.v1.Latency.ByWorkloadEntry.value:type_name -> rouse.report.v1.Served
+	14, // 32: rouse.report.v1.Usage.TenantsEntry.value:type_name -> rouse.report.v1.TenantUsage
+	0,  // 33: rouse.report.v1.ReportService.Report:input_type -> rouse.report.v1.ReportRequest
+	15, // 34: rouse.report.v1.ReportService.Report:output_type -> rouse.report.v1.ReportResponse
+	34, // [34:35] is the sub-list for method output_type
+	33, // [33:34] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_rouse_report_v1_report_proto_init() }
@@ -2041,14 +2146,14 @@ func file_rouse_report_v1_report_proto_init() {
 	}
 	file_rouse_report_v1_report_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rouse_report_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
-	file_rouse_report_v1_report_proto_msgTypes[2].OneofWrappers = []any{}
+	file_rouse_report_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rouse_report_v1_report_proto_rawDesc), len(file_rouse_report_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
