@@ -46,6 +46,7 @@ func TestRequestThatMeetsAGoAwayRunsOnce(t *testing.T) {
 				turnAway(t, conn)
 				return
 			}
+			//nolint:staticcheck // Nothing else serves one connection that is already open.
 			new(http2.Server).ServeConn(conn, &http2.ServeConnOpts{Handler: echo})
 		},
 	}
