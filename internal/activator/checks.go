@@ -73,10 +73,12 @@ func (m *Model) scheduleChecks() {
 func (m *Model) startCheck(p *dispatch.Pod) *check {
 	ctx, cancel := context.WithCancel(context.Background())
 	c, target, passed := &check{hurry: make(chan struct{}, 1), cancel: cancel}, p.Target, p.Passed()
+	justChecked := p.Local && !p.Loaded // A process is listed only once it has passed the same check.
 	m.checks[p] = c
 	m.checking.Go(func() {
 		for ctx.Err() == nil {
-			status := m.probe(ctx, target, passed)
+			status := m.probe(ctx, target, passed, justChecked)
+			justChecked = false
 			m.update(func() {
 				if ctx.Err() == nil {
 					m.recordCheck(p, status)
@@ -100,9 +102,9 @@ func (m *Model) startCheck(p *dispatch.Pod) *check {
 
 // probe returns the status of a readiness check. A parked server passes that, so it is
 // asked too. The scalers' notices are not enough: an activator may be new, or cut off.
-func (m *Model) probe(ctx context.Context, t dispatch.Target, passed bool) int {
+func (m *Model) probe(ctx context.Context, t dispatch.Target, passed, justChecked bool) int {
 	config, status := m.activator.config, http.StatusOK
-	if !passed || t.Static || t.State != catalog.Ready {
+	if !passed && !justChecked || t.Static || t.State != catalog.Ready {
 		status = config.Probe(ctx, t.Addr, t.Settings.ReadinessPath)
 	}
 	if t.Settings.Park == "" || !probe.Passes(status, t.Settings) {

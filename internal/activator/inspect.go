@@ -82,6 +82,18 @@ func (m *Model) Loads() map[string]model.PodLoad {
 	return m.dispatcher.Loads()
 }
 
+// ServedAt returns when a request last succeeded on a pod, or the zero time.
+func (m *Model) ServedAt(pod string) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.dispatcher.Pods() {
+		if p.Name == pod {
+			return p.ServedAt
+		}
+	}
+	return time.Time{}
+}
+
 // Drained reports whether the model or a variant is on hold, and has no request left on those pods.
 func (m *Model) Drained() bool {
 	m.mu.Lock()

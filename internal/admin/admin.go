@@ -17,6 +17,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/autoscale"
 	"github.com/rouse-scaler/rouse/internal/autoscale/scrape"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/local/output"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/report"
 )
@@ -38,9 +39,10 @@ type Config struct {
 	// HasRemote reports whether a namespace may use a remote. It is nil in a scaler.
 	HasRemote func(name, namespace string) bool
 
-	// SetOrders is set under "rouse serve", which takes orders on this port.
+	// SetOrders and Log are set under "rouse serve", which takes orders on this port.
 	// Loopback says that it then listens for this machine alone.
 	SetOrders func(model.Ref, model.Orders) error
+	Log       func(model.Ref) *output.Log
 	Loopback  bool
 
 	Version  string
@@ -86,6 +88,7 @@ func New(cfg Config) *Handler {
 	mux.HandleFunc("GET /page/history", a.past)
 	if a.SetOrders != nil {
 		mux.HandleFunc("POST "+status.OrdersPath, a.order)
+		mux.HandleFunc("GET "+status.LogsPath, a.logs)
 	}
 	page.Register(mux)
 	a.Handler = mux

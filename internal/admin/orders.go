@@ -19,8 +19,7 @@ const maxOrderBytes = 4 << 10
 func (a *Handler) order(w http.ResponseWriter, r *http.Request) {
 	// A browser marks every POST with Origin, and sends JSON to another origin only
 	// after a preflight, which this port never grants. Rouse's own page gives no orders.
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	if !peer.Addr().IsLoopback() || mayBeRebound(r) || r.Header["Origin"] != nil || r.Header["Sec-Fetch-Site"] != nil {
+	if !isFromThisMachine(r) || r.Header["Origin"] != nil || r.Header["Sec-Fetch-Site"] != nil {
 		http.Error(w, "orders are taken only from this machine, at localhost, and from no web page", http.StatusForbidden)
 		return
 	}
@@ -61,6 +60,13 @@ func (a *Handler) private(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// isFromThisMachine is false for a request that a proxy on this machine says it has passed on.
+func isFromThisMachine(r *http.Request) bool {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	proxied := r.Header["X-Forwarded-For"] != nil || r.Header["Forwarded"] != nil || r.Header["X-Real-Ip"] != nil
+	return peer.Addr().IsLoopback() && !proxied && !mayBeRebound(r)
 }
 
 // mayBeRebound reports whether a request came by a name in the DNS. The owner of a

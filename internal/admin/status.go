@@ -23,6 +23,7 @@ import (
 // snapshot returns the status at one moment.
 func (a *Handler) snapshot(now time.Time) status.Status {
 	all := status.Status{Version: a.Version, Started: a.history.Began(), Partial: !a.hasAllDemand(), Warnings: a.warnings(now), Models: []status.Model{}}
+	all.Local = a.SetOrders != nil
 	if err := a.Ready(); err != nil {
 		all.NotReady = err.Error()
 	}
@@ -76,7 +77,10 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		Namespace: w.Ref.Namespace, Name: w.Ref.Name, Model: w.Settings.Model, Pool: w.Settings.Pool, State: status.Unavailable,
 		Replicas: w.Status().Replicas, MinReplicasOnWake: w.Settings.MinReplicasOnWake, MaxReplicas: w.Settings.MaxReplicas,
 		Aliases: slices.Concat(w.Settings.Aliases, w.Settings.RenamedAliases), Hosts: w.Settings.Hosts, PathPrefix: w.Settings.PathPrefix,
-		Health: health(w), Warnings: w.Warnings, Local: w.Command != nil, Failure: (*status.Failure)(w.Status().Failure),
+		Health: health(w), Warnings: w.Warnings,
+	}
+	if w.Command != nil {
+		addProcesses(&s, w.Status(), now)
 	}
 	if err := w.Problem(); err != nil {
 		s.Error = err.Error()
@@ -132,6 +136,19 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	s.State = stateInPool(s.State, v.entry(w), note, w.Status().Counts.Running)
 	s.Reason = cmp.Or(note, s.Reason)
 	return s
+}
+
+// addProcesses adds what is known of those of a command.
+func addProcesses(s *status.Model, of *catalog.Status, now time.Time) {
+	const recent = 15 * time.Minute
+	s.Local = true
+	s.Failure = (*status.Failure)(of.Failure)
+	s.LastFailure = (*status.Failure)(of.LastFailure)
+	s.Failures = of.Failures
+	s.Warnings = slices.Concat(s.Warnings, of.Warnings)
+	if last := s.LastFailure; last != nil && s.Failure == nil && now.Sub(last.At) < recent {
+		s.Warnings = append(s.Warnings, "a server failed, and another was started: "+last.Summary())
+	}
 }
 
 func (a *Handler) addDecision(s *status.Model, v view, d autoscale.Decision, now time.Time) {

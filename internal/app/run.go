@@ -195,6 +195,7 @@ func (p *process) startAdmin() error {
 	}
 	if p.Program == config.Serve {
 		cfg.SetOrders, cfg.Loopback = p.setOrders, isLoopback(listener)
+		cfg.Log = p.supervisor.Log
 		p.warnIfOpen(listener, "the admin port is open to other machines and has no keys; they can read the status, with the output of failed commands")
 	}
 	p.admin = admin.New(cfg)

@@ -20,7 +20,8 @@ func (p *process) newSupervisor() *local.Supervisor {
 		SetStatus: setStatus,
 		Activator: p.activator,
 		Servers:   p.parking,
-		Check:     p.prober.Check,
+		Probe:     p.prober.Status,
+		ModelFile: p.ModelFile,
 		Output:    p.Output,
 		Log:       p.Log,
 	})

@@ -18,7 +18,7 @@ func (a *Autoscaler) Desired(w *catalog.Workload, demand model.Demand, now time.
 	}
 	// A broken command must not keep its room in a pool, nor evict others for
 	// tries that no one waits for. A role or a variant can be missed with no wake.
-	awaited := d.Waking || d.Kept || w.Leader != nil || len(w.Model.Variants) > 1
+	awaited := d.Waking || d.Kept || w.Settings.MinReplicas > 0 || w.Leader != nil || len(w.Model.Variants) > 1
 	if status := w.Status(); status.Down && (status.Startup.Permanent || !awaited) {
 		return policy.Decision{Reason: policy.Reason{Activity: policy.Failed, Rate: d.Reason.Rate}}
 	}

@@ -39,6 +39,11 @@ type Status struct {
 	// Down is set while no other process has taken the failed one's place.
 	Failure *Failure
 	Down    bool
+	// LastFailure stays after that, until the command is changed. Failures counts those since then.
+	LastFailure *Failure
+	Failures    int
+	// Warnings are about a Command's processes.
+	Warnings []string
 }
 
 // A Failure is how a Command's process went wrong. It is for operators alone.
@@ -47,7 +52,9 @@ type Failure struct {
 	Message string
 	// ExitCode is nil unless the process exited by itself.
 	ExitCode *int
-	Output   []string // Its last lines.
+	// Cause is the line of its output that seems to say why, if any.
+	Cause  string
+	Output []string // Its last lines.
 }
 
 // A Pod is an address that can take a model's requests, now or soon.

@@ -63,6 +63,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), statusCommand(), wakeCommand(), sleepCommand(), initCommand(), checkCommand(), demoCommand(), replayCommand())
+	root.AddCommand(serveCommand(), statusCommand(), logsCommand(), wakeCommand(), sleepCommand())
+	root.AddCommand(initCommand(), checkCommand(), demoCommand(), replayCommand())
 	return root
 }

@@ -20,6 +20,7 @@ func invoke(t *testing.T, stdin, line string) (stdout, stderr string, status int
 	t.Helper()
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Setenv("ROUSE_ADMIN_LISTEN", "127.0.0.1:1") // Nor any rouse serve.
 	var out, errs strings.Builder
 	status = Run(t.Context(), strings.Split(line, " "), strings.NewReader(stdin), &out, &errs)
 	return out.String(), errs.String(), status

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -36,7 +37,8 @@ func statusCommand() *cobra.Command {
 		Long: `Shows each model's state, replicas and traffic, and the reason for them. MODEL shows one
 in full. It is a model's name or its ScaledObject's, perhaps after NAMESPACE/.
 
-It finds Rouse through the kubeconfig, and asks one of its pods through the API server.`,
+It asks the "rouse serve" of this machine, if one is running. Otherwise it finds Rouse through
+the kubeconfig, and asks one of its pods through the API server.`,
 		Example: `  rouse status
   rouse status -n team-a --watch
   rouse status llama
@@ -50,6 +52,7 @@ It finds Rouse through the kubeconfig, and asks one of its pods through the API 
 		ValidArgsFunction: completeFirst(o.models),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := append(args, "")[0]
+			o.choose(cmd, name)
 			view := statusview.View{
 				Fetch: func(ctx context.Context) (*status.Status, error) { return o.fetch(ctx, name) },
 				Out:   terminal.New(cmd.OutOrStdout()), Err: terminal.New(cmd.ErrOrStderr()), JSON: o.json, Detailed: name != "",
@@ -103,7 +106,8 @@ func (o *statusOptions) fetchAll(ctx context.Context) (s *status.Status, err err
 	}
 	if o.client == nil {
 		if o.client, err = o.connect(); err != nil {
-			return nil, fmt.Errorf("%w; for rouse serve or with no cluster, give --url, such as localhost:9090", err)
+			return nil, fmt.Errorf("%w; and no rouse serve answers at %s, so give --url if it is elsewhere",
+				err, localURL().Host)
 		}
 	}
 	// Search for pods again unless a known one gives the complete status.
@@ -125,6 +129,8 @@ Someone who may can allow it with:
 }
 
 func (o *statusOptions) models(cmd *cobra.Command) []string {
+	cmd.SetErr(io.Discard) // It would spoil the shell's line.
+	o.choose(cmd, "")
 	s, err := o.fetch(cmd.Context(), "")
 	if err != nil {
 		return nil

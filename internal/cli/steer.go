@@ -37,7 +37,7 @@ func sleepCommand() *cobra.Command {
 		Long: `Waits for a model's open requests, and then takes it to zero without waiting for its idleTimeout.
 A parked model goes to zero too. It ends an order of "rouse wake". The next request wakes the model as usual.`,
 		Example: `  rouse sleep llama
-  rouse sleep llama --url localhost:9090`,
+  rouse sleep llama --url localhost:9191`,
 	}, func(ctx context.Context, m *steer.Model) error { return m.Sleep(ctx) })
 }
 
@@ -52,6 +52,7 @@ func steering(cmd *cobra.Command, order func(context.Context, *steer.Model) erro
 	}
 	cmd.ValidArgsFunction = completeFirst(o.models)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o.choose(cmd, args[0])
 		named, err := o.fetch(cmd.Context(), args[0])
 		if err != nil {
 			return err

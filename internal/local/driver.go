@@ -80,6 +80,20 @@ func (s *Supervisor) changeAt(addr string, change func(*replica)) error {
 	})
 }
 
+// calling has a replica count as busy, until done is called.
+func (s *Supervisor) calling(addr string) (done func()) {
+	var called *replica
+	_ = s.changeAt(addr, func(r *replica) { // Once the supervisor has stopped, nothing counts.
+		called = r
+		r.calls++
+	})
+	return func() {
+		if called != nil {
+			_ = s.do(func() { called.calls-- })
+		}
+	}
+}
+
 // Asleep counts a server in full again if it turns out to be awake.
 func (s *Supervisor) Asleep(ctx context.Context, server park.Server) (bool, error) {
 	asleep, err := s.config.Servers.Asleep(ctx, server)
@@ -91,6 +105,7 @@ func (s *Supervisor) Asleep(ctx context.Context, server park.Server) (bool, erro
 
 // Park frees a server's room once it is asleep.
 func (s *Supervisor) Park(ctx context.Context, server park.Server) error {
+	defer s.calling(server.Addr)()
 	if err := s.config.Servers.Park(ctx, server); err != nil {
 		return err
 	}
@@ -115,5 +130,6 @@ func (s *Supervisor) Unpark(ctx context.Context, server park.Server) error {
 			return errors.Join(ctx.Err(), s.changeAt(server.Addr, func(r *replica) { r.onRoom = nil }))
 		}
 	}
+	defer s.calling(server.Addr)()
 	return s.config.Servers.Unpark(ctx, server)
 }

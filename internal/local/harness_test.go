@@ -53,6 +53,7 @@ type answer struct {
 	Args, Env []string
 	Host      string
 	Asleep    bool
+	Checks    int64
 }
 
 // runServer sends an answer, and then keeps the stream open until the file that
@@ -61,24 +62,71 @@ type answer struct {
 func runServer(port string) error {
 	fmt.Println("listening")
 	var asleep atomic.Bool
+	var faults faults
+	faults.listen()
 	http.HandleFunc("POST /sleep", func(http.ResponseWriter, *http.Request) { asleep.Store(true) })
 	http.HandleFunc("POST /wake_up", func(http.ResponseWriter, *http.Request) { asleep.Store(false) })
 	http.HandleFunc("GET /is_sleeping", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"is_sleeping":%t}`, asleep.Load()) })
 	http.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if faults.answer(w, r) {
+			return
+		}
 		if r.Method != http.MethodPost {
 			http.NotFound(w, r) // As Ollama answers /health.
 			return
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
-		_ = json.NewEncoder(w).Encode(answer{os.Getpid(), os.Args[3:], os.Environ(), r.Host, asleep.Load()})
+		a := answer{os.Getpid(), os.Args[3:], os.Environ(), r.Host, asleep.Load(), faults.checks.Load()}
+		_ = json.NewEncoder(w).Encode(a)
 		_ = http.NewResponseController(w).Flush()
 		for until := r.URL.Query().Get("until"); until != "" && r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
+			faults.dropIfDying()
 			if _, err := os.Stat(until); err == nil {
 				return
 			}
 		}
 	})
 	return http.ListenAndServe("127.0.0.1:"+port, nil)
+}
+
+// faults are what can go wrong with the server.
+type faults struct {
+	dead, dying atomic.Bool
+	checks      atomic.Int64
+}
+
+// listen has its engine die at SIGUSR1. At SIGUSR2 all of it does, and as after a SIGKILL its port closes last.
+func (f *faults) listen() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2)
+	go func() {
+		if <-signals == syscall.SIGUSR1 {
+			fmt.Println("RuntimeError: the engine is dead")
+			f.dead.Store(true)
+			return
+		}
+		f.dying.Store(true)
+		time.Sleep(200 * time.Millisecond)
+		os.Exit(1)
+	}()
+}
+
+func (f *faults) dropIfDying() {
+	if f.dying.Load() {
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func (f *faults) answer(w http.ResponseWriter, r *http.Request) (answered bool) {
+	f.dropIfDying()
+	if r.URL.Path == "/health" {
+		f.checks.Add(1)
+	}
+	if f.dead.Load() {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return true
+	}
+	return false
 }
 
 // A machine is a folder with a model file, and a "rouse serve" of it.
@@ -236,9 +284,20 @@ func (m *machine) stream(model string) (a answer, finish func()) {
 // rouse runs a command against the admin port.
 func (m *machine) rouse(args ...string) string {
 	var out strings.Builder
-	code := cli.Run(m.Context(), append([]string{"rouse", "--url", m.admin}, args...), nil, &out, &out)
+	code := m.run(m.Context(), &out, args...)
 	assert.Zero(m, code, out.String())
 	return out.String()
+}
+
+func (m *machine) run(ctx context.Context, out io.Writer, args ...string) (code int) {
+	return cli.Run(ctx, append([]string{"rouse", "--url", m.admin}, args...), nil, out, out)
+}
+
+// named picks the log's entries about one model's replicas.
+func named(model string) func(observer.LoggedEntry) bool {
+	return func(e observer.LoggedEntry) bool {
+		return strings.HasPrefix(fmt.Sprint(e.ContextMap()["replica"]), model+"-")
+	}
 }
 
 func exists(pid int) bool { return syscall.Kill(pid, 0) == nil }

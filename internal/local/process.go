@@ -9,8 +9,11 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/rouse-scaler/rouse/internal/local/output"
 )
 
 // forking keeps the search for a port apart from the start of any process. Until its
@@ -20,12 +23,11 @@ var forking sync.RWMutex
 const (
 	// outputLinger bounds the wait for a last line, as a process that is still there may hold the pipe.
 	outputLinger = 500 * time.Millisecond
-	// reapInterval is how often a group is looked at once its leader has exited.
-	reapInterval = 5 * time.Millisecond
+	// Nothing announces the end of a group whose leader has exited. It is looked at after ever longer pauses.
+	firstPause, longestPause = time.Millisecond, 200 * time.Millisecond
 )
 
-// A process is a command and all that it starts, as one process group. Its owner
-// must call terminate, and then wait.
+// A process is a command and all that it starts, as one process group. Its owner must call end.
 type process struct {
 	pid int
 	// running ends when the command itself exits, and exit then says how.
@@ -35,18 +37,17 @@ type process struct {
 	pipe      *os.File
 	outputEnd chan struct{}
 	untether  func()
-	killer    *time.Timer
 }
 
 // startProcess sends both of the command's streams to out, which must not block.
-func startProcess(args, env []string, out io.WriteCloser) (*process, error) {
+func startProcess(in invocation, out io.WriteCloser) (*process, error) {
 	pipe, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = env, input, input
+	cmd := exec.Command(in.args[0], in.args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = in.env, input, input
 
 	running, exited := context.WithCancel(context.Background())
 	p, started := &process{running: running, pipe: pipe, outputEnd: make(chan struct{})}, make(chan error)
@@ -74,17 +75,10 @@ func startProcess(args, env []string, out io.WriteCloser) (*process, error) {
 	}()
 	if p.untether, err = tether(p.pid); err != nil {
 		_ = input.Close()
-		p.terminate(0)
-		p.wait()
+		p.end(time.Now())
 		return nil, err
 	}
 	return p, nil
-}
-
-// terminate sends the group SIGTERM, and SIGKILL if it is still there after grace.
-func (p *process) terminate(grace time.Duration) {
-	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
-	p.killer = time.AfterFunc(grace, func() { _ = syscall.Kill(-p.pid, syscall.SIGKILL) })
 }
 
 // awaitOutput gives the last lines a moment to arrive.
@@ -95,17 +89,44 @@ func (p *process) awaitOutput() {
 	}
 }
 
-// wait returns when the whole group has gone, and frees what it used.
-func (p *process) wait() {
+// end sends the group SIGTERM, and SIGKILL if it is still there at the deadline. It
+// returns when the whole group has gone, and frees what it used.
+func (p *process) end(deadline time.Time) (killed bool) {
+	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
+	var found atomic.Bool
+	killer := time.AfterFunc(time.Until(deadline), func() {
+		found.Store(true)
+		_ = syscall.Kill(-p.pid, syscall.SIGKILL)
+	})
 	<-p.running.Done()
-	for !groupGone(p.pid) {
-		time.Sleep(reapInterval)
+	for pause := firstPause; !groupGone(p.pid); pause = min(2*pause, longestPause) {
+		time.Sleep(pause)
 	}
-	p.killer.Stop()
+	killer.Stop()
 	p.untether()
 	p.awaitOutput()
 	_ = p.pipe.Close()
 	<-p.outputEnd
+	return found.Load()
+}
+
+// runToEnd runs a command that should exit by itself, and kills it if it has not by the deadline.
+func runToEnd(in invocation, deadline time.Time, onLine func(string)) error {
+	p, err := startProcess(in, output.NewWriter(onLine))
+	if err != nil {
+		return explainStart(err)
+	}
+	limited, cancel := context.WithDeadline(p.running, deadline)
+	defer cancel()
+	<-limited.Done()
+	p.end(time.Now())
+	switch {
+	case errors.Is(limited.Err(), context.DeadlineExceeded):
+		return errors.New("it did not end in time")
+	case !p.exit.Success():
+		return errors.New(p.exit.String())
+	}
+	return nil
 }
 
 // groupGone first reaps the orphans that Rouse has adopted, since a zombie is still a member.

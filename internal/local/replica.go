@@ -2,23 +2,13 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/catalog/file"
-)
-
-const (
-	// probeInterval bounds how late a ready server is noticed. Nothing announces that.
-	probeInterval = 15 * time.Millisecond
-	// grace is the time between SIGTERM and SIGKILL. By then a server has no request.
-	grace = 10 * time.Second
+	"github.com/rouse-scaler/rouse/internal/local/output"
 )
 
 // A state is the stage of a replica's life. Only the supervisor's goroutine changes it.
@@ -33,16 +23,22 @@ const (
 // A replica is one run of a command.
 type replica struct {
 	// These never change.
-	name, addr string
-	spec       *catalog.Workload // As it was at the start.
-	devices    []string
-	started    time.Time
-	cancel     context.CancelFunc
+	name string
+	variables
+	spec *catalog.Workload // As it was at the start.
+	// entry has its command. It is spec, unless the command of that has failed and an earlier one stands in.
+	entry   *catalog.Workload
+	log     *output.Log
+	started time.Time
+	cancel  context.CancelFunc
 
 	state     state
 	readyAt   time.Time
 	dismissed bool // It was told to stop, and did not fail.
-	outdated  bool // It is not as the file would have it now.
+	outdated  bool // It is not as the file would have it now, or is sick.
+	// elsewhere says where it listens, while that is not where it should.
+	elsewhere string
+	health
 
 	// asleep is set from when its server has been parked until it has its room back.
 	// onRoom, if set, is to be closed then.
@@ -52,15 +48,19 @@ type replica struct {
 
 // An event is news of a replica's process. Its last is always gone.
 type event struct {
-	replica *replica
-	kind    eventKind
-	failure *failure
+	replica   *replica
+	kind      eventKind
+	failure   *failure
+	check     check
+	elsewhere string
 }
 
 type eventKind int
 
 const (
-	loaded eventKind = iota
+	misplaced eventKind = iota
+	loaded
+	checked
 	failed
 	gone
 )
@@ -76,94 +76,45 @@ func (s *Supervisor) start(ctx context.Context, w *workload, devices []string, n
 	s.started++
 	wanted, cancel := context.WithCancel(ctx)
 	addr, err := s.freeAddr()
-	r := &replica{name: fmt.Sprintf("%s-%d", w.spec.Ref.Name, s.started), addr: addr, spec: w.spec, devices: devices, started: now, cancel: cancel}
+	r := &replica{
+		name:      fmt.Sprintf("%s-%d", w.spec.Ref.Name, s.started),
+		variables: variables{addr: addr, uniqueName: uniqueName(w.spec.Ref.Name), devices: devices},
+		spec:      w.spec,
+		entry:     w.entry(),
+		log:       &w.log,
+		started:   now,
+		cancel:    cancel,
+	}
 	w.replicas = append(w.replicas, r)
 	w.pending--
 	w.down = false
 
-	report := func(kind eventKind, f *failure) {
-		select {
-		case s.events <- event{r, kind, f}:
-		case <-ctx.Done():
-		}
-	}
+	run := &run{config: s.config, owner: s.owner, replica: r, supervising: ctx, events: s.events}
+	run.log = s.config.Log.With(zap.String("replica", r.name))
 	s.watching.Go(func() {
-		defer report(gone, nil)
+		defer run.report(event{kind: gone})
 		defer cancel()
 		if err == nil {
-			err = s.run(wanted, r, report)
+			err = run.follow(wanted)
 		}
 		if err != nil {
-			report(failed, &failure{catalog.Failure{Message: err.Error()}, "its server could not be started"})
+			run.fail(catalog.Failure{Message: err.Error()}, "its server could not be started")
 		}
 	})
 }
 
-// run follows a replica's process group from its start until it has gone. It
-// returns an error only if there was no process.
-func (s *Supervisor) run(wanted context.Context, r *replica, report func(eventKind, *failure)) error {
-	args, env := expand(r.spec.Command, r.addr, r.devices, os.Environ())
-	var err error
-	if args[0], err = file.FindProgram(r.spec.Command); err != nil {
-		return err
+// explain returns a failure with what the replica has printed.
+func (r *replica) explain(message string, readyAt, now time.Time) catalog.Failure {
+	const shownLines = 20
+	// A server that has been at work may have printed errors that it has got over.
+	since := readyAt
+	if longAgo := now.Add(-time.Minute); !readyAt.IsZero() && longAgo.After(readyAt) {
+		since = longAgo
 	}
-	out := newOutput(r.spec.Ref.Name, s.config.Output)
-	p, err := startProcess(args, env, out)
-	if err != nil {
-		return explainStart(err)
-	}
-	s.config.Log.Info("started a server", zap.String("replica", r.name), zap.Int("pid", p.pid), zap.String("addr", r.addr), zap.String("devices", strings.Join(r.devices, ",")))
-
-	alive, cancel := context.WithCancel(wanted)
-	defer cancel()
-	defer context.AfterFunc(p.running, cancel)()
-	err = s.awaitReady(alive, r)
-	if err == nil {
-		report(loaded, nil)
-		<-alive.Done()
-	}
-
-	p.terminate(grace)
-	switch {
-	case wanted.Err() != nil:
-	case errors.Is(err, context.DeadlineExceeded):
-		message := fmt.Sprintf("it did not answer %s at %s within wakeTimeout", r.spec.Settings.ReadinessPath, r.addr)
-		report(failed, &failure{catalog.Failure{Message: message, Output: out.lastLines()}, "its server was not ready within wakeTimeout"})
-	default:
-		p.awaitOutput()
-		f := &failure{catalog.Failure{Message: p.exit.String(), Output: out.lastLines()}, "its server exited"}
-		if p.exit.Exited() {
-			f.ExitCode = new(p.exit.ExitCode())
-		}
-		if err != nil && p.exit.Success() {
-			f.Message += ", before it was ready; a command must keep its server in the foreground"
-		}
-		report(failed, f)
-	}
-	p.wait()
-	return nil
-}
-
-// awaitReady fails with DeadlineExceeded after the model's wakeTimeout.
-func (s *Supervisor) awaitReady(ctx context.Context, r *replica) error {
-	for ticks := time.Tick(probeInterval); ; {
-		// A reload may mend readinessPath or wakeTimeout while the server loads.
-		settings := &r.spec.Settings
-		if w := s.config.Catalog.Table().Workload(r.spec.Ref); w != nil {
-			settings = &w.Settings
-		}
-		limited, cancel := context.WithDeadline(ctx, r.started.Add(settings.WakeTimeout))
-		_, ready := s.config.Check(limited, r.addr, settings)
-		err := limited.Err()
-		if cancel(); ready {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-ticks:
-		}
+	lines := r.log.Of(r.name, time.Time{})
+	return catalog.Failure{
+		Message: message,
+		Cause:   output.Cause(r.log.Of(r.name, since)),
+		Output:  lines[max(len(lines)-shownLines, 0):],
 	}
 }

@@ -111,8 +111,11 @@ func TestAFailureIsForOperatorsAlone(t *testing.T) {
 		exitCode             *int
 		output               []string
 	}{
-		"missing":     {"command: /no/secret ${PORT}", "could not be started", "/no/secret", nil, nil},
-		"exits":       {`command: sh -c 'printf "\033[2J<b>secret\n" >&2; exit 3' ${PORT}`, "exited", "exit status 3", new(3), []string{"\x1b[2J<b>secret"}},
+		"missing": {"command: /no/secret ${PORT}", "could not be started", "/no/secret", nil, nil},
+		"exits": {
+			`command: sh -c 'printf "\033[2J<b>secret\n" >&2; exit 3' ${PORT}`,
+			"exited", "exit status 3", new(3), []string{"<b>secret"},
+		},
 		"detaches":    {`command: sh -c 'sleep 1000 &' ${PORT} secret`, "exited", "in the foreground", new(0), nil},
 		"killed":      {`command: sh -c 'kill -9 $$' ${PORT} secret`, "exited", "signal: killed", nil, nil},
 		"never ready": {"command: sh -c 'exec sleep 1000' ${PORT} secret\n    wakeTimeout: 100ms", "not ready within wakeTimeout", "did not answer /health", nil, nil},
@@ -132,7 +135,7 @@ func TestAFailureIsForOperatorsAlone(t *testing.T) {
 			for _, shown := range []string{m.rouse("status"), m.rouse("status", "bad")} {
 				assert.Contains(t, shown, tc.message)
 				assert.NotContains(t, shown, "kubectl")
-				assert.Equal(t, tc.output != nil, strings.Contains(shown, `| \x1b[2J<b>secret`), shown)
+				assert.Equal(t, tc.output != nil, strings.Contains(shown, `| <b>secret`), shown)
 			}
 
 			// It gives its room back, and does not come for it again unasked.
@@ -174,7 +177,9 @@ func TestAServerThatCrashesIsStartedAgain(t *testing.T) {
 	require.NoError(t, syscall.Kill(first.PID, syscall.SIGKILL))
 	m.awaitModel("a", func(s status.Model) bool { return s.Failure != nil })
 	assert.NotEqual(t, first.PID, m.ask("a").PID)
-	m.awaitModel("a", func(s status.Model) bool { return s.Failure == nil })
+	got := m.awaitModel("a", func(s status.Model) bool { return s.Failure == nil })
+	assert.Equal(t, "signal: killed", got.LastFailure.Message)
+	assert.Contains(t, m.rouse("status"), "a server failed, and another was started: signal: killed")
 }
 
 func TestAChangedCommandTakesEffectAfterADrain(t *testing.T) {
@@ -237,4 +242,21 @@ func TestTheStatusIsKeptFromAReboundName(t *testing.T) {
 	resp := m.call(http.MethodGet, m.admin+"/api/v1/models", "pages.example.com", "")
 	assert.NoError(t, resp.Body.Close())
 	assert.Equal(t, http.StatusForbidden, resp.StatusCode)
+}
+
+func TestAServerIsCheckedOnceBeforeItsFirstRequest(t *testing.T) {
+	m := serve(t, "models:\n  - model: a\n    command: SERVER")
+	assert.EqualValues(t, 1, m.ask("a").Checks)
+}
+
+func TestOllamaIsKeptFromOtherCards(t *testing.T) {
+	m := serve(t, `
+pools: {main: {devices: [4, 5]}}
+models:
+  - {model: a, pool: main, command: 'SERVER'}
+  - {model: b, pool: main, command: 'SERVER', env: {GGML_VK_VISIBLE_DEVICES: '${DEVICES}'}}`)
+	assert.Equal(t, "0", m.ask("a").env("OLLAMA_VULKAN"))
+	b := m.ask("b")
+	assert.Empty(t, b.env("OLLAMA_VULKAN"))
+	assert.Equal(t, "5", b.env("GGML_VK_VISIBLE_DEVICES"))
 }

@@ -16,6 +16,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // spawn runs Rouse as a process of its own. Its log is read only as far as its start.
@@ -74,6 +77,18 @@ func TestAnInterruptDrainsAndLeavesNothing(t *testing.T) {
 	assert.NoError(t, cmd.Wait())
 	assert.Contains(t, lines, "[a] listening")
 	assert.False(t, exists(child.PID))
+}
+
+func TestTheUnitOfSystemdLeavesTheStoppingToRouse(t *testing.T) {
+	unit, err := os.ReadFile("../../deploy/systemd/rouse.service")
+	require.NoError(t, err)
+	assert.Contains(t, string(unit), "\nKillMode=mixed\n")
+	var minutes int
+	_, timeout, _ := strings.Cut(string(unit), "\nTimeoutStopSec=")
+	_, err = fmt.Sscanf(timeout, "%dmin", &minutes)
+	require.NoError(t, err)
+	needed := config.Defaults(config.Serve).DrainTimeout + model.DefaultStopTimeout
+	assert.Greater(t, time.Duration(minutes)*time.Minute, needed)
 }
 
 func TestALostTerminalCutsNoStream(t *testing.T) {

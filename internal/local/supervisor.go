@@ -16,12 +16,13 @@ import (
 
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/local/output"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/park"
 )
 
 // removedInterval is how often the requests of an entry that has left the file are counted.
-const removedInterval = 10 * time.Millisecond
+const removedInterval = 250 * time.Millisecond
 
 // Config configures a Supervisor.
 type Config struct {
@@ -30,8 +31,10 @@ type Config struct {
 	SetStatus func(model.Ref, catalog.Status)
 	Activator *activator.Activator
 	Servers   *park.Client
-	// Check reports whether a server answers at all, and whether it is ready.
-	Check func(ctx context.Context, addr string, s *model.Settings) (up, ready bool)
+	// Probe returns the status of a GET of path at addr, or 0 if there is none.
+	Probe func(ctx context.Context, addr, path string) int
+	// ModelFile tells this supervisor's containers from those of others.
+	ModelFile string
 	// Output, if set, is given the servers' lines. It must not block.
 	Output func(name, line string)
 	Log    *zap.Logger
@@ -40,13 +43,16 @@ type Config struct {
 // A Supervisor runs the processes of each command.
 type Supervisor struct {
 	config  Config
+	owner   string
 	changes chan request
 	events  chan event
 	stopped chan struct{}
 
 	// These belong to Run.
 	workloads map[model.Ref]*workload
-	started   int // Replicas so far.
+	started   int      // Replicas so far.
+	swept     []string // The engines.
+	sweeping  int
 	watching  sync.WaitGroup
 }
 
@@ -60,6 +66,7 @@ type request struct {
 func New(cfg Config) *Supervisor {
 	return &Supervisor{
 		config:    cfg,
+		owner:     ownerOf(cfg.ModelFile),
 		changes:   make(chan request),
 		events:    make(chan event),
 		stopped:   make(chan struct{}),
@@ -78,9 +85,9 @@ func (s *Supervisor) Run(ctx context.Context) {
 		table := s.config.Catalog.Table()
 		next := s.reconcile(ctx, table, asked, time.Now())
 		asked = request{}
-		var alarm <-chan time.Time
+		var due <-chan time.Time
 		if !next.IsZero() {
-			alarm = time.After(time.Until(next))
+			due = time.After(time.Until(next))
 		}
 		select {
 		case <-ctx.Done():
@@ -89,7 +96,7 @@ func (s *Supervisor) Run(ctx context.Context) {
 			s.record(e, time.Now())
 		case asked = <-s.changes:
 		case <-table.Replaced():
-		case <-alarm:
+		case <-due:
 		}
 	}
 }
@@ -97,7 +104,12 @@ func (s *Supervisor) Run(ctx context.Context) {
 // follow takes in the model file.
 func (s *Supervisor) follow(table *catalog.Table, now time.Time) {
 	for spec := range table.Workloads() {
-		if spec.Command != nil && s.workloads[spec.Ref] == nil {
+		w := s.workloads[spec.Ref]
+		if spec.Command == nil || w != nil && w.spec == spec {
+			continue
+		}
+		s.sweep(spec.Command)
+		if w == nil {
 			s.workloads[spec.Ref] = &workload{spec: spec}
 		}
 	}
@@ -118,23 +130,44 @@ func (s *Supervisor) reconcile(ctx context.Context, table *catalog.Table, asked 
 		defer close(asked.done)
 	}
 
-	var next time.Time
+	next := alarm{now: now}
 	workloads := s.largestFirst()
 	for _, w := range workloads {
-		due := w.retryAt
+		next.add(w.retryAt)
+		s.stopSick(w, &next)
 		if w.removedAt.IsZero() {
 			s.giveRoom(ctx, w, table.Pools(), now)
 		} else if s.retire(w, now) {
-			due = now.Add(removedInterval)
-		}
-		if due.After(now) && (next.IsZero() || due.Before(next)) {
-			next = due
+			next.add(now.Add(removedInterval))
 		}
 	}
 	for _, w := range workloads {
 		s.publish(w, now)
 	}
-	return next
+	return next.at
+}
+
+// An alarm is the earliest of some times that are yet to come.
+type alarm struct{ now, at time.Time }
+
+func (a *alarm) add(due time.Time) {
+	if due.After(a.now) && (a.at.IsZero() || due.Before(a.at)) {
+		a.at = due
+	}
+}
+
+// stopSick ends the drain of a server that will not finish its requests.
+func (s *Supervisor) stopSick(w *workload, next *alarm) {
+	for _, r := range w.replicas {
+		if r.sickSince.IsZero() {
+			continue
+		}
+		due := r.sickSince.Add(sickDrain)
+		next.add(due)
+		if !due.After(next.now) {
+			s.stop(r)
+		}
+	}
 }
 
 // giveRoom lets those of a workload's processes start or wake that now fit.
@@ -150,7 +183,7 @@ func (s *Supervisor) giveRoom(ctx context.Context, w *workload, pools model.Pool
 			r.onRoom = nil
 		}
 	}
-	for w.mayStart(now) && !w.crowdedOut {
+	for w.mayStart(now) && !w.crowdedOut && s.sweeping == 0 {
 		devices, fits := s.place(w.spec, pools)
 		w.crowdedOut = !fits
 		if fits {
@@ -164,7 +197,7 @@ func (s *Supervisor) giveRoom(ctx context.Context, w *workload, pools model.Pool
 func (s *Supervisor) retire(w *workload, now time.Time) (busy bool) {
 	overdue := now.Sub(w.removedAt) >= w.spec.Settings.DrainTimeout && s.anyWaitsForRoom()
 	for _, r := range w.replicas {
-		if r.state != stopping && s.openRequests(r) > 0 && !overdue {
+		if r.state != stopping && s.useOf(r).open > 0 && !overdue {
 			busy = true
 		} else {
 			s.stop(r)
@@ -201,12 +234,21 @@ func (s *Supervisor) publish(w *workload, now time.Time) {
 	}
 }
 
-// openRequests asks every model, since a reload may have given the replica to another.
-func (s *Supervisor) openRequests(r *replica) (n int) {
+// useOf asks every model, since a reload may have given the replica to another.
+func (s *Supervisor) useOf(r *replica) (u use) {
 	for m := range s.config.Activator.Models() {
-		n += m.Loads()[r.name].Open
+		u.open += m.Loads()[r.name].Open
+		if at := m.ServedAt(r.name); at.After(u.servedAt) {
+			u.servedAt = at
+		}
 	}
-	return n
+	return u
+}
+
+// Log returns what a workload's replicas have printed, or nil if it has no command.
+func (s *Supervisor) Log(ref model.Ref) (log *output.Log) {
+	_ = s.change(ref, func(w *workload) { log = &w.log }) // One that has stopped has none.
+	return log
 }
 
 func (s *Supervisor) replicaAt(addr string) *replica {
@@ -225,6 +267,16 @@ func (s *Supervisor) record(e event, now time.Time) {
 	w := s.workloads[r.spec.Ref]
 	log := s.config.Log.With(zap.String("replica", r.name))
 	switch e.kind {
+	case misplaced:
+		if r.elsewhere = e.elsewhere; e.elsewhere != "" {
+			log.Warn("a server listens on another address than its own",
+				zap.String("listens", e.elsewhere), zap.String("addr", r.addr))
+		}
+	case checked:
+		if r.state == serving && r.add(e.check, s.useOf(r), now) {
+			w.remember(&failure{r.explain(e.check.String(), r.readyAt, now), "its server stopped working"}, now)
+			log.Error("a server keeps failing its check, and is replaced", zap.Stringer("error", e.check))
+		}
 	case loaded:
 		w.loaded(r, now)
 		log.Info("a server is ready", zap.Duration("after", now.Sub(r.started).Round(time.Millisecond)))
@@ -232,7 +284,8 @@ func (s *Supervisor) record(e event, now time.Time) {
 		if !w.failed(r, e.failure, now) {
 			return
 		}
-		log.Error("a command failed", zap.String("error", e.failure.Message), zap.Duration("backOff", w.backOff))
+		log.Error("a command failed", zap.String("error", e.failure.Message), zap.Duration("backOff", w.backOff),
+			zap.Bool("backToLastGood", w.standIn != nil))
 		s.publish(w, now)
 		if m := s.config.Activator.Model(w.spec.Key()); m != nil && w.down {
 			m.GiveUp()

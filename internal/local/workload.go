@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/local/output"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
@@ -16,6 +17,8 @@ const (
 	longestBackOff = time.Minute
 	// stableAfter is how long a server must serve for earlier failures to be forgotten.
 	stableAfter = 10 * time.Second
+	// mostCrashes in a row, of servers that had been ready, are waited out. After more, requests are refused.
+	mostCrashes = 3
 )
 
 // A workload is an entry of the model file, and its processes. Its methods do
@@ -29,18 +32,29 @@ type workload struct {
 	replicas   []*replica // Oldest first.
 	crowdedOut bool       // A replica is wanted or parked, but others' processes still have its GPUs.
 	loadTime   time.Duration
+	log        output.Log
+	// lastGood is the entry of the last replica that became ready.
+	lastGood *catalog.Workload
 
 	crashes
 }
 
 // crashes is what a workload remembers of its command's failures.
 type crashes struct {
-	failure  *failure
-	failures int // In a row.
-	backOff  time.Duration
-	retryAt  time.Time
-	down     bool // The last replica failed, and no other has been started.
+	// lastFailure is also the failure, until a replica is ready again.
+	failure, lastFailure *failure
+	total                int
+	failures             int // In a row.
+	backOff              time.Duration
+	retryAt              time.Time
+	refuses              bool // Until retryAt.
+	down                 bool // The last replica failed, and no other has been started.
+	// standIn is an earlier entry, whose command runs since the present one has failed.
+	standIn *catalog.Workload
 }
+
+// entry returns that whose command a new replica runs.
+func (w *workload) entry() *catalog.Workload { return cmp.Or(w.standIn, w.spec) }
 
 func (w *workload) configure(spec *catalog.Workload, pools model.Pools, now time.Time) {
 	if spec == nil || spec.Command == nil {
@@ -55,8 +69,11 @@ func (w *workload) configure(spec *catalog.Workload, pools model.Pools, now time
 	}
 	w.spec = spec
 	w.removedAt = time.Time{}
+	if w.standIn != nil && !w.hasRoomFor(w.standIn) {
+		w.standIn = nil
+	}
 	for _, r := range w.replicas {
-		r.outdated = !w.current(r, pools)
+		r.outdated = !w.current(r, pools) || !r.sickSince.IsZero()
 	}
 }
 
@@ -66,7 +83,7 @@ func (w *workload) current(r *replica, pools model.Pools) bool {
 	pool, _ := pools.Find(is.Pool)
 	foreign := func(device string) bool { return !slices.Contains(pool.Devices, device) }
 	sameDevices := (r.devices == nil) == (pool.Devices == nil) && !slices.ContainsFunc(r.devices, foreign)
-	return r.spec.Command.Equal(w.spec.Command) && was.Pool == is.Pool && was.GPUs == is.GPUs && sameDevices
+	return r.entry.Command.Equal(w.entry().Command) && was.Pool == is.Pool && was.GPUs == is.GPUs && sameDevices
 }
 
 // running counts the replicas that are not being stopped.
@@ -93,8 +110,36 @@ func (w *workload) loaded(r *replica, now time.Time) {
 		r.state = serving
 	}
 	r.readyAt = now
+	r.elsewhere = ""
 	w.loadTime = now.Sub(r.started)
+	w.lastGood = r.entry
 	w.failure = nil
+}
+
+func (w *workload) remember(f *failure, now time.Time) {
+	f.At = now
+	w.failure = f
+	w.lastFailure = f
+	w.total++
+}
+
+// hasRoomFor reports whether an earlier entry's command fits in the room that the present one gets.
+func (w *workload) hasRoomFor(earlier *catalog.Workload) bool {
+	was, is := &earlier.Settings, &w.spec.Settings
+	return was.Pool == is.Pool && was.GPUs <= is.GPUs
+}
+
+// goBack is for a replica that has failed to load. It reports whether the last good command takes its place.
+func (w *workload) goBack(r *replica) bool {
+	good := w.lastGood
+	switch {
+	case w.standIn != nil: // That fails too, so the file's may as well be tried.
+		w.standIn = nil
+		w.lastGood = nil
+	case good != nil && !good.Command.Equal(r.entry.Command) && w.hasRoomFor(good):
+		w.standIn = good
+	}
+	return w.standIn != nil
 }
 
 // failed records a failure, and reports whether it counts. That of a replica
@@ -105,17 +150,21 @@ func (w *workload) failed(r *replica, f *failure, now time.Time) bool {
 	if !counts {
 		return false
 	}
+	w.remember(f, now)
 	served := !r.readyAt.IsZero()
+	if !served && w.goBack(r) {
+		w.pending++
+		return true
+	}
 	if served && now.Sub(r.readyAt) >= stableAfter {
 		w.failures = 0
 	}
 	w.backOff = min(firstBackOff<<min(w.failures, 10), longestBackOff)
 	if served && w.failures == 0 {
-		w.backOff = 0 // One crash is no reason to refuse anyone.
+		w.backOff = 0 // One crash is no reason to wait.
 	}
-	f.At = now
-	w.failure = f
 	w.failures++
+	w.refuses = !served || w.failures > mostCrashes
 	w.retryAt = now.Add(w.backOff)
 	w.down = !slices.ContainsFunc(w.replicas, (*replica).inUse)
 	if w.down {
@@ -133,15 +182,21 @@ func (w *workload) forget(r *replica) {
 
 // status describes the workload to the catalog.
 func (w *workload) status(now time.Time) catalog.Status {
-	s := catalog.Status{Down: w.down, CrowdedOut: w.crowdedOut}
-	if w.failure != nil {
+	s := catalog.Status{Down: w.down, CrowdedOut: w.crowdedOut, Failures: w.total}
+	if w.failure != nil && w.standIn == nil {
 		s.Failure = &w.failure.Failure
+	}
+	if w.lastFailure != nil {
+		s.LastFailure = &w.lastFailure.Failure
+	}
+	if w.standIn != nil {
+		s.Warnings = append(s.Warnings, "its edited command failed, so the last good one runs until the next edit")
 	}
 	for _, r := range w.replicas {
 		r.describe(&s)
 	}
 	if w.spec.Command != nil {
-		s.Revision = w.spec.Command.Revision()
+		s.Revision = w.entry().Command.Revision()
 	}
 	s.Replicas = s.Counts.Running + w.pending
 	s.Startup = w.startup(now)
@@ -160,6 +215,10 @@ func (r *replica) describe(s *catalog.Status) {
 	if r.state == stopping {
 		s.Counts.Terminating++
 		return
+	}
+	if r.elsewhere != "" {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("its server listens on %s, but Rouse waits for it at %s, which is its %s",
+			r.elsewhere, r.addr, model.PortVariable))
 	}
 	s.Counts.Running++
 	s.Newest = r.started
@@ -186,7 +245,6 @@ func (w *workload) startup(now time.Time) catalog.Startup {
 		return catalog.Startup{Wait: wait.Wait{Cause: wait.Unreachable}, Since: r.readyAt}
 	}
 	if r := w.first(loading); r != nil {
-		// A server that listens elsewhere looks no different from one that is slow to load.
 		detail := fmt.Sprintf("it has yet to pass %s at %s, which is its %s",
 			w.spec.Settings.ReadinessPath, r.addr, model.PortVariable)
 		return catalog.Startup{Wait: wait.Wait{Cause: wait.Loading, Detail: detail}, Since: r.started}
@@ -194,7 +252,8 @@ func (w *workload) startup(now time.Time) catalog.Startup {
 	why := wait.Wait{Cause: wait.Starting}
 	switch {
 	case w.failure != nil && now.Before(w.retryAt):
-		why = wait.Wait{Cause: wait.CrashLoop, Note: w.failure.note, Detail: w.failure.Message, Permanent: true, BackOff: w.backOff}
+		why = wait.Wait{Cause: wait.CrashLoop, Note: w.failure.note, Detail: w.failure.Message, BackOff: w.backOff}
+		why.Permanent = w.refuses
 	case w.crowdedOut:
 		why.Cause = wait.Pool
 	case len(w.replicas) > 0:

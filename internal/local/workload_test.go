@@ -18,7 +18,7 @@ func specOf(args ...string) *catalog.Workload {
 
 // add gives w a replica, which is ready since readyAt unless that is zero.
 func (w *workload) add(readyAt time.Time) *replica {
-	r := &replica{spec: w.spec, readyAt: readyAt}
+	r := &replica{spec: w.spec, entry: w.entry(), readyAt: readyAt}
 	w.replicas = append(w.replicas, r)
 	return r
 }

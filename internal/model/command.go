@@ -7,16 +7,25 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 )
 
-// PortVariable stands, in a Command, for the port that the server must listen on.
-const PortVariable = "${PORT}"
+// These stand, in a Command, for what differs between replicas.
+const (
+	PortVariable    = "${PORT}"    // The port that the server must listen on.
+	DevicesVariable = "${DEVICES}" // Its GPUs, with commas between.
+	NameVariable    = "${NAME}"    // A name that no other has, and that is fit for a container.
+)
 
-// DevicesVariable is the environment variable that gives a server its GPUs.
-const DevicesVariable = "CUDA_VISIBLE_DEVICES"
+// DefaultStopTimeout is Kubernetes' grace period too.
+const DefaultStopTimeout = 30 * time.Second
+
+// DevicesEnv is the environment variable that gives a server its GPUs.
+const DevicesEnv = "CUDA_VISIBLE_DEVICES"
 
 // CommandKeys are the keys of a model file that make up a Command.
-var CommandKeys = []string{"command", "env"}
+var CommandKeys = []string{"command", "env", "stopCommand", "stopTimeout"}
 
 // ErrServeOnly is the error for a key that any other program is given.
 var ErrServeOnly = errors.New(`is only for the model file of "rouse serve"; nothing else runs commands`)
@@ -25,6 +34,22 @@ var ErrServeOnly = errors.New(`is only for the model file of "rouse serve"; noth
 type Command struct {
 	Args []string // The program, and then its arguments.
 	Env  map[string]string
+
+	// Stop, if set, is run before any signal. The replica is killed StopTimeout after that has begun.
+	Stop        []string
+	StopTimeout time.Duration
+}
+
+// Uses reports whether one of Rouse's variables stands anywhere in what starts the server.
+func (c *Command) Uses(variable string) bool {
+	has := func(text string) bool { return strings.Contains(text, variable) }
+	return !c.Shadows(variable) && slices.ContainsFunc(slices.AppendSeq(slices.Clone(c.Args), maps.Values(c.Env)), has)
+}
+
+// Shadows reports whether Env has a variable of that name, which is then left for a shell to expand.
+func (c *Command) Shadows(variable string) bool {
+	own, set := c.Env[strings.Trim(variable, "${}")]
+	return set && variable != PortVariable && !strings.Contains(own, variable)
 }
 
 // Revision returns a short text that differs between commands. It tells nothing of their secrets.

@@ -162,7 +162,9 @@ func (x *exchange) outcome(err error) dispatch.Outcome {
 		return dispatch.Unreachable
 	case err != nil && errors.Is(x.cause(err), errGaveWay):
 		return dispatch.Inconclusive
-	case errors.Is(err, errUpstream) && !x.interrupted(err), x.blamesServer():
+	case errors.Is(err, errUpstream) && !x.interrupted(err):
+		return dispatch.Dropped
+	case x.blamesServer():
 		return dispatch.Failed
 	case err == nil && x.status < http.StatusBadRequest:
 		return dispatch.Served

@@ -324,6 +324,7 @@ const (
 	Inconclusive Outcome = iota // The request was at fault, or its client left.
 	Served
 	Failed
+	Dropped     // It failed, as the pod broke the connection.
 	Unreachable // The pod took no connection. It must pass a check again.
 	Unmeasured  // It was attached, and says nothing of the pod or of how long requests take.
 )
@@ -337,7 +338,8 @@ func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected
 	} else {
 		ejected = d.vacate(s, outcome, now)
 	}
-	if outcome == Unreachable {
+	// A server that is dying may still take connections, and the held requests would be lost on them.
+	if outcome == Unreachable || outcome == Dropped && d.Len() > 0 && p.Passed() {
 		d.Checked(p, Unchecked)
 	}
 	if p.state == Removed {
@@ -357,7 +359,8 @@ func (d *Dispatcher[T]) vacate(s Slot, outcome Outcome, now time.Time) (ejected 
 	switch outcome {
 	case Served:
 		p.failures, p.backOffUntil = 0, time.Time{}
-	case Failed:
+		p.ServedAt = now
+	case Failed, Dropped:
 		before := d.Ejected(p)
 		d.countFailure(s, now)
 		ejected = !before && d.Ejected(p)

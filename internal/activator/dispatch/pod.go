@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/capacity"
 	"github.com/rouse-scaler/rouse/internal/catalog"
@@ -79,6 +80,8 @@ type Pod struct {
 	// Loaded is for the caller, to note that the pod's server has passed a check
 	// since it started. It is cleared when another pod takes the address.
 	Loaded bool
+	// ServedAt is when a request last succeeded on it.
+	ServedAt time.Time
 
 	seed  uint64 // A hash of the address, on which all activators agree.
 	side  *side  // Nil without a trafficWeight.

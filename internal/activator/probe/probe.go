@@ -11,14 +11,15 @@ import (
 	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
-const timeout = 3 * time.Second
+// Timeout is how long a pod has for its answer.
+const Timeout = 3 * time.Second
 
 // A Prober makes readiness checks.
 type Prober struct{ Pods *podclient.Client }
 
 // Status returns the status of a GET of path at addr, or 0 if there is none.
 func (p Prober) Status(ctx context.Context, addr, path string) int {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	call := podclient.Call{Addr: addr, Path: path}
 	status, _, err := p.Pods.Fetch(ctx, call, 0)

@@ -100,8 +100,8 @@ func judge(m *status.Model) *status.Attention {
 	switch {
 	case m.Failure != nil && m.ReadyReplicas == 0:
 		return &status.Attention{
-			Level: status.Critical, Symptom: status.Stuck, Message: "its command failed: " + m.Failure.Message,
-			Advice: "Check its `command` in the model file. `rouse status MODEL` has the last lines that it printed",
+			Level: status.Critical, Symptom: status.Stuck, Message: "its command failed: " + m.Failure.Summary(),
+			Advice: "Check its `command` in the model file. `rouse logs MODEL` has what it printed",
 		}
 	case o.Failed > 0 && float64(o.Failed) >= failingShare*float64(o.Ended):
 		return explained(found(status.Critical, status.Failing, fmt.Sprintf("%d of %d requests failed in the last minute", o.Failed, o.Ended)))

@@ -19,6 +19,8 @@ type Status struct {
 	// Partial is set by an activator that reports to scalers. Its counts are its
 	// own, and it has no desired replicas, rates or reasons: a scaler has those.
 	Partial bool `json:"partial,omitempty"`
+	// Local is set by "rouse serve".
+	Local bool `json:"local,omitempty"`
 	// Warnings are about the process as a whole.
 	Warnings []string `json:"warnings,omitempty"`
 	Models   []Model  `json:"models"`
@@ -103,6 +105,9 @@ type Model struct {
 	// command's last, until the model is ready again.
 	Local   bool     `json:"local,omitempty"`
 	Failure *Failure `json:"failure,omitempty"`
+	// LastFailure stays after that, until the command is changed. Failures counts those since then.
+	LastFailure *Failure `json:"lastFailure,omitempty"`
+	Failures    int      `json:"failures,omitempty"`
 
 	Wait *Wait `json:"wait,omitempty"`
 	// Health is absent for an entry of a model file.
@@ -122,7 +127,34 @@ type Failure struct {
 	At       time.Time `json:"at"`
 	Message  string    `json:"message"`
 	ExitCode *int      `json:"exitCode,omitempty"`
+	Cause    string    `json:"cause,omitempty"`
 	Output   []string  `json:"output,omitempty"`
+}
+
+// Summary returns the message, and the cause if one is known.
+func (f *Failure) Summary() string {
+	if f.Cause == "" {
+		return f.Message
+	}
+	return f.Message + ": " + f.Cause
+}
+
+// LogsPath is where "rouse serve" has the Logs of the object that the query names, by namespace and name. With
+// after, it leaves out so many lines. With wait, it holds its answer for a while if there are no more.
+const LogsPath = "/api/v1/logs"
+
+// Logs are the last lines that an object's replicas have printed.
+type Logs struct {
+	Lines []LogLine `json:"lines"`
+	// Next is the after for the next call.
+	Next int `json:"next"`
+}
+
+// A LogLine is plain text.
+type LogLine struct {
+	Time    time.Time `json:"time"`
+	Replica string    `json:"replica"`
+	Text    string    `json:"text"`
 }
 
 // OrdersPath is where "rouse serve" takes a POST of an Order.

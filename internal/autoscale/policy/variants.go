@@ -48,6 +48,7 @@ func Share(whole Decision, rate float64, variants []Variant, now time.Time) []De
 			Reason: Reason{Activity: whole.Reason.Activity, Rate: whole.Reason.Rate, CapacityRPS: v.Settings.CapacityRPS},
 			Waking: whole.Waking, ActiveUntil: whole.ActiveUntil,
 		}
+		decisions[i].raise(v.Settings.MinReplicas, ByFloor)
 	}
 	if !whole.Reason.Activity.Awake() {
 		return decisions

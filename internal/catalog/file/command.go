@@ -1,9 +1,9 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,6 +21,7 @@ import (
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	commentStart = regexp.MustCompile(`(^|\s)#`)
+	ownVariables = strings.NewReplacer(model.PortVariable, "0", model.DevicesVariable, "0", model.NameVariable, "0")
 )
 
 var errTilde = errors.New("no shell runs, so ~ is not expanded; write the whole path")
@@ -50,6 +51,10 @@ func parseCommandKey(c *model.Command, f yamlnode.Field, defaults model.Defaults
 	case f.Key == "env":
 		c.Env, err = parseEnv(f.Value)
 		return err
+	case f.Key == "stopTimeout":
+		c.StopTimeout, err = model.ParseTimeout(strings.TrimSpace(f.Value.Value))
+	case f.Key == "stopCommand":
+		c.Stop, err = parseArgs(f.Value)
 	default:
 		c.Args, err = parseArgs(f.Value)
 	}
@@ -62,11 +67,8 @@ func parseCommandKey(c *model.Command, f yamlnode.Field, defaults model.Defaults
 func parseArgs(value *yaml.Node) (args []string, err error) {
 	switch {
 	case value.Kind == yaml.SequenceNode:
-		for i, item := range value.Content {
-			if item = yamlnode.Resolve(item); item.Kind != yaml.ScalarNode {
-				return nil, fmt.Errorf("item %d is not text; put it in quotes", i+1)
-			}
-			args = append(args, item.Value)
+		if args, err = flatten(value, nil); err != nil {
+			return nil, err
 		}
 	case value.Kind != yaml.ScalarNode:
 		return nil, errors.New("want text or a list")
@@ -89,6 +91,31 @@ func parseArgs(value *yaml.Node) (args []string, err error) {
 	return args, nil
 }
 
+// flatten returns the words of a list. An alias of a list stands for its items, so that commands can share some.
+func flatten(list *yaml.Node, within []*yaml.Node) (words []string, err error) {
+	within = append(within, list)
+	for i, item := range list.Content {
+		isAlias := item.Kind == yaml.AliasNode
+		switch item = yamlnode.Resolve(item); {
+		case item.Kind == yaml.ScalarNode:
+			words = append(words, item.Value)
+		case item.Kind == yaml.SequenceNode && isAlias && !slices.Contains(within, item):
+			shared, err := flatten(item, within)
+			if err != nil {
+				return nil, err
+			}
+			words = append(words, shared...)
+		default:
+			return nil, fmt.Errorf("item %d is not text; put it in quotes", i+1)
+		}
+		const mostWords = 10_000 // Aliases of aliases can multiply without end.
+		if len(words) > mostWords {
+			return nil, fmt.Errorf("has more than %d words", mostWords)
+		}
+	}
+	return words, nil
+}
+
 func parseEnv(value *yaml.Node) (map[string]string, error) {
 	fields, err := yamlnode.Fields(value)
 	if err != nil {
@@ -96,7 +123,7 @@ func parseEnv(value *yaml.Node) (map[string]string, error) {
 	}
 	env := map[string]string{}
 	for _, f := range fields {
-		switch text := strings.ReplaceAll(f.Value.Value, model.PortVariable, "0"); {
+		switch text := ownVariables.Replace(f.Value.Value); {
 		case !variableName.MatchString(f.Key):
 			name, _, _ := strings.Cut(f.Key, "=")
 			return nil, f.Errorf(`env: %q: want "NAME: value", with only letters, digits and _ in the name`, name)
@@ -115,25 +142,49 @@ func parseEnv(value *yaml.Node) (map[string]string, error) {
 // checkCommand rejects what "rouse serve" cannot do with an entry whose keys are
 // each in order. lines has the line of each key, and first that of the entry.
 func checkCommand(e *catalog.Entry, c *model.Command, pools model.Pools, lines map[string]int, first int) error {
+	if c.Args == nil {
+		return checkNoCommand(e, lines, first)
+	}
 	pool, _ := pools.Find(e.Settings.Pool)
-	_, setsDevices := c.Env[model.DevicesVariable]
-	hasPort := func(text string) bool { return strings.Contains(text, model.PortVariable) }
+	_, setsDevices := c.Env[model.DevicesEnv]
+	call, _ := c.ContainerCall()
 	switch {
-	case c.Args == nil && c.Env != nil:
-		return yamlnode.Errorf(lines["env"], "env: has no effect without command")
-	case c.Args == nil && len(e.Status.Pods) == 0:
-		return yamlnode.Errorf(first, "the entry needs a command, or the endpoints of a server that is already running")
-	case c.Args == nil && e.Settings.Pool != "":
-		return yamlnode.Errorf(lines["pool"], "pool: has no effect without command, as Rouse cannot stop a server that it did not start")
-	case c.Args == nil:
-		return nil
 	case lines["endpoints"] > 0:
 		return yamlnode.Errorf(lines["endpoints"], "endpoints: has no effect with command; give one of them")
-	case !slices.ContainsFunc(slices.AppendSeq(slices.Clone(c.Args), maps.Values(c.Env)), hasPort):
-		return yamlnode.Errorf(lines["command"], "command: must tell the server its port; write %s in it or under env", model.PortVariable)
+	case call.Detaches:
+		return yamlnode.Errorf(lines["command"], "command: would detach, and Rouse could then neither see nor stop "+
+			"its container; leave out -d, and use run in place of start")
+	case !c.Uses(model.PortVariable):
+		return yamlnode.Errorf(lines["command"],
+			"command: must tell the server its port; write %s in it or under env", model.PortVariable)
 	case setsDevices && pool.Devices != nil:
-		return yamlnode.Errorf(lines["env"], "env: %s is set from the devices of pool %s", model.DevicesVariable, pool.Name)
+		return yamlnode.Errorf(lines["env"], "env: %s is set from the devices of pool %s", model.DevicesEnv, pool.Name)
+	case c.Uses(model.DevicesVariable) && pool.Devices == nil:
+		return yamlnode.Errorf(lines["command"], "command: %s needs a pool that lists its devices", model.DevicesVariable)
 	}
-	e.Command, e.Status = c, catalog.Status{}
+	getsDevices := c.Uses(model.DevicesVariable) || slices.Contains(c.Args, model.DevicesEnv)
+	if call.Subcommand == "run" && pool.Devices != nil && !getsDevices {
+		e.Warnings = append(e.Warnings, "its container is not told which of the pool's devices are its own; "+
+			"write "+model.DevicesVariable+" in its command")
+	}
+	c.StopTimeout = cmp.Or(c.StopTimeout, model.DefaultStopTimeout)
+	e.Command = c
+	e.Status = catalog.Status{}
+	return nil
+}
+
+func checkNoCommand(e *catalog.Entry, lines map[string]int, first int) error {
+	for _, key := range append([]string{minReplicasKey}, model.CommandKeys...) {
+		if lines[key] > 0 {
+			return yamlnode.Errorf(lines[key], "%s: has no effect without command", key)
+		}
+	}
+	switch {
+	case len(e.Status.Pods) == 0:
+		return yamlnode.Errorf(first, "the entry needs a command, or the endpoints of a server that is already running")
+	case e.Settings.Pool != "":
+		return yamlnode.Errorf(lines["pool"],
+			"pool: has no effect without command, as Rouse cannot stop a server that it did not start")
+	}
 	return nil
 }

@@ -2,10 +2,12 @@ package file
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
@@ -27,10 +29,11 @@ models:
 	require.NoError(t, err)
 	assert.Equal(t, model.Pools{{Name: "main", GPUs: 2000, MaxParked: 4, Devices: []string{"1", "GPU-8f3a-01"}}}, content.Pools)
 	text, list := content.Entries[0], content.Entries[1]
-	assert.Equal(t, &model.Command{Args: []string{"server", "--port", "${PORT}", "--kwargs", `{"a": "b; c"}`, "two words", "$HOME", ""}}, text.Command)
-	assert.Equal(t, &model.Command{
-		Args: []string{"server", "1.10", "a, b | c"}, Env: map[string]string{"HOST": "127.0.0.1:${PORT}", "PORT": "${PORT}", "DEBUG": "1", "EMPTY": ""},
-	}, list.Command)
+	words := []string{"server", "--port", "${PORT}", "--kwargs", `{"a": "b; c"}`, "two words", "$HOME", ""}
+	assert.Equal(t, &model.Command{Args: words, StopTimeout: 30 * time.Second}, text.Command)
+	assert.Equal(t, []string{"server", "1.10", "a, b | c"}, list.Command.Args)
+	env := map[string]string{"HOST": "127.0.0.1:${PORT}", "PORT": "${PORT}", "DEBUG": "1", "EMPTY": ""}
+	assert.Equal(t, env, list.Command.Env)
 	assert.Equal(t, []int{1, 2}, []int{text.Settings.MaxReplicas, list.Settings.MaxReplicas})
 }
 
@@ -81,4 +84,52 @@ func TestMistakesInCommands(t *testing.T) {
 		require.ErrorContains(t, err, want, text)
 		assert.NotContains(t, err.Error(), "secret")
 	}
+}
+
+func parseForServe(text string) (catalog.Content, error) {
+	return Parse([]byte(text), model.StandardDefaults.ForServe())
+}
+
+func TestCommandsShareTheirWords(t *testing.T) {
+	content, err := parseForServe(`
+x-llama: &llama [llama-server, --port, "${PORT}"]
+x-gpu: &gpu [*llama, -ngl, 99]
+x-entry: &entry {stopCommand: "kill ${NAME}", stopTimeout: 2m, minReplicas: 2}
+models: [{<<: *entry, model: a, command: [*gpu, -m, a.gguf]}]`)
+	require.NoError(t, err)
+	a := content.Entries[0]
+	assert.Equal(t, &model.Command{
+		Args:        []string{"llama-server", "--port", "${PORT}", "-ngl", "99", "-m", "a.gguf"},
+		Stop:        []string{"kill", "${NAME}"},
+		StopTimeout: 2 * time.Minute,
+	}, a.Command)
+	assert.Equal(t, 2, a.Settings.MaxReplicas)
+}
+
+func TestMistakesInHowAServerIsKeptAndStopped(t *testing.T) {
+	const start = "pools: {p: 1}\nmodels:\n- model: a\n  "
+	const runs = start + "command: x ${PORT}\n  "
+	for _, tc := range [][2]string{
+		{start + "command: docker run -itd -p ${PORT}:80 x", "line 4: command: would detach"},
+		{start + "command: x ${PORT} ${DEVICES}", "line 4: command: ${DEVICES} needs a pool that lists its devices"},
+		{start + "command: &self [x, *self]", "line 4: command: item 2 is not text"},
+		{start + "endpoints: h:1\n  stopCommand: x", "line 5: stopCommand: has no effect without command"},
+		{start + "endpoints: h:1\n  minReplicas: 1", "line 5: minReplicas: has no effect without command"},
+		{runs + "stopComand: x secret", "line 5: stopComand: unknown key; did you mean stopCommand?"},
+		{runs + "stopCommand: x; secret", "line 5: stopCommand: no shell runs"},
+		{runs + "stopTimeout: soon", "line 5: stopTimeout: want"},
+		{runs + "minReplicas: -1", "want a whole number of 0 or more"},
+		{runs + "minReplicas: 2\n  maxReplicas: 1", "line 5: minReplicas: is above the maxReplicas of 1"},
+		{runs + "minReplicas: 2\n  pool: p", "the pool p has 1 GPUs, and its models would keep 2"},
+		{"healthCheckTimeout: 9\nmodels:\n  a: {cmd: x secret}", "line 2: this is a file of llama-swap"},
+	} {
+		_, err := parseForServe(tc[0])
+		require.ErrorContains(t, err, tc[1], tc[0])
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestVariableOfEnvIsLeftToTheShell(t *testing.T) {
+	_, err := parseForServe(`models: [{model: a, command: "sh -c 'x ${PORT} ${DEVICES}'", env: {DEVICES: 1}}]`)
+	assert.NoError(t, err)
 }

@@ -18,7 +18,7 @@ import (
 
 var (
 	// entryKeys are those of an entry that are not settings.
-	entryKeys = []string{"name", "namespace", "endpoints"}
+	entryKeys = []string{"name", "namespace", "endpoints", minReplicasKey}
 	// clusterKeys are the settings that only make sense with a Service.
 	clusterKeys = []string{"service", "port", "via"}
 	listKeys    = []string{"endpoints", "aliases", "renamedAliases", "hosts", "routes"}
@@ -35,12 +35,17 @@ func Parse(data []byte, defaults model.Defaults) (content catalog.Content, err e
 	if err != nil {
 		return content, err
 	}
+	if line, is := isOfLlamaSwap(root); is {
+		return content, yamlnode.Errorf(line, "this is a file of llama-swap; "+
+			"the table in docs/serve.md#from-llama-swap says what Rouse calls each of its keys")
+	}
 	var models *yaml.Node
 	for _, f := range top {
-		switch f.Key {
-		case "models":
+		switch {
+		case strings.HasPrefix(f.Key, "x-"): // A home for anchors.
+		case f.Key == "models":
 			models = f.Value
-		case "pools":
+		case f.Key == "pools":
 			defaults.Pools, err = parsePools(f.Value, defaults.Pools, defaults.RunsCommands)
 		default:
 			err = f.Errorf("%s: %w", f.Key, model.UnknownKey(f.Key, []string{"models", "pools"}))
@@ -53,6 +58,19 @@ func Parse(data []byte, defaults model.Defaults) (content catalog.Content, err e
 		return content, yamlnode.Errorf(root.Line, `the file has no models; write "models: []" if that is meant`)
 	}
 	return parseModels(models, defaults)
+}
+
+// isOfLlamaSwap reports whether models is a map of entries that have a cmd.
+func isOfLlamaSwap(root *yaml.Node) (line int, is bool) {
+	models, line := yamlnode.Find(root, "models")
+	if models == nil {
+		return 0, false
+	}
+	entries, _ := yamlnode.Fields(models) // A list has none.
+	return line, slices.ContainsFunc(entries, func(entry yamlnode.Field) bool {
+		cmd, _ := yamlnode.Find(entry.Value, "cmd")
+		return cmd != nil
+	})
 }
 
 func document(data []byte) (*yaml.Node, error) {
@@ -95,59 +113,94 @@ func parseModels(list *yaml.Node, defaults model.Defaults) (catalog.Content, err
 			}
 		}
 	}
+	if errs == nil {
+		return content, checkMinimums(content, lines)
+	}
 	return content, errors.Join(errs...)
 }
 
+// A draft is an entry whose keys are being read.
+type draft struct {
+	catalog.Entry
+	command     model.Command
+	minReplicas int
+	settings    map[string]string
+	lines       map[string]int // By key.
+}
+
 func parseEntry(node *yaml.Node, defaults model.Defaults) (catalog.Entry, error) {
-	spec := catalog.Entry{Status: catalog.Status{Static: true}}
 	fields, err := yamlnode.Fields(node)
 	if err != nil {
-		return spec, err
+		return catalog.Entry{}, err
 	}
+	d := draft{settings: map[string]string{}, lines: map[string]int{}}
+	d.Status.Static = true
 	var errs []error
-	settings, lines := map[string]string{}, map[string]int{}
-	known, command := slices.Concat(entryKeys, model.CommandKeys, model.Keys()), new(model.Command)
 	for _, f := range fields {
-		if lines[f.Key] = f.Line; slices.Contains(model.CommandKeys, f.Key) {
-			errs = append(errs, parseCommandKey(command, f, defaults))
-			continue
-		}
-		text, err := valueText(f.Value, slices.Contains(listKeys, f.Key))
-		switch {
-		case !slices.Contains(known, f.Key):
-			err = model.UnknownKey(f.Key, known)
-		case err != nil:
-		case f.Key == "name":
-			spec.Ref.Name, err = model.ParseName(text)
-		case f.Key == "namespace":
-			spec.Ref.Namespace, err = model.ParseLabel(text)
-		case f.Key == "endpoints":
-			spec.Status.Pods, err = parseEndpoints(text)
-		case slices.Contains(clusterKeys, f.Key):
-			err = errors.New("has no effect in a file; list the addresses under endpoints")
-		default:
-			settings[f.Key] = text
-		}
-		if err != nil {
-			errs = append(errs, f.Errorf("%w", &model.SettingError{Key: f.Key, Value: text, Err: err}))
-		}
+		errs = append(errs, d.read(f, defaults))
 	}
-	if lines["model"] == 0 && lines["name"] == 0 {
+	if d.lines["model"] == 0 && d.lines["name"] == 0 {
 		errs = append(errs, yamlnode.Errorf(node.Line, "the entry needs a model"))
 	}
+	d.Ref.Namespace = cmp.Or(d.Ref.Namespace, "default")
+	d.Ref.Name = cmp.Or(d.Ref.Name, d.settings["model"])
 
-	spec.Ref.Namespace = cmp.Or(spec.Ref.Namespace, "default")
-	spec.Ref.Name = cmp.Or(spec.Ref.Name, settings["model"])
-	spec.Settings, err = model.Parse(settings, model.Target{Namespace: spec.Ref.Namespace, Name: spec.Ref.Name}, defaults)
+	err = errors.Join(append(errs, d.parseSettings(defaults)...)...)
+	if err == nil && defaults.RunsCommands {
+		err = checkCommand(&d.Entry, &d.command, defaults.Pools, d.lines, node.Line)
+	}
+	return d.Entry, err
+}
+
+func (d *draft) read(f yamlnode.Field, defaults model.Defaults) error {
+	d.lines[f.Key] = f.Line
+	if slices.Contains(model.CommandKeys, f.Key) {
+		return parseCommandKey(&d.command, f, defaults)
+	}
+	known := slices.Concat(entryKeys, model.CommandKeys, model.Keys())
+	text, err := valueText(f.Value, slices.Contains(listKeys, f.Key))
+	switch {
+	case !slices.Contains(known, f.Key):
+		err = model.UnknownKey(f.Key, known)
+		if strings.Contains(text, " ") { // It may be a command, with a key in it.
+			return f.Errorf("%s: %w", f.Key, err)
+		}
+	case err != nil:
+	case f.Key == "name":
+		d.Ref.Name, err = model.ParseName(text)
+	case f.Key == "namespace":
+		d.Ref.Namespace, err = model.ParseLabel(text)
+	case f.Key == "endpoints":
+		d.Status.Pods, err = parseEndpoints(text)
+	case f.Key == minReplicasKey:
+		d.minReplicas, err = parseMinReplicas(text, defaults)
+	case slices.Contains(clusterKeys, f.Key):
+		err = errors.New("has no effect in a file; list the addresses under endpoints")
+	default:
+		d.settings[f.Key] = text
+	}
+	if err != nil {
+		return f.Errorf("%w", &model.SettingError{Key: f.Key, Value: text, Err: err})
+	}
+	return nil
+}
+
+func (d *draft) parseSettings(defaults model.Defaults) (errs []error) {
+	defaults.MaxReplicas = max(defaults.MaxReplicas, d.minReplicas)
+	target := model.Target{Namespace: d.Ref.Namespace, Name: d.Ref.Name, MinReplicaCount: d.minReplicas}
+	var err error
+	d.Settings, err = model.Parse(d.settings, target, defaults)
+	d.Settings.MinReplicas = d.minReplicas
 	if bad, ok := errors.AsType[model.SettingErrors](err); ok {
 		for _, e := range bad {
-			errs = append(errs, yamlnode.Errorf(lines[e.Key], "%w", e))
+			errs = append(errs, yamlnode.Errorf(d.lines[e.Key], "%w", e))
 		}
 	}
-	if err = errors.Join(errs...); err == nil && defaults.RunsCommands {
-		err = checkCommand(&spec, command, defaults.Pools, lines, node.Line)
+	if d.minReplicas > d.Settings.MaxReplicas {
+		errs = append(errs, yamlnode.Errorf(d.lines[minReplicasKey],
+			"%s: is above the maxReplicas of %d", minReplicasKey, d.Settings.MaxReplicas))
 	}
-	return spec, err
+	return errs
 }
 
 func parseEndpoints(text string) ([]catalog.Pod, error) {

@@ -6,15 +6,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-
-	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // FindProgram returns the file that a command runs. As in a shell, a PATH that the
 // command sets is the one searched.
-func FindProgram(c *model.Command) (string, error) {
-	name := c.Args[0]
-	dirs, set := c.Env["PATH"]
+func FindProgram(name string, env map[string]string) (string, error) {
+	dirs, set := env["PATH"]
 	if !set || strings.Contains(name, "/") {
 		return exec.LookPath(name)
 	}

@@ -107,7 +107,7 @@ func (r *Report) checkModelFile(in Input, defaults model.Defaults) {
 		}
 		_, line = yamlnode.Find(roots[0], "models", strconv.Itoa(i), "command")
 		r.checkParkedCommand(Place{in.Name, line}, o.Settings.Park, o.Command)
-		if _, err := file.FindProgram(o.Command); err != nil {
+		if _, err := file.FindProgram(o.Command.Args[0], o.Command.Env); err != nil {
 			r.add(Warning, Place{in.Name, line}, fmt.Sprintf("command: %v", err), "install it or write its whole path, unless the file is for another machine")
 		}
 	}

@@ -31,7 +31,7 @@ func needAttention(models []status.Model) []terminal.Line {
 		lines = append(lines,
 			terminal.Line{{Style: stateStyle(&m), Text: fmt.Sprintf("%s/%s: ", m.Namespace, m.Name)}, {Text: m.Attention.Message}},
 			terminal.Text(terminal.Plain, "  "+m.Attention.Advice))
-		if m.Failure != nil {
+		if m.Failure != nil && m.Failure.Cause == "" {
 			lines = append(lines, lastLines(m.Failure, 3)...)
 		}
 	}

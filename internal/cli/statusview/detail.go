@@ -1,7 +1,9 @@
 package statusview
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -76,8 +78,12 @@ func detail(m *status.Model) []terminal.Line {
 	for _, text := range m.Warnings {
 		add("Warning", terminal.Yellow, text)
 	}
-	if f := m.Failure; f != nil {
+	if f := cmp.Or(m.LastFailure, m.Failure); f != nil {
+		if m.Failures > 1 {
+			add("Failures", terminal.Plain, strconv.Itoa(m.Failures))
+		}
 		add("Last failure", terminal.Red, f.Message+", at "+f.At.Local().Format(time.DateTime+" MST"))
+		add("Cause", terminal.Red, f.Cause)
 		return append(terminal.Columns(rows), lastLines(f, len(f.Output))...)
 	}
 	return terminal.Columns(rows)

@@ -32,7 +32,7 @@ func (m *Model) Wake(ctx context.Context, replicas int, duration time.Duration) 
 			why = v.Wait.Message
 		}
 		if v.Failure != nil && v.State == status.Unavailable {
-			why += " (" + v.Failure.Message + ")"
+			why += " (" + v.Failure.Summary() + ")"
 		}
 		switch {
 		case v.ReadyReplicas >= replicas && v.KeptUntil.Equal(until):

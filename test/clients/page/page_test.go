@@ -112,8 +112,9 @@ func failedCommand(b *browser) {
 	r.ask("broken")
 	b.await(`document.body.innerText.includes("exit status 3")`)
 	b.eval(`$("#models button").click()`)
-	b.await(`!!$(".facts .output")`)
-	assert.Equal(b, "first\n"+line, b.eval(`$(".facts .output").innerText`))
+	b.await(`$(".printed pre").innerText.includes("<img")`)
+	assert.Equal(b, "[broken-1] first\n[broken-1] "+line, b.eval(`$(".printed pre").innerText`))
+	b.screenshot("failed")
 	assert.Equal(b, true, b.eval(`!window.ran && !$("main img")`))
 }
 

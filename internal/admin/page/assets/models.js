@@ -1,6 +1,7 @@
 import { List, byId, inUse, part, setText } from "./dom.js";
 import { count, duration, number, precise, sentence } from "./format.js";
 import { Plots, drawCurve, drawTrend, noPast, upToDate } from "./plot.js";
+import { Output } from "./output.js";
 
 const pageSize = 25;
 const states = ["unavailable", "queued", "draining", "waking", "ready", "parked", "asleep"];
@@ -68,13 +69,15 @@ function exactFirst(models) {
 function facts(m, past) {
   const { holdSeconds, ended, failed } = m.outcomes ?? {};
   const { firstTokenSeconds, perTokenSeconds } = m.latency ?? {};
+  const failure = m.lastFailure;
   const waitTone = tones[m.attention?.level];
   return [
     ["Error", m.error, "bad"],
     ["Wait", m.wait && `${waitInWords(m.wait)} [${m.wait.cause}]`, waitTone],
     ["Detail", m.wait?.detail, waitTone],
-    ["Last failure", m.failure && `${sentence(m.failure.message)}, at ${new Date(m.failure.at).toLocaleString()}`, "bad"],
-    ["Its last lines", m.failure?.output?.join("\n"), "output"],
+    ["Last failure", failure && `${sentence(failure.message)}, at ${new Date(failure.at).toLocaleString()}`, "bad"],
+    ["Cause", failure?.cause, "output"],
+    ["Failures", m.failures > 1 && number(m.failures)],
     ["What to do", m.wait?.advice !== m.attention?.advice && m.wait?.advice?.replaceAll("`", "")],
     ...(m.warnings ?? []).map((text) => ["Warning", text, "warn"]),
     ["Reason", m.reason !== m.wait?.message && sentence(m.reason ?? "")],
@@ -127,7 +130,8 @@ export class Models {
   }
 
   // choose picks the rows.
-  choose({ models, notReady }) {
+  choose({ models, notReady, started }) {
+    this.started = started;
     const order = orders[byId("sort").value];
     const matches = exactFirst(models.filter(matcher()).sort((a, b) => order(a, b) || byName(a, b)));
     const pages = Math.max(Math.ceil(matches.length / pageSize), 1);
@@ -162,8 +166,15 @@ export class Models {
   }
 
   fillDetail(row, m, past, view, partial) {
-    if (!this.details.has(row)) this.details.set(row, { plots: new Plots(part(row, "plots")), list: new List(part(row, "facts"), "fact") });
-    const { plots, list } = this.details.get(row);
+    if (!this.details.has(row)) {
+      this.details.set(row, {
+        plots: new Plots(part(row, "plots")),
+        list: new List(part(row, "facts"), "fact"),
+        output: new Output(part(row, "output")),
+      });
+    }
+    const { plots, list, output } = this.details.get(row);
+    output.update(m, this.started);
     plots.draw(past, view, partial);
     drawCurve(part(row, "curve"), m.capacity);
     list.show(facts(m, past), ([label, text]) => (label === "Warning" ? label + text : label), (node, [label, text, tone]) => {

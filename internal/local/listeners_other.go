@@ -1,0 +1,5 @@
+//go:build !linux
+
+package local
+
+func listeners(int) []string { return nil }
