@@ -12,7 +12,7 @@ LINKS = kubectl-rouse kubectl_complete-rouse
 # The race detector needs a C compiler, which a machine with only Go may lack.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist demo test bench lint generate manifests image image-mirror e2e e2e-cluster e2e-clients long cluster cluster-tools
+.PHONY: build install dist demo test bench lint generate manifests image image-mirror e2e e2e-cluster e2e-clients long swaps cluster cluster-tools
 
 build: ## Build the three commands into bin/.
 	$(BUILD) -o bin/ ./cmd/...
@@ -50,7 +50,7 @@ lint: export GOFLAGS += $(RACE)
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet -tags e2e,long ./...
-	go vet -C test/clients ./...
+	go vet -C test/clients -tags long ./...
 	golangci-lint run
 	golangci-lint run --config .golangci.new.yml
 	cd test/clients && golangci-lint run
@@ -83,6 +83,9 @@ e2e-cluster: cluster-tools ## Test against real Kubernetes and KEDA.
 
 long: cluster-tools ## Run the soak, fault, flood, drain and edit tests, which are too long for CI. Linux only.
 	test/isolate.sh go test -tags long -count=1 -p 1 -v -timeout 60m ./test/long/... $(ARGS)
+
+swaps: cluster-tools ## Have "rouse serve" swap 300 times between real servers and a container. Linux only.
+	test/isolate.sh go test -C test/clients -tags long -count=1 -v -timeout 60m -run TestSwaps . $(ARGS)
 
 cluster: cluster-tools ## Open a shell beside the same cluster, with Rouse running.
 	test/isolate.sh go run ./test/playground $(ARGS)
