@@ -52,6 +52,6 @@ It works only on the machine that runs "rouse serve". On a cluster, use kubectl 
 	fs.SortFlags = false
 	fs.BoolVarP(&follow, "follow", "f", false, "go on until Ctrl-C")
 	fs.Func("url", "the `address` of the admin port of rouse serve", model.Into(&o.url, installed.StatusURL))
-	fs.FuncP("namespace", "n", "the `namespace` of the model (default: any)", model.Into(&o.Namespace, model.ParseLabel))
+	fs.FuncP("namespace", "n", "the model's `namespace` (default: any)", model.Into(&o.Namespace, model.ParseLabel))
 	return cmd
 }

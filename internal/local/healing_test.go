@@ -89,7 +89,7 @@ func TestACauseIsFoundAboveALongTraceback(t *testing.T) {
 	m := serve(t, `
 models:
   - model: a
-    command: sh -c 'printf "\033[31mValueError:\033[0m too long\n"; seq 500; echo "RuntimeError:" failed; exit 1' ${PORT}`)
+    command: sh -c 'printf "\033[31mValueError:\033[0m too long\n"; seq 500; echo "RuntimeError:" x; exit 1' ${PORT}`)
 	m.post(chat, "a")
 	assert.Contains(t, m.rouse("status"), "exit status 1: ValueError: too long\n")
 }

@@ -33,7 +33,8 @@ func listeners(pgid int) (addrs []string) {
 	v4, _ := fs.NetTCP()  //nolint:staticcheck // Netlink would take another library.
 	v6, _ := fs.NetTCP6() //nolint:staticcheck // Likewise.
 	for _, s := range append(v4, v6...) {
-		if s.St == tcpListen && s.LocalPort < firstEphemeral && slices.Contains(files, fmt.Sprintf("socket:[%d]", s.Inode)) {
+		isTheirs := slices.Contains(files, fmt.Sprintf("socket:[%d]", s.Inode))
+		if s.St == tcpListen && s.LocalPort < firstEphemeral && isTheirs {
 			addrs = append(addrs, net.JoinHostPort(s.LocalAddr.String(), strconv.FormatUint(s.LocalPort, 10)))
 		}
 	}

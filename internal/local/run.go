@@ -62,7 +62,8 @@ func (r *run) follow(wanted context.Context) error {
 	switch {
 	case wanted.Err() != nil:
 	case errors.Is(err, context.DeadlineExceeded):
-		message := fmt.Sprintf("it did not answer %s at %s within wakeTimeout", r.settings().ReadinessPath, r.replica.addr)
+		message := fmt.Sprintf("it did not answer %s at %s within wakeTimeout",
+			r.settings().ReadinessPath, r.replica.addr)
 		r.fail(r.replica.explain(message, r.readyAt, time.Now()), "its server was not ready within wakeTimeout")
 	default:
 		r.reportExit()
@@ -141,7 +142,8 @@ func (r *run) stop() {
 		}
 	}
 	if killed := r.process.end(deadline); killed {
-		r.log.Warn("killed a server that had not stopped within its stopTimeout", zap.Duration("stopTimeout", c.StopTimeout))
+		r.log.Warn("killed a server that had not stopped within its stopTimeout",
+			zap.Duration("stopTimeout", c.StopTimeout))
 	}
 	if r.engine != nil {
 		r.removeContainer(deadline, neverRan)

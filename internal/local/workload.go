@@ -217,7 +217,8 @@ func (r *replica) describe(s *catalog.Status) {
 		return
 	}
 	if r.elsewhere != "" {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("its server listens on %s, but Rouse waits for it at %s, which is its %s",
+		s.Warnings = append(s.Warnings, fmt.Sprintf(
+			"its server listens on %s, but Rouse waits for it at %s, which is its %s",
 			r.elsewhere, r.addr, model.PortVariable))
 	}
 	s.Counts.Running++

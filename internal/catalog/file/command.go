@@ -21,6 +21,8 @@ import (
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	commentStart = regexp.MustCompile(`(^|\s)#`)
+	// gluedFlag matches a no-break space beside a flag, as in a command that was copied from a web page.
+	gluedFlag    = regexp.MustCompile(`\x{a0}-|\s-[-\w]+\x{a0}`)
 	ownVariables = strings.NewReplacer(model.PortVariable, "0", model.DevicesVariable, "0", model.NameVariable, "0")
 )
 
@@ -74,6 +76,8 @@ func parseArgs(value *yaml.Node) (args []string, err error) {
 		return nil, errors.New("want text or a list")
 	case value.Style&yaml.FoldedStyle != 0 && commentStart.MatchString(value.Value):
 		return nil, errors.New("> joins the lines, so a comment would hide all that follow it; write | in its place")
+	case gluedFlag.MatchString(value.Value):
+		return nil, errors.New("has a no-break space beside a flag; type its spaces anew")
 	case value.Tag != "!!null":
 		if args, err = splitWords(value.Value); err != nil {
 			return nil, err
@@ -160,7 +164,8 @@ func checkCommand(e *catalog.Entry, c *model.Command, pools model.Pools, lines m
 	case setsDevices && pool.Devices != nil:
 		return yamlnode.Errorf(lines["env"], "env: %s is set from the devices of pool %s", model.DevicesEnv, pool.Name)
 	case c.Uses(model.DevicesVariable) && pool.Devices == nil:
-		return yamlnode.Errorf(lines["command"], "command: %s needs a pool that lists its devices", model.DevicesVariable)
+		return yamlnode.Errorf(lines["command"],
+			"command: %s needs a pool that lists its devices", model.DevicesVariable)
 	}
 	getsDevices := c.Uses(model.DevicesVariable) || slices.Contains(c.Args, model.DevicesEnv)
 	if call.Subcommand == "run" && pool.Devices != nil && !getsDevices {

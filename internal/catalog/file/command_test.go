@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -132,4 +133,15 @@ func TestMistakesInHowAServerIsKeptAndStopped(t *testing.T) {
 func TestVariableOfEnvIsLeftToTheShell(t *testing.T) {
 	_, err := parseForServe(`models: [{model: a, command: "sh -c 'x ${PORT} ${DEVICES}'", env: {DEVICES: 1}}]`)
 	assert.NoError(t, err)
+}
+
+func TestNoBreakSpaceBesideAFlag(t *testing.T) {
+	for command, refused := range map[string]bool{
+		"server\u00a0--port ${PORT}":             true,
+		"server --port\u00a0${PORT}":             true,
+		"server --port ${PORT} -m my\u00a0model": false,
+	} {
+		_, err := parseArgs(&yaml.Node{Kind: yaml.ScalarNode, Value: command})
+		assert.Equal(t, refused, err != nil, command)
+	}
 }

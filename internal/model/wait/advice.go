@@ -12,7 +12,7 @@ var advice = map[Cause]string{
 	Unschedulable:   "Read the scheduler's message in the detail",
 	PodRefused:      "Look for a quota, a Pod Security rule or a missing service account",
 	ImagePullFailed: "Fix the image's name or the pull secret",
-	CrashLoop:       "Read its last log, with `kubectl logs --previous`. Under `rouse serve`, `rouse logs MODEL` has it",
+	CrashLoop:       "Read its last log, with `kubectl logs --previous`, or `rouse logs MODEL` under `rouse serve`",
 	OutOfMemory:     "Raise its memory limit",
 	Unreachable:     "Check that it has a `readinessProbe`. Then check the Service's selector and port, `readinessPath`, NetworkPolicies and your mesh",
 	KEDANotReacting: "Check KEDA's operator, the `scalerAddress`, and the metric `rouse_scalers_connected`",
