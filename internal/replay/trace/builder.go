@@ -73,6 +73,7 @@ type builder struct {
 	untimed int
 
 	usedTokens       bool
+	usedDuration     bool
 	dated            bool // The times are dates, not numbers.
 	earliest, latest timedRow
 }
@@ -84,6 +85,7 @@ type timedRow struct {
 }
 
 func newBuilder(opts Options) *builder {
+	opts.Columns.timesSuffice = opts.Duration > 0
 	return &builder{opts: opts, tokenTime: cmp.Or(opts.TokenTime, defaultTokenTime), ids: map[model.Key]int32{}}
 }
 
@@ -225,6 +227,10 @@ func (b *builder) duration(r *row, start time.Duration, started bool) (time.Dura
 		}
 		total, b.usedTokens = max(total, 0)+time.Duration(n*float64(each)), true
 	}
+	if total == unknown && b.opts.Duration > 0 {
+		b.usedDuration = true
+		return b.opts.Duration, nil
+	}
 	return total, nil
 }
 
@@ -279,6 +285,9 @@ func (b *builder) finish() (*Trace, error) {
 	}
 	if b.opts.TokenTime != (TokenTime{}) && !b.usedTokens {
 		return nil, errors.New("--token-time has no effect, as no request is timed by its tokens; to prefer them to durations, name them with --column output=NAME")
+	}
+	if b.opts.Duration > 0 && !b.usedDuration {
+		return nil, errors.New("--duration has no effect, as the log says how long each request took")
 	}
 	if err := b.checkSpan(); err != nil {
 		return nil, err
@@ -337,6 +346,10 @@ func (b *builder) checkSpan() error {
 		return last.valueError(timeRole, fmt.Errorf("is more than five years after the %q of line %d; correct one, or state the unit, as in --column %q",
 			first.values[timeRole], first.line, "time="+c.name+":ms"))
 	}
+	if several := len(b.chunk) > 1 || len(b.full) > 0; several && span == 0 {
+		return first.valueError(timeRole, fmt.Errorf("is the time of every request, so it cannot be when they came; "+
+			"name another column with --column time=NAME, or if it is when they ended, give --column %q", "end="+c.name))
+	}
 	// A spreadsheet's unformatted dates count days from 1900, so present dates are in the 40,000s.
 	if c.unit == 0 && !b.dated && first.at > 40_000*time.Second && first.at < 55_000*time.Second && span < float64(366*time.Second) {
 		return first.valueError(timeRole, fmt.Errorf("may be seconds or a spreadsheet's days; say which with --column %q or %q",
@@ -382,7 +395,7 @@ func (t *Trace) fillDurations() error {
 		}
 	}
 	if all.count == 0 {
-		return errors.New("no request has a duration or a number of tokens")
+		return errors.New("no request has a duration or a number of tokens; give a usual one, as in --duration 5s")
 	}
 	for i, r := range t.Requests {
 		if r.Duration == unknown {

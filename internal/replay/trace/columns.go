@@ -88,7 +88,22 @@ func (c *column) unitOrSeconds() Unit { return Unit(cmp.Or(c.unit, time.Second))
 // Columns are those that the user has named. The zero value names none.
 type Columns struct {
 	named  [roleCount]column
-	format format // Set by the reader, from the names in the log.
+	format format // Set by adapt.
+	// timesSuffice is set if the user has said how long a request takes.
+	timesSuffice bool
+}
+
+// adapt takes in the names that a log has. If it has the user's end and no start, that end is its time.
+func (cs *Columns) adapt(names []string) {
+	cs.format = detectFormat(names)
+	isStart := func(name string) bool {
+		c := cs.find(name)
+		return c != nil && c.role == timeRole && !c.atEnd
+	}
+	if end := cs.named[endRole]; end.name != "" && cs.named[timeRole].name == "" && !slices.ContainsFunc(names, isStart) {
+		end.role, end.atEnd = timeRole, true
+		cs.named[timeRole], cs.named[endRole] = end, column{}
+	}
 }
 
 // Set names one column, from "role=name" or "role=name:form". The form is the
@@ -150,6 +165,7 @@ func (cs *Columns) check(found [roleCount]*column, names []string) error {
 	switch {
 	case found[timeRole] == nil && found[dateRole] == nil:
 		return fmt.Errorf("no column of times among %.400q; name it with --column time=NAME", among)
+	case cs.timesSuffice:
 	case found[durationRole] == nil && found[inputRole] == nil && found[outputRole] == nil && found[endRole] == nil:
 		return fmt.Errorf("no column of durations or tokens among %.400q; name it with --column duration=NAME, end=NAME, or input=NAME and output=NAME", among)
 	}

@@ -15,7 +15,7 @@ type header struct {
 	end       int // The offset of the line after it.
 	separator rune
 	names     []string
-	format    format
+	adapted   Columns
 	columns   [roleCount]*column
 	index     [roleCount]int
 	found     int   // How many roles have a column.
@@ -50,8 +50,8 @@ func parseHeader(text string, separator rune, columns Columns) header {
 	r := newCSVReader(strings.NewReader(text), separator)
 	r.LazyQuotes = true
 	h.names, _ = r.Read() // A line that is not CSV has no names, which check reports.
-	h.format = detectFormat(h.names)
-	columns.format = h.format
+	columns.adapt(h.names)
+	h.adapted = columns
 	for i, name := range h.names {
 		c := columns.find(name)
 		if c == nil {
@@ -91,7 +91,7 @@ func readCSV(text *bufio.Reader, head string, b *builder) error {
 	if _, err := text.Discard(h.end); err != nil {
 		return err
 	}
-	b.syntax, b.header, b.opts.Columns.format = "CSV", h.names, h.format
+	b.syntax, b.header, b.opts.Columns = "CSV", h.names, h.adapted
 	b.numbers.pointMayGroup = h.separator == ';'
 	records := newCSVReader(text, h.separator)
 	for {

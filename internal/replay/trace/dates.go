@@ -82,7 +82,7 @@ func (s *dateStyle) resolveOrder(c *column, first, second int, separator byte) d
 // namedLayouts spell out the month. None has a zone's name other than GMT or
 // UTC, since time.Parse takes those that it does not know for UTC.
 var namedLayouts = []string{
-	"2/Jan/2006:15:04:05 -0700",
+	"2/Jan/2006:15:04:05 -0700", "2/Jan/2006:15:04:05",
 	"Mon, 2 Jan 2006 15:04:05 GMT", "Mon, 2 Jan 2006 15:04:05 -0700",
 	"Mon Jan _2 15:04:05 2006", "Mon Jan _2 15:04:05 UTC 2006",
 	"2 Jan 2006 15:04:05", "2 January 2006 15:04:05", "2-Jan-2006 15:04:05", "2-Jan-06 15:04:05",

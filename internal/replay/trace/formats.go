@@ -18,6 +18,7 @@ type format struct {
 }
 
 const (
+	caddy  = "Caddy"
 	nginx  = "nginx"
 	ownLog = "Rouse's access log"
 )
@@ -79,6 +80,24 @@ var formats = []format{
 			{name: "time", role: timeRole, atEnd: true},
 			{name: "requesttime", role: durationRole, unit: time.Second},
 			{name: "upstreamresponsetime", role: durationRole, unit: time.Second},
+		},
+	},
+	{
+		name:  caddy,
+		marks: [][]string{{"ts"}, {"logger"}, {"request"}, {"duration"}},
+		// Caddy takes the time when it writes the line.
+		columns: []column{
+			{name: "ts", role: timeRole, unit: time.Second, atEnd: true},
+			{name: "duration", role: durationRole, unit: time.Second},
+		},
+	},
+	{
+		name:  "Traefik", // Its StartUTC has the stem "start".
+		marks: [][]string{{"start", "startlocal"}, {"duration"}, {"downstreamstatus", "originduration", "requestcount"}},
+		columns: []column{
+			{name: "start", role: timeRole},
+			{name: "startlocal", role: timeRole},
+			{name: "duration", role: durationRole, unit: time.Nanosecond},
 		},
 	},
 	{

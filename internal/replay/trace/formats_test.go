@@ -79,13 +79,3 @@ func TestSourceOfAUnit(t *testing.T) {
 		assert.Equal(t, test.source, got.Reading.Columns[1].Source, test)
 	}
 }
-
-func TestAccessLogInPlainText(t *testing.T) {
-	for _, line := range []string{
-		`[2025-05-01T00:00:00.310Z] "POST /v1/completions HTTP/1.1" 200 - 15 80 226 100 "-" "curl"`,
-		`10.0.0.1 - - [01/May/2025:00:00:01 +0000] "POST /v1/completions HTTP/1.1" 200 80 "-" "curl"`,
-	} {
-		_, err := read(t, line)
-		assert.ErrorContains(t, err, "have the proxy log JSON")
-	}
-}

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -15,7 +16,8 @@ import (
 const accessLogVersion = 1
 
 func readJSONLines(text *bufio.Reader, head string, b *builder) error {
-	b.syntax, b.opts.Columns.format = "JSON Lines", detectFormat(keysIn(head))
+	b.syntax = "JSON Lines"
+	b.opts.Columns.adapt(keysIn(head))
 	s := schema{columns: &b.opts.Columns, keys: map[string]*key{}}
 	for line, last := 1, false; !last; line++ {
 		object, err := text.ReadString('\n')
@@ -32,10 +34,10 @@ func readJSONLines(text *bufio.Reader, head string, b *builder) error {
 			return errorAt(line, "%.60q is not a JSON object; want one whole object on each line", object)
 		}
 		r := row{line: line}
-		s.message = false
+		s.message, s.logger = false, ""
 		s.fill(&r, gjson.Parse(object), s.keys, "")
-		if s.message && r.columns[durationRole] == nil && r.columns[endRole] == nil && r.columns[inputRole] == nil && r.columns[outputRole] == nil {
-			continue // A container's log mixes the program's own messages with the requests.
+		if s.isMessage(&r) {
+			continue
 		}
 		if s.version > accessLogVersion && s.columns.named[timeRole].name == "" {
 			return errorAt(line, "this access log has version %v, and this rouse reads version %d; upgrade rouse", s.version, accessLogVersion)
@@ -70,7 +72,18 @@ type schema struct {
 	names   []string
 	found   [roleCount]*column
 	version float64
-	message bool // The present line has a "msg".
+	// These are of the present line.
+	message bool // It has a "msg".
+	logger  string
+}
+
+// isMessage is for a container's log, which mixes the program's own messages with the requests.
+func (s *schema) isMessage(r *row) bool {
+	if s.columns.format.name == caddy {
+		return !strings.HasPrefix(s.logger, "http.log.access") // It logs a failed request a second time, as an error.
+	}
+	timing := cmp.Or(r.columns[durationRole], r.columns[endRole], r.columns[inputRole], r.columns[outputRole])
+	return s.message && timing == nil
 }
 
 // A key is what is known of one path into the objects.
@@ -94,6 +107,8 @@ func (s *schema) fill(r *row, object gjson.Result, keys map[string]*key, prefix 
 			s.version = value.Num
 		case c == nil && k.path == "msg":
 			s.message = true
+		case c == nil && k.path == "logger":
+			s.logger = value.Str
 		case c == nil, value.Type == gjson.Null:
 		case r.columns[c.role] == nil || c.rank < r.columns[c.role].rank:
 			r.columns[c.role], r.values[c.role] = c, value.Raw

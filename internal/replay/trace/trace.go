@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -50,6 +49,8 @@ type Options struct {
 	// TokenTime gives a duration to requests that have only token counts. The
 	// zero value means 0.2 ms for an input token and 30 ms for an output token.
 	TokenTime TokenTime
+	// Duration is that of each request, in a log that has only their times.
+	Duration time.Duration
 	// Tokens has each request's token counts kept.
 	Tokens bool
 }
@@ -80,8 +81,8 @@ var (
 	errNotUTF8 = errors.New("this is not UTF-8; save the log as UTF-8")
 )
 
-// Read reads a log in CSV or JSON Lines, gzipped or not. An error in a row
-// names its line.
+// Read reads a log in CSV, JSON Lines or a proxy's plain text, gzipped or not.
+// An error in a row names its line.
 func Read(r io.Reader, opts Options) (*Trace, error) {
 	t, err := parse(r, opts)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -109,9 +110,12 @@ func parse(r io.Reader, opts Options) (*Trace, error) {
 		return nil, err
 	}
 	b := newBuilder(opts)
-	if strings.HasPrefix(firstLine(head), "{") {
+	switch request := firstTextRequest(head); {
+	case request != "":
+		err = readText(text, request, b)
+	case strings.HasPrefix(firstLine(head), "{"):
 		err = readJSONLines(text, head, b)
-	} else {
+	default:
 		err = readCSV(text, head, b)
 	}
 	if err != nil {
@@ -132,10 +136,7 @@ func gunzip(r io.Reader) (io.Reader, error) {
 	return buffered, nil
 }
 
-// textAccessLog matches the default lines of Envoy and nginx: a time in brackets, then the request.
-var textAccessLog = regexp.MustCompile(`^[^{"]*\[\d[^\]]+\] "[A-Z]+ \S+ HTTP/`)
-
-// checkFormat says what to do with a file that is neither CSV nor JSON Lines.
+// checkFormat says what to do with a file that is no log at all.
 func checkFormat(head string) error {
 	has := func(magic string) bool { return strings.HasPrefix(head, magic) }
 	switch start := strings.TrimSpace(head); {
@@ -153,8 +154,6 @@ func checkFormat(head string) error {
 		return errNotUTF8
 	case start[0] == '[' && strings.HasPrefix(strings.TrimSpace(start[1:]), "{"):
 		return errors.New("this is a JSON array; make JSON Lines of it with jq -c '.[]'")
-	case textAccessLog.MatchString(firstLine(head)):
-		return errors.New("this is an access log in plain text, which does not name its columns; have the proxy log JSON, with duration for Envoy or request_time for nginx")
 	}
 	return nil
 }
