@@ -82,16 +82,16 @@ func (m *Model) Loads() map[string]model.PodLoad {
 	return m.dispatcher.Loads()
 }
 
-// ServedAt returns when a request last succeeded on a pod, or the zero time.
-func (m *Model) ServedAt(pod string) time.Time {
+// LastUse returns when a request last succeeded on a pod, and when the end of one last left it with none.
+func (m *Model) LastUse(pod string) (servedAt, emptiedAt time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range m.dispatcher.Pods() {
 		if p.Name == pod {
-			return p.ServedAt
+			return p.ServedAt, p.EmptiedAt
 		}
 	}
-	return time.Time{}
+	return time.Time{}, time.Time{}
 }
 
 // Drained reports whether the model or a variant is on hold, and has no request left on those pods.

@@ -20,8 +20,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
-// snapshot returns the status at one moment.
-func (a *Handler) snapshot(now time.Time) status.Status {
+// snapshot returns the status at one moment. What a server has printed may hold prompts, and so needs withOutput.
+func (a *Handler) snapshot(now time.Time, withOutput bool) status.Status {
 	all := status.Status{Version: a.Version, Started: a.history.Began(), Partial: !a.hasAllDemand(), Warnings: a.warnings(now), Models: []status.Model{}}
 	all.Local = a.SetOrders != nil
 	if err := a.Ready(); err != nil {
@@ -33,7 +33,11 @@ func (a *Handler) snapshot(now time.Time) status.Status {
 		all.Pools = append(all.Pools, poolStatus(s, table))
 	}
 	for w := range table.Workloads() {
-		all.Models = append(all.Models, a.modelStatus(w, pools, now))
+		s := a.modelStatus(w, pools, now)
+		if s.Local {
+			addFailures(&s, w.Status(), now, withOutput)
+		}
+		all.Models = append(all.Models, s)
 	}
 	slices.SortFunc(all.Models, func(a, b status.Model) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -42,9 +46,9 @@ func (a *Handler) snapshot(now time.Time) status.Status {
 	return all
 }
 
-func (a *Handler) status(w http.ResponseWriter, _ *http.Request) {
+func (a *Handler) status(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(a.snapshot(time.Now()))
+	_ = json.NewEncoder(w).Encode(a.snapshot(time.Now(), isFromThisMachine(r)))
 }
 
 func (a *Handler) warnings(now time.Time) []string {
@@ -80,7 +84,7 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 		Health: health(w), Warnings: w.Warnings,
 	}
 	if w.Command != nil {
-		addProcesses(&s, w.Status(), now)
+		s.Local = true
 	}
 	if err := w.Problem(); err != nil {
 		s.Error = err.Error()
@@ -138,12 +142,17 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 	return s
 }
 
-// addProcesses adds what is known of those of a command.
-func addProcesses(s *status.Model, of *catalog.Status, now time.Time) {
+// addFailures adds what has gone wrong with a command.
+func addFailures(s *status.Model, of *catalog.Status, now time.Time, withOutput bool) {
 	const recent = 15 * time.Minute
-	s.Local = true
-	s.Failure = (*status.Failure)(of.Failure)
-	s.LastFailure = (*status.Failure)(of.LastFailure)
+	shown := func(f *catalog.Failure) *status.Failure {
+		if f == nil || withOutput {
+			return (*status.Failure)(f)
+		}
+		return &status.Failure{At: f.At, Message: f.Message, ExitCode: f.ExitCode}
+	}
+	s.Failure = shown(of.Failure)
+	s.LastFailure = shown(of.LastFailure)
 	s.Failures = of.Failures
 	s.Warnings = slices.Concat(s.Warnings, of.Warnings)
 	if last := s.LastFailure; last != nil && s.Failure == nil && now.Sub(last.At) < recent {

@@ -92,6 +92,15 @@ models:
     command: sh -c 'printf "\033[31mValueError:\033[0m too long\n"; seq 500; echo "RuntimeError:" x; exit 1' ${PORT}`)
 	m.post(chat, "a")
 	assert.Contains(t, m.rouse("status"), "exit status 1: ValueError: too long\n")
+
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+m.admin+"/api/v1/models", nil)
+	req.Header.Set("X-Forwarded-For", "10.0.0.1")
+	proxied, err := client.Do(req)
+	require.NoError(t, err)
+	defer proxied.Body.Close()
+	body, _ := io.ReadAll(proxied.Body)
+	assert.Contains(t, string(body), "exit status 1")
+	assert.NotRegexp(t, "ValueError|RuntimeError", string(body), "another machine sees nothing that it printed")
 }
 
 func TestMinReplicasRunFromTheStartAndKeepTheirRoom(t *testing.T) {
@@ -129,6 +138,14 @@ models:
 	m.await("the kill", func() bool { return m.logs.FilterMessageSnippet("killed a server").Len() == 1 })
 	_, port, _ := net.SplitHostPort(a.Host)
 	assert.Contains(t, m.rouse("logs", "a"), "[a-1] listening\n[a-1] still there at "+port+"\n")
+}
+
+func TestSIGTERMFollowsAStopCommandThatHangs(t *testing.T) {
+	m := serve(t, "models: [{model: a, command: 'SERVER', stopCommand: sleep 1000, stopTimeout: 1s}]")
+	m.ask("a")
+	m.rouse("sleep", "a")
+	m.await("its end", func() bool { return m.logs.FilterMessage("a server has gone").Len() == 1 })
+	assert.Zero(t, m.logs.FilterMessageSnippet("killed a server").Len())
 }
 
 // A lineWriter passes on what is written to it.

@@ -51,8 +51,9 @@ type health struct {
 
 // A use is what a replica's requests show of it.
 type use struct {
-	open     int
-	servedAt time.Time
+	open int
+	// emptiedAt is when the end of a request last left it with none.
+	servedAt, emptiedAt time.Time
 }
 
 // add records a check, and reports whether that has made the replica sick.
@@ -68,7 +69,10 @@ func (h *health) add(c check, u use, now time.Time) (sickened bool) {
 		h.failingSince = now
 		h.failedChecks = 0
 	}
-	if c.mayBeBusy() && u.open+h.calls > 0 && now.Sub(h.failingSince) < longestBusy {
+	// A server that answers its check at once, yet has let all its requests end in vain, is not at work.
+	inVain := !c.late && u.emptiedAt.After(h.failingSince)
+	atWork := h.calls > 0 || u.open > 0 && !inVain
+	if c.mayBeBusy() && atWork && now.Sub(h.failingSince) < longestBusy {
 		return false
 	}
 	h.failedChecks++

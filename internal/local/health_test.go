@@ -18,6 +18,7 @@ func TestOnlyAServerThatDoesNoWorkIsSick(t *testing.T) {
 	const never, soon = time.Duration(0), sickAfter * checkInterval
 	idle := func(time.Time) use { return use{} }
 	busy := func(time.Time) use { return use{open: 1} }
+	retried := func(now time.Time) use { return use{open: 1, emptiedAt: now} }
 	serving := func(now time.Time) use { return use{servedAt: now} }
 	for name, tc := range map[string]struct {
 		check check
@@ -30,6 +31,7 @@ func TestOnlyAServerThatDoesNoWorkIsSick(t *testing.T) {
 		"closed":          {check{}, busy, soon},
 		"frozen":          {check{late: true}, idle, soon},
 		"503 and busy":    {check{status: http.StatusServiceUnavailable}, busy, longestBusy + soon},
+		"503 and retried": {check{status: http.StatusServiceUnavailable}, retried, soon + checkInterval},
 		"late and busy":   {check{late: true}, busy, longestBusy + soon},
 		"500 but serving": {check{status: http.StatusInternalServerError}, serving, never},
 	} {

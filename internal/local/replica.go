@@ -38,6 +38,8 @@ type replica struct {
 	outdated  bool // It is not as the file would have it now, or is sick.
 	// elsewhere says where it listens, while that is not where it should.
 	elsewhere string
+	// engineErr says why its container is not known to have gone.
+	engineErr error
 	health
 
 	// asleep is set from when its server has been parked until it has its room back.
@@ -53,6 +55,7 @@ type event struct {
 	failure   *failure
 	check     check
 	elsewhere string
+	engineErr error
 }
 
 type eventKind int
@@ -62,6 +65,7 @@ const (
 	loaded
 	checked
 	failed
+	lingers
 	gone
 )
 
@@ -91,9 +95,13 @@ func (s *Supervisor) start(ctx context.Context, w *workload, devices []string, n
 
 	run := &run{config: s.config, owner: s.owner, replica: r, supervising: ctx, events: s.events}
 	run.log = s.config.Log.With(zap.String("replica", r.name))
+	sweepsFirst := s.sweeps[engineKeyOf(r.entry.Command)] == sweepFailed
 	s.watching.Go(func() {
 		defer run.report(event{kind: gone})
 		defer cancel()
+		if sweepsFirst {
+			s.removeLeftovers(r.entry.Command)
+		}
 		if err == nil {
 			err = run.follow(wanted)
 		}

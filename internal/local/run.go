@@ -127,27 +127,53 @@ func (r *run) reportExit() {
 	r.fail(f, "its server exited")
 }
 
+// leastGrace is what SIGTERM gets after a stopCommand, even one that has used up the stopTimeout.
+const leastGrace = 2 * time.Second
+
 // stop is for a replica that has failed too, since parts of it may be left.
 func (r *run) stop() {
 	c := r.latest().Command
 	deadline := time.Now().Add(c.StopTimeout)
 	neverRan := r.readyAt.IsZero() && r.process.running.Err() != nil
 	if c.Stop != nil {
-		in, err := r.replica.invocation(c, c.Stop)
-		if err == nil {
-			err = runToEnd(in, deadline, r.printed)
-		}
-		if err != nil {
-			r.log.Warn("a stopCommand failed", zap.Error(err))
+		r.runStopCommand(c, deadline)
+		if soonest := time.Now().Add(leastGrace); deadline.Before(soonest) {
+			deadline = soonest
 		}
 	}
-	if killed := r.process.end(deadline); killed {
+	if killed := r.endProcess(deadline); killed {
 		r.log.Warn("killed a server that had not stopped within its stopTimeout",
 			zap.Duration("stopTimeout", c.StopTimeout))
 	}
 	if r.engine != nil {
 		r.removeContainer(deadline, neverRan)
 	}
+}
+
+func (r *run) runStopCommand(c *model.Command, deadline time.Time) {
+	in, err := r.replica.invocation(c, c.Stop)
+	if err == nil {
+		err = runToEnd(in, deadline, r.printed)
+	}
+	if err != nil {
+		r.log.Warn("a stopCommand failed", zap.Error(err))
+	}
+}
+
+// endProcess has the engine kill a container at the deadline, since a client that runs under sudo is beyond SIGKILL.
+func (r *run) endProcess(deadline time.Time) (killed bool) {
+	ended := make(chan bool, 1)
+	go func() { ended <- r.process.end(deadline) }()
+	select {
+	case killed = <-ended:
+		return killed
+	case <-time.After(time.Until(deadline)):
+	}
+	if r.engine != nil {
+		_ = r.engine.remove(r.replica.uniqueName, deadline) // removeContainer makes sure.
+	}
+	<-ended
+	return true
 }
 
 // removeContainer keeps the replica's room until the engine says that it has gone. It gives
@@ -161,6 +187,7 @@ func (r *run) removeContainer(deadline time.Time, neverRan bool) {
 		}
 		if tries == leastTries {
 			r.log.Warn("cannot make sure that a container has gone", zap.Error(err))
+			r.report(event{kind: lingers, engineErr: err})
 		}
 		if tries >= leastTries && (neverRan || r.supervising.Err() != nil) {
 			return

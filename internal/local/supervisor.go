@@ -50,9 +50,8 @@ type Supervisor struct {
 
 	// These belong to Run.
 	workloads map[model.Ref]*workload
-	started   int      // Replicas so far.
-	swept     []string // The engines.
-	sweeping  int
+	started   int // Replicas so far.
+	sweeps    map[engineKey]sweepState
 	watching  sync.WaitGroup
 }
 
@@ -71,6 +70,7 @@ func New(cfg Config) *Supervisor {
 		events:    make(chan event),
 		stopped:   make(chan struct{}),
 		workloads: map[model.Ref]*workload{},
+		sweeps:    map[engineKey]sweepState{},
 	}
 }
 
@@ -183,7 +183,7 @@ func (s *Supervisor) giveRoom(ctx context.Context, w *workload, pools model.Pool
 			r.onRoom = nil
 		}
 	}
-	for w.mayStart(now) && !w.crowdedOut && s.sweeping == 0 {
+	for w.mayStart(now) && !w.crowdedOut && !s.isSweeping() {
 		devices, fits := s.place(w.spec, pools)
 		w.crowdedOut = !fits
 		if fits {
@@ -238,8 +238,8 @@ func (s *Supervisor) publish(w *workload, now time.Time) {
 func (s *Supervisor) useOf(r *replica) (u use) {
 	for m := range s.config.Activator.Models() {
 		u.open += m.Loads()[r.name].Open
-		if at := m.ServedAt(r.name); at.After(u.servedAt) {
-			u.servedAt = at
+		if servedAt, emptiedAt := m.LastUse(r.name); !emptiedAt.IsZero() || !servedAt.IsZero() {
+			u.servedAt, u.emptiedAt = servedAt, emptiedAt
 		}
 	}
 	return u
@@ -290,6 +290,8 @@ func (s *Supervisor) record(e event, now time.Time) {
 		if m := s.config.Activator.Model(w.spec.Key()); m != nil && w.down {
 			m.GiveUp()
 		}
+	case lingers:
+		r.engineErr = e.engineErr
 	case gone:
 		w.forget(r)
 		log.Info("a server has gone")

@@ -212,6 +212,9 @@ func (r *replica) describe(s *catalog.Status) {
 	default:
 		s.LeavingDevices = append(s.LeavingDevices, r.devices)
 	}
+	if r.engineErr != nil {
+		s.Warnings = append(s.Warnings, "its room is kept until its container is known to have gone: "+r.engineErr.Error())
+	}
 	if r.state == stopping {
 		s.Counts.Terminating++
 		return

@@ -25,7 +25,7 @@ var (
 	// subcommands are those that can start a server.
 	subcommands = []string{"run", "start", "exec", "compose", "model"}
 	// keptWrappers decide which engine a client reaches. Others, such as nice, are of no use for further calls.
-	keptWrappers = []string{"sudo", "doas", "env"}
+	keptWrappers = []string{"sudo", "doas", "env", "ssh"}
 	// runSwitches are the long flags of "run" that take no value, in either client.
 	runSwitches = strings.Fields(`disable-content-trust env-host help http-proxy init no-healthcheck no-hostname
 		no-hosts oom-kill-disable passwd privileged read-only read-only-tmpfs replace rm rmi rootfs sig-proxy
@@ -44,8 +44,9 @@ func (c *Command) ContainerCall() (call ContainerCall, ok bool) {
 		return call, false
 	}
 	at += first
-	if slices.Contains(keptWrappers, filepath.Base(c.Args[0])) {
-		first = 0
+	isKept := func(word string) bool { return slices.Contains(keptWrappers, filepath.Base(word)) }
+	if wrapper := slices.IndexFunc(c.Args[:first], isKept); wrapper >= 0 {
+		first = wrapper
 	}
 	call = ContainerCall{Client: c.Args[first:at:at], Subcommand: c.Args[at], Rest: at + 1}
 	if c.Args[at-1] == "container" {
@@ -60,11 +61,14 @@ func detaches(subcommand string, args []string) bool {
 		return slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(words, arg) })
 	}
 	switch subcommand {
-	case "run":
+	case "run", "exec":
 		return runDetaches(args)
 	case "start":
 		return !has("-a", "--attach", "-ai", "-ia")
 	case "compose":
+		if at := slices.IndexFunc(args, func(arg string) bool { return arg == "run" || arg == "exec" }); at >= 0 {
+			return runDetaches(args[at+1:])
+		}
 		return has("up") && has("-d", "--detach", "--wait")
 	}
 	return false

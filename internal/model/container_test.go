@@ -17,6 +17,8 @@ func TestClientOfAContainer(t *testing.T) {
 		"/usr/bin/podman --root /r run x run":    "/usr/bin/podman --root /r",
 		"sudo -n docker -H gpu container run x":  "sudo -n docker -H gpu",
 		"flock -n /tmp/gpu nice podman run x":    "podman",
+		"nice sudo docker run x":                 "sudo docker",
+		"ssh gpu docker run x":                   "ssh gpu docker",
 		"llama-server --models /srv/docker -c 1": "",
 	} {
 		call, _ := callOf(line)
@@ -33,6 +35,9 @@ func TestCommandsThatDetach(t *testing.T) {
 		"docker run --gpus all --rm --detach x":    true,
 		"docker run --shm-size=1g -p 1:2 -dp3:4 x": true,
 		"docker compose -f f up -d":                true,
+		"docker exec -d x server":                  true,
+		"docker compose run --rm -d x":             true,
+		"docker compose run x server -d":           false,
 		"docker start x":                           true,
 		"docker run --detach=false x":              false,
 		"docker run --rm x server -d":              false,

@@ -116,15 +116,34 @@ func TestRoomIsKeptWhileTheEngineDoesNotAnswer(t *testing.T) {
 		_, err := chatStream(rouse.to("b", 2))
 		answered <- err
 	}()
+	rouse.await(func(m status.Model) bool {
+		return m.Name != "a" || strings.Contains(fmt.Sprint(m.Warnings), "its room is kept")
+	})
+	require.NoError(t, os.Rename(e.path("down"), e.path("engine")))
+	require.NoError(t, <-answered)
+	assert.Zero(t, rouse.model("b").Failures)
+}
+
+func TestLeftoversGoOnceTheEngineIsBack(t *testing.T) {
+	t.Parallel()
+	e := dockerStandIn(t)
+	e.writeTwoContainers()
+	killed := e.serve("models.yaml")
+	killed.ask("a")
+	require.NoError(t, killed.Signal(syscall.SIGKILL))
+	<-killed.Done()
+
+	require.NoError(t, os.Rename(e.path("engine"), e.path("down")))
+	next := e.serve("models.yaml")
 	await(t, func() error {
-		if !strings.Contains(rouse.Log(), "cannot make sure that a container has gone") {
+		if !strings.Contains(next.Log(), "cannot remove the containers") {
 			return errors.New("it has yet to try")
 		}
 		return nil
 	})
 	require.NoError(t, os.Rename(e.path("down"), e.path("engine")))
-	require.NoError(t, <-answered)
-	assert.Zero(t, rouse.model("b").Failures)
+	next.ask("b")
+	assert.Len(t, e.containers(), 1)
 }
 
 // TestImageServes builds the last stage of the Dockerfile, since no image to compile in is in reach.

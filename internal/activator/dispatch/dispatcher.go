@@ -355,6 +355,9 @@ func (d *Dispatcher[T]) vacate(s Slot, outcome Outcome, now time.Time) (ejected 
 	s.tenant.inFlight--
 	d.changed(s.tenant)
 	d.count(p, batch, -1, now)
+	if p.open == 0 {
+		p.EmptiedAt = now
+	}
 
 	switch outcome {
 	case Served:

@@ -80,8 +80,8 @@ type Pod struct {
 	// Loaded is for the caller, to note that the pod's server has passed a check
 	// since it started. It is cleared when another pod takes the address.
 	Loaded bool
-	// ServedAt is when a request last succeeded on it.
-	ServedAt time.Time
+	// ServedAt is when a request last succeeded on it, and EmptiedAt when the end of one last left it with none.
+	ServedAt, EmptiedAt time.Time
 
 	seed  uint64 // A hash of the address, on which all activators agree.
 	side  *side  // Nil without a trafficWeight.

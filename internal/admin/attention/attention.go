@@ -123,7 +123,11 @@ func judge(m *status.Model) *status.Attention {
 		}
 	}
 	if len(m.Warnings) > 0 {
-		return found(status.Warning, status.Unhealthy, m.Warnings[0])
+		a := found(status.Warning, status.Unhealthy, m.Warnings[0])
+		if m.Local {
+			a.Advice = "Run `rouse check` on the model file, and read `rouse logs MODEL`"
+		}
+		return a
 	}
 	return nil
 }

@@ -152,12 +152,16 @@ func checkCommand(e *catalog.Entry, c *model.Command, pools model.Pools, lines m
 	pool, _ := pools.Find(e.Settings.Pool)
 	_, setsDevices := c.Env[model.DevicesEnv]
 	call, _ := c.ContainerCall()
+	stopsByPID := slices.Contains(c.Stop, "${PID}")
 	switch {
 	case lines["endpoints"] > 0:
 		return yamlnode.Errorf(lines["endpoints"], "endpoints: has no effect with command; give one of them")
 	case call.Detaches:
 		return yamlnode.Errorf(lines["command"], "command: would detach, and Rouse could then neither see nor stop "+
 			"its container; leave out -d, and use run in place of start")
+	case stopsByPID:
+		return yamlnode.Errorf(lines["stopCommand"], "stopCommand: there is no ${PID}; "+
+			"leave the command out, since Rouse itself signals the server")
 	case !c.Uses(model.PortVariable):
 		return yamlnode.Errorf(lines["command"],
 			"command: must tell the server its port; write %s in it or under env", model.PortVariable)

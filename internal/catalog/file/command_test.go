@@ -145,3 +145,9 @@ func TestNoBreakSpaceBesideAFlag(t *testing.T) {
 		assert.Equal(t, refused, err != nil, command)
 	}
 }
+
+func TestStopCommandHasNoPID(t *testing.T) {
+	data := []byte("models:\n- model: a\n  command: server ${PORT}\n  stopCommand: kill -INT ${PID}")
+	_, err := Parse(data, DefaultsFor(data, model.Defaults{}))
+	assert.ErrorContains(t, err, "there is no ${PID}")
+}
