@@ -42,6 +42,9 @@ func (r *Report) Basis() []Fact {
 	} else if reading.Untimed > 0 {
 		duration = append(duration, "the model's mean, for "+count(reading.Untimed, "request"))
 	}
+	if len(duration) == 0 {
+		duration = []string{"no column, so each request takes as long as --duration says"}
+	}
 	models := "no column, so all requests go to one model"
 	if columns := r.columns("model", "namespace"); len(columns) > 0 {
 		models = strings.Join(columns, " and ") + ": " + listNames(r.trace.Models)

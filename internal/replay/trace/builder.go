@@ -348,7 +348,8 @@ func (b *builder) checkSpan() error {
 	}
 	if several := len(b.chunk) > 1 || len(b.full) > 0; several && span == 0 {
 		return first.valueError(timeRole, fmt.Errorf("is the time of every request, so it cannot be when they came; "+
-			"name another column with --column time=NAME, or if it is when they ended, give --column %q", "end="+c.name))
+			"name another column with --column time=NAME, or if it is when they ended, give --column %q",
+			"end="+c.name))
 	}
 	// A spreadsheet's unformatted dates count days from 1900, so present dates are in the 40,000s.
 	if c.unit == 0 && !b.dated && first.at > 40_000*time.Second && first.at < 55_000*time.Second && span < float64(366*time.Second) {

@@ -100,7 +100,8 @@ func (cs *Columns) adapt(names []string) {
 		c := cs.find(name)
 		return c != nil && c.role == timeRole && !c.atEnd
 	}
-	if end := cs.named[endRole]; end.name != "" && cs.named[timeRole].name == "" && !slices.ContainsFunc(names, isStart) {
+	hasStart := cs.named[timeRole].name != "" || slices.ContainsFunc(names, isStart)
+	if end := cs.named[endRole]; end.name != "" && !hasStart {
 		end.role, end.atEnd = timeRole, true
 		cs.named[timeRole], cs.named[endRole] = end, column{}
 	}

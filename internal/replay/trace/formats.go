@@ -92,8 +92,10 @@ var formats = []format{
 		},
 	},
 	{
-		name:  "Traefik", // Its StartUTC has the stem "start".
-		marks: [][]string{{"start", "startlocal"}, {"duration"}, {"downstreamstatus", "originduration", "requestcount"}},
+		name: "Traefik", // Its StartUTC has the stem "start".
+		marks: [][]string{
+			{"start", "startlocal"}, {"duration"}, {"downstreamstatus", "originduration", "requestcount"},
+		},
 		columns: []column{
 			{name: "start", role: timeRole},
 			{name: "startlocal", role: timeRole},

@@ -22,12 +22,14 @@ var proxyLogs = []struct {
 	},
 	{
 		"Traefik", `{"level":"info","msg":"Configuration loaded","time":"2025-05-01T08:00:00Z"}`,
-		`{"DownstreamStatus":200,"Duration":%v,"StartUTC":"2025-05-01T09:00:%vZ","msg":"","time":"2025-05-01T09:00:11Z"}`,
+		`{"DownstreamStatus":200,"Duration":%v,"StartUTC":"2025-05-01T09:00:%vZ",` +
+			`"msg":"","time":"2025-05-01T09:00:11Z"}`,
 		[]any{2_000_000_000, "00"}, []any{3_000_000_000, "08"},
 	},
 	{
 		"Traefik", `2025-05-01T08:00:00Z INF Starting provider`,
-		`10.0.0.1 - - [01/May/2025:09:00:%v +0000] "POST /v1/x HTTP/1.1" 200 80 "-" "-" 7 "llm@file" "http://a:80" %vms`,
+		`10.0.0.1 - - [01/May/2025:09:00:%v +0000] "POST /v1/x HTTP/1.1" 200 80 ` +
+			`"-" "-" 7 "llm@file" "http://a:80" %vms`,
 		[]any{"00", 2000}, []any{"08", 3000},
 	},
 	{
