@@ -154,9 +154,7 @@ func (m *Model) Card(name string) serverinfo.Card {
 	cards := m.Server.Info().Cards
 	card, ok := cards[name]
 	if !ok {
-		if card, ok = cards[model.ToggleLatest(name)]; !ok {
-			card = cards[m.Key.Name]
-		}
+		card = cards[m.Key.Name]
 	}
 	// A request may go to any variant, so the shortest that is stated applies.
 	stated := 0

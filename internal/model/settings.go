@@ -138,9 +138,20 @@ func (s *Settings) Names() iter.Seq[string] {
 	}
 }
 
-// IsRenamedAlias reports whether a name is one of RenamedAliases, with or without Ollama's default tag.
-func (s *Settings) IsRenamedAlias(name string) bool {
-	return len(s.RenamedAliases) > 0 && (slices.Contains(s.RenamedAliases, name) || slices.Contains(s.RenamedAliases, ToggleLatest(name)))
+// IsRenamedAlias reports whether a name is one of RenamedAliases.
+func (s *Settings) IsRenamedAlias(name string) bool { return slices.Contains(s.RenamedAliases, name) }
+
+// Spelling adds or drops the tag that Ollama implies, if only that makes a name one of the model's.
+func (s *Settings) Spelling(name string) string {
+	if !s.HasName(name) && s.HasName(ToggleLatest(name)) {
+		return ToggleLatest(name)
+	}
+	return name
+}
+
+// HasName reports whether a name is among Names.
+func (s *Settings) HasName(name string) bool {
+	return name == s.Model || slices.Contains(s.Aliases, name) || s.IsRenamedAlias(name)
 }
 
 // Defaults are the settings that the operator chooses for all models.

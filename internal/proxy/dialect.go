@@ -100,12 +100,22 @@ func (a answer) event(api route.API) []byte {
 	switch api {
 	case route.Anthropic: // Its SDKs skip an event that has no name.
 		return fmt.Appendf(nil, "event: error\ndata: %s\n\n", a.body(api))
-	case route.Responses: // The API has these fields at the top, but its SDKs raise only on "error".
-		return fmt.Appendf(nil, "event: error\n"+`data: {"type":"error","sequence_number":0,"code":%s,"message":%s,"param":null,"error":%s}`+"\n\n",
-			encode(a.code), encode(a.message), a.object(a.class().openAI))
+	case route.Responses:
+		return a.responsesEvents()
 	default:
 		return fmt.Appendf(nil, "data: %s\n\n", a.body(api))
 	}
+}
+
+// responsesEvents says it in each of three places. The API has the fields at the top of an
+// "error" event, its SDKs raise only on the key "error", and Codex reads only "response.failed".
+func (a answer) responsesEvents() []byte {
+	const events = "event: error\n" +
+		`data: {"type":"error","sequence_number":0,"code":%[1]s,"message":%[2]s,"param":null,"error":%[3]s}` +
+		"\n\nevent: response.failed\n" +
+		`data: {"type":"response.failed","sequence_number":1,"response":` +
+		`{"object":"response","status":"failed","output":[],"error":{"code":%[1]s,"message":%[2]s}}}` + "\n\n"
+	return fmt.Appendf(nil, events, encode(a.code), encode(a.message), a.object(a.class().openAI))
 }
 
 // encode is for values made of strings and numbers, which always encode.

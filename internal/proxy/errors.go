@@ -24,6 +24,7 @@ var (
 	errBadKey         = errors.New("no valid API key")
 	errWrongNamespace = errors.New("the key is for other namespaces")
 	errNoModel        = errors.New("no model is named")
+	errUseHTTP        = errors.New("the WebSocket names its model only in its messages")
 	errStarting       = errors.New("the catalog is not loaded")
 	errUpstream       = errors.New("the pod failed")
 	errCut            = errors.New("it was still open after drainTimeout")
@@ -68,6 +69,7 @@ const statusClientLeft = 499
 const (
 	codeForbidden   = "route_forbidden"
 	codeInvalidBody = "invalid_body"
+	codeNoModel     = "model_required"
 	codeQueueFull   = "queue_full"
 	codeUnavailable = "model_unavailable"
 	codeUpstream    = "upstream_error"
@@ -120,7 +122,11 @@ func answerFor(err error) answer {
 	case errors.As(err, &unreadable):
 		return refusal(400, codeInvalidBody, fmt.Sprintf(`The request body cannot be read for a model: %v. Send a JSON object or a form with a "model".`, unreadable))
 	case errors.Is(err, errNoModel):
-		return refusal(400, "model_required", `The request names no model. Set "model" in its body, or add ?model=NAME. GET /v1/models lists the models.`)
+		return refusal(400, codeNoModel, `The request names no model. Set "model" in its body, `+
+			`or add ?model=NAME to its URL. GET /v1/models lists the models.`)
+	case errors.Is(err, errUseHTTP): // Codex falls back to HTTP at once on this status, and on no other.
+		return refusal(426, codeNoModel, "Send this request as a POST, and not over a WebSocket. "+
+			"If the model's server takes one, add ?model=NAME to its URL.")
 	case errors.Is(err, errBadKey):
 		return refusal(401, "invalid_api_key", `The API key is missing or unknown. Send one as "Authorization: Bearer KEY" or "x-api-key: KEY".`)
 	case errors.Is(err, errWrongNamespace):

@@ -54,14 +54,16 @@ func (x *exchange) yields(m catalog.Match, table *catalog.Table, s scope) bool {
 	} else {
 		x.route.FindNameOutsideBody()
 	}
-	name, named := x.route.Name, x.named(table, s)
+	name := x.route.Name
+	named := s.findTagged(table, name)
 	switch {
 	case named == nil || named == m.Model:
 		return false
 	case m.Wildcard():
 		return true
 	}
-	return named.Key.Namespace != m.Key.Namespace && (table.Find(m.Key.Namespace, name) == nil || named.Precedes(m.Model))
+	hasOwn := scope{m.Key.Namespace}.findTagged(table, name) != nil
+	return named.Key.Namespace != m.Key.Namespace && (!hasOwn || named.Precedes(m.Model))
 }
 
 func (s scope) allows(namespace string) bool {

@@ -82,16 +82,18 @@ func each[T any](all []listed, card func(listed) T) []T {
 // showModel also answers KServe's readiness check, which shares OpenAI's path.
 func (x *exchange) showModel(s scope) error {
 	table, name := x.Catalog.Table(), x.route.Subject
-	m := s.find(table, name)
-	if x.routed != nil {
-		if m = nil; name == x.routed.Settings.ServedName || slices.Contains(slices.Collect(x.routed.Settings.Names()), name) {
-			m = x.routed
-		}
+	m := x.routed
+	if m == nil {
+		m = s.findTagged(table, name)
 	}
 	if m == nil || !m.Live() {
 		return x.notFound(s, table, name)
 	}
-	l, ok := x.listed(name, m)
+	spelt := m.Settings.Spelling(name)
+	if x.routed != nil && name != m.Settings.ServedName && !m.Settings.HasName(spelt) {
+		return x.notFound(s, table, name)
+	}
+	l, ok := x.listed(spelt, m)
 	switch {
 	case !ok:
 		return x.notFound(s, table, name)

@@ -48,7 +48,7 @@ func (x *exchange) mirror(s scope, denied error) error {
 func (x *exchange) count(s scope) {
 	spec := x.routed
 	if spec == nil && (x.route.FindName() == nil || x.route.FindNameOutsideBody()) {
-		spec = x.named(x.Catalog.Table(), s)
+		spec = s.findTagged(x.Catalog.Table(), x.route.Name)
 	}
 	if spec != nil && x.use(spec) == nil {
 		x.model.Meter.Arrive(time.Now())

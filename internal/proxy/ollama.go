@@ -69,7 +69,8 @@ func (x *exchange) ollamaShow() error {
 // ollamaUnloaded is in the form of both /api/generate and /api/chat.
 func (x *exchange) ollamaUnloaded() error {
 	return reply(x, map[string]any{
-		"model": cmp.Or(x.asked, x.spec.Settings.Model), "created_at": time.Now().UTC(), "done": true, "done_reason": "unload",
+		"model": cmp.Or(x.route.Name, x.spec.Settings.Model), "created_at": time.Now().UTC(),
+		"done": true, "done_reason": "unload",
 		"response": "", "message": map[string]string{"role": "assistant", "content": ""},
 	})
 }

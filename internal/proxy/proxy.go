@@ -126,7 +126,7 @@ type exchange struct {
 	routed    *catalog.Model // The one whose hosts or pathPrefix match, if any.
 	spec      *catalog.Model // The model that was asked for, once it is known.
 	model     *activator.Model
-	asked     string        // The name that it was asked for by.
+	asked     string        // The name that it was asked for by, as the settings spell it.
 	pod       string        // The address of the pod that has the response which it refers to, if known.
 	held      time.Duration // In all, if it was held more than once.
 	waitCause wait.Cause    // Why it was.
@@ -147,6 +147,8 @@ type exchange struct {
 	socket            atomic.Pointer[webSocket] // Nil unless it has become one.
 	job               route.Reference           // Any work that its pod still does after the answer.
 	status            int                       // What the request is counted as.
+
+	keyProtocol string // The WebSocket subprotocol that had its key, if any.
 
 	remote         string // The name of the one that has had it, if any.
 	unfitForRemote bool
@@ -204,10 +206,14 @@ func (x *exchange) serve() error {
 }
 
 func (x *exchange) proxy(s scope, denied error) error {
-	if x.route.Kind != route.Work {
+	switch {
+	case x.route.Kind != route.Work:
 		return x.lookUp(s, denied)
-	} else if denied != nil {
+	case denied != nil:
 		return denied
+	case x.lacksSlash():
+		x.addSlash()
+		return nil
 	}
 	return x.forward(s)
 }

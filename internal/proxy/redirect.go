@@ -9,6 +9,23 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
+// lacksSlash reports whether a server's page is asked for by a stripped prefix alone.
+// A browser would look for that page's relative links outside the prefix.
+func (x *exchange) lacksSlash() bool {
+	atBareRoot := x.routed != nil && x.route.Path == "/" && x.route.Stripped() != "" &&
+		!strings.HasSuffix(x.r.URL.Path, "/")
+	if !atBareRoot || x.r.Method != http.MethodGet || isWebSocket(x.r.Header) {
+		return false
+	}
+	// A plain service may have an API there, whose clients follow no redirect.
+	return !x.routed.Settings.Plain || strings.Contains(x.r.Header.Get("Accept"), "text/html")
+}
+
+func (x *exchange) addSlash() {
+	x.header().Set("Location", x.route.Stripped()+x.route.Target())
+	x.w.WriteHeader(http.StatusTemporaryRedirect)
+}
+
 // relocate makes a redirect to the server's own routes lead through Rouse. The
 // server knows neither the address that the client called nor what was stripped from the path.
 func (x *exchange) relocate(h http.Header, p destination) {

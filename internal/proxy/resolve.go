@@ -12,6 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -29,6 +30,7 @@ var everywhere = scope{""}
 func (x *exchange) authorize() (scope, error) {
 	var limit []string
 	if x.Keys != nil {
+		x.keyProtocol = apikey.Protocol(x.r.Header)
 		grant, ok := x.Keys.Check(x.r.Header)
 		if !ok {
 			return nil, errBadKey
@@ -89,7 +91,10 @@ func (x *exchange) use(m *catalog.Model) error {
 	if !m.Live() {
 		return activator.Refused(m, m.Missing)
 	}
-	if x.spec, x.model, x.asked = m, x.Activator.Model(m.Key), x.route.Name; x.model == nil {
+	x.spec = m
+	x.asked = m.Settings.Spelling(x.route.Name)
+	x.model = x.Activator.Model(m.Key)
+	if x.model == nil {
 		return activator.Refused(m, activator.ErrRemoved)
 	}
 	return nil
@@ -100,32 +105,37 @@ func (x *exchange) byName(s scope) (*catalog.Model, error) {
 	if bad, unreadable := errors.AsType[*route.BodyError](err); err != nil && (!unreadable || !bad.Foreign) {
 		return nil, err
 	}
-	table, name := x.Catalog.Table(), x.route.Name
-	m := x.named(table, s)
-	if name == "" && x.impliesModel() {
-		m = s.only(table)
+	table := x.Catalog.Table()
+	if name := x.route.Name; name != "" {
+		if m := s.findTagged(table, name); m != nil {
+			return m, nil
+		}
+		return nil, x.notFound(s, table, name)
 	}
-	switch {
-	case m != nil:
+	// Each message of such a socket names its model, and few servers take one.
+	if x.route.API == route.Responses && isWebSocket(x.r.Header) {
+		return nil, errUseHTTP
+	}
+	if m := s.only(table); m != nil && x.impliesModel() {
 		return m, nil
-	case name == "":
-		return nil, cmp.Or(err, errNoModel)
 	}
-	return nil, x.notFound(s, table, name)
+	return nil, cmp.Or(err, errNoModel)
 }
 
 // impliesModel reports whether a request that names no model is for the only one.
+// A health check is not, since a load balancer asks that of Rouse itself.
 func (x *exchange) impliesModel() bool {
-	return x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions || x.route.Kind == route.LlamaProps || x.route.Kind == route.OllamaVersion
+	isCheck := x.route.Kind == route.Health || x.route.Kind == route.Greeting
+	return !isCheck || x.r.Method == http.MethodPost || x.r.Method == http.MethodOptions
 }
 
-// named returns the model that has the name which was found, or nil.
-func (x *exchange) named(t *catalog.Table, s scope) *catalog.Model {
-	m := s.find(t, x.route.Name)
-	if m == nil && x.route.API == route.Ollama {
-		return s.find(t, model.ToggleLatest(x.route.Name))
+// findTagged is find, with or without the tag that Ollama implies. Its listings
+// have the tag, and clients take names from there to any API.
+func (s scope) findTagged(t *catalog.Table, name string) *catalog.Model {
+	if m := s.find(t, name); m != nil {
+		return m
 	}
-	return m
+	return s.find(t, model.ToggleLatest(name))
 }
 
 func (s scope) find(t *catalog.Table, name string) *catalog.Model {

@@ -12,6 +12,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/proxy/memory"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
@@ -91,6 +92,9 @@ func (x *exchange) rename(p destination) error {
 	}
 	if !slices.Contains(m.Settings.Aliases, name) && (p.Settings.ServedName != "" || m.Settings.IsRenamedAlias(name)) {
 		name = cmp.Or(p.Settings.ServedName, m.Settings.Model)
+	}
+	if x.route.API == route.Ollama && name == model.ToggleLatest(x.route.Name) {
+		return nil // Ollama takes either.
 	}
 	return x.route.Rename(name)
 }

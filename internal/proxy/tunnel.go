@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator"
+	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/upstream"
 )
 
@@ -80,6 +81,10 @@ func (x *exchange) tunnel(resp upstream.Response, p destination) error {
 
 	x.answerHeader(resp, p)
 	setWebSocket(x.w.Header())
+	// A browser that has offered subprotocols closes the socket unless one is picked.
+	if x.keyProtocol != "" && resp.Header.Get(apikey.ProtocolHeader) == "" {
+		x.w.Header().Set(apikey.ProtocolHeader, x.keyProtocol)
+	}
 	_, _ = client.WriteString("HTTP/1.1 101 Switching Protocols\r\n") // A buffer repeats its error at Flush.
 	_ = x.w.Header().Write(client)
 	_, _ = client.WriteString("\r\n")

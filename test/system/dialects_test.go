@@ -55,6 +55,10 @@ func TestLateErrorsTakeTheFormOfTheirAPI(t *testing.T) {
 				time.AfterFunc(25*time.Second, pod.up)
 				got := w.activator().post(path, chatStream("m"), "Accept", "text/event-stream")
 				event, data, _ := strings.Cut(strings.TrimPrefix(got.body, ": waiting for the model\n"), "data: ")
+				if path == "/v1/responses" {
+					_, failed, _ := strings.Cut(data, "event: response.failed\ndata: ")
+					assert.Equal(w, "too long", gjson.Get(failed, "response.error.message").Str)
+				}
 				fields := "[type,message,error.message]"
 				if strings.HasPrefix(path, "/v2/") {
 					fields = "[error]"

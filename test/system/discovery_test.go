@@ -52,6 +52,8 @@ func TestLookingWakesNothing(t *testing.T) {
 				{"HEAD", "/"}, {"GET", "/api/tags"}, {"GET", "/api/ps"}, {"GET", "/api/version"}, {"POST", "/api/show"}, {"GET", "/props"},
 				{"GET", "/v1/models"}, {"GET", "/models"}, {"GET", "/v1/models/" + name}, {"GET", "/v1beta/models"}, {"GET", "/v1beta/models/" + name},
 				{"GET", "/ping"}, {"POST", "/ping"}, {"GET", "/health"}, {"GET", "/v1/health"}, {"GET", "/v1/health/ready"}, {"GET", "/health_generate"},
+				{"GET", "/version"}, {"GET", "/v1/version"}, {"GET", "/load"}, {"GET", "/get_load"},
+				{"GET", "/v2/models/" + name + "/stats"},
 			} {
 				assert.Equal(w, http.StatusOK, a.onHost(at.host, call[0], at.prefix+call[1], chat(name)).status, "%s %v", name, call)
 				assert.Equal(w, http.StatusOK, a.onHost("shared", call[0], call[1]+"?model="+name, chat(name)).status, "%s %v", name, call)

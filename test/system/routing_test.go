@@ -241,5 +241,6 @@ func TestRequestsThatNameNoUsableModel(t *testing.T) {
 	assert.Empty(t, pod.requests())
 
 	assert.Equal(t, "200", a.post("/namespaces/team"+chatPath, `{}`).outcome(), "a POST goes to the only model")
-	assert.Equal(t, "400 model_required", a.get("/namespaces/team/v1/files").outcome())
+	assert.Equal(t, "200", a.get("/namespaces/team/v1/files").outcome(), "and so does a GET")
+	assert.Equal(t, "400 model_required", a.get("/v1/files").outcome())
 }

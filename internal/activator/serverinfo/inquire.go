@@ -48,6 +48,8 @@ func (c *Client) inquire(ctx context.Context, s Server, before *Info) (_ *Info, 
 		props := call[json.RawMessage](q, "/props", nil)
 		info.Props = kept(props)
 		info.Slots = slotsIn(props)
+	case len(list.Data) > 0 && list.Data[0].OwnedBy == "vllm":
+		info.VLLMVersion = call[struct{ Version string }](q, "/version", nil).Version
 	case list.Object == "list" && !slices.ContainsFunc(list.Data, func(l listed) bool { return !strings.Contains(l.ID, ":") }):
 		// Each of Ollama's names has a tag.
 		if info.OllamaVersion = call[struct{ Version string }](q, "/api/version", nil).Version; info.OllamaVersion != "" {

@@ -22,6 +22,8 @@ type Info struct {
 	Slots int
 	// OllamaVersion is set if the server is Ollama.
 	OllamaVersion string
+	// VLLMVersion is set if it is vLLM.
+	VLLMVersion string
 }
 
 // A Card is about one name of a model. What the server did not say is zero.

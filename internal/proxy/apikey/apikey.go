@@ -5,17 +5,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 
+	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
 	"github.com/rouse-scaler/rouse/internal/model"
 )
-
-// headers are where the SDKs of OpenAI, Anthropic, Azure and Gemini put a key.
-var headers = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"}
 
 // A Ring is the set of keys in a file. Until Load succeeds it admits no one.
 type Ring struct {
@@ -47,7 +44,7 @@ func (r *Ring) Load() error {
 	}
 	file, tenants, err := parse(string(data))
 	if err != nil {
-		return fmt.Errorf("%s: %w", r.Path, err)
+		return fmt.Errorf("%s: %w", r.Path, yamlnode.Split(err)[0])
 	}
 	// Later, an empty file is how the last key is revoked.
 	if len(file.grants) == 0 && r.file.Load() == nil {
@@ -60,10 +57,17 @@ func (r *Ring) Load() error {
 	return nil
 }
 
+// Validate returns a *yamlnode.Error for each line of a key file that Load would refuse.
+func Validate(data []byte) error {
+	_, _, err := parse(string(data))
+	return err
+}
+
 // parse reads a key file. Its errors never quote it, since any part of a bad line may be a key.
 func parse(text string) (*keyFile, model.Tenants, error) {
 	file := &keyFile{grants: map[digest]Grant{}}
 	stated := map[string]statements{}
+	var errs []error
 	lineOf := map[digest]int{}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ", "\uFEFF", "").Replace(text)
 	for i, line := range strings.Split(text, "\n") {
@@ -81,7 +85,8 @@ func parse(text string) (*keyFile, model.Tenants, error) {
 			err = fmt.Errorf("repeats the key of line %d; list its namespaces on one line", lineOf[k.id])
 		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("line %d: %w", number, err)
+			errs = append(errs, yamlnode.Errorf(number, "%w", err))
+			continue
 		}
 		lineOf[k.id] = number
 		file.grants[k.id] = k.Grant
@@ -92,7 +97,7 @@ func parse(text string) (*keyFile, model.Tenants, error) {
 	for name, said := range stated {
 		tenants[name] = said.tenant()
 	}
-	return file, tenants, nil
+	return file, tenants, errors.Join(errs...)
 }
 
 // A key is what one line says.
@@ -132,41 +137,6 @@ func parseLine(line string) (*key, error) {
 func badNamespace(text string) bool {
 	_, err := model.ParseLabel(text)
 	return err != nil
-}
-
-// Check reports whether h carries a key, and what that key grants. It takes the
-// key out of h: a pod that saw it could use it on other tenants' models.
-func (r *Ring) Check(h http.Header) (grant Grant, ok bool) {
-	file := r.file.Load()
-	if file == nil {
-		return Grant{}, false
-	}
-	for _, name := range headers {
-		offered := keyIn(h, name)
-		if offered == "" {
-			continue
-		}
-		found, known := file.grants[sha256.Sum256([]byte(offered))]
-		if known {
-			h.Del(name)
-		}
-		if known && !ok {
-			grant, ok = found, true
-		}
-	}
-	return grant, ok
-}
-
-func keyIn(h http.Header, name string) string {
-	value := h.Get(name)
-	if name != "Authorization" {
-		return value
-	}
-	scheme, token, _ := strings.Cut(value, " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(token)
 }
 
 // NamesTenants reports whether any key is of a tenant other than the default.

@@ -21,6 +21,7 @@ const (
 	OllamaVersion       // /api/version
 	OllamaShow          // /api/show
 	LlamaProps          // llama.cpp's /props
+	Polled              // A server's version or load, which monitors ask for again and again.
 	Wake                // /rouse/wake
 	StoredResponse      // A call by id, once it is known to name no model.
 )
@@ -57,6 +58,11 @@ var lookups = map[string]Purpose{
 	"/props":           {Kind: LlamaProps},
 
 	"/v1beta/openai/models": {Kind: ListModels},
+
+	"/version":    {Kind: Polled}, // vLLM
+	"/load":       {Kind: Polled},
+	"/get_load":   {Kind: Polled}, // SGLang
+	"/v1/version": {Kind: Polled}, // NIM
 }
 
 // postedLookups are those whose POST asks for none.
@@ -93,6 +99,8 @@ func lookupAt(p string) Purpose {
 		return Purpose{Kind: Health, Universal: true}
 	case model.Under(p, "/v1/health"):
 		return Purpose{Kind: Health}
+	case isTritonStats(p):
+		return Purpose{Kind: Polled}
 	}
 	if version, name, ok := strings.Cut(p, "/models/"); ok && version != "" {
 		if list := lookups[version+"/models"]; list.Kind == ListModels {
@@ -100,6 +108,11 @@ func lookupAt(p string) Purpose {
 		}
 	}
 	return Purpose{}
+}
+
+func isTritonStats(p string) bool {
+	rest, ok := strings.CutPrefix(p, "/v2/models/")
+	return ok && strings.HasSuffix(rest, "/stats")
 }
 
 // AsksModelReady reports whether the request is KServe's check of one model.

@@ -230,4 +230,6 @@ func (r *Request) Rename(name string) error {
 }
 
 // Discovers reports whether the request is one with which a client finds models.
-func (r *Request) Discovers() bool { return r.Kind != Work && r.Kind != Health && !r.wantsPage() }
+func (r *Request) Discovers() bool {
+	return r.Kind != Work && r.Kind != Health && r.Kind != Polled && !r.wantsPage()
+}
