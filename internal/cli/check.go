@@ -27,8 +27,8 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [PATH...]",
 		Short: "Find what keeps a model from being served, in files or in the cluster",
-		Long: `With paths, checks model files and ScaledObjects, and needs no cluster. A path is a file, a
-directory, or - for standard input. With none, checks the cluster: KEDA, Rouse and each model.
+		Long: `With paths, checks ScaledObjects and model, key and remotes files, and needs no cluster. A path is a
+file, a directory, or - for standard input. With none, checks the cluster: KEDA, Rouse and each model.
 
 The exit status is 0 if there is no error, 1 if there is, and 2 if nothing could be checked.`,
 		Example: `  rouse check
@@ -95,7 +95,7 @@ func (o *checkOptions) files(cmd *cobra.Command, paths []string) (*check.Report,
 		return nil, err
 	}
 	report := check.Files(inputs, cmp.Or(o.Namespace, "default"), rouse)
-	if report.Models+report.ModelFiles+report.RemotesFiles == 0 && report.Count(check.Error) == 0 {
+	if report.Empty() && report.Count(check.Error) == 0 {
 		// The path is probably wrong, and CI should not pass.
 		problems := []error{fmt.Errorf("found no model for Rouse in %s", strings.Join(paths, ", "))}
 		for _, f := range report.Findings {

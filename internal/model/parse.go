@@ -268,11 +268,3 @@ func (s *Settings) fillDefaults(target Target, defaults Defaults) {
 	s.HoldTimeout = cmp.Or(s.HoldTimeout, 4*time.Minute+30*time.Second)
 	s.MaxHeld = cmp.Or(s.MaxHeld, 1000)
 }
-
-// UnknownKey says that key is none of the known ones, and which it resembles.
-func UnknownKey(key string, known []string) error {
-	if near := Closest(key, slices.Values(known)); len(near) > 0 {
-		return fmt.Errorf("unknown key; did you mean %s?", near[0])
-	}
-	return fmt.Errorf("unknown key; the keys are %s", strings.Join(known, ", "))
-}

@@ -108,6 +108,8 @@ func TestClosest(t *testing.T) {
 	assert.Equal(t, []string{"llama", "meta/llama:8b"}, Closest("Llama", known))
 	assert.Equal(t, []string{"whisper"}, Closest("wisper", known))
 	assert.Empty(t, Closest("gpt-4o", known))
+	assert.Empty(t, Closest("ollama-proxy", known))
+	assert.Empty(t, Closest("wisdom", known))
 }
 
 func TestAffinityNeedsRouseToPickThePod(t *testing.T) {

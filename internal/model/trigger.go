@@ -39,6 +39,7 @@ var kedaKeys = []string{AddressKey, "enableTLS", "unsafeSsl"}
 var homes = map[string]string{
 	"metricType":            "beside the trigger's type",
 	"authenticationRef":     "beside the trigger's type",
+	"minReplicas":           "in the ScaledObject's spec, as minReplicaCount",
 	"minReplicaCount":       "in the ScaledObject's spec",
 	"maxReplicaCount":       "in the ScaledObject's spec",
 	"idleReplicaCount":      "in the ScaledObject's spec",

@@ -79,11 +79,19 @@ var editValues = []struct {
 		"{type: cron, metadata: " + workHours + "}", "{type: cron, metricType: Value, metadata: " + workHours + "}",
 		"{type: cron, name: rouse, metadata: " + workHours + "}", "{type: cron, useCachedMetrics: true, metadata: " + workHours + "}",
 		"{type: cron, metadata: " + strings.Replace(workHours, "0 9", "0 18", 1) + "}", "{type: cron, metadata: " + strings.Replace(workHours, "0 9", "0 0 9", 1) + "}",
-		"{type: cron, metadata: " + strings.Replace(workHours, `"1"`, `"0"`, 1) + "}", "{type: cron}", "{type: corn, metadata: {}}", "{metadata: {}}",
+		"{type: cron, metadata: " + strings.Replace(workHours, `"1"`, `"0"`, 1) + "}", "{type: cron}", "{metadata: {}}",
+		cronWith("0 9 * * *", "0 9 * * * ", "1"), cronWith("0 9 30 2 *", "0 9 * * *", "1"),
+		cronWith("0\t9\t*\t*\t*", "0 18 * * *", " 1 "), cronWith("@daily", "0 9 * * *", "1"),
+		cronWith("0 9 * * *", "0 18 * * *", "01"), cronWith("0 9 * * *", "0 18 * * *", "-1"),
 		`{type: cpu, metricType: Utilization, metadata: {value: "50"}}`, `{type: cpu, metricType: Utilization, metadata: {value: "0"}}`,
 		`{type: cpu, metadata: {value: "50"}}`, `{type: cpu, metricType: Utilization, metadata: {type: Utilization, value: "50"}}`,
 		"{type: memory, metricType: AverageValue, metadata: {value: 1Gi}}",
 	}},
+}
+
+func cronWith(start, end, replicas string) string {
+	const trigger = "{type: cron, metadata: {timezone: UTC, start: %q, end: %q, desiredReplicas: %q}}"
+	return fmt.Sprintf(trigger, start, end, replicas)
 }
 
 // generateEdits returns each edit alone, the pairs that KEDA judges together, and some at random.

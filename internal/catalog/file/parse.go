@@ -161,7 +161,7 @@ func (d *draft) read(f yamlnode.Field, defaults model.Defaults) error {
 	text, err := valueText(f.Value, slices.Contains(listKeys, f.Key))
 	switch {
 	case !slices.Contains(known, f.Key):
-		err = model.UnknownKey(f.Key, known)
+		err = unknownKey(f.Key, defaults)
 		if strings.Contains(text, " ") { // It may be a command, with a key in it.
 			return f.Errorf("%s: %w", f.Key, err)
 		}
@@ -183,6 +183,18 @@ func (d *draft) read(f yamlnode.Field, defaults model.Defaults) error {
 		return f.Errorf("%w", &model.SettingError{Key: f.Key, Value: text, Err: err})
 	}
 	return nil
+}
+
+// kedaNames has the keys of a model file by those of a ScaledObject that mean the same.
+var kedaNames = map[string]string{"minReplicaCount": minReplicasKey, "maxReplicaCount": "maxReplicas"}
+
+// unknownKey offers only the keys that this program takes in a file.
+func unknownKey(key string, defaults model.Defaults) error {
+	valid := slices.DeleteFunc(slices.Concat(entryKeys, model.CommandKeys, model.Keys()), func(known string) bool {
+		serveOnly := known == minReplicasKey || slices.Contains(model.CommandKeys, known)
+		return slices.Contains(clusterKeys, known) || serveOnly && !defaults.RunsCommands
+	})
+	return model.UnknownKey(cmp.Or(kedaNames[key], key), valid)
 }
 
 func (d *draft) parseSettings(defaults model.Defaults) (errs []error) {

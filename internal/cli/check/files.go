@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/config/yamlnode"
 	"github.com/rouse-scaler/rouse/internal/kube/scaledobject"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/proxy/apikey"
 	"github.com/rouse-scaler/rouse/internal/proxy/remote"
 )
 
@@ -36,6 +38,9 @@ func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
 	for _, in := range inputs {
 		roots, err := yamlnode.Documents(in.Data)
 		switch {
+		case isKeyFile(in, roots):
+			s.KeyFiles++
+			s.addErrors(in.Name, apikey.Validate(in.Data))
 		case slices.ContainsFunc(roots, isManifest) || err != nil:
 			s.addManifests(in, roots, err)
 		case slices.ContainsFunc(roots, isRemotesFile):
@@ -64,6 +69,25 @@ func Files(inputs []Input, namespace string, rouse *installed.Install) *Report {
 
 func isManifest(root *yaml.Node) bool {
 	return yamlnode.Text(root, "kind")+yamlnode.Text(root, "apiVersion") != ""
+}
+
+var (
+	// yamlMark is in any other file that Rouse reads, however badly that is written.
+	yamlMark = regexp.MustCompile(`(^|[\r\n])[^#\r\n]*\b(models?|pools|remotes|kind|apiVersion)"?\s*:`)
+	// keyLine is a line that is neither empty nor a comment.
+	keyLine = regexp.MustCompile(`(^|[\r\n])\s*[^#\s]`)
+)
+
+// isKeyFile goes by what the file is not, since any word can be a key.
+func isKeyFile(in Input, roots []*yaml.Node) bool {
+	if hasYAMLName(in.Name) || yamlMark.Match(in.Data) {
+		return false
+	}
+	// The mark is not seen in UTF-16.
+	isYAML := slices.ContainsFunc(roots, func(root *yaml.Node) bool {
+		return isManifest(root) || isModelFile(root) || isRemotesFile(root)
+	})
+	return !isYAML && keyLine.Match(in.Data)
 }
 
 func isRemotesFile(root *yaml.Node) bool {
@@ -170,12 +194,6 @@ func (s *fileCheck) addScaledObject(name string, root *yaml.Node, n *namespaceOb
 	added.envSource = yamlnode.Text(root, "spec", "scaleTargetRef", "envSourceContainerName")
 	for _, e := range yamlnode.Split(err) {
 		added.refused = append(added.refused, Place{name, e.Line})
-	}
-	for i, t := range o.Spec.Triggers {
-		if at := added.at(scaledobject.TriggerPath(i, "type")...); t.Type != "" && !t.HasKnownType() && !slices.Contains(added.refused, at) {
-			s.add(Warning, at, fmt.Sprintf("type: %q: KEDA 2.21 has no such trigger", t.Type),
-				"nothing if your KEDA has it; else see https://keda.sh/docs/latest/scalers")
-		}
 	}
 	if i := slices.IndexFunc(n.scaledObjects, func(other *scaledObject) bool { return other.Name == o.Name }); i >= 0 {
 		s.add(Error, added.at(), fmt.Sprintf("the ScaledObject %s is already defined at %s", o.Ref(), n.scaledObjects[i].at()),

@@ -65,7 +65,6 @@ func TestEachMistakeIsFoundOnce(t *testing.T) {
 		`f:12: error: formula: unknown name b |`:                                                      object + `  advanced: {scalingModifiers: {formula: b, target: "1"}}`,
 		`f:12: error: stabilizationWindowSeconds: 3601: want 3600 or less`:                            object + "  advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleUp: {stabilizationWindowSeconds: 3601}}}}",
 		`f:12: error: metadata: KEDA cannot follow the cron trigger: start`:                           object + "    - {type: cron, metadata: {timezone: UTC, start: daily}}",
-		`f:12: error: type: "Message Queue": KEDA has no such trigger`:                                object + "    - {type: Message Queue, metadata: {}}",
 		`f:2: error: kind: want ScaledObject`:                                                         edit("ScaledObject", "ScaledObjet"),
 		`f:12: error: metricType: "Value": would multiply the replicas by themselves | us`:            object + "      metricType: Value",
 		`f:8: error: type: "external_push"`:                                                           edit("l-push", "l_push"),
@@ -190,7 +189,8 @@ func TestShortCooldownIsToBeRaisedPastAnOutage(t *testing.T) {
 
 func TestUnknownTriggerTypes(t *testing.T) {
 	for kind, want := range map[string]string{
-		"corn":              `f:12: error: type: "corn": KEDA 2.21 has no such trigger | did you mean cron?`,
+		"corn":              `f:12: warning: type: "corn": KEDA 2.21 has no such trigger | did you mean cron?`,
+		"Message Queue":     `f:12: warning: type: "Message Queue": KEDA 2.21 has no such trigger`,
 		"kafka-share-group": `f:12: warning: type: "kafka-share-group": KEDA 2.21 has no such trigger`,
 	} {
 		got := findings(Input{Name: "f", Data: []byte(object + "    - {type: " + kind + ", metadata: {}}")})

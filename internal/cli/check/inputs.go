@@ -57,9 +57,13 @@ func walk(dir string, visit func(name string) error) error {
 		switch hidden := strings.HasPrefix(entry.Name(), "."); {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
-		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case hidden || entry.IsDir() || !hasYAMLName(name):
 			return nil
 		}
 		return visit(name)
 	})
+}
+
+func hasYAMLName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }

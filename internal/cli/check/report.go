@@ -49,6 +49,7 @@ type Report struct {
 	Models       int
 	ModelFiles   int
 	RemotesFiles int
+	KeyFiles     int
 }
 
 func (r *Report) add(severity Severity, place Place, text, fix string) {
@@ -89,13 +90,26 @@ func (r *Report) Lines() []terminal.Line {
 			terminal.Line{{Style: terminal.Bold, Text: f.Place.String() + ": "}, {Style: styles[f.Severity], Text: string(f.Severity) + ": "}, {Text: f.Text}},
 			terminal.Text(terminal.Plain, "  fix: "+f.Fix))
 	}
-	checked := count(r.Models, "model")
-	if r.RemotesFiles > 0 {
-		checked += " and " + count(r.RemotesFiles, "remotes file")
-	}
 	errs, warnings := count(r.Count(Error), "error"), count(r.Count(Warning), "warning")
-	summary := fmt.Sprintf("%s checked: %s, %s.", checked, errs, warnings)
+	summary := fmt.Sprintf("%s checked: %s, %s.", r.checked(), errs, warnings)
 	return append(lines, terminal.Text(terminal.Plain, summary))
+}
+
+// Empty reports whether nothing of Rouse's was found to check.
+func (r *Report) Empty() bool { return r.Models+r.ModelFiles+r.RemotesFiles+r.KeyFiles == 0 }
+
+func (r *Report) checked() string {
+	var parts []string
+	if r.Models > 0 || r.RemotesFiles+r.KeyFiles == 0 {
+		parts = append(parts, count(r.Models, "model"))
+	}
+	if r.RemotesFiles > 0 {
+		parts = append(parts, count(r.RemotesFiles, "remotes file"))
+	}
+	if r.KeyFiles > 0 {
+		parts = append(parts, count(r.KeyFiles, "key file"))
+	}
+	return strings.Join(parts, " and ")
 }
 
 func count(n int, noun string) string {

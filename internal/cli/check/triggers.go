@@ -82,6 +82,11 @@ func (r *Report) checkReading(s *scaledObject) {
 	for _, m := range s.reading.Mistakes {
 		r.addMessage(Error, s.at(m.Path...), m.String(), fixSetting)
 	}
+	if s.Spec.Advanced.Modifiers.MetricType == "Value" {
+		r.add(Error, s.at("advanced", "scalingModifiers", "metricType"),
+			`metricType: "Value": the HPA would multiply Rouse's number by the present replicas`, "use AverageValue")
+	}
+	r.checkTypes(s)
 	for _, w := range s.reading.Warnings {
 		if slices.Contains(s.refused, s.at(w.Path...)) {
 			continue
@@ -97,6 +102,21 @@ func (r *Report) checkReading(s *scaledObject) {
 	}
 	if tls, _ := model.ParseBool(trigger.Metadata["enableTLS"]); config.GRPCTLSCertFile != "" && !tls && trigger.Authentication.Name == "" {
 		r.add(Error, s.setting(model.AddressKey), "Rouse's gRPC port has TLS, and the trigger does not", "give the trigger an authenticationRef with the parameter caCert")
+	}
+}
+
+// checkTypes only warns, since the cluster's KEDA may be newer than Rouse.
+func (r *Report) checkTypes(s *scaledObject) {
+	for i, t := range s.Spec.Triggers {
+		if t.Type == "" || t.HasKnownType() {
+			continue
+		}
+		fix := "nothing if your KEDA has it; else see https://keda.sh/docs/latest/scalers"
+		if likely := t.LikelyType(); likely != "" {
+			fix = fmt.Sprintf("did you mean %s?", likely)
+		}
+		at := s.at(scaledobject.TriggerPath(i, "type")...)
+		r.add(Warning, at, fmt.Sprintf("type: %q: KEDA 2.21 has no such trigger", t.Type), fix)
 	}
 }
 
@@ -125,8 +145,9 @@ func (r *Report) checkUnclaimed(s *scaledObject, in *installed.Install) {
 			continue
 		case !addressed:
 			fix := fmt.Sprintf("add %s: %s", model.AddressKey, in.ScalerAddress())
-			if near := model.Closest(model.AddressKey, maps.Keys(t.Metadata)); near != nil {
-				at, fix = s.at(scaledobject.TriggerPath(i, "metadata", near[0])...), fmt.Sprintf("rename %s to %s", near[0], model.AddressKey)
+			if key := misspeltAddressKey(t); key != "" {
+				at = s.at(scaledobject.TriggerPath(i, "metadata", key)...)
+				fix = fmt.Sprintf("rename %s to %s", key, model.AddressKey)
 			}
 			r.add(Error, at, "the trigger has no "+model.AddressKey, fix)
 		default:
@@ -141,6 +162,15 @@ func (r *Report) checkUnclaimed(s *scaledObject, in *installed.Install) {
 		r.Models++
 		return
 	}
+}
+
+func misspeltAddressKey(t scaledobject.Trigger) string {
+	for _, key := range slices.Sorted(maps.Keys(t.Metadata)) {
+		if model.Misspelt(key, []string{model.AddressKey}) != "" {
+			return key
+		}
+	}
+	return ""
 }
 
 // checkConflicts finds errors that involve several objects, such as a duplicate name.

@@ -32,7 +32,8 @@ Simulated:  the model servers, and KEDA and the HPA, here with no cooldown.
 Page:       http://%s/
 
 Ask for %s yourself, from another terminal:
-  curl -i %s -d '{"model":"%[2]s","messages":[{"role":"user","content":"Count."}]}'
+  curl -i %s -H 'Content-Type: application/json' \
+    -d '{"model":"%[2]s","messages":[{"role":"user","content":"Count."}]}'
 `, scalerAdminAddr, spare, chatURL)
 }
 

@@ -32,7 +32,7 @@ type Server struct {
 	// SleepLacks is what it is seen to lack. If that cannot be seen, both are zero.
 	CanSleep   bool
 	SleepLacks []string
-	// Port is from the arguments. Without one it is DefaultPort.
+	// Port is from the arguments. Without one it is DefaultPort, if all its releases have the same.
 	Port, DefaultPort int
 	// Warnings name what could not be read, or is only a guess.
 	Warnings []string

@@ -147,15 +147,15 @@ func TestEachEngine(t *testing.T) {
 
 		{
 			`{command: [llama-server, -c, "8192", -np, "4"]}`,
-			summary{"llama.cpp", "", "", 8080, 0, 2048},
+			summary{"llama.cpp", "", "", 0, 0, 2048},
 		},
 		{
 			`{command: [llama-server, -c, "8192", -np, "4", -kvu]}`,
-			summary{"llama.cpp", "", "", 8080, 0, 8192},
+			summary{"llama.cpp", "", "", 0, 0, 8192},
 		},
 		{
 			`{command: [llama-server, -c, "8192", -np, $(SLOTS)]}`,
-			summary{"llama.cpp", "", "", 8080, 0, 0},
+			summary{"llama.cpp", "", "", 0, 0, 0},
 		},
 
 		{

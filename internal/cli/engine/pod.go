@@ -53,5 +53,6 @@ func (s *Server) ServingPort(c *corev1.Container) int {
 	if probe := c.ReadinessProbe; probe != nil && probe.HTTPGet != nil {
 		probed = container.Port(c, probe.HTTPGet.Port)
 	}
-	return cmp.Or(s.Port, declared(s.DefaultPort), container.Port(c, intstr.FromString("http")), declared(probed), first, probed, s.DefaultPort)
+	named := container.Port(c, intstr.FromString("http"))
+	return cmp.Or(s.Port, declared(s.DefaultPort), named, declared(probed), first, probed, s.DefaultPort)
 }

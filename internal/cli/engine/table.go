@@ -79,11 +79,11 @@ var engines = []engine{
 		name:   "llama.cpp",
 		starts: func(c command) bool { return c.runs("llama-server") },
 		images: []string{"llama.cpp", "llama-cpp"}, telltale: flags("--n-gpu-layers", "-ngl", "-hf", "--ctx-size").or("LLAMA_ARG_MODEL", "LLAMA_ARG_ALIAS"),
-		defaultPort: 8080,
-		port:        flags("--port").or("LLAMA_ARG_PORT"),
-		context:     flags("--ctx-size", "-c").or("LLAMA_ARG_CTX_SIZE"),
-		noCache:     flags("--no-cache-prompt").or("LLAMA_ARG_CACHE_PROMPT"),
-		finish:      finishLlama,
+		// Its default port is 8080 or 9931, depending on its release.
+		port:    flags("--port").or("LLAMA_ARG_PORT"),
+		context: flags("--ctx-size", "-c").or("LLAMA_ARG_CTX_SIZE"),
+		noCache: flags("--no-cache-prompt").or("LLAMA_ARG_CACHE_PROMPT"),
+		finish:  finishLlama,
 	},
 	{
 		name:   ollama,

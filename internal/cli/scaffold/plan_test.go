@@ -189,8 +189,18 @@ func TestBounds(t *testing.T) {
 }
 
 func TestAServiceIsMadeIfNoneSelectsThePods(t *testing.T) {
-	p, _ := plan(t, res(t, `{image: llama.cpp, args: [-m, a.gguf]}`, ""), nil)
+	p, _ := plan(t, res(t, `{image: llama.cpp, args: [-m, a.gguf, --port, "8080"]}`, ""), nil)
 	assert.Equal(t, &Service{"chat", map[string]string{"app": "chat"}, 8080}, p.Service)
+}
+
+func TestLlamaServersPortIsNeverAssumed(t *testing.T) {
+	_, err := NewPlan(res(t, `{image: llama.cpp, args: [-m, a.gguf]}`, ""), installed.Default(nil), Options{})
+	assert.ErrorContains(t, err, "nothing says on which port its server listens; state one with --port")
+
+	const probed = `{image: llama.cpp, args: [-m, a.gguf], ports: [{containerPort: 8080}, {containerPort: 9931}],
+	  readinessProbe: {httpGet: {path: /health, port: 9931}}}`
+	p, _ := plan(t, res(t, probed, ""), nil)
+	assert.Equal(t, 9931, p.Service.TargetPort)
 }
 
 func TestADoubtfulServiceIsPointedOut(t *testing.T) {

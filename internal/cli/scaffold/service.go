@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -55,6 +56,9 @@ func (p *Plan) setService(res *Resources, c *corev1.Container, server *engine.Se
 			chosen := svc.Spec.Ports[max(servicePortIndex(svc, pod, port), 0)]
 			p.Settings["port"] = cmp.Or(chosen.Name, strconv.Itoa(int(chosen.Port)))
 		}
+	case port == 0 && server.Engine != "":
+		return errors.New("no Service selects its pods, and nothing says on which port its server listens; " +
+			"state one with --port in the server's arguments, or as a containerPort")
 	case port == 0 || len(res.Deployment.Spec.Selector.MatchLabels) == 0:
 		return fmt.Errorf("no Service selects its pods; make one with: kubectl -n %s expose deployment %s --port=PORT", p.Namespace, res.Deployment.Name)
 	case svc == nil && slices.ContainsFunc(res.Services, func(s corev1.Service) bool { return s.Name == name }):

@@ -17,7 +17,7 @@ func notes(t *testing.T, s *Resources, settings map[string]string) string {
 func TestPatchWatchesThePortThatRouseWillUse(t *testing.T) {
 	const twoPorts = "services: [{metadata: {name: chat}, spec: {selector: {app: chat}, ports: [{name: a, port: 80, targetPort: 8000}, {name: b, port: 9000}]}}]"
 	const offer = `run: kubectl -n team patch deployment chat -p '.* `
-	assert.Regexp(t, offer+`8080 \|`, notes(t, res(t, `{name: s, image: llama.cpp, args: [-m, a.gguf]}`, ""), nil))
+	assert.Regexp(t, offer+`9931 \|`, notes(t, res(t, `{name: s, image: llama.cpp, args: [--port, "9931"]}`, ""), nil))
 	assert.Regexp(t, offer+`8000 \|`, notes(t, res(t, `{name: s, image: vllm, args: [a]}`, twoPorts), nil))
 	assert.Regexp(t, offer+`9000 \|`, notes(t, res(t, `{name: s, image: vllm, args: [a]}`, twoPorts), map[string]string{"port": "b"}))
 }

@@ -86,7 +86,7 @@ func TestCachedMetricsLeaveTheRemovalToTheHPA(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(r.Warnings), "remove useCachedMetrics")
 }
 
-func TestScheduleWhoseDayNeverComesIsAnError(t *testing.T) {
+func TestScheduleWhoseDayNeverComesIsNotFollowed(t *testing.T) {
 	for times, want := range map[[2]string]string{
 		{"0 8 * * *", "0 18 30 2 *"}: `end: "0 18 30 2 *": that day never comes`,
 		{"0 8 31 4 *", "0 18 * * *"}: `start: "0 8 31 4 *": that day never comes`,

@@ -90,6 +90,11 @@ func (s *Spec) Read(namespace, inferenceService string, claims Claims, defaults 
 			TriggerPath(first, "type"), "the trigger's type is external, so without --direct-scale a wake waits for KEDA's next poll", "external-push wakes sooner",
 		})
 	}
+	if idle := s.IdleReplicaCount; idle != nil && *idle > 0 {
+		const reason = "since the HPA goes back to minReplicaCount"
+		text := fmt.Sprintf("idleReplicaCount: %d has no lasting effect, %s", *idle, reason)
+		r.Warnings = append(r.Warnings, Finding{[]string{"idleReplicaCount"}, text, "set it to 0, or remove it"})
+	}
 	opaque := s.readOtherTriggers(r, claims)
 	if defaults.DirectScaleDown && opaque == nil {
 		s.readScaleDown(r)

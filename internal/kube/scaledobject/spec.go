@@ -52,7 +52,7 @@ type Advanced struct {
 		Formula          string `json:"formula"`
 		Target           unread `json:"target"`
 		ActivationTarget unread `json:"activationTarget"`
-		MetricType       unread `json:"metricType"`
+		MetricType       string `json:"metricType"`
 	} `json:"scalingModifiers"`
 	HPA struct {
 		Name     string `json:"name"`

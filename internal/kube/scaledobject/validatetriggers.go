@@ -1,14 +1,13 @@
 package scaledobject
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rouse-scaler/rouse/internal/model"
 )
 
 // triggerTypes are those of KEDA 2.21.
@@ -50,28 +49,18 @@ func (s *Spec) validateTriggers(c cursor) {
 	}
 }
 
-// HasKnownType reports whether KEDA 2.21 has the trigger's type.
+// HasKnownType reports whether KEDA 2.21 has the trigger's type. Another release may have further ones.
 func (t Trigger) HasKnownType() bool { return slices.Contains(triggerTypes, t.Type) }
 
-// validateType refuses only what is plainly a mistake, since another release of KEDA may have further types.
-func (t Trigger) validateType(c cursor) {
-	if c.node() == nil || t.HasKnownType() {
-		return
-	}
-	const typo = 2 // Edits.
-	distance := func(known string) int { return levenshtein.ComputeDistance(strings.ToLower(t.Type), known) }
-	nearest := slices.MinFunc(triggerTypes, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
-	if distance(nearest) <= typo {
-		c.reject("%q: KEDA 2.21 has no such trigger; did you mean %s?", t.Type, nearest)
-	} else if len(validation.IsDNS1123Label(t.Type)) > 0 {
-		c.reject("%q: KEDA has no such trigger; see https://keda.sh/docs/latest/scalers", t.Type)
-	}
-}
+// LikelyType returns the known type that an unknown one is a slip for, or "".
+func (t Trigger) LikelyType() string { return model.Misspelt(t.Type, triggerTypes) }
 
 // validate knows the metadata only of the types that are usual beside Rouse's.
 func (t Trigger) validate(c cursor) {
 	c.require("type", "metadata")
-	t.validateType(c.at("type"))
+	if kind := c.at("type"); kind.node() != nil && t.Type == "" {
+		kind.reject("is empty")
+	}
 	if auth := c.at("authenticationRef"); auth.node() != nil {
 		auth.require("name")
 		auth.at("kind").oneOf("TriggerAuthentication", "ClusterTriggerAuthentication")
@@ -95,8 +84,7 @@ func (t Trigger) validate(c cursor) {
 			}
 		}
 	case t.Type == "cron":
-		t.MetricType = "" // KEDA takes a Value, which only Rouse cannot follow.
-		if _, err := parseSchedule(t); err != nil {
+		if _, err := parseCron(t); err != nil {
 			metadata.reject("KEDA cannot follow the cron trigger: %v", err)
 		}
 	}
