@@ -76,6 +76,10 @@ func (a *Handler) reading(w *catalog.Workload, s autoscale.Sweep, whole bool, sh
 	if v.demand.Waking(w.SizedBy.Settings, s.At) {
 		r.WakeStarted = v.demand.WakeStarted
 	}
+	if f := w.Status().Failure; f != nil && f.Loading > 0 && r.Ready == 0 {
+		r.FailedAt = f.At
+		r.FailedAfter = f.Loading
+	}
 	return r
 }
 

@@ -146,10 +146,15 @@ func (a *Handler) modelStatus(w *catalog.Workload, pools []autoscale.PoolStatus,
 func addFailures(s *status.Model, of *catalog.Status, now time.Time, withOutput bool) {
 	const recent = 15 * time.Minute
 	shown := func(f *catalog.Failure) *status.Failure {
-		if f == nil || withOutput {
-			return (*status.Failure)(f)
+		if f == nil {
+			return nil
 		}
-		return &status.Failure{At: f.At, Message: f.Message, ExitCode: f.ExitCode}
+		failure := &status.Failure{At: f.At, Message: f.Message, ExitCode: f.ExitCode}
+		if withOutput {
+			failure.Cause = f.Cause
+			failure.Output = f.Output
+		}
+		return failure
 	}
 	s.Failure = shown(of.Failure)
 	s.LastFailure = shown(of.LastFailure)

@@ -50,6 +50,8 @@ type Status struct {
 type Failure struct {
 	At      time.Time
 	Message string
+	// Loading is how long the process had been, or zero if it had become ready.
+	Loading time.Duration
 	// ExitCode is nil unless the process exited by itself.
 	ExitCode *int
 	// Cause is the line of its output that seems to say why, if any.

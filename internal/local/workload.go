@@ -150,8 +150,11 @@ func (w *workload) failed(r *replica, f *failure, now time.Time) bool {
 	if !counts {
 		return false
 	}
-	w.remember(f, now)
 	served := !r.readyAt.IsZero()
+	if !served {
+		f.Loading = max(now.Sub(r.started), time.Nanosecond)
+	}
+	w.remember(f, now)
 	if !served && w.goBack(r) {
 		w.pending++
 		return true
@@ -213,7 +216,8 @@ func (r *replica) describe(s *catalog.Status) {
 		s.LeavingDevices = append(s.LeavingDevices, r.devices)
 	}
 	if r.engineErr != nil {
-		s.Warnings = append(s.Warnings, "its room is kept until its container is known to have gone: "+r.engineErr.Error())
+		const kept = "its room is kept until its container is known to have gone: "
+		s.Warnings = append(s.Warnings, kept+r.engineErr.Error())
 	}
 	if r.state == stopping {
 		s.Counts.Terminating++

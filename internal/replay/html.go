@@ -26,6 +26,25 @@ type page struct {
 	Sections       []section
 }
 
+// TableWidth returns the pixels that the widest table needs, if no row is to fold.
+func (p page) TableWidth() int {
+	// The first two are generous means, as only the viewer knows the font.
+	const capital, digit, padding, firstColumn = 10, 9, 16, 150
+	widest := 0
+	for _, s := range p.Sections {
+		width := firstColumn
+		for i := 1; i < len(s.Table[0]); i++ {
+			column := capital * len(s.Table[0][i])
+			for _, row := range s.Table[1:] {
+				column = max(column, digit*len(row[i]))
+			}
+			width += column + padding
+		}
+		widest = max(widest, width)
+	}
+	return widest
+}
+
 type section struct {
 	Heading string
 	Verdict []string

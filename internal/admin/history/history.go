@@ -50,6 +50,9 @@ type Reading struct {
 	WakeStarted time.Time
 	// LoadTime is how long the last wake took to load, if that is known.
 	LoadTime time.Duration
+	// FailedAt is when a load last failed, after FailedAfter, and left it with no replica.
+	FailedAt    time.Time
+	FailedAfter time.Duration
 	// Parked is set from when its server is asleep until it serves again.
 	Parked bool
 	// UnparkTime is how long the last unpark took, if that is known.
@@ -72,6 +75,7 @@ type track struct {
 	series
 	replicaHours float64
 	loadTime     time.Duration
+	failedAt     time.Time
 	wake         *wake // Under way.
 	parked       bool  // Its next ready replica will be one that was parked.
 }
@@ -98,7 +102,7 @@ func (h *History) Record(now time.Time, readings iter.Seq[Reading]) {
 		h.saved += r.SavedGPUs * hours
 		t := h.tracks[r.Object]
 		if t == nil {
-			if r.Level == (Level{}) && r.Replicas == 0 && r.WakeStarted.IsZero() {
+			if r.Level == (Level{}) && r.Replicas == 0 && r.WakeStarted.IsZero() && r.FailedAt.IsZero() {
 				continue
 			}
 			t = new(track)

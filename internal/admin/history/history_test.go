@@ -130,6 +130,24 @@ func TestWakes(t *testing.T) {
 	}
 }
 
+func TestFailedLoadIsListedOnce(t *testing.T) {
+	h := play(9, func(second int) []Reading {
+		quick := Reading{Object: llama, FailedAt: at(0.5), FailedAfter: 10 * time.Millisecond}
+		slow := Reading{Object: qwen}
+		if second >= 2 && second <= 4 {
+			slow.WakeStarted = at(1.5)
+		}
+		if second >= 4 {
+			slow.FailedAt, slow.FailedAfter = at(3.9), 2*time.Second
+		}
+		return []Reading{quick, slow}
+	})
+	wakes := h.both().Wakes
+	require.Len(t, wakes, 2)
+	assert.Equal(t, []Outcome{Failed, Failed}, []Outcome{wakes[0].Outcome, wakes[1].Outcome})
+	assert.InDelta(t, 0.01, wakes[1].Seconds, 0.001)
+}
+
 func TestOnlyTheLatestWakesAreKept(t *testing.T) {
 	wakes := play(1000, func(second int) []Reading {
 		if second%2 == 0 {

@@ -54,6 +54,11 @@ func (h *History) updateWake(t *track, r Reading, now time.Time) {
 		// It began and ended between two readings. After a gap, as in a new scaler,
 		// the load time may be that of a wake long ago.
 		h.addWake(wake{object: r.Object, started: now.Add(-r.LoadTime), took: r.LoadTime, outcome: Woke})
+	case r.FailedAt.After(t.failedAt): // It failed before any reading saw it.
+		h.addWake(wake{object: r.Object, started: r.FailedAt.Add(-r.FailedAfter), took: r.FailedAfter, outcome: Failed})
+	}
+	if !r.FailedAt.IsZero() {
+		t.failedAt = r.FailedAt
 	}
 	if loaded {
 		t.loadTime = r.LoadTime

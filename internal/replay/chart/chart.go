@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"html"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -50,9 +49,7 @@ const (
 	maxSteps, minStep = 7, 60
 	lineHeight        = 20
 	// glyphWidth is a generous mean, as only the viewer knows the font.
-	glyphWidth = 7
-	// labelGap keeps two labels from reading as one.
-	labelGap = 5
+	glyphWidth = 8
 )
 
 // palette is from Okabe and Ito's, which colour-blind readers can tell apart.
@@ -100,26 +97,18 @@ func (c Chart) SVG() string {
 	for i, s := range c.Series {
 		d.series(s, palette[i%len(palette)])
 	}
-	// Label the series on top first, since labels that would overlap are left out.
-	for _, s := range slices.Backward(c.Series) {
-		for _, p := range s.Points {
-			if p.Label != "" && p.finite() {
-				d.label(d.x.place(p.X), d.y.place(p.Y), p.Label)
-			}
-		}
-	}
+	d.labelPoints(c.Series)
 	d.printf(`</svg>`)
 	return d.String()
 }
 
 type drawing struct {
 	strings.Builder
-	width  float64
-	x, y   scale
-	labels []box
+	width float64
+	x, y  scale
+	// dots and labels are what a further label must keep clear of.
+	dots, labels []box
 }
-
-type box struct{ left, right, baseline float64 }
 
 func (d *drawing) printf(format string, args ...any) { fmt.Fprintf(d, format+"\n", args...) }
 
@@ -161,6 +150,9 @@ func (d *drawing) series(s Series, colour string) {
 		default:
 			path = fmt.Appendf(path, "L%.1f %.1f", x, y)
 		}
+		if s.Style != Steps {
+			d.dots = append(d.dots, box{x - 4, x + 4, y - 4, y + 4})
+		}
 		switch s.Style {
 		case Dots, LineOfDots:
 			d.printf(`<circle cx="%.1f" cy="%.1f" r="4" fill="%s"/>`, x, y, colour)
@@ -172,22 +164,6 @@ func (d *drawing) series(s Series, colour string) {
 	if path != nil && (s.Style == Steps || s.Style == LineOfDots) {
 		d.printf(`<path d="%s" fill="none" stroke="%s" stroke-width="1.5" stroke-linejoin="round"/>`, path, colour)
 	}
-}
-
-// label writes beside a point, unless an earlier label is in the way.
-func (d *drawing) label(x, y float64, text string) {
-	b, anchor, at := box{x + 6, x + 6 + textWidth(text), y - 7}, "start", x+6
-	if b.right > d.width {
-		at = min(max(x-6, left+textWidth(text)), d.width)
-		b.left, b.right, anchor = at-textWidth(text), at, "end"
-	}
-	for _, other := range d.labels {
-		if b.left < other.right+labelGap && other.left < b.right+labelGap && max(b.baseline-other.baseline, other.baseline-b.baseline) < 12 {
-			return
-		}
-	}
-	d.labels = append(d.labels, b)
-	d.printf(`<text class="label" x="%.1f" y="%.1f" text-anchor="%s">%s</text>`, at, b.baseline, anchor, escape(text))
 }
 
 func textWidth(text string) float64 { return float64(glyphWidth * utf8.RuneCountInString(text)) }

@@ -73,7 +73,7 @@ func TestNamesStayText(t *testing.T) {
 	const name = `<b a="1">&`
 	svg := Chart{
 		Title: name, X: Axis{Label: name}, Y: Axis{Label: name + "\x00"},
-		Series: []Series{{Name: name, Points: []Point{{1, 1, name}, {1, 1, "hidden by the first"}}}},
+		Series: []Series{{Name: name, Points: []Point{{1, 1, name}, {1, 1, "below it"}, {1, 1, "hidden by those"}}}},
 	}.SVG()
 	var parsed struct {
 		Texts []string `xml:"text"`

@@ -41,6 +41,8 @@ func TestInABrowser(t *testing.T) {
 		{"a measured capacity", measuredCapacity},
 		{"names stay text", hostileNames},
 		{"a failed command's output stays text", failedCommand},
+		{"a command that exits at once is failing", failingAfterBackOff},
+		{"a replay's report can be read", replayReport},
 		{"a thousand models", thousandModels},
 		{"behind a proxy that fails", behindAProxy},
 		{"an activator that reports", partial},
@@ -107,7 +109,7 @@ func hostileNames(b *browser) {
 func failedCommand(b *browser) {
 	const line = `<img src=x onerror="window.ran=1">`
 	broken := params{"model": "broken", "command": []string{"sh", "-c", `echo first; echo "$1"; exit 3`, "${PORT}", line}}
-	r := startRouse(b.T, []params{broken}, func(c *app.Config) { c.Program, c.Models = config.Serve, c.Models.ForServe() })
+	r := startRouse(b.T, []params{broken}, asServe)
 	b.open(r.admin)
 	r.ask("broken")
 	b.await(`document.body.innerText.includes("exit status 3")`)
@@ -116,6 +118,22 @@ func failedCommand(b *browser) {
 	assert.Equal(b, "[broken-1] first\n[broken-1] "+line, b.eval(`$(".printed pre").innerText`))
 	b.screenshot("failed")
 	assert.Equal(b, true, b.eval(`!window.ran && !$("main img")`))
+}
+
+func failingAfterBackOff(b *browser) {
+	broken := params{"model": "broken", "command": []string{"sh", "-c", "exit 3", "${PORT}"}}
+	r := startRouse(b.T, []params{broken}, asServe)
+	b.open(r.admin)
+	r.ask("broken")
+	b.await(`$("#models [data-part=state]").innerText === "Failing"`)
+	b.await(`/^broken\s+Failed after/.test($("#wakes").innerText)`)
+	assert.EqualValues(b, 1, b.eval(`$("#wakes").children.length`))
+	b.screenshot("failing")
+}
+
+func asServe(c *app.Config) {
+	c.Program = config.Serve
+	c.Models = c.Models.ForServe()
 }
 
 func thousandModels(b *browser) {

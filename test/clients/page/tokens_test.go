@@ -6,7 +6,8 @@ func tokensAndSavings(b *browser) {
 	pod := startPod(b.T)
 	r := startRouse(b.T, []params{
 		{"name": "small", "model": "llama", "endpoints": pod, "cost": 1}, {"name": "large", "model": "llama", "cost": 2},
-		{"model": "qwen", "endpoints": pod}, {"model": "asleep", "minReplicasOnWake": 8},
+		{"model": "qwen", "endpoints": pod, "aliases": "sql-adapter"},
+		{"model": "asleep", "minReplicasOnWake": 8},
 	})
 	b.open(r.admin)
 	assert.Equal(b, "No answers yet.", b.eval(`$("#token-note").innerText`))
@@ -26,4 +27,10 @@ func tokensAndSavings(b *browser) {
 	b.eval(`$("#token-filter").focus()`)
 	b.press("/qw")
 	assert.Equal(b, []any{"qwen"}, b.eval(`texts("#token-rows [data-part=model]")`))
+
+	for _, name := range []string{"sql-adapter", "Qwen:latest"} {
+		b.eval(`$("#token-filter").select()`)
+		b.press(name)
+		assert.Equal(b, []any{"qwen"}, b.eval(`texts("#token-rows [data-part=model]")`), name)
+	}
 }

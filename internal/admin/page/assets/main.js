@@ -100,7 +100,7 @@ const outcomes = {
   waking: ["waking", "Waking for"],
   woke: ["ready", "Ready in"],
   unparked: ["parked", "Unparked in"],
-  failed: ["unavailable", "Gave up after"],
+  failed: ["unavailable", "Failed after"],
 };
 
 function drawWakes(history, nameOf) {

@@ -44,11 +44,12 @@ const orders = {
 
 // plain drops what does not tell names apart: the case, and the tag that Ollama's clients add.
 const plain = (name) => name.toLowerCase().replace(/:latest$/, "");
-const namesOf = (m) => [m.model, m.name, idOf(m), ...(m.aliases ?? []), ...(m.hosts ?? []), m.pathPrefix ?? ""].map(plain);
-const fitsWildcard = (m, host) => m.hosts?.some((pattern) => pattern.startsWith("*.") && host.endsWith(pattern.slice(1)));
+export const namesOf = (m) => [m.model, m.name, idOf(m), ...(m.aliases ?? []), ...(m.hosts ?? []), m.pathPrefix ?? ""].map(plain);
+export const wordsIn = (input) => input.value.split(/\s+/).map(plain).filter(Boolean);
+export const fitsWildcard = (m, host) => m.hosts?.some((pattern) => pattern.startsWith("*.") && host.endsWith(pattern.slice(1)));
 
 function matcher() {
-  const words = byId("filter").value.split(/\s+/).map(plain).filter(Boolean);
+  const words = wordsIn(byId("filter"));
   const state = byId("state").value;
   return (m) => {
     if (state && !(state === "attention" ? m.attention : m.state === state)) return false;
@@ -185,12 +186,15 @@ export class Models {
   }
 }
 
+// A model whose command has failed is tried again by the next request, and so is asleep in name.
+const isFailing = (m) => m.failure && m.state === "asleep";
+
 function fillSummary(row, m) {
   const tone = tones[m.attention?.level] ?? "";
   const cells = {
     model: m.model || m.name,
     where: (m.name === m.model ? m.namespace : idOf(m)) + (m.pool ? ` · pool ${m.pool}` : ""),
-    state: sentence(m.state),
+    state: isFailing(m) ? "Failing" : sentence(m.state),
     replicas: m.readyReplicas + (m.desiredReplicas === undefined ? "" : ` / ${m.desiredReplicas}`),
     rate: m.requestRate === undefined ? "–" : number(m.requestRate),
     held: number(m.held),
@@ -198,7 +202,7 @@ function fillSummary(row, m) {
     advice: m.attention?.advice.replaceAll("`", "") ?? "",
   };
   for (const [name, text] of Object.entries(cells)) setText(part(row, name), text);
-  row.dataset.state = part(row, "state").dataset.state = m.state;
+  row.dataset.state = part(row, "state").dataset.state = isFailing(m) ? "unavailable" : m.state;
   part(row, "why").className = tone;
   part(row, "state").className = `state ${tone}`;
   part(row, "held").classList.toggle("none", m.held === 0);

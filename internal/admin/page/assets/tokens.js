@@ -1,5 +1,6 @@
 import { List, byId, part, setText } from "./dom.js";
 import { compact, count, number } from "./format.js";
+import { fitsWildcard, namesOf, wordsIn } from "./models.js";
 
 const maxRows = 15;
 const list = new List(byId("token-rows"), "token-row");
@@ -10,14 +11,17 @@ const cachedShare = ({ cached, input }) => (input ? `${Math.round((100 * cached)
 
 // drawTokens takes each model once, not once for each variant.
 export function drawTokens(models) {
-  const all = models.flatMap((m) => (m.tokens ?? []).map((t) => ({ ...t, model: m.model, namespace: m.namespace })));
+  const all = models.flatMap((m) => (m.tokens ?? []).map((t) => ({ ...t, owner: m, model: m.model, namespace: m.namespace })));
   const total = sumOf(all);
   setText(byId("all-tokens"), compact(total.input + total.output));
   setText(byId("cached"), total.input ? `${cachedShare(total)} of input cached` : "");
   setText(byId("uncounted"), total.withoutUsage ? `leaves out ${count(total.withoutUsage, "answer")}` : "");
 
-  const words = byId("token-filter").value.toLowerCase().split(/\s+/);
-  const matches = all.filter((t) => words.every((word) => `${t.namespace}/${t.model} ${t.tenant}`.toLowerCase().includes(word)));
+  const words = wordsIn(byId("token-filter"));
+  const matches = all.filter((t) => {
+    const text = [`${t.namespace}/${t.model}`, t.tenant, ...namesOf(t.owner)].join(" ").toLowerCase();
+    return words.every((word) => text.includes(word) || fitsWildcard(t.owner, word));
+  });
   matches.sort((a, b) => b.input + b.output - a.input - a.output);
   byId("tokens").hidden = matches.length === 0;
   list.show(matches.slice(0, maxRows), (t) => JSON.stringify([t.namespace, t.model, t.tenant]), (row, t) => {
