@@ -55,8 +55,8 @@ lint:
 	golangci-lint run --config .golangci.new.yml
 	cd test/clients && golangci-lint run
 	cd test/clients && golangci-lint run --config ../../.golangci.new.yml
-	ruff check test/vllm
-	ruff format --check test/vllm
+	ruff check test
+	ruff format --check test
 	shellcheck .ci/run deploy/render.sh test/*.sh test/vllm/vllm
 
 generate: ## Remake the code under proto/. Needs buf.

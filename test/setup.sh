@@ -5,7 +5,8 @@
 #   $ROUSE_TOOLS/keda        KEDA's operator, adapter and admission webhook, and a link to its source
 #   $ROUSE_TOOLS/servers     links to llama-server, ollama and vllm, each in a conda environment of its own
 #   $ROUSE_TOOLS/models      tiny models for those
-#   $ROUSE_TOOLS/node        the npm SDKs
+#   $ROUSE_TOOLS/node        the npm SDKs, and Codex
+#   $ROUSE_TOOLS/python      a conda environment with Python's SDKs
 #   $ROUSE_TOOLS/releases    the source and the binaries of Rouse's latest release
 #   $ROUSE_TOOLS/tools       a conda environment, if PATH lacked any program
 #   $ROUSE_TOOLS/debian      promtool, if PATH lacked it
@@ -114,6 +115,7 @@ ln -sfn "$vllm/standin/vllm" "$dir/servers/vllm"
 
 go run -C "$root" ./test/tinymodel "$dir/models/tiny.gguf"
 go run -C "$root" ./test/tinymodel -embedding "$dir/models/embed.gguf"
+go run -C "$root" ./test/tinymodel -tools "$dir/models/caller.gguf"
 # The model never stops by itself, and Ollama's command line cannot set a limit.
 printf 'FROM tiny.gguf\nPARAMETER num_predict 8\nPARAMETER temperature 0\nPARAMETER num_thread 1\n' >"$dir/models/tiny.Modelfile"
 printf 'FROM tiny.gguf\nPARAMETER num_thread 1\n' >"$dir/models/endless.Modelfile"
@@ -124,6 +126,14 @@ if [[ ! -d $dir/node/node_modules ]] || ! cmp -s {"$root/test/clients/node","$di
   rm -rf "$dir/node/node_modules"
   cp "$root"/test/clients/node/package{,-lock}.json "$dir/node"
   npm ci --prefix "$dir/node" --ignore-scripts --no-audit --no-fund
+fi
+
+sdks=$root/test/clients/python/packages.txt
+if ! cmp -s "$sdks" "$dir/python/stamp"; then
+  need_micromamba "Python's SDKs"
+  rm -rf "$dir/python"
+  micromamba create -y -q -p "$dir/python" -c conda-forge --file "$sdks"
+  cp "$sdks" "$dir/python/stamp"
 fi
 
 release=$(sed -n 's/^const LatestRelease = "\(.*\)"$/\1/p' "$root/test/rig/releases.go")

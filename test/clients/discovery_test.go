@@ -23,6 +23,9 @@ func TestClientsFindSleepingModels(t *testing.T) {
 	for name, list := range map[string]call{
 		"OpenAI": listOpenAI, "Anthropic": listAnthropic, "Gemini": listGemini,
 		"npm OpenAI": node("listOpenAI"), "npm Anthropic": node("listAnthropic"), "npm Gemini": node("listGemini"), "npm Ollama": node("listOllama"),
+
+		"Python OpenAI": python("list_openai"), "Python Anthropic": python("list_anthropic"),
+		"Python Gemini": python("list_gemini"),
 	} {
 		names, err := list(to)
 		assert.NoError(t, err, name)

@@ -18,6 +18,11 @@ var streams = map[string]call{
 	"OpenAI chat": chatStream, "OpenAI response": responseStream, "Anthropic": messageStream, "Gemini": geminiStream, "ollama run": ollamaRun,
 	"npm OpenAI chat": node("chatStream"), "npm OpenAI response": node("responseStream"), "npm Anthropic": node("messageStream"),
 	"npm Gemini": node("geminiStream"), "npm Ollama": node("ollamaStream"),
+
+	"Python OpenAI chat": python("chat_stream"), "Python OpenAI response": python("response_stream"),
+	"Python Anthropic": python("message_stream"), "Python Gemini": python("gemini_stream"),
+	"LiteLLM": python("litellm_stream"), "LiteLLM Ollama": python("litellm_ollama_stream"),
+	"Codex": codex(codexAsProvider),
 }
 
 func TestEveryClientRaisesOnATimeout(t *testing.T) {
@@ -48,6 +53,16 @@ func TestSDKsReadTheFieldsOfAnError(t *testing.T) {
 	_, err = geminiStream(to)
 	require.ErrorAs(t, err, &fromGemini)
 	assert.Equal(t, []string{"NOT_FOUND", text}, []string{fromGemini.Status, fromGemini.Message})
+
+	for name, class := range map[string]string{
+		"chat": "NotFoundError", "message_stream": "NotFoundError", "gemini_stream": "ClientError: 404",
+		"litellm_stream": "NotFoundError",
+	} {
+		_, err = python(name)(to)
+		assert.Regexp(t, `(?s)^`+class+`.*Did you mean "tiny"`, err, name)
+	}
+	_, err = codex(codexAsProvider)(to)
+	assert.ErrorContains(t, err, text)
 
 	_, err = node("ollamaStream")(to)
 	assert.EqualError(t, err, "exit status 1: "+text+"\n")

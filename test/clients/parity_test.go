@@ -2,6 +2,7 @@ package clients
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -76,11 +77,39 @@ func tooLong(c call) call {
 	}
 }
 
+// callsATool gives a call the tokens that it needs, and makes any other answer an error.
+func callsATool(c call) call {
+	return func(to target) (string, error) {
+		to.tokens = 200
+		text, err := c(to)
+		if err == nil && text != `weather{"city":"Oslo"}` {
+			err = fmt.Errorf("this is not the call: %s", text)
+		}
+		return text, err
+	}
+}
+
 func TestNoClientSeesADifference(t *testing.T) {
 	t.Parallel()
 	text := map[string]call{
 		"chat": chat, "chat stream": chatStream, "response": response, "response stream": responseStream, "message": message, "message stream": messageStream,
 		"npm chat stream": node("chatStream"), "npm response stream": node("responseStream"), "npm message stream": node("messageStream"),
+
+		"Python chat": python("chat"), "Python chat stream": python("chat_stream"),
+		"Python response stream": python("response_stream"), "Python message stream": python("message_stream"),
+		"LiteLLM stream": python("litellm_stream"),
+	}
+	tools := map[string]call{
+		"Python chat stream":    callsATool(python("chat_tool_stream")),
+		"Python message stream": callsATool(python("message_tool_stream")),
+		"LiteLLM":               callsATool(python("litellm_tool")),
+	}
+	ollamas := map[string]call{
+		"npm own stream": node("ollamaStream"), "command line": ollamaRun,
+		"LiteLLM own stream": python("litellm_ollama_stream"),
+	}
+	geminis := map[string]call{
+		"stream": geminiStream, "npm stream": node("geminiStream"), "Python stream": python("gemini_stream"),
 	}
 	with := func(more map[string]call) map[string]call {
 		maps.Copy(more, text)
@@ -97,12 +126,13 @@ func TestNoClientSeesADifference(t *testing.T) {
 			llamaServer, "tiny", with(map[string]call{"too long": tooLong(chat), "too long a stream": tooLong(chatStream), "embeddings": embeddings}),
 			[]string{"too long", "too long a stream", "embeddings"},
 		},
+		"llama-server, tools":     {llamaServer, "caller", tools, nil},
 		"llama-server, embedding": {llamaServer, "embed", map[string]call{"embeddings": embeddings}, nil},
-		"Ollama":                  {ollamaServer, "tiny", with(map[string]call{"npm own stream": node("ollamaStream"), "command line": ollamaRun}), nil},
+		"Ollama":                  {ollamaServer, "tiny", with(ollamas), nil},
 		"Ollama, embedding": {
 			ollamaServer, "embed", map[string]call{"embeddings": embeddings, "npm own embeddings": node("ollamaEmbed"), "chat": chat}, []string{"chat"},
 		},
-		"simulated Gemini": {simulated, "tiny", map[string]call{"stream": geminiStream, "npm stream": node("geminiStream")}, nil},
+		"simulated Gemini": {simulated, "tiny", geminis, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -135,7 +165,7 @@ func assertSameButForHeartbeats(t *testing.T, name string, want, got *sight) {
 		assert.Contains(t, got.Err, gjson.Get(want.Body, "error").Raw, name)
 		return
 	}
-	// Gemini's and Ollama's own streams can take no heartbeat, and the npm SDKs show no raw body.
+	// Gemini's and Ollama's own streams can take no heartbeat, and only the Go SDKs show a raw body.
 	safe := want.Body != "" && !strings.Contains(t.Name(), "Gemini") && !strings.Contains(name, "own")
 	assert.Equal(t, safe, strings.HasPrefix(got.Body, heartbeatLine), "%s: %.200s", name, got.Body)
 	if safe {

@@ -54,7 +54,7 @@ func process(t *testing.T, s *server, program string, env []string, args ...stri
 // llamaContext is the context length of each of a llama-server's two slots.
 const llamaContext = 16384
 
-// llamaServer serves the model "tiny" or "embed". It is not started.
+// llamaServer serves the model "tiny", "caller" or "embed". It is not started.
 func llamaServer(t *testing.T, model string) *server { return llamaServerWith(t, model) }
 
 // llamaServerWith is llamaServer with flags that overrule its usual ones.

@@ -42,6 +42,7 @@ func vllmServer(t *testing.T, model string, flags ...string) *server {
 func TestVLLM(t *testing.T) {
 	s := vllmServer(t, "tiny", "--enable-prompt-tokens-details").up(t)
 	t.Run("routes", func(t *testing.T) { testVLLMRoutes(t, s) })
+	t.Run("the docs' curl", func(t *testing.T) { testDocumentedCurls(t, s) })
 	t.Run("tokens", func(t *testing.T) { testVLLMTokens(t, s) })
 	t.Run("first tokens", func(t *testing.T) { testFirstTokens(t, s, openAIStreams) })
 	t.Run("burst", func(t *testing.T) { testBurstIsNotHeld(t, s) })
@@ -50,7 +51,9 @@ func TestVLLM(t *testing.T) {
 			"chat": chat, "chat stream": oneToken(chatStream), "long stream": textOnly(chatStream),
 			"response": response, "response stream": oneToken(responseStream),
 			"npm chat stream": node("chatStream"), "npm response stream": node("responseStream"),
-			"too long": tooLong(chat), "embeddings": embeddings,
+			"Python chat stream": python("chat_stream"), "Python response stream": python("response_stream"),
+			"LiteLLM stream": python("litellm_stream"),
+			"too long":       tooLong(chat), "embeddings": embeddings,
 			"message": message, // This release lacks Anthropic's API, and says so with a 404.
 		}, "too long", "embeddings", "message")
 	})
@@ -105,9 +108,11 @@ func compareAtOnce(t *testing.T, s *server, calls map[string]call, refused ...st
 		assert.Equal(t, want[name], at(silent.url, name), "%s, warm", name)
 	}
 
+	version := getText(t, s.url()+"/version")
 	s.kill()
 	silent.await(isDown)
 	beating.await(isDown)
+	assert.JSONEq(t, version, getText(t, silent.url+"/version"), "it is remembered, and is not held")
 	var held sync.WaitGroup
 	defer held.Wait()
 	streams := 0
@@ -121,6 +126,12 @@ func compareAtOnce(t *testing.T, s *server, calls map[string]call, refused ...st
 	silent.await(func(m status.Model) bool { return m.Held == len(calls) })
 	beating.await(func(m status.Model) bool { return m.Held == streams })
 	s.start()
+}
+
+func getText(t *testing.T, url string) string {
+	text, err := get(t.Context(), url)
+	require.NoError(t, err)
+	return string(text)
 }
 
 // vllmRoutes says of each of vLLM's routes whether a client may call it.

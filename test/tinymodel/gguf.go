@@ -10,6 +10,7 @@ const (
 	typeUint32  uint32 = 4
 	typeInt32   uint32 = 5
 	typeFloat32 uint32 = 6
+	typeBool    uint32 = 7
 	typeString  uint32 = 8
 	typeArray   uint32 = 9
 )

@@ -5,7 +5,10 @@
 // z. So its output is valid text and never ends by itself: a request's token
 // limit sets the length, and each token is one letter.
 //
-//	go run ./test/tinymodel [-embedding] FILE
+// With -tools it favours the end of its answer instead, and then the mark that
+// starts a tool call. So it makes one at once if a request requires it.
+//
+//	go run ./test/tinymodel [-embedding | -tools] FILE
 package main
 
 import (
@@ -25,6 +28,15 @@ const (
 
 	chatML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}" +
 		"{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+
+	// toolMark is one byte, since the model cannot spell.
+	toolMark = '@'
+	// llama.cpp learns the form of a call from the template.
+	toolChatML = "{% for tool in tools or [] %}{{ tool | tojson }}\n{% endfor %}" +
+		"{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content or '' }}" +
+		"{% for call in m.tool_calls or [] %}" + string(toolMark) +
+		`{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}};` +
+		"{% endfor %}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 
 // The kinds of token, as llama.cpp numbers them.
@@ -37,18 +49,19 @@ const (
 
 func main() {
 	embedding := flag.Bool("embedding", false, "mark it as an embedding model, which Ollama requires of one")
+	tools := flag.Bool("tools", false, "have it call tools")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: tinymodel [-embedding] FILE")
+		fmt.Fprintln(os.Stderr, "usage: tinymodel [-embedding | -tools] FILE")
 		os.Exit(2)
 	}
-	if err := os.WriteFile(flag.Arg(0), build(*embedding).bytes(), 0o644); err != nil {
+	if err := os.WriteFile(flag.Arg(0), build(*embedding, *tools).bytes(), 0o644); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func build(embedding bool) *gguf {
+func build(embedding, tools bool) *gguf {
 	g := new(gguf)
 	g.setString("general.architecture", "llama")
 	g.setUint("general.file_type", 0) // All tensors are F32.
@@ -63,8 +76,35 @@ func build(embedding bool) *gguf {
 	if embedding {
 		g.setUint("llama.pooling_type", 1) // The mean.
 	}
-	addWeights(g, addTokenizer(g))
+	tokens := addTokenizer(g)
+	if tools {
+		g.setString("tokenizer.chat_template", toolChatML)
+		g.set("tokenizer.ggml.add_space_prefix", typeBool, []byte{0}) // The space would break a call's grammar.
+		addWeights(g, tokens, likesCalls)
+	} else {
+		g.setString("tokenizer.chat_template", chatML)
+		addWeights(g, tokens, likesLetters)
+	}
 	return g
+}
+
+func likesLetters(token string) float32 {
+	if token >= byteName('a') && token <= byteName('z') {
+		return 3
+	}
+	return -3
+}
+
+func likesCalls(token string) float32 {
+	switch token {
+	case "</s>":
+		return 6
+	case byteName(toolMark):
+		return 3
+	case "▁", byteName(' '), byteName('\t'), byteName('\n'): // JSON allows any number of these.
+		return -6
+	}
+	return -3
 }
 
 // addTokenizer gives the model one token for each byte, and returns all tokens.
@@ -82,13 +122,12 @@ func addTokenizer(g *gguf) []string {
 	g.setUint("tokenizer.ggml.unknown_token_id", 0)
 	g.setUint("tokenizer.ggml.bos_token_id", 1)
 	g.setUint("tokenizer.ggml.eos_token_id", 2)
-	g.setString("tokenizer.chat_template", chatML)
 	return tokens
 }
 
 func byteName(b int) string { return fmt.Sprintf("<0x%02X>", b) }
 
-func addWeights(g *gguf, tokens []string) {
+func addWeights(g *gguf, tokens []string, liking func(token string) float32) {
 	source := rand.New(rand.NewPCG(1, 1))
 	random := func(rows, columns int) []float32 {
 		values := make([]float32, rows*columns)
@@ -101,10 +140,8 @@ func addWeights(g *gguf, tokens []string) {
 
 	in, out := random(len(tokens), width), random(len(tokens), width)
 	for i, token := range tokens {
-		in[i*width], out[i*width] = 1, -3
-		if token >= byteName('a') && token <= byteName('z') {
-			out[i*width] = 3
-		}
+		in[i*width] = 1
+		out[i*width] = liking(token)
 	}
 	g.addTensor("token_embd.weight", in, width, len(tokens))
 	g.addTensor("output_norm.weight", ones, width)
