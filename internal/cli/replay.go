@@ -38,7 +38,7 @@ model of KEDA, the HPA and the load time. It needs no cluster.
 
 TRACE is CSV or JSON Lines, gzipped or not, or - for standard input. Each row has a time,
 a duration, an end or token counts, and perhaps a model. The activator's --access-log is such a file.
-Logs of Envoy, nginx and LiteLLM, and the Mooncake and BurstGPT traces, are known by their columns.`,
+It knows the default logs of Caddy, Envoy, HAProxy, nginx and Traefik, and those of LiteLLM.`,
 		Example: `  rouse replay requests.csv --set maxConcurrency=16 --html replay.html
   rouse replay access.log --engine vllm --sweep targetTPOT=15ms,25ms,50ms
   rouse replay access.log --config scaledobjects.yaml --sweep idleTimeout=1m..10m

@@ -24,7 +24,7 @@ var (
 	errBadKey         = errors.New("no valid API key")
 	errWrongNamespace = errors.New("the key is for other namespaces")
 	errNoModel        = errors.New("no model is named")
-	errUseHTTP        = errors.New("the WebSocket names its model only in its messages")
+	errUseHTTP        = errors.New("no server is known to take the WebSocket")
 	errStarting       = errors.New("the catalog is not loaded")
 	errUpstream       = errors.New("the pod failed")
 	errCut            = errors.New("it was still open after drainTimeout")

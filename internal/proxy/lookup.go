@@ -1,10 +1,8 @@
 package proxy
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
@@ -34,6 +32,8 @@ func (x *exchange) lookUp(s scope, denied error) error {
 		return x.describe(s, x.llamaProps)
 	case route.Polled:
 		return x.describe(s, x.atRest)
+	case route.Description:
+		return x.describeServer(s)
 	case route.OllamaVersion:
 		return x.ollamaVersion(s)
 	default:
@@ -60,7 +60,7 @@ func (x *exchange) standsInFor(status int) bool {
 	switch {
 	case x.route.Kind == route.Work || x.route.Kind == route.StoredResponse || status != http.StatusNotFound || x.spec.Settings.Plain:
 		return false
-	case x.route.Kind == route.Polled: // Tools tell servers apart by which of these they have.
+	case x.route.AsksOfServer(): // Tools tell servers apart by which of these they have.
 		return false
 	case x.route.API == route.Ollama:
 		return x.model.Server.Info().OllamaVersion == "" // Else it lacks the model, not the route.
@@ -73,26 +73,6 @@ func (x *exchange) describe(s scope, own func() error) error {
 		return err
 	}
 	return own()
-}
-
-// atRest answers a poll for a server that is not running. With an error, a gateway
-// that polls would take the model for dead, and never send the request that wakes it.
-func (x *exchange) atRest() error {
-	var answer string
-	switch x.route.Route {
-	case "/version":
-		version := cmp.Or(x.model.Server.Info().VLLMVersion, "unknown")
-		answer = fmt.Sprintf(`{"version":%s}`, encode(version))
-	case "/v1/version":
-		answer = `{"release":"unknown","api":"unknown"}`
-	case "/load":
-		answer = `{"server_load":0}`
-	case "/get_load":
-		answer = `[]`
-	default:
-		answer = `{"model_stats":[]}`
-	}
-	return reply(x, json.RawMessage(answer))
 }
 
 func (x *exchange) llamaProps() error {

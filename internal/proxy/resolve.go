@@ -113,13 +113,17 @@ func (x *exchange) byName(s scope) (*catalog.Model, error) {
 		return nil, x.notFound(s, table, name)
 	}
 	// Each message of such a socket names its model, and few servers take one.
-	if x.route.API == route.Responses && isWebSocket(x.r.Header) {
+	if x.isResponsesSocket() {
 		return nil, errUseHTTP
 	}
 	if m := s.only(table); m != nil && x.impliesModel() {
 		return m, nil
 	}
 	return nil, cmp.Or(err, errNoModel)
+}
+
+func (x *exchange) isResponsesSocket() bool {
+	return x.route.API == route.Responses && isWebSocket(x.r.Header)
 }
 
 // impliesModel reports whether a request that names no model is for the only one.

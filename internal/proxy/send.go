@@ -49,7 +49,8 @@ func (x *exchange) send(p destination) error {
 	served = err == nil && x.status < http.StatusMultipleChoices
 	_, refused := errors.AsType[*podError](err)
 	lackedMemory := errors.Is(err, memory.ErrNoRoom) && !x.reached
-	if err == nil || refused || lackedMemory || errors.Is(err, errUnknownRoute) {
+	lacksRoute := errors.Is(err, errUnknownRoute) || errors.Is(err, errUseHTTP)
+	if err == nil || refused || lackedMemory || lacksRoute {
 		return err
 	}
 	if !x.interrupted(err) {
@@ -108,6 +109,9 @@ func (x *exchange) deliver(p destination) error {
 	return err
 }
 
+// noSuchSocket is how servers refuse a WebSocket on a path that has none. Uvicorn's is 403.
+var noSuchSocket = []int{http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed}
+
 func (x *exchange) roundTrip(p destination) error {
 	span := x.span.Forward(p.Addr, x.r.Header)
 	defer span.End()
@@ -129,6 +133,9 @@ func (x *exchange) roundTrip(p destination) error {
 	}
 
 	span.Answered(resp.StatusCode)
+	if slices.Contains(noSuchSocket, resp.StatusCode) && x.isResponsesSocket() && !p.Settings.Plain {
+		return errUseHTTP
+	}
 	err = x.respond(resp, p)
 	if errors.Is(err, errBroken) && !x.interrupted(err) || x.usage.Failure() == http.StatusBadGateway {
 		span.Broke()

@@ -53,8 +53,12 @@ func (r *Report) Basis() []Fact {
 	if config := r.question.Setup.Config.Name; config != "" {
 		settings = config + ": " + settings
 	}
+	format := reading.Format
+	if reading.Lookups > 0 {
+		format += ", less " + count(reading.Lookups, "line") + " for health checks and listings"
+	}
 	facts := []Fact{
-		{"Format", reading.Format},
+		{"Format", format},
 		{"Time", strings.Join(r.columns("time"), "; else ")},
 		{"Duration", strings.Join(duration, "; else ")},
 		{"Models", models},

@@ -37,6 +37,7 @@ models:
   - <<: *shared
     model: vllm
     command: [*gpu, VLLM, serve, WEIGHTS, --served-model-name, vllm, --enforce-eager, --port, "${PORT}"]
+    env: {TMPDIR: DIR} # It leaves sockets and a cache there, even when it stops by itself.
   - <<: *shared
     model: container
     command: CONTAINER --polite EDIT
@@ -172,7 +173,5 @@ func (s *swapper) checkNothingIsLeft(log string) {
 	assert.Empty(s, s.containers())
 	files, err := os.ReadDir(s.path("scratch"))
 	require.NoError(s, err)
-	for _, file := range files {
-		assert.Equal(s, os.ModeSocket, file.Type(), "%s is left, and is not one of vLLM's own sockets", file.Name())
-	}
+	assert.Empty(s, files)
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/fakemodel"
 )
 
 // These tests are of what agents and browsers send that an SDK's plain call does not.
@@ -32,9 +34,13 @@ func (p *program) dialSocket(target string, protocols ...string) (*websocket.Con
 func TestResponsesSocketThatNamesNoModelIsToldToUseHTTP(t *testing.T) {
 	w := onLoopback(t)
 	pod := w.pod(echoSocket)
-	w.models(pod.entry("a"), pod.entry("b"), pod.entry("solo", "namespace: team"))
+	w.models(pod.entry("a"), pod.entry("b"), pod.entry("solo", "namespace: team"),
+		w.pod(http.NotFound).entry("routed", "pathPrefix: /r", "stripPrefix: true"))
 	a := w.activator()
-	for _, path := range []string{"/v1/responses", "/openai/v1/responses", "/namespaces/team/v1/responses"} {
+	for _, path := range []string{
+		"/v1/responses", "/openai/v1/responses", "/namespaces/team/v1/responses",
+		"/r/v1/responses", "/v1/responses?model=routed",
+	} {
 		assert.Equal(t, "426 model_required", a.get(path, handshake...).outcome(), path)
 	}
 	assert.Empty(t, pod.requests())
@@ -174,5 +180,42 @@ func TestPollsKeepNoModelAwake(t *testing.T) {
 
 		t.Log("a plain service means what it likes by that path")
 		assert.Equal(w, "503 wake_timeout", a.onHost("app.test", "GET", "/version", "").outcome())
+	})
+}
+
+func TestPollOfASleepingServerIsAnsweredAsItWould(t *testing.T) {
+	w := onLoopback(t)
+	llama, llamaEntry := w.fake(fakemodel.Config{Engine: fakemodel.LlamaCpp, Model: "llama", ContextLength: 9})
+	w.models(llamaEntry, `model: unseen`)
+	a := w.activator()
+	w.eventually("it has been asked", func() bool { return a.get("/v1/models/llama").at("context_length") == "9" })
+	llama.Kill()
+	w.eventually("it sleeps", func() bool { return a.get("/api/ps").at("models") == "[]" })
+	for path, want := range map[string]string{
+		"/load":       `{"server_load":0}`,
+		"/get_load":   `[]`,
+		"/v1/version": `{"release":"unknown","api":"unknown"}`,
+	} {
+		assert.JSONEq(t, want, a.get(path+"?model=unseen").body)
+		assert.Equal(t, http.StatusNotFound, a.get(path+"?model=llama").status)
+	}
+	assert.JSONEq(t, `{"model_stats":[]}`, a.get("/v2/models/unseen/stats").body)
+}
+
+func TestDescriptionWakesOnlyAModelThatIsNamed(t *testing.T) {
+	simulate(t, func(w *world) {
+		pod := w.sleepingPod(nil)
+		w.models(pod.entry("m"))
+		a := w.activator()
+		for _, path := range []string{"/openapi.json", "/docs", "/info", "/get_model_info", "/v1/metadata"} {
+			assert.Equal(w, "400 model_required", a.get(path).outcome(), path)
+		}
+		assert.Zero(w, a.keda("m").desired())
+
+		time.AfterFunc(time.Second, pod.up)
+		assert.Equal(w, "200", a.get("/info?model=m").outcome())
+		w.pass(time.Minute)
+		assert.Equal(w, "200", a.get("/info").outcome())
+		assert.Zero(w, a.gauge("rouse_request_rate", "m"), "once it is up, it is no demand")
 	})
 }

@@ -76,6 +76,7 @@ type track struct {
 	replicaHours float64
 	loadTime     time.Duration
 	failedAt     time.Time
+	failure      *wake // The last that addFailure listed, unless it has been ready since.
 	wake         *wake // Under way.
 	parked       bool  // Its next ready replica will be one that was parked.
 }

@@ -132,10 +132,10 @@ func TestWakes(t *testing.T) {
 
 func TestFailedLoadIsListedOnce(t *testing.T) {
 	h := play(9, func(second int) []Reading {
-		quick := Reading{Object: llama, FailedAt: at(0.5), FailedAfter: 10 * time.Millisecond}
+		quick := Reading{Object: llama, FailedAt: at(float64(min(second, 2)) - 0.9), FailedAfter: 10 * time.Millisecond}
 		slow := Reading{Object: qwen}
-		if second >= 2 && second <= 4 {
-			slow.WakeStarted = at(1.5)
+		if second >= 3 && second <= 4 {
+			slow.WakeStarted = at(2.5)
 		}
 		if second >= 4 {
 			slow.FailedAt, slow.FailedAfter = at(3.9), 2*time.Second

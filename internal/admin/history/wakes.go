@@ -55,7 +55,10 @@ func (h *History) updateWake(t *track, r Reading, now time.Time) {
 		// the load time may be that of a wake long ago.
 		h.addWake(wake{object: r.Object, started: now.Add(-r.LoadTime), took: r.LoadTime, outcome: Woke})
 	case r.FailedAt.After(t.failedAt): // It failed before any reading saw it.
-		h.addWake(wake{object: r.Object, started: r.FailedAt.Add(-r.FailedAfter), took: r.FailedAfter, outcome: Failed})
+		h.addFailure(t, r)
+	}
+	if r.Ready > 0 {
+		t.failure = nil
 	}
 	if !r.FailedAt.IsZero() {
 		t.failedAt = r.FailedAt
@@ -63,6 +66,13 @@ func (h *History) updateWake(t *track, r Reading, now time.Time) {
 	if loaded {
 		t.loadTime = r.LoadTime
 	}
+}
+
+// addFailure keeps only the latest of those in a row, or a crash loop would push out all other wakes.
+func (h *History) addFailure(t *track, r Reading) {
+	h.wakes = slices.DeleteFunc(h.wakes, func(w *wake) bool { return w == t.failure })
+	started := r.FailedAt.Add(-r.FailedAfter)
+	t.failure = h.addWake(wake{object: r.Object, started: started, took: r.FailedAfter, outcome: Failed})
 }
 
 // endUnpark records an unpark, which is often over between two readings.

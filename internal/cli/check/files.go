@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -74,20 +76,23 @@ func isManifest(root *yaml.Node) bool {
 var (
 	// yamlMark is in any other file that Rouse reads, however badly that is written.
 	yamlMark = regexp.MustCompile(`(^|[\r\n])[^#\r\n]*\b(models?|pools|remotes|kind|apiVersion)"?\s*:`)
-	// keyLine is a line that is neither empty nor a comment.
-	keyLine = regexp.MustCompile(`(^|[\r\n])\s*[^#\s]`)
+	// keyLine starts with a word that is longer than YAML's null, and is no comment or separator.
+	keyLine = regexp.MustCompile(`(^|[\r\n\x{FEFF}])\s*\w\S{4}`)
 )
 
-// isKeyFile goes by what the file is not, since any word can be a key.
+// isKeyFile goes by the name, or else by what the file is not, since any word can be a key.
 func isKeyFile(in Input, roots []*yaml.Node) bool {
-	if hasYAMLName(in.Name) || yamlMark.Match(in.Data) {
+	isOurYAML := func(root *yaml.Node) bool { return isManifest(root) || isModelFile(root) || isRemotesFile(root) }
+	isStructured := func(root *yaml.Node) bool { return root.Kind != yaml.ScalarNode }
+	switch {
+	case in.FromDirectory, yamlMark.Match(in.Data), slices.ContainsFunc(roots, isOurYAML):
+		return false
+	case strings.Contains(strings.ToLower(filepath.Base(in.Name)), "key"):
+		return true
+	case hasYAMLName(in.Name):
 		return false
 	}
-	// The mark is not seen in UTF-16.
-	isYAML := slices.ContainsFunc(roots, func(root *yaml.Node) bool {
-		return isManifest(root) || isModelFile(root) || isRemotesFile(root)
-	})
-	return !isYAML && keyLine.Match(in.Data)
+	return keyLine.Match(in.Data) && !slices.ContainsFunc(roots, isStructured)
 }
 
 func isRemotesFile(root *yaml.Node) bool {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/cli/installed"
 )
 
 // assertFinds wants the one finding that has some text, or none for no text.
@@ -97,5 +99,11 @@ func TestKeyFileIsChecked(t *testing.T) {
 	assert.Contains(t, got[1], "keys.txt:7: error: repeats the key of line 2")
 	assert.NotContains(t, strings.Join(got, ""), "secret")
 
+	assert.Empty(t, findings(Input{Name: "keys.yaml", Data: []byte(good)}))
+	assert.Contains(t, findings(Input{Name: "keys", Data: []byte("# None yet")})[0], "holds no key")
+	for _, text := range []string{"---\n# Source: a\n---\n", "null", "{}", "Models: []"} {
+		report := Files([]Input{{Name: "stdin", Data: []byte(text)}}, "default", installed.Default(nil))
+		assert.Zero(t, report.KeyFiles, text)
+	}
 	assertFinds(t, "did you mean models", "modesl:\n- model: a\n")
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model"
 )
 
+var errNoKey = errors.New("holds no key, so every request would be refused")
+
 // A Ring is the set of keys in a file. Until Load succeeds it admits no one.
 type Ring struct {
 	Path string
@@ -48,7 +50,7 @@ func (r *Ring) Load() error {
 	}
 	// Later, an empty file is how the last key is revoked.
 	if len(file.grants) == 0 && r.file.Load() == nil {
-		return fmt.Errorf("%s: holds no key, so every request would be refused", r.Path)
+		return fmt.Errorf("%s: %w", r.Path, errNoKey)
 	}
 	if r.OnLoad != nil {
 		r.OnLoad(tenants)
@@ -59,7 +61,10 @@ func (r *Ring) Load() error {
 
 // Validate returns a *yamlnode.Error for each line of a key file that Load would refuse.
 func Validate(data []byte) error {
-	_, _, err := parse(string(data))
+	file, _, err := parse(string(data))
+	if err == nil && len(file.grants) == 0 {
+		return errNoKey
+	}
 	return err
 }
 

@@ -75,7 +75,6 @@ var knownRoutes = []string{
 	"POST /v2/models/**/infer",
 	"POST /v2/models/**/generate",
 	"POST /v2/models/**/generate_stream",
-	"GET /v2",
 	"GET /v2/models/...",
 	"POST /inference.GRPCInferenceService/ModelInfer",
 	"POST /inference.GRPCInferenceService/ModelStreamInfer",
@@ -109,11 +108,7 @@ var knownRoutes = []string{
 	"POST /v1/*/derender",
 	"POST /tokenize",
 	"POST /detokenize",
-	"GET /tokenizer_info",
 	"POST /v1/audio/speech/batch",
-	"GET /openapi.json",
-	"GET /docs",
-	"GET /redoc",
 	"POST /vllm.Inference/Generate*",
 	"POST /vllm.grpc.engine.VllmEngine/Generate",
 	"POST /vllm.grpc.engine.VllmEngine/Embed",
@@ -125,8 +120,6 @@ var knownRoutes = []string{
 	"POST /v1/tokenize",
 	"POST /v1/detokenize",
 	"POST /vertex_generate",
-	"GET /model_info",
-	"GET /get_model_info",
 	"POST /separate_reasoning",
 	"POST /parse_function_call",
 	"POST /sglang.*/Generate",
@@ -167,16 +160,11 @@ var knownRoutes = []string{
 	"POST /predict_tokens",
 	"POST /similarity",
 	"POST /decode",
-	"GET /info",
-	"GET /api-doc/openapi.json",
 	"POST /tei.v1.*/*",
 
 	// NIM
 	"POST /v1/ranking",
 	"POST /v1/infer",
-	"GET /v1/metadata",
-	"GET /v1/license",
-	"GET /v1/manifest",
 }
 
 // openAIBase matches what others put in place of OpenAI's /v1.

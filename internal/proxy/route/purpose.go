@@ -22,6 +22,7 @@ const (
 	OllamaShow          // /api/show
 	LlamaProps          // llama.cpp's /props
 	Polled              // A server's version or load, which monitors ask for again and again.
+	Description         // What a server says of itself, which only it can.
 	Wake                // /rouse/wake
 	StoredResponse      // A call by id, once it is known to name no model.
 )
@@ -63,6 +64,19 @@ var lookups = map[string]Purpose{
 	"/load":       {Kind: Polled},
 	"/get_load":   {Kind: Polled}, // SGLang
 	"/v1/version": {Kind: Polled}, // NIM
+
+	"/openapi.json":         {Kind: Description}, // vLLM
+	"/docs":                 {Kind: Description},
+	"/redoc":                {Kind: Description},
+	"/tokenizer_info":       {Kind: Description},
+	"/model_info":           {Kind: Description}, // SGLang
+	"/get_model_info":       {Kind: Description},
+	"/info":                 {Kind: Description}, // TGI and TEI
+	"/api-doc/openapi.json": {Kind: Description},
+	"/v1/metadata":          {Kind: Description}, // NIM
+	"/v1/license":           {Kind: Description},
+	"/v1/manifest":          {Kind: Description},
+	"/v2":                   {Kind: Description}, // Triton
 }
 
 // postedLookups are those whose POST asks for none.
@@ -90,6 +104,12 @@ func purposeOf(method, p string) (purpose Purpose) {
 	return purpose
 }
 
+// IsWork reports whether a request with this method and target would count as demand.
+func IsWork(method, target string) bool {
+	path, _, _ := strings.Cut(target, "?")
+	return purposeOf(method, path).Kind == Work
+}
+
 func lookupAt(p string) Purpose {
 	if purpose, ok := lookups[p]; ok {
 		return purpose
@@ -114,6 +134,9 @@ func isTritonStats(p string) bool {
 	rest, ok := strings.CutPrefix(p, "/v2/models/")
 	return ok && strings.HasSuffix(rest, "/stats")
 }
+
+// AsksOfServer reports whether the path is one of those by which kinds of server differ.
+func (p Purpose) AsksOfServer() bool { return p.Kind == Polled || p.Kind == Description }
 
 // AsksModelReady reports whether the request is KServe's check of one model.
 func (p Purpose) AsksModelReady() bool {

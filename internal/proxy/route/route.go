@@ -119,7 +119,7 @@ func (r *Request) Enter(s *model.Settings) {
 		r.API = apiOf(inner, nil)
 	}
 	switch purpose := purposeOf(r.http.Method, inner); {
-	case !s.Plain && r.Kind == Work:
+	case !s.Plain && (r.Kind == Work || r.AsksOfServer()):
 		r.Purpose = purpose
 	case !s.Plain:
 	case s.StripPrefix && purpose.Kind == Health && purpose.Universal:
@@ -231,5 +231,5 @@ func (r *Request) Rename(name string) error {
 
 // Discovers reports whether the request is one with which a client finds models.
 func (r *Request) Discovers() bool {
-	return r.Kind != Work && r.Kind != Health && r.Kind != Polled && !r.wantsPage()
+	return r.Kind != Work && r.Kind != Health && !r.AsksOfServer() && !r.wantsPage()
 }

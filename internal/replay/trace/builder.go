@@ -52,6 +52,9 @@ func (r *row) joinDate() {
 
 // A builder makes a Trace of rows. Until finish, each At is from the log's own zero.
 type builder struct {
+	plainText bool
+	lookups   int // The lines that are left out, as they are no work.
+
 	opts      Options
 	tokenTime TokenTime
 	numbers   numberStyle
@@ -346,10 +349,8 @@ func (b *builder) checkSpan() error {
 		return last.valueError(timeRole, fmt.Errorf("is more than five years after the %q of line %d; correct one, or state the unit, as in --column %q",
 			first.values[timeRole], first.line, "time="+c.name+":ms"))
 	}
-	if several := len(b.chunk) > 1 || len(b.full) > 0; several && span == 0 {
-		return first.valueError(timeRole, fmt.Errorf("is the time of every request, so it cannot be when they came; "+
-			"name another column with --column time=NAME, or if it is when they ended, give --column %q",
-			"end="+c.name))
+	if b.isOneInstant(time.Duration(span)) {
+		return first.valueError(timeRole, b.oneInstantError(c))
 	}
 	// A spreadsheet's unformatted dates count days from 1900, so present dates are in the 40,000s.
 	if c.unit == 0 && !b.dated && first.at > 40_000*time.Second && first.at < 55_000*time.Second && span < float64(366*time.Second) {

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -179,4 +180,22 @@ func roughly(seconds float64) string {
 		return twoDigits(seconds/60) + " min"
 	}
 	return twoDigits(seconds) + " s"
+}
+
+// isOneInstant reports whether the requests' times are too close to be when they came. One
+// who has named the column is believed, as long as they differ at all.
+func (b *builder) isOneInstant(span time.Duration) bool {
+	const instant = 500 * time.Millisecond // The report would give the span as 0s.
+	several := len(b.chunk) > 1 || len(b.full) > 0
+	named := b.opts.Columns.named[timeRole].name != ""
+	return several && (span == 0 || span < instant && !named)
+}
+
+func (b *builder) oneInstantError(c *column) error {
+	const problem = "is the time of every request, or nearly so, and so cannot be when they came"
+	if b.plainText {
+		return errors.New(problem + "; replay a log that covers more time")
+	}
+	return fmt.Errorf("%s; name the right column and its unit with --column time=NAME:UNIT, "+
+		"or if it is when they ended, give --column %q", problem, "end="+c.name)
 }

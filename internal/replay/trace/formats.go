@@ -3,11 +3,18 @@ package trace
 import (
 	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
 // A format is a kind of log whose columns have known meanings and units. All
 // names here are stems, as in knownNames.
 type format struct {
+	// method and target are the paths to those in a line of JSON, if a proxy wrote it.
+	method, target string
+
 	name string
 	// marks identify the format. A log must have a column from each list.
 	marks [][]string
@@ -83,7 +90,8 @@ var formats = []format{
 		},
 	},
 	{
-		name:  caddy,
+		name:   caddy,
+		method: "request.method", target: "request.uri",
 		marks: [][]string{{"ts"}, {"logger"}, {"request"}, {"duration"}},
 		// Caddy takes the time when it writes the line.
 		columns: []column{
@@ -92,7 +100,8 @@ var formats = []format{
 		},
 	},
 	{
-		name: "Traefik", // Its StartUTC has the stem "start".
+		name:   "Traefik", // Its StartUTC has the stem "start".
+		method: "RequestMethod", target: "RequestPath",
 		marks: [][]string{
 			{"start", "startlocal"}, {"duration"}, {"downstreamstatus", "originduration", "requestcount"},
 		},
@@ -143,4 +152,20 @@ func (f *format) find(stem string) (column, bool) {
 		}
 	}
 	return column{}, false
+}
+
+func (f *format) request(object string) (method, target string) {
+	if f.method == "" {
+		return "", ""
+	}
+	return gjson.Get(object, f.method).Str, gjson.Get(object, f.target).Str
+}
+
+// leavesOut reports whether a proxy's line is for a health check or the like, which would keep no model up.
+func (b *builder) leavesOut(method, target string) bool {
+	if method == "" || route.IsWork(method, target) {
+		return false
+	}
+	b.lookups++
+	return true
 }

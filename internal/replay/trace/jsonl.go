@@ -36,7 +36,7 @@ func readJSONLines(text *bufio.Reader, head string, b *builder) error {
 		r := row{line: line}
 		s.message, s.logger = false, ""
 		s.fill(&r, gjson.Parse(object), s.keys, "")
-		if s.isMessage(&r) {
+		if s.isMessage(&r) || b.leavesOut(s.columns.format.request(object)) {
 			continue
 		}
 		if s.version > accessLogVersion && s.columns.named[timeRole].name == "" {

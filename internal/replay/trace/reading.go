@@ -18,6 +18,8 @@ type Reading struct {
 	TokenTime TokenTime
 	// Untimed counts the requests that were given their model's mean duration.
 	Untimed int
+	// Lookups counts the health checks and listings that were left out.
+	Lookups int
 	// Doubts are sentences. Each names the --column that would settle it.
 	Doubts []string
 }
@@ -93,6 +95,7 @@ func (b *builder) firstUsed(of role) *column {
 
 func (b *builder) reading(t *Trace) Reading {
 	r := Reading{Format: cmp.Or(b.opts.Columns.format.name, b.syntax), Untimed: b.untimed, Doubts: b.doubts(t)}
+	r.Lookups = b.lookups
 	if b.usedTokens {
 		r.TokenTime = b.tokenTime
 	}

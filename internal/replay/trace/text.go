@@ -61,7 +61,7 @@ var lineFormats = []lineFormat{
 }
 
 // textRequest tells a request from a proxy's own messages, and from what was not HTTP.
-var textRequest = regexp.MustCompile(`^[^{"]*` + bracketedTime + `[^"]*"[A-Z]+ \S+ HTTP/`)
+var textRequest = regexp.MustCompile(`^[^{"]*` + bracketedTime + `[^"]*"(?P<method>[A-Z]+) (?P<target>\S+) HTTP/`)
 
 // firstTextRequest returns "" unless the head is that of a log in plain text.
 func firstTextRequest(head string) string {
@@ -93,6 +93,7 @@ func readText(text *bufio.Reader, first string, b *builder) error {
 		return errors.New("--column has no effect, as a log in plain text does not name its columns")
 	}
 	b.syntax = f.name
+	b.plainText = true
 	for number, last := 1, false; !last; number++ {
 		line, err := text.ReadString('\n')
 		if last = errors.Is(err, io.EOF); err != nil && !last {
@@ -106,7 +107,11 @@ func readText(text *bufio.Reader, first string, b *builder) error {
 }
 
 func (f *lineFormat) read(line string, number int, b *builder) error {
-	if !textRequest.MatchString(line) {
+	request := textRequest.FindStringSubmatch(line)
+	if request == nil {
+		return nil
+	}
+	if b.leavesOut(request[textRequest.SubexpIndex("method")], request[textRequest.SubexpIndex("target")]) {
 		return nil
 	}
 	fields := f.pattern.FindStringSubmatch(line)

@@ -86,6 +86,23 @@ func TestNginxNeedsADuration(t *testing.T) {
 	assert.ErrorContains(t, err, "--duration has no effect")
 }
 
+func TestProbesAreLeftOut(t *testing.T) {
+	const caddyLine = `{"ts":%d,"logger":"http.log.access","duration":1,"request":{"method":%q,"uri":%q}}` + "\n"
+	for _, log := range []string{
+		fmt.Sprintf(caddyLine+caddyLine, 1, "GET", "/health?a", 9, "POST", "/v1/x"),
+		strings.Replace(fmt.Sprintf(nginxLine+nginxLine, 1, 9), "POST /v1/x", "GET /v1/models", 1),
+	} {
+		var opts Options
+		if log[0] != '{' {
+			opts.Duration = time.Second
+		}
+		got, err := Read(strings.NewReader(log), opts)
+		require.NoError(t, err)
+		assert.Len(t, got.Requests, 1)
+		assert.Equal(t, 1, got.Reading.Lookups)
+	}
+}
+
 func TestTextThatIsNoDefault(t *testing.T) {
 	const other = `[2025-05-01T09:00:00Z] "POST /v1/x HTTP/1.1" 200 12` + "\n"
 	_, err := read(t, other)
@@ -97,12 +114,13 @@ func TestTextThatIsNoDefault(t *testing.T) {
 func TestOneInstantIsAMisreading(t *testing.T) {
 	for _, log := range []string{
 		"ts,duration\n60,50\n60,20\n",
+		"ts,duration\n60.0001,50\n60.0002,20\n",
 		`{"ts":60,"duration":50}` + "\n" + `{"ts":60,"duration":20}`,
 	} {
 		_, err := read(t, log)
 		require.ErrorContains(t, err, `--column "end=ts"`)
 		got, err := read(t, log, "end=ts")
 		require.NoError(t, err)
-		assert.Equal(t, 30*time.Second, got.Span())
+		assert.Equal(t, 30*time.Second, got.Span().Round(time.Second))
 	}
 }

@@ -54,7 +54,7 @@ function matcher() {
   return (m) => {
     if (state && !(state === "attention" ? m.attention : m.state === state)) return false;
     if (words.length === 0) return true;
-    const text = [...namesOf(m), m.pool, m.state, m.wait?.cause, m.wait?.message, m.attention?.symptom].join(" ").toLowerCase();
+    const text = [...namesOf(m), m.pool, stateOf(m), m.wait?.cause, m.wait?.message, m.attention?.symptom].join(" ").toLowerCase();
     return words.every((word) => text.includes(word) || fitsWildcard(m, word));
   };
 }
@@ -188,13 +188,14 @@ export class Models {
 
 // A model whose command has failed is tried again by the next request, and so is asleep in name.
 const isFailing = (m) => m.failure && m.state === "asleep";
+const stateOf = (m) => (isFailing(m) ? "failing" : m.state);
 
 function fillSummary(row, m) {
   const tone = tones[m.attention?.level] ?? "";
   const cells = {
     model: m.model || m.name,
     where: (m.name === m.model ? m.namespace : idOf(m)) + (m.pool ? ` · pool ${m.pool}` : ""),
-    state: isFailing(m) ? "Failing" : sentence(m.state),
+    state: sentence(stateOf(m)),
     replicas: m.readyReplicas + (m.desiredReplicas === undefined ? "" : ` / ${m.desiredReplicas}`),
     rate: m.requestRate === undefined ? "–" : number(m.requestRate),
     held: number(m.held),
