@@ -9,7 +9,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 	"github.com/rouse-scaler/rouse/internal/catalog"
-	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
@@ -54,7 +53,7 @@ func (x *exchange) Buffer() (int64, error) {
 // work gets none, since a 429 could not follow them.
 func (x *exchange) BeginHold() (heartbeats bool) {
 	x.holdSpan = x.span.Hold()
-	x.waitCause = cmp.Or(x.model.Why(time.Now()).Cause, wait.Busy)
+	x.causeWatch = watchCause(x.model)
 	s := x.spec.Settings
 	due := s.HeartbeatAfter > 0 && s.HeartbeatAfter < s.HoldTimeout
 	heartbeats = due && x.route.TakesComments() && !x.batch
@@ -69,6 +68,7 @@ func (x *exchange) BeginHold() (heartbeats bool) {
 func (x *exchange) EndHold(held time.Duration, err error) {
 	x.beat.stopUnlessStarted()
 	x.held = held
+	x.waitCause = x.causeWatch.stop()
 	if gaveUp, ok := errors.AsType[*activator.WaitError](err); ok {
 		x.waitCause = gaveUp.Why.Cause
 	}

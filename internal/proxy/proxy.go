@@ -148,7 +148,8 @@ type exchange struct {
 	job               route.Reference           // Any work that its pod still does after the answer.
 	status            int                       // What the request is counted as.
 
-	keyProtocol string // The WebSocket subprotocol that had its key, if any.
+	causeWatch  *causeWatch // Of its present or last hold.
+	keyProtocol string      // The WebSocket subprotocol that had its key, if any.
 
 	remote         string // The name of the one that has had it, if any.
 	unfitForRemote bool

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
 
 	"github.com/rouse-scaler/rouse/internal/app"
 )
@@ -56,6 +57,24 @@ func TestBatchThatOutlastsItsWindowStillScalesUp(t *testing.T) {
 		pod.up()
 		w.pass(20 * time.Second)
 		keda.stays(4, 30*time.Second)
+	})
+}
+
+func TestLoggedCauseIsThatOfMostOfTheWait(t *testing.T) {
+	simulate(t, func(w *world) {
+		pod := w.sleepingPod(working(time.Minute))
+		w.models(pod.entry("m", "maxConcurrency: 1"))
+		path := w.file + ".log"
+		a := w.activator(func(c *app.Config) { c.AccessLog = path })
+		first, _ := a.begin(chat("m"))
+		second, _ := a.begin(chat("m"))
+		w.pass(5 * time.Second)
+		pod.up()
+		<-first
+		<-second
+		w.pass(5 * time.Second)
+		causes := gjson.Get(string(must(os.ReadFile(path))), "..#.wait_cause").Raw
+		assert.Equal(w, `["loading","busy"]`, causes)
 	})
 }
 
