@@ -37,7 +37,7 @@ models:
   - <<: *shared
     model: vllm
     command: [*gpu, VLLM, serve, WEIGHTS, --served-model-name, vllm, --enforce-eager, --port, "${PORT}"]
-    env: {TMPDIR: DIR} # It leaves sockets and a cache there, even when it stops by itself.
+    env: {TMPDIR: DIR/} # It leaves sockets and a cache there, even when it stops by itself.
   - <<: *shared
     model: container
     command: CONTAINER --polite EDIT
@@ -55,7 +55,7 @@ type swapper struct {
 func (s *swapper) edit(typo string) {
 	s.edits++
 	s.write("models.yaml", strings.NewReplacer(
-		"DIR", s.dir, "EDIT", fmt.Sprint(s.edits), "TYPO", typo, "CONTAINER", s.command("--rm"),
+		"DIR/", s.dir+"/", "EDIT", fmt.Sprint(s.edits), "TYPO", typo, "CONTAINER", s.command("--rm"),
 		"OLLAMA,", installed(s.T, "servers/ollama")+",", "LLAMA,", installed(s.T, "servers/llama-server")+",",
 		"VLLM", installed(s.T, "servers/vllm"), "WEIGHTS", installed(s.T, "models/vllm"),
 		"GGUF", installed(s.T, "models/tiny.gguf"),
