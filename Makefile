@@ -12,7 +12,7 @@ LINKS = kubectl-rouse kubectl_complete-rouse
 # The race detector needs a C compiler, which a machine with only Go may lack.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist demo test bench lint generate manifests image image-mirror e2e e2e-cluster e2e-clients long swaps cluster cluster-tools
+.PHONY: build install dist demo test bench lint generate docs manifests image image-mirror e2e e2e-cluster e2e-clients long swaps cluster cluster-tools
 
 build: ## Build the three commands into bin/.
 	$(BUILD) -o bin/ ./cmd/...
@@ -28,7 +28,7 @@ dist: ## Make an archive for each of PLATFORMS, and their checksums, in dist/.
 		os=$${platform%/*} arch=$${platform#*/}; name=rouse_$(subst /,-,$(VERSION))_$${os}_$$arch; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/...; \
 		for link in $(LINKS); do ln -s rouse dist/$$name/$$link; done; \
-		cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md deploy docs dist/$$name; \
+		tar -cf - LICENSE *.md deploy docs bench/*.md bench/*/*.md bench/*/*.svg | tar -xf - -C dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
@@ -62,6 +62,9 @@ lint:
 generate: ## Remake the code under proto/. Needs buf.
 	buf lint
 	buf generate
+
+docs: ## Remake the generated parts of docs/reference.
+	ROUSE_UPDATE_DOCS=1 go test -count=1 -run '^TestReferenceHas' ./internal/cli ./internal/proxy ./test/deploy ./test/system
 
 manifests: ## Remake deploy/manifests from the chart. Needs Helm, on PATH or from "make cluster-tools".
 	PATH="$${ROUSE_TOOLS:-$${XDG_CACHE_HOME:-$$HOME/.cache}/rouse}/kubernetes:$$PATH" deploy/render.sh deploy/manifests

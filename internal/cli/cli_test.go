@@ -6,13 +6,14 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rouse-scaler/rouse/internal/config"
+	"github.com/rouse-scaler/rouse/test/manual"
 )
 
 // invoke runs a command line, which sees no kubeconfig but the one that it names.
@@ -26,33 +27,14 @@ func invoke(t *testing.T, stdin, line string) (stdout, stderr string, status int
 	return out.String(), errs.String(), status
 }
 
-func TestReferenceListsEveryCommandAndFlag(t *testing.T) {
-	page, err := os.ReadFile("../../docs/commands.md")
-	require.NoError(t, err)
-	documented, actual := map[string][]string{}, map[string][]string{}
-	for _, section := range strings.Split(string(page), "\n## rouse ")[1:] {
-		section, _, _ = strings.Cut(section, "\n## ")
-		name := strings.Fields(section)[0]
-		documented[name] = nil
-		for _, cell := range regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(section, -1) {
-			for _, flag := range regexp.MustCompile("`(--?[A-Za-z-]+)").FindAllStringSubmatch(cell, -1) {
-				documented[name] = append(documented[name], flag[1])
-			}
-		}
+func TestReferenceHasEveryCommandsHelp(t *testing.T) {
+	const page = "reference/commands.md"
+	for _, cmd := range rootCommand().Commands() {
+		name := "rouse " + cmd.Name()
+		help, _, _ := invoke(t, "", name+" --help")
+		manual.Generated(t, page, name, manual.Block(help))
 	}
-	root := rootCommand()
-	root.InitDefaultCompletionCmd()
-	for _, cmd := range root.Commands() {
-		actual[cmd.Name()] = nil
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if actual[cmd.Name()] = append(actual[cmd.Name()], "--"+f.Name); f.Shorthand != "" {
-				actual[cmd.Name()] = append(actual[cmd.Name()], "-"+f.Shorthand)
-			}
-		})
-		assert.Contains(t, documented, cmd.Name())
-		assert.ElementsMatch(t, actual[cmd.Name()], documented[cmd.Name()], cmd.Name())
-	}
-	assert.Len(t, documented, len(actual))
+	manual.Generated(t, page, "activator", manual.Block(config.Usage(config.Activator)))
 }
 
 func TestAsAPluginOfKubectl(t *testing.T) {

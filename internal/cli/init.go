@@ -70,8 +70,11 @@ Standard output has only YAML. Advice goes to standard error.`,
 	})
 	o.define(cmd, "the Deployment's `namespace` (default: the context's)")
 	_ = cmd.RegisterFlagCompletionFunc("set", func(*cobra.Command, []string, string) (keys []string, _ cobra.ShellCompDirective) {
-		for _, key := range model.Keys() {
-			keys = append(keys, key+"=")
+		for _, group := range model.SettingGroups {
+			for _, s := range group.Settings {
+				summary, _, _ := strings.Cut(strings.ReplaceAll(s.Meaning, "`", ""), ". ")
+				keys = append(keys, cobra.CompletionWithDesc(s.Key+"=", summary))
+			}
 		}
 		return keys, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	})

@@ -11,12 +11,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/test/manual"
 )
 
 const (
@@ -41,15 +43,6 @@ func matches(pattern, text string) []string {
 	return slices.Compact(found)
 }
 
-// documented returns the names in the first column of a section's tables.
-func documented(t *testing.T, page, heading string) []string {
-	t.Helper()
-	_, text, ok := strings.Cut(read(t, root+"docs/"+page), "\n## "+heading+"\n")
-	require.True(t, ok, heading)
-	text, _, _ = strings.Cut(text, "\n## ")
-	return matches("`([^`]+)`", strings.Join(matches(`(?m)^\|([^|]*)`, text), ""))
-}
-
 type schema struct {
 	Properties           map[string]schema
 	AdditionalProperties any
@@ -72,18 +65,40 @@ func (s schema) leaves(t *testing.T, prefix string, defaults map[string]any) []s
 	return paths
 }
 
-func TestInstallPageListsEveryValue(t *testing.T) {
+// tabulate adds a row for each value that has a comment, and looks within those that have none.
+func tabulate(t *testing.T, table *manual.Table, prefix string, values *yamlv3.Node) {
+	for pair := range slices.Chunk(values.Content, 2) {
+		key, value := pair[0], pair[1]
+		if key.HeadComment == "" {
+			tabulate(t, table, prefix+key.Value+".", value)
+			continue
+		}
+		value.Style = yamlv3.FlowStyle | value.Style&yamlv3.DoubleQuotedStyle
+		text, err := yamlv3.Marshal(value)
+		require.NoError(t, err)
+		meaning := strings.Join(strings.Fields(strings.ReplaceAll(key.HeadComment, "#", "")), " ")
+		table.Add(manual.Code(prefix+key.Value), manual.Code(strings.TrimSpace(string(text))), meaning)
+	}
+}
+
+func TestReferenceHasEveryValue(t *testing.T) {
 	var s schema
 	var defaults map[string]any
 	require.NoError(t, yaml.Unmarshal([]byte(read(t, chart+"values.schema.json")), &s))
 	require.NoError(t, yaml.Unmarshal([]byte(read(t, chart+"values.yaml")), &defaults))
 	delete(s.Properties, "global") // Helm adds it when the chart is part of another.
-	assert.ElementsMatch(t, s.leaves(t, "", defaults), documented(t, "install.md", "Chart values"))
+
+	var document yamlv3.Node
+	require.NoError(t, yamlv3.Unmarshal([]byte(read(t, chart+"values.yaml")), &document))
+	table := manual.Table{{"Value", "Default", "Meaning"}}
+	tabulate(t, &table, "", document.Content[0])
+	assert.ElementsMatch(t, s.leaves(t, "", defaults), manual.Names(table.String()), "each value needs a comment")
+	manual.Generated(t, "reference/chart.md", "values", table.String())
 }
 
 func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
 	alerts := matches(`- alert: (\w+)`, read(t, chart+"files/alerts.yaml"))
-	assert.Equal(t, alerts, documented(t, "monitoring.md", "Alerts"))
+	assert.Equal(t, alerts, manual.Names(manual.Section(t, "reference/monitoring.md", "Alerts")))
 	assert.Equal(t, alerts, matches(`alertname: (\w+)\n\s+exp_alerts:\n`, read(t, "testdata/alerts.yaml")))
 }
 
@@ -91,7 +106,8 @@ func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
 // reference to the real metrics.
 func TestAlertsUseRealNames(t *testing.T) {
 	rules := read(t, chart+"files/alerts.yaml")
-	assert.Subset(t, documented(t, "reference.md", "Metrics"), matches(`(rouse_\w+?)(?:_bucket|_count)?\b`, rules))
+	metrics := manual.Names(manual.Section(t, "reference/monitoring.md", "Metrics"))
+	assert.Subset(t, metrics, matches(`(rouse_\w+?)(?:_bucket|_count)?\b`, rules))
 
 	covered := strings.Split(strings.Join(matches(`cause=~"([^"]+)"`, rules), "|"), "|")
 	intended := []string{"busy", "paused"}
@@ -103,5 +119,6 @@ func TestChartsLimitCoversTheMostMemoryThatAnActivatorCanTake(t *testing.T) {
 	limit, err := model.ParseSize(matches(`(?s)\nactivator:.*?limits:\s+memory: (\w+)`, read(t, root+"deploy/chart/values.yaml"))[0])
 	require.NoError(t, err)
 	assert.GreaterOrEqual(t, limit, flags.MaxMemory())
-	assert.Contains(t, read(t, root+"docs/limits.md"), message.NewPrinter(language.English).Sprintf("that is %d MiB", flags.MaxMemory()>>20))
+	sum := message.NewPrinter(language.English).Sprintf("that is %d MiB", flags.MaxMemory()>>20)
+	assert.Contains(t, manual.Read(t, "reference/errors.md"), sum)
 }

@@ -1,9 +1,11 @@
 package deploy
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,8 +39,12 @@ func pages(t *testing.T, dir string) []string {
 	return found
 }
 
+func manualPages(t *testing.T) []string {
+	return append(pages(t, "docs/"), pages(t, "docs/reference/")...)
+}
+
 func TestRelativeLinksResolve(t *testing.T) {
-	for _, page := range append(pages(t, ""), pages(t, "docs/")...) {
+	for _, page := range slices.Concat(pages(t, ""), manualPages(t), pages(t, "bench/"), pages(t, "bench/*/")) {
 		for _, link := range matches(`\]\(([^):]+)\)`, prose(t, page)) {
 			file, fragment, _ := strings.Cut(link, "#")
 			target := page
@@ -53,11 +59,30 @@ func TestRelativeLinksResolve(t *testing.T) {
 	}
 }
 
-func TestIndexListsEveryPage(t *testing.T) {
-	index := read(t, root+"docs/README.md")
-	for _, page := range pages(t, "docs/") {
-		if name := filepath.Base(page); name != "README.md" {
-			assert.Contains(t, index, "]("+name+")")
-		}
+func TestReadmeListsEveryPage(t *testing.T) {
+	readme := read(t, root+"README.md")
+	for _, page := range manualPages(t) {
+		assert.Contains(t, readme, "]("+strings.TrimPrefix(page, root)+")")
 	}
+}
+
+func TestLinksInMessagesResolve(t *testing.T) {
+	checked := 0
+	check := func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		for _, link := range matches(`\b(docs/[\w/]+\.md(?:#[\w-]+)?)`, read(t, name)) {
+			checked++
+			file, fragment, _ := strings.Cut(link, "#")
+			if assert.FileExists(t, root+file, name) && fragment != "" {
+				assert.Contains(t, anchors(t, root+file), fragment, name)
+			}
+		}
+		return nil
+	}
+	for _, dir := range []string{"internal", "deploy"} {
+		require.NoError(t, filepath.WalkDir(root+dir, check))
+	}
+	assert.NotZero(t, checked)
 }

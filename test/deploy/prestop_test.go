@@ -25,11 +25,10 @@ func TestEveryCopyOfTheHookIsTheRealOne(t *testing.T) {
 			command := prestop.Command(port)
 			copies += strings.Count(text, "preStop: exec: command: - "+command[0]+" - "+command[1]+" - >- "+command[2]+" ")
 		}
-		// An image with no shell is told to sleep.
-		assert.Equal(t, strings.Count(text, "preStop: ")-strings.Count(text, "`preStop: {sleep:"), copies, path)
+		assert.Equal(t, strings.Count(text, "preStop: "), copies, path)
 		if copies > 0 {
 			have = append(have, filepath.Base(path))
 		}
 	}
-	assert.Subset(t, have, []string{"vllm.yaml", "tutorial.md", "scaling.md"})
+	assert.Subset(t, have, []string{"vllm.yaml", "tutorial.md", "models.md"})
 }

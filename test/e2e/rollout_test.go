@@ -11,7 +11,7 @@ import (
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
-// These are the steps of docs/rollout.md.
+// These are the steps of docs/models.md.
 func TestMoveOverAndBack(t *testing.T) {
 	t.Parallel()
 	f := install(t, small("--window=2s"))

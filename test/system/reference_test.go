@@ -1,13 +1,17 @@
 package system
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	prommodel "github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -15,48 +19,61 @@ import (
 	"github.com/rouse-scaler/rouse/internal/admin/status"
 	"github.com/rouse-scaler/rouse/internal/app"
 	"github.com/rouse-scaler/rouse/internal/catalog/file"
-	"github.com/rouse-scaler/rouse/internal/config"
 	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
+	"github.com/rouse-scaler/rouse/test/manual"
 )
 
-// section returns the text under a heading of the reference.
-func section(t *testing.T, heading string) string {
-	_, text, ok := strings.Cut(string(must(os.ReadFile("../../docs/reference.md"))), "\n## "+heading+"\n")
-	require.True(t, ok, heading)
-	text, _, _ = strings.Cut(text, "\n## ")
-	return text
-}
+const settingsPage = "reference/settings.md"
 
-// documented returns the names in the first column of a section's tables.
-func documented(t *testing.T, heading string) []string {
-	var names []string
-	for _, cell := range regexp.MustCompile(`(?m)^\|[^|(]*`).FindAllString(section(t, heading), -1) {
-		for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(cell, -1) {
-			names = append(names, name[1])
+func TestReferenceHasEverySetting(t *testing.T) {
+	var keys []string
+	var text strings.Builder
+	for _, group := range model.SettingGroups {
+		table := manual.Table{{"Key", "Default", "Meaning"}}
+		for _, s := range group.Settings {
+			keys = append(keys, s.Key)
+			table.Add(manual.Code(s.Key), s.Default, s.Meaning)
 		}
+		fmt.Fprintf(&text, "### %s\n\n%s\n", group.Title, &table)
 	}
-	return names
-}
-
-func TestReferenceListsEveryFlagAndSetting(t *testing.T) {
-	var flags []string
-	for _, match := range regexp.MustCompile(`(?m)^ +(?:-h, )?(--[a-z-]+) `).FindAllStringSubmatch(config.Usage(config.Activator), -1) {
-		flags = append(flags, match[1])
-	}
-	assert.ElementsMatch(t, flags, documented(t, "Flags"))
-	assert.ElementsMatch(t, model.Keys(), documented(t, "Settings"))
+	assert.ElementsMatch(t, model.Keys(), keys)
+	manual.Generated(t, settingsPage, "settings", text.String())
 }
 
 func TestReferenceModelFileParses(t *testing.T) {
-	example := strings.Split(section(t, "The model file"), "```")[1]
+	example := strings.Split(manual.Section(t, settingsPage, "The model file"), "```")[1]
 	content, err := file.Parse([]byte(strings.TrimPrefix(example, "yaml")), model.StandardDefaults)
 	require.NoError(t, err)
 	assert.NotEmpty(t, content.Entries)
 }
 
-func TestReferenceListsEveryMetric(t *testing.T) {
-	want := documented(t, "Metrics")
+// tabulateMetrics leaves out those of Go and of the process.
+func tabulateMetrics(t *testing.T, exposition string) string {
+	parser := expfmt.NewTextParser(prommodel.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(exposition))
+	require.NoError(t, err)
+	table := manual.Table{{"Metric", "Type", "Labels", "Meaning"}}
+	for _, name := range slices.Sorted(maps.Keys(families)) {
+		if !strings.HasPrefix(name, "rouse_") && !strings.HasPrefix(name, "vllm") {
+			continue
+		}
+		family := families[name]
+		var labels []string
+		for _, metric := range family.GetMetric() {
+			for _, label := range metric.GetLabel() {
+				labels = append(labels, label.GetName())
+			}
+		}
+		slices.Sort(labels)
+		kind := strings.ToLower(family.GetType().String())
+		table.Add(manual.Code(name), kind, strings.Join(slices.Compact(labels), ", "), family.GetHelp())
+	}
+	return table.String()
+}
+
+// The traffic is such that every metric appears.
+func TestReferenceHasEveryMetric(t *testing.T) {
 	slowToBegin := func(rw http.ResponseWriter, r *http.Request) {
 		time.Sleep(time.Millisecond)
 		streaming(2, time.Millisecond)(rw, r)
@@ -79,17 +96,14 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 		}
 		a.askAs(chatKey, "waits")
 		w.pass(5 * time.Second)
-		var got []string
-		for _, name := range regexp.MustCompile(`# TYPE ((?:rouse|vllm)\S+)`).FindAllStringSubmatch(a.adminGet("/metrics").body, -1) {
-			got = append(got, name[1])
-		}
-		assert.ElementsMatch(w, want, got)
+		manual.Generated(w, "reference/monitoring.md", "metrics", tabulateMetrics(w.T, a.adminGet("/metrics").body))
 	})
 }
 
 func TestTroubleshootingGivesTheAdviceOfTheStatus(t *testing.T) {
-	text := string(must(os.ReadFile("../../docs/operating.md")))
-	text, _, _ = strings.Cut(text, "\n## Other questions\n")
+	const page = "troubleshooting.md"
+	text := manual.Section(t, page, "A request waits, or gets a 503") +
+		manual.Section(t, page, "A model is marked as needing attention")
 	text = regexp.MustCompile(`\[(.*?)\]\(.*?\)`).ReplaceAllString(text, "$1") // The status has no links.
 	got, want := map[string]string{}, map[string]string{string(status.Stuck): "What the table of causes says"}
 	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z_]+)` \\|.*\\| (.+) \\|$").FindAllStringSubmatch(text, -1) {

@@ -1,12 +1,12 @@
 {{- /* Helm's error names the template in which a lookup is forbidden, so this one's name is the advice. */}}
-{{- define "This install may not create the cluster-wide policy that confines Rouse. Have an administrator apply it and set admissionPolicy=false, or set directScaleDown=false. See docs/install.md" }}
+{{- define "This install may not create the cluster-wide policy that confines Rouse. Have an administrator apply it and set admissionPolicy=false, or set directScaleDown=false. See docs/reference/chart.md" }}
 {{- $_ := lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" . }}
 {{- end }}
 
 {{- /* The value is missing after an upgrade with --reuse-values. */}}
 {{- if and (include "rouse.enabled" (list . "directScaleDown")) (ne (toString .Values.admissionPolicy) "false") }}
 {{- $name := include "rouse.sharedName" (list . "rouse-pod-patches" ".") }}
-{{- template "This install may not create the cluster-wide policy that confines Rouse. Have an administrator apply it and set admissionPolicy=false, or set directScaleDown=false. See docs/install.md" $name }}
+{{- template "This install may not create the cluster-wide policy that confines Rouse. Have an administrator apply it and set admissionPolicy=false, or set directScaleDown=false. See docs/reference/chart.md" $name }}
 # RBAC can only let Rouse patch all of a pod. This narrows that to one annotation.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -24,7 +24,7 @@ const (
 )
 
 // Advice says what to do about each symptom, where no cause of a wait says it
-// better. A test holds the table in docs/operating.md to it.
+// better. A test holds the table in docs/troubleshooting.md to it.
 var Advice = map[status.Symptom]string{
 	status.Invalid:   "Run `rouse check`, or correct the model file",
 	status.Failing:   "Find the status in `rouse_requests_total` or the access log. Then read the server's log, or add replicas if the status is 429 or 499",

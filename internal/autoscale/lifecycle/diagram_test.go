@@ -17,7 +17,7 @@ import (
 var arrow = regexp.MustCompile(`(?m)^ +(\w+ --> \w+)`)
 
 func TestDiagramHasEveryChangeOfPhase(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/architecture.md")
+	page, err := os.ReadFile("../../../ARCHITECTURE.md")
 	require.NoError(t, err)
 	var drawn []string
 	for _, match := range arrow.FindAllStringSubmatch(string(page), -1) {

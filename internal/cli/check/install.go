@@ -96,7 +96,7 @@ func (cc *clusterCheck) checkConfined(ctx context.Context, place Place, a accoun
 		}
 	}
 	cc.add(Warning, place, fmt.Sprintf("no admission policy confines what its service account %s does to pods", a.name),
-		"have an administrator apply the chart's admission-policy.yaml, as docs/install.md shows")
+		"have an administrator apply the chart's admission-policy.yaml, as docs/reference/chart.md shows")
 }
 
 // requiredPermissions returns those that an install needs for its flags and models.

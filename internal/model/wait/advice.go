@@ -1,6 +1,6 @@
 package wait
 
-// advice is the one source of what to do. A test holds the table in docs/operating.md to it.
+// advice is the one source of what to do. A test holds the table in docs/troubleshooting.md to it.
 var advice = map[Cause]string{
 	Starting:        "Wait. If it lasts, read the Events of the workload and its pod",
 	PullingImage:    "Cache the image on the nodes",
