@@ -9,8 +9,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
-// firstLook is how long a request is held before its cause is looked at again.
-const firstLook = 250 * time.Millisecond
+// leastInterval is the least time between two looks at a request's cause.
+const leastInterval = 250 * time.Millisecond
 
 // A causeWatch finds the main cause of a wait. The first tells little, as every wake
 // begins with "starting". It looks whenever the wait has doubled, which is cheap, so
@@ -26,11 +26,11 @@ type causeWatch struct {
 }
 
 func watchCause(m *activator.Model) *causeWatch {
-	w := &causeWatch{model: m, since: time.Now()}
-	w.cause = cmp.Or(m.Why(w.since).Cause, wait.Busy)
+	w := &causeWatch{model: m, since: time.Now(), cause: wait.Busy}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer = time.AfterFunc(firstLook, w.look)
+	// A look takes much stack, which the request would keep for as long as it is held.
+	w.timer = time.AfterFunc(0, w.look)
 	return w
 }
 
@@ -41,7 +41,7 @@ func (w *causeWatch) look() {
 	defer w.mu.Unlock()
 	if !w.stopped {
 		w.cause = cmp.Or(cause, w.cause)
-		w.timer.Reset(now.Sub(w.since))
+		w.timer.Reset(max(now.Sub(w.since), leastInterval))
 	}
 }
 
