@@ -17,6 +17,9 @@ import (
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
+// capacityRPS is stated, since simulated pods show no limit, and the model would stay at one replica.
+const capacityRPS = "1"
+
 // podSeconds adds up the time that pods exist, from now until end. Unlike the
 // Deployment's replicas, that includes their stopping, which a replay bills too.
 func podSeconds(ctx context.Context, r *rig.Rig, namespace string, end time.Time) (float64, error) {
@@ -39,7 +42,8 @@ func podSeconds(ctx context.Context, r *rig.Rig, namespace string, end time.Time
 
 // compare replays the arrivals, and prints how far that is from the actual replica-seconds.
 func compare(arrivals []arrival, actual float64) error {
-	settings, err := model.Parse(nil, model.Target{Name: llama.Name}, model.StandardDefaults)
+	stated := map[string]string{"capacityRPS": capacityRPS}
+	settings, err := model.Parse(stated, model.Target{Name: llama.Name}, model.StandardDefaults)
 	if err != nil {
 		return err
 	}

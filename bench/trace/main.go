@@ -31,6 +31,8 @@ const span = 5 * time.Minute
 var llama = rig.Model{
 	Name: "llama", LoadTime: 10 * time.Second, StopTime: 5 * time.Second,
 	Spec: rig.Fields{"pollingInterval": 30, "cooldownPeriod": 300, "advanced": rig.Fields{}},
+
+	Settings: rig.Fields{"capacityRPS": capacityRPS},
 }
 
 func main() {
