@@ -47,7 +47,7 @@ tls:
     mutual: false
 
 activator:
-  # Null means 2, or 1 if all in one
+  # The number of pods. Null means 2, or 1 if all in one
   replicas: null
   # How long a stopping activator waits for open requests. The pod's grace period is set to match
   drainTimeoutSeconds: 600
@@ -63,9 +63,9 @@ activator:
       memory: 2Gi
 
 scaler:
-  # Null means 2, or none if all in one
+  # The number of pods. Null means 2, or none if all in one
   replicas: null
-  # The limit is enough for some thousands of models
+  # The limit is enough for 5,000 models
   resources:
     requests:
       cpu: 50m
@@ -101,13 +101,13 @@ extraEnv: []
 podAnnotations: {}
 # Labels for every pod
 podLabels: {}
-# The pod field of that name
+# The pod field of that name, for every pod
 nodeSelector: {}
-# The pod field of that name
+# The pod field of that name, for every pod
 tolerations: []
-# The pod field of that name
+# The pod field of that name, for every pod
 affinity: {}
 # The pod field of that name. Empty spreads the pods over nodes, where possible
 topologySpreadConstraints: []
-# The pod field of that name
+# The pod field of that name, for every pod
 priorityClassName: ""

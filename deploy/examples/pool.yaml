@@ -1,4 +1,4 @@
-# Two models that take turns on one GPU. Run Rouse with --pool=main=1.
+# Two models that take turns on one GPU. Give the chart the value pools: {main: {gpus: 1}}.
 # Rouse drains a model before a swap. The preStop hook is for rollouts and evictions.
 apiVersion: apps/v1
 kind: Deployment

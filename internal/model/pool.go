@@ -117,7 +117,8 @@ func (ps Pools) admit(namespace string, s *Settings) (key string, err error) {
 	switch {
 	case s.Pool == "":
 	case !known:
-		return "pool", errors.New("no such pool; define it with --pool, or under pools in the model file")
+		return "pool", errors.New("no such pool; " +
+			"define it under pools in the chart's values or the model file, or give Rouse itself --pool")
 	case len(pool.Namespaces) > 0 && !slices.Contains(pool.Namespaces, namespace):
 		return "pool", fmt.Errorf("is not open to the namespace %s", namespace)
 	case s.GPUs > pool.GPUs && s.GPUs == OneGPU:

@@ -22,8 +22,11 @@ func TestDoubtsNameTheFlagsThatSettleThem(t *testing.T) {
 		"times beside tokens":         {"ts,output_tokens\n0,60\n700,60\n2500,60\n", "time=ts:ms"},
 		"times beside seconds":        {"ts,duration\n0,1.5\n700,2\n2500,1\n", "time=ts:ms"},
 		"fractions of milliseconds":   {"ts,latency_ms\n0.25,1500\n2500.5,900\n", "time=ts:ms"},
-		"seconds in Mooncake's":       {"timestamp,input_length,output_length,hash_ids\n0.5,9,9,\n725.25,9,9,\n", "time=timestamp:s"},
 		"a model by another name":     {"time,duration,http_x_model\n0,1,a\n", "model=http_x_model"},
+
+		"seconds in Mooncake's": {
+			"timestamp,input_length,output_length,hash_ids\n0.5,9,9,\n725.25,9,9,\n", "time=timestamp:s",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := read(t, test.log)
