@@ -183,12 +183,13 @@ func roughly(seconds float64) string {
 }
 
 // isOneInstant reports whether the requests' times are too close to be when they came. One
-// who has named the column is believed, as long as they differ at all.
+// who has named the column is believed, as long as they differ at all. So is Rouse's own log.
 func (b *builder) isOneInstant(span time.Duration) bool {
 	const instant = 500 * time.Millisecond // The report would give the span as 0s.
 	several := len(b.chunk) > 1 || len(b.full) > 0
 	named := b.opts.Columns.named[timeRole].name != ""
-	return several && (span == 0 || span < instant && !named)
+	believed := named || b.opts.Columns.format.name == ownLog
+	return several && (span == 0 || span < instant && !believed)
 }
 
 func (b *builder) oneInstantError(c *column) error {
