@@ -79,12 +79,15 @@ func TestGPUTimeAddsUpAcrossRestarts(t *testing.T) {
 		scalers := []*program{scaler(0), scaler(1)}
 		activators := []*program{activator(), activator()}
 		total := gpuSeconds{}
+		var sentByA, sentByB float64
 		traffic := func() {
 			light := w.crowd(0.25, call{key: "sk-a"}, activators...)
 			heavy := w.crowd(0.75, call{key: "sk-b"}, activators...)
 			w.pass(time.Minute)
 			light.stop()
 			heavy.stop()
+			sentByA += float64(light.ended.Load())
+			sentByB += float64(heavy.ended.Load())
 		}
 		stop := func(p *program) {
 			total.add(p)
@@ -109,7 +112,8 @@ func TestGPUTimeAddsUpAcrossRestarts(t *testing.T) {
 		want := 2 * time.Since(began).Seconds()
 		w.Logf("%v, which is %.1f of %.1f", total, total.sum(), want)
 		assert.InEpsilon(w, want, total.sum(), 0.02)
-		assert.InDelta(w, 3, total["b"]/total["a"], 1)
+		// Requests that share a pod each cost less, so time follows their count only roughly.
+		assert.InEpsilon(w, sentByB/sentByA, total["b"]/total["a"], 0.2)
 	})
 }
 
