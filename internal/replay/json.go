@@ -81,6 +81,7 @@ type inputJSON struct {
 	Columns      []columnJSON      `json:"columns"`
 	TokenSeconds *tokenSecondsJSON `json:"tokenSeconds,omitempty"`
 	Untimed      int               `json:"untimed"`
+	Lookups      int               `json:"lookups,omitempty"`
 	Start        time.Time         `json:"start,omitzero"`
 	SpanSeconds  float64           `json:"spanSeconds"`
 	Models       []string          `json:"models"`
@@ -133,7 +134,8 @@ func (r *Report) WriteJSON(w io.Writer) error {
 func (r *Report) basisJSON() basisJSON {
 	reading := &r.trace.Reading
 	input := inputJSON{
-		Format: reading.Format, Untimed: reading.Untimed, Start: r.trace.Start, SpanSeconds: r.trace.Span().Seconds(), Models: r.trace.Models,
+		Format: reading.Format, Untimed: reading.Untimed, Lookups: reading.Lookups,
+		Start: r.trace.Start, SpanSeconds: r.trace.Span().Seconds(), Models: r.trace.Models,
 	}
 	for _, c := range reading.Columns {
 		input.Columns = append(input.Columns, columnJSON{c.Role, c.Name, c.Unit.Symbol(), string(c.Source), c.AtEnd})

@@ -2,6 +2,7 @@ package route
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/rouse-scaler/rouse/internal/model"
@@ -106,7 +107,11 @@ func purposeOf(method, p string) (purpose Purpose) {
 
 // IsWork reports whether a request with this method and target would count as demand.
 func IsWork(method, target string) bool {
-	path, _, _ := strings.Cut(target, "?")
+	address, err := url.ParseRequestURI(target) // HAProxy logs the whole URL of an HTTP/2 request.
+	if err != nil {
+		return true
+	}
+	_, path, _ := cutNamespace(address.EscapedPath())
 	return purposeOf(method, path).Kind == Work
 }
 

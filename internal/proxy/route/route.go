@@ -50,9 +50,8 @@ func Parse(r *http.Request, b *body.Body) *Request {
 	if req.Path, _, _ = strings.Cut(r.RequestURI, "?"); !strings.HasPrefix(req.Path, "/") {
 		req.Path = "/" + strings.TrimPrefix(r.URL.EscapedPath(), "/")
 	}
-	if rest, ok := strings.CutPrefix(req.Path, "/namespaces/"); ok {
-		namespace, rest, _ := strings.Cut(rest, "/")
-		req.Namespace, req.Path = namespace, "/"+rest
+	if namespace, rest, ok := cutNamespace(req.Path); ok {
+		req.Namespace, req.Path = namespace, rest
 		req.stripped = "/namespaces/" + namespace
 	}
 	req.Purpose, req.API = purposeOf(r.Method, req.Path), apiOf(req.Path, r.Header)
@@ -61,6 +60,16 @@ func Parse(r *http.Request, b *body.Body) *Request {
 	}
 	req.events = r.Header.Get("Accept") == "text/event-stream"
 	return req
+}
+
+// cutNamespace takes the prefix /namespaces/{namespace} off a path.
+func cutNamespace(path string) (namespace, rest string, found bool) {
+	after, found := strings.CutPrefix(path, "/namespaces/")
+	if !found {
+		return "", path, false
+	}
+	namespace, rest, _ = strings.Cut(after, "/")
+	return namespace, "/" + rest, true
 }
 
 // Target returns the path and the query, for the pod's request line.

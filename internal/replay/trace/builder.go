@@ -283,6 +283,9 @@ func (b *builder) finish() (*Trace, error) {
 			return nil, err
 		}
 	}
+	if len(b.chunk) == 0 && b.lookups > 0 {
+		return nil, errOnlyLookups
+	}
 	if len(b.chunk) == 0 {
 		return nil, errEmpty
 	}

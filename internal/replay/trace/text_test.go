@@ -91,6 +91,8 @@ func TestProbesAreLeftOut(t *testing.T) {
 	for _, log := range []string{
 		fmt.Sprintf(caddyLine+caddyLine, 1, "GET", "/health?a", 9, "POST", "/v1/x"),
 		strings.Replace(fmt.Sprintf(nginxLine+nginxLine, 1, 9), "POST /v1/x", "GET /v1/models", 1),
+		strings.Replace(fmt.Sprintf(nginxLine+nginxLine, 1, 9), "POST /v1/x", "GET /namespaces/lab/v1/models", 1),
+		strings.Replace(fmt.Sprintf(nginxLine+nginxLine, 1, 9), "POST /v1/x", "GET https://llm.example/health", 1),
 	} {
 		var opts Options
 		if log[0] != '{' {
@@ -101,6 +103,9 @@ func TestProbesAreLeftOut(t *testing.T) {
 		assert.Len(t, got.Requests, 1)
 		assert.Equal(t, 1, got.Reading.Lookups)
 	}
+
+	_, err := read(t, fmt.Sprintf(caddyLine, 1, "GET", "/health"))
+	assert.ErrorContains(t, err, "only health checks and listings")
 }
 
 func TestTextThatIsNoDefault(t *testing.T) {

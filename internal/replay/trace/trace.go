@@ -76,9 +76,10 @@ func ParseTokenTime(text string) (TokenTime, error) {
 const headSize = 64 << 10
 
 var (
-	errTokens  = errors.New("want a number of tokens")
-	errEmpty   = errors.New("the log has no requests")
-	errNotUTF8 = errors.New("this is not UTF-8; save the log as UTF-8")
+	errTokens      = errors.New("want a number of tokens")
+	errEmpty       = errors.New("the log has no requests")
+	errOnlyLookups = errors.New("the log has only health checks and listings, which keep no model up")
+	errNotUTF8     = errors.New("this is not UTF-8; save the log as UTF-8")
 )
 
 // Read reads a log in CSV, JSON Lines or a proxy's plain text, gzipped or not.
