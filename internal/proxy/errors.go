@@ -25,6 +25,7 @@ var (
 	errWrongNamespace = errors.New("the key is for other namespaces")
 	errNoModel        = errors.New("no model is named")
 	errUseHTTP        = errors.New("no server is known to take the WebSocket")
+	errSocketRefused  = errors.New("the server refused the WebSocket")
 	errStarting       = errors.New("the catalog is not loaded")
 	errUpstream       = errors.New("the pod failed")
 	errCut            = errors.New("it was still open after drainTimeout")
@@ -127,6 +128,8 @@ func answerFor(err error) answer {
 	case errors.Is(err, errUseHTTP): // Codex falls back to HTTP at once on this status, and on no other.
 		return refusal(426, codeNoModel, "Send this request as a POST, and not over a WebSocket. "+
 			"If the model's server takes one, add ?model=NAME to its URL.")
+	case errors.Is(err, errSocketRefused):
+		return refusal(426, codeNoModel, "The model's server takes no WebSocket on this path. Send this request as a POST.")
 	case errors.Is(err, errBadKey):
 		return refusal(401, "invalid_api_key", `The API key is missing or unknown. Send one as "Authorization: Bearer KEY" or "x-api-key: KEY".`)
 	case errors.Is(err, errWrongNamespace):

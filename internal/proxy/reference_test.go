@@ -29,7 +29,7 @@ var refused = []error{
 	&route.BodyError{Err: errors.New("it is not a JSON object")}, errNoModel, errUseHTTP, errBadKey,
 	errWrongNamespace, errForeignOrigin, errForeignHost, route.ErrManagement, route.ErrUnlisted,
 	&notFoundError{name: "qwen"}, stored.ErrNotFound, stored.ErrTimeout, body.ErrTooLarge,
-	dispatch.ErrTooManyHeld, errStarting, errUpstream,
+	dispatch.ErrTooManyHeld, errStarting, errUpstream, errSocketRefused,
 }
 
 func TestReferenceHasEveryError(t *testing.T) {

@@ -134,7 +134,7 @@ func (x *exchange) roundTrip(p destination) error {
 
 	span.Answered(resp.StatusCode)
 	if slices.Contains(noSuchSocket, resp.StatusCode) && x.isResponsesSocket() && !p.Settings.Plain {
-		return errUseHTTP
+		return errSocketRefused
 	}
 	err = x.respond(resp, p)
 	if errors.Is(err, errBroken) && !x.interrupted(err) || x.usage.Failure() == http.StatusBadGateway {

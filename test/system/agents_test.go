@@ -44,6 +44,8 @@ func TestResponsesSocketThatNamesNoModelIsToldToUseHTTP(t *testing.T) {
 		assert.Equal(t, "426 model_required", a.get(path, handshake...).outcome(), path)
 	}
 	assert.Empty(t, pod.requests())
+	refused := a.get("/v1/responses?model=routed", handshake...)
+	assert.NotContains(t, refused.body, "?model=", "it has named its model already")
 
 	conn, err := a.dialSocket("/v1/responses?model=a")
 	require.NoError(t, err)
