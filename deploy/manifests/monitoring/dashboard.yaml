@@ -455,6 +455,13 @@ data:
           "fieldConfig": {"defaults": {"unit": "percentunit", "min": 0, "max": 1}, "overrides": []},
           "targets": [
             {
+              "refId": "A",
+              "expr": "sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"cached\"}[$__rate_interval])) / sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"input\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}}/{{model_name}}"
+            }
+          ]
+        },
+        {
           "id": 38,
           "type": "table",
           "title": "Tenants",
@@ -502,13 +509,6 @@ data:
               "expr": "100 * sum by (tenant) (increase(rouse_gpu_seconds_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range])) / scalar(sum(increase(rouse_gpu_seconds_total{namespace=~\"$namespace\", model_name=~\"$model\"}[$__range])))",
               "format": "table",
               "instant": true
-            }
-          ]
-        },
-        {
-              "refId": "A",
-              "expr": "sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"cached\"}[$__rate_interval])) / sum by (namespace, model_name) (rate(rouse_tokens_total{namespace=~\"$namespace\", model_name=~\"$model\", type=\"input\"}[$__rate_interval]))",
-              "legendFormat": "{{namespace}}/{{model_name}}"
             }
           ]
         },
