@@ -89,10 +89,10 @@ spec:
             summary: "{{ $labels.namespace }}/{{ $labels.model_name }} has been waking for 20 minutes."
   
         - alert: RouseRequestsFailing
-          # Batch work is meant to give way.
+          # Batch work is meant to give way. The "or" keeps the models that have no series for it.
           expr: >-
             (sum by (namespace, model_name) (rate(rouse_requests_total{code=~"5..|429"}[5m]))
-            - sum by (namespace, model_name) (rate(rouse_batch_deferred_total[5m])))
+            - sum by (namespace, model_name) (rate(rouse_batch_deferred_total[5m]) or 0 * rate(rouse_requests_total[5m])))
             / sum by (namespace, model_name) (rate(rouse_requests_total[5m])) > 0.05
           for: 10m
           labels: {severity: warning}

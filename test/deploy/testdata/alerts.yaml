@@ -131,6 +131,9 @@ tests:
       - {series: 'rouse_requests_total{namespace="ml", model_name="well", code="499"}', values: 0+24x20}
       - {series: 'rouse_requests_total{namespace="ml", model_name="well", code="503"}', values: 0+1x20}
       - {series: 'rouse_requests_total{namespace="ml", model_name="idle", code="503"}', values: 7x20}
+      - {series: 'rouse_requests_total{namespace="ml", model_name="nightly", code="200"}', values: 0+50x20}
+      - {series: 'rouse_requests_total{namespace="ml", model_name="nightly", code="429"}', values: 0+50x20}
+      - {series: 'rouse_batch_deferred_total{namespace="ml", model_name="nightly"}', values: 0+50x20}
     alert_rule_test:
       - eval_time: 15m
         alertname: RouseRequestsFailing
