@@ -129,7 +129,8 @@ func answerFor(err error) answer {
 		return refusal(426, codeNoModel, "Send this request as a POST, and not over a WebSocket. "+
 			"If the model's server takes one, add ?model=NAME to its URL.")
 	case errors.Is(err, errSocketRefused):
-		return refusal(426, codeNoModel, "The model's server takes no WebSocket on this path. Send this request as a POST.")
+		return refusal(426, codeNoModel, "The model's server takes no WebSocket on this path. "+
+			"Send this request as a POST.")
 	case errors.Is(err, errBadKey):
 		return refusal(401, "invalid_api_key", `The API key is missing or unknown. Send one as "Authorization: Bearer KEY" or "x-api-key: KEY".`)
 	case errors.Is(err, errWrongNamespace):
