@@ -4,6 +4,7 @@
 //
 // It has three parts: the queue (queue.go, tenant.go and fair.go), the choice of a
 // pod (sides.go and picker.go), and which pods may be chosen (health.go, limit.go and batch.go).
+// slot.go counts the requests on pods, and drain.go follows a drain.
 package dispatch
 
 import (
@@ -76,19 +77,6 @@ type occasion struct {
 	spills bool
 }
 
-// A Slot is one request's share of a pod. It must be released once.
-type Slot struct {
-	Pod *Pod
-
-	tenant   *tenant
-	sequence uint64
-	began    workMark
-	gpuMark  float64
-	// side is nil for batch work, and for a pod that had none at the time.
-	side      *side
-	sideBegan workMark
-}
-
 // Configure applies a model's settings. It must be called before any request.
 func (d *Dispatcher[T]) Configure(s *model.Settings) { d.pick, d.maxHeld = pickerFor(s), s.MaxHeld }
 
@@ -130,15 +118,6 @@ func (d *Dispatcher[T]) Checked(p *Pod, found State) {
 	}
 }
 
-// SetNotice starts or ends a drain. Requests that are held keep their place for when it is over.
-func (d *Dispatcher[T]) SetNotice(notice model.Notice) {
-	d.notice = notice
-	d.updateStates()
-}
-
-// Notice returns the current notice.
-func (d *Dispatcher[T]) Notice() model.Notice { return d.notice }
-
 func (d *Dispatcher[T]) updateStates() {
 	// A removed pod stays while it has requests, so that it is not taken for an
 	// idle one if it comes back.
@@ -163,10 +142,6 @@ func (d *Dispatcher[T]) updateStates() {
 			p.state = Unchecked
 		}
 	}
-}
-
-func (d *Dispatcher[T]) variantDrains(p *Pod) bool {
-	return slices.Contains(d.notice.DrainingVariants, p.Variant)
 }
 
 // Try gives a new request a slot, unless it must queue.
@@ -286,101 +261,6 @@ func (d *Dispatcher[T]) Visit(addr string) (_ Slot, ok bool) {
 	return Slot{Pod: p}, true
 }
 
-// IsVisit reports whether the slot came from Visit.
-func (s Slot) IsVisit() bool { return s.tenant == nil }
-
-func (d *Dispatcher[T]) occupy(p *Pod, r *Request, now time.Time) Slot {
-	d.sequence++
-	d.count(p, r.Batch, 1, now)
-	owner := d.enter(r)
-	owner.inFlight++
-	d.changed(owner)
-	slot := Slot{Pod: p, tenant: owner, sequence: d.sequence, began: d.work.mark(), gpuMark: p.gpu.each}
-	if p.side != nil && !r.Batch {
-		slot.side = p.side
-		slot.sideBegan = p.side.begin(now)
-	}
-	return slot
-}
-
-// count adds requests to a pod, or takes them away.
-func (d *Dispatcher[T]) count(p *Pod, batch bool, requests int, now time.Time) {
-	d.work.advance(d.InFlight(), now)
-	d.advanceGPUClock(p, now)
-	d.interactivePeak(p, now)
-	d.inFlight += requests
-	p.open += requests
-	if batch {
-		d.batchInFlight += requests
-		p.batch += requests
-	}
-}
-
-// An Outcome is what a request has shown of its pod.
-type Outcome int
-
-// The outcomes.
-const (
-	Inconclusive Outcome = iota // The request was at fault, or its client left.
-	Served
-	Failed
-	Dropped     // It failed, as the pod broke the connection.
-	Unreachable // The pod took no connection. It must pass a check again.
-	Unmeasured  // It was attached, and says nothing of the pod or of how long requests take.
-)
-
-// Release frees a slot, and reports whether the outcome got its pod ejected.
-func (d *Dispatcher[T]) Release(s Slot, outcome Outcome, now time.Time) (ejected bool) {
-	p := s.Pod
-	if s.IsVisit() {
-		p.visits--
-		d.visits--
-	} else {
-		ejected = d.vacate(s, outcome, now)
-	}
-	// A server that is dying may still take connections, and the held requests would be lost on them.
-	if outcome == Unreachable || outcome == Dropped && d.Len() > 0 && p.Passed() {
-		d.Checked(p, Unchecked)
-	}
-	if p.state == Removed {
-		d.updateStates()
-	}
-	return ejected
-}
-
-func (d *Dispatcher[T]) vacate(s Slot, outcome Outcome, now time.Time) (ejected bool) {
-	p := s.Pod
-	batch := s.tenant.batch
-	d.charge(now)
-	s.tenant.inFlight--
-	d.changed(s.tenant)
-	d.count(p, batch, -1, now)
-	if p.open == 0 {
-		p.EmptiedAt = now
-	}
-
-	switch outcome {
-	case Served:
-		p.failures, p.backOffUntil = 0, time.Time{}
-		p.ServedAt = now
-	case Failed, Dropped:
-		before := d.Ejected(p)
-		d.countFailure(s, now)
-		ejected = !before && d.Ejected(p)
-	default:
-	}
-	switch {
-	case !batch: // The time of batch work sizes nothing.
-		d.work.end(s.began, outcome)
-	case outcome == Served:
-		d.extendTrial(s, now)
-	}
-	if s.side != nil {
-		s.side.end(s.sideBegan, outcome, now)
-	}
-	return ejected
-}
-
 // InFlight returns the number of requests that have a slot, and are no batch work.
 func (d *Dispatcher[T]) InFlight() int { return d.inFlight - d.batchInFlight }
 
@@ -391,43 +271,6 @@ func (d *Dispatcher[T]) HasPod() bool {
 
 // Serving reports whether new requests get a pod, now or when one has room.
 func (d *Dispatcher[T]) Serving() bool { return !d.notice.Draining && d.HasPod() }
-
-// Drained reports whether a drain is under way, and its pods have nothing left to do.
-func (d *Dispatcher[T]) Drained() bool {
-	if d.notice.Draining {
-		return d.inFlight+d.visits == 0
-	}
-	finishing := func(p *Pod) bool { return !p.idle() && d.variantDrains(p) }
-	return len(d.notice.DrainingVariants) > 0 && !slices.ContainsFunc(d.pods, finishing)
-}
-
-// Loads returns the pods that have requests or are to be drained, by name.
-func (d *Dispatcher[T]) Loads() map[string]model.PodLoad {
-	if d.inFlight+d.visits == 0 && d.notice.DrainingPods == nil {
-		return nil
-	}
-	loads := map[string]model.PodLoad{}
-	for _, name := range d.notice.DrainingPods {
-		loads[name] = model.PodLoad{Draining: true}
-	}
-	for _, p := range d.pods {
-		if load := loads[p.Name]; !p.idle() {
-			load.Open += p.open + p.visits
-			loads[p.Name] = load
-		}
-	}
-	return loads
-}
-
-// DrainedPods returns those of the notice that have no request left.
-func (d *Dispatcher[T]) DrainedPods() (names []string) {
-	for _, name := range d.notice.DrainingPods {
-		if !slices.ContainsFunc(d.pods, func(p *Pod) bool { return p.Name == name && !p.idle() }) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
 
 // Work returns the time that interactive requests have spent on pods.
 func (d *Dispatcher[T]) Work(now time.Time) model.Work {
