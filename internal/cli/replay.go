@@ -95,8 +95,8 @@ func (o *replayOptions) define(fs *pflag.FlagSet) {
 	for _, t := range replay.Timers {
 		fs.Func(t.Name, "the `duration` of "+t.Usage, func(text string) error { return setup.SetTimer(t, text) })
 	}
-	fs.Func("column", "a column of the trace, as `role=name[:unit]`, for "+
-		"time, date, model, namespace, duration, end, input, output, blocks or class; repeatable", o.input.Columns.Set)
+	fs.Func("column", "a column of the trace, as `role=name[:unit]`, for one of "+trace.Roles()+"; repeatable",
+		o.input.Columns.Set)
 	fs.Func("duration", "the `time` that a request takes, for a log that does not say",
 		model.Into(&o.input.Duration, model.ParseTimeout))
 	fs.Func("token-time", "a pod's time for each token, as `input,output` (default 0.2ms,30ms)", model.Into(&o.input.TokenTime, trace.ParseTokenTime))

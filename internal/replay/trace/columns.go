@@ -107,13 +107,16 @@ func (cs *Columns) adapt(names []string) {
 	}
 }
 
+// Roles lists what a column may be named for.
+func Roles() string { return strings.Join(roleNames[:], ", ") }
+
 // Set names one column, from "role=name" or "role=name:form". The form is the
 // unit of a number, or dmy or mdy for a date.
 func (cs *Columns) Set(text string) error {
 	roleName, name, _ := strings.Cut(text, "=")
 	r := role(slices.Index(roleNames[:], roleName))
 	if r < 0 {
-		return fmt.Errorf("want ROLE=NAME, where ROLE is one of %s", strings.Join(roleNames[:], ", "))
+		return fmt.Errorf("want ROLE=NAME, where ROLE is one of %s", Roles())
 	}
 	c := column{name: name, role: r}
 	if i := strings.LastIndexByte(name, ':'); i >= 0 && r.measuresTime() {
