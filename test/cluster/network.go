@@ -50,7 +50,8 @@ func nextPodIP() netip.Addr {
 // Its port lies below those that the kernel gives out, so no other socket takes
 // it while the process starts or restarts. It panics if thousands are in use.
 func FreeAddr() netip.AddrPort {
-	const first, count = 10_000, 10_000 // "rouse serve" gives its servers the ports above these.
+	// Browsers refuse port 10080, and "rouse serve" gives its servers the ports above these.
+	const first, count = 10_100, 9_900
 	// A child that is forked meanwhile would keep the port in use until its exec.
 	// Package os forks once without the lock, to probe for pidfds, so that goes first.
 	if self, err := os.FindProcess(os.Getpid()); err == nil {
