@@ -53,6 +53,7 @@ type Activator struct {
 	mu      sync.Mutex // Held to replace models; readers do without.
 	models  atomic.Pointer[map[model.Key]*Model]
 	notices map[string]map[model.Key]model.Notice // By scaler.
+	atStart []firstChecks                         // Those of the first table's models.
 	tenants atomic.Pointer[model.Tenants]
 }
 
@@ -91,6 +92,7 @@ func (a *Activator) TableChanged(t *catalog.Table) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := time.Now()
+	isFirst := !a.config.Catalog.Table().Loaded()
 	models := maps.Clone(*a.models.Load())
 	for spec := range t.Models() {
 		m := models[spec.Key]
@@ -102,6 +104,9 @@ func (a *Activator) TableChanged(t *catalog.Table) {
 		m.Series.dropWorkloads(m.spec.Swap(spec), spec)
 		m.Meter.Configure(spec.Settings, spec.Pooled(), now)
 		m.configure(spec)
+		if isFirst && m.firstChecks.pending() {
+			a.atStart = append(a.atStart, m.firstChecks)
+		}
 	}
 	for key, m := range models {
 		if !m.removed && t.Model(key) == nil {

@@ -24,6 +24,7 @@ type check struct {
 	interval time.Duration
 	hurry    chan struct{} // Cuts a pause short.
 	cancel   func()
+	answered bool // It has had a result, good or bad.
 }
 
 // needsCheck reports whether p must be probed. starved means that requests are
@@ -82,6 +83,7 @@ func (m *Model) startCheck(p *dispatch.Pod) *check {
 			m.update(func() {
 				if ctx.Err() == nil {
 					m.recordCheck(p, status)
+					c.answered = true
 				}
 			})
 			m.mu.Lock()

@@ -1,27 +1,29 @@
 package activator
 
+import "context"
+
 func (a assignment) found() bool { return a.model != nil || a.remote }
 
-// tryFallback never waits. A model keeps a request that continues what one of its pods has,
-// and batch work, for which no one waits.
-func (l *Lease) tryFallback() assignment {
+// tryFallback never waits for room. A model keeps a request that continues what one of
+// its pods has, and batch work, for which no one waits.
+func (l *Lease) tryFallback(ctx context.Context) assignment {
 	if tied := l.request.Pod != ""; tied || l.request.Batch {
 		return assignment{}
 	}
-	if a := l.tryFallbackModel(); a.found() {
+	if a := l.tryFallbackModel(ctx); a.found() {
 		return a
 	}
 	return assignment{remote: l.mayUseRemote()}
 }
 
 // tryFallbackModel never wakes the fallback. A model that is merely busy keeps its requests.
-func (l *Lease) tryFallbackModel() assignment {
+func (l *Lease) tryFallbackModel(ctx context.Context) assignment {
 	a := l.asked.activator
 	spec := a.config.Catalog.Table().Find(l.asked.Key.Namespace, l.asked.Spec().Settings.FallbackModel)
 	if spec == nil || l.asked.Serving() || !l.request.Client.MayUse(spec) {
 		return assignment{}
 	}
-	if m := a.Model(spec.Key); m != nil {
+	if m := a.CheckedModel(ctx, spec.Key); m != nil {
 		return m.try(l, l.request.Request)
 	}
 	return assignment{}

@@ -21,12 +21,13 @@ type Model struct {
 	Server   *serverinfo.Cache
 	Observer Observer
 
-	activator *Activator
-	spec      atomic.Pointer[catalog.Model]
-	removed   bool        // Guarded by the activator's mutex.
-	closed    atomic.Bool // It refuses all requests.
-	checking  sync.WaitGroup
-	rising    atomic.Bool // A rise in demand is about to be announced.
+	activator   *Activator
+	spec        atomic.Pointer[catalog.Model]
+	removed     bool        // Guarded by the activator's mutex.
+	closed      atomic.Bool // It refuses all requests.
+	checking    sync.WaitGroup
+	firstChecks firstChecks
+	rising      atomic.Bool // A rise in demand is about to be announced.
 
 	mu         sync.Mutex
 	dispatcher dispatch.Dispatcher[*waiter]
@@ -42,12 +43,13 @@ type Model struct {
 
 func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
 	m := &Model{
-		Key:       spec.Key,
-		Series:    newSeries(spec.Key),
-		Server:    a.config.Servers.NewCache(),
-		activator: a,
-		uses:      map[*Lease]use{},
-		checks:    map[*dispatch.Pod]*check{},
+		Key:         spec.Key,
+		Series:      newSeries(spec.Key),
+		Server:      a.config.Servers.NewCache(),
+		activator:   a,
+		firstChecks: newFirstChecks(),
+		uses:        map[*Lease]use{},
+		checks:      map[*dispatch.Pod]*check{},
 	}
 	m.Meter = meter.New(spec.Settings, now, func() { a.config.OnChange(m.Key) })
 	m.dispatcher.SetNotice(a.noticeFor(m.Key))
@@ -169,6 +171,7 @@ func (m *Model) update(change func()) {
 		m.activator.config.OnChange(m.Key)
 	}
 	m.scheduleChecks()
+	m.finishFirstChecks()
 
 	if m.retryTimer != nil {
 		m.retryTimer.Stop()

@@ -166,6 +166,8 @@ func (p *process) ready() error {
 		return errors.New("starting")
 	case !p.catalog.Table().Loaded():
 		return errors.Join(errors.New("the models are not loaded yet"), p.source.Err())
+	case p.activator != nil && p.activator.Starting():
+		return errors.New("checking the pods")
 	case p.Program == config.Scaler && !p.aggregator.Settled():
 		return errors.New("waiting for the activators' reports")
 	}

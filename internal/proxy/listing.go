@@ -22,7 +22,7 @@ type listed struct {
 
 // listed returns false for a model that has just been removed.
 func (x *exchange) listed(name string, spec *catalog.Model) (_ listed, ok bool) {
-	m := x.Activator.Model(spec.Key)
+	m := x.Activator.CheckedModel(x.ctx, spec.Key)
 	if m == nil {
 		return listed{}, false
 	}

@@ -93,7 +93,7 @@ func (x *exchange) use(m *catalog.Model) error {
 	}
 	x.spec = m
 	x.asked = m.Settings.Spelling(x.route.Name)
-	x.model = x.Activator.Model(m.Key)
+	x.model = x.Activator.CheckedModel(x.ctx, m.Key)
 	if x.model == nil {
 		return activator.Refused(m, activator.ErrRemoved)
 	}

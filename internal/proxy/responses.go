@@ -117,7 +117,7 @@ type holder struct {
 
 func (x *exchange) podsOf(models ...*catalog.Model) (pods []holder) {
 	for _, spec := range models {
-		if m := x.Activator.Model(spec.Key); m != nil {
+		if m := x.Activator.CheckedModel(x.ctx, spec.Key); m != nil {
 			for _, target := range m.Running() {
 				pods = append(pods, holder{Target: target, model: spec})
 			}

@@ -29,7 +29,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const anyPort = "127.0.0.1:0"
+const (
+	anyPort      = "127.0.0.1:0"
+	pollInterval = 5 * time.Millisecond
+)
 
 // A world is where one test runs whole programs: a network and a model file.
 type world struct {
@@ -79,7 +82,7 @@ func (w *world) pass(d time.Duration) {
 
 func (w *world) eventually(what string, condition func() bool) {
 	w.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(pollInterval) {
 		require.False(w, time.Now().After(deadline), "still waiting until %s", what)
 	}
 }
@@ -121,6 +124,7 @@ func (w *world) start(kind config.Program, tweaks ...func(*app.Config)) *program
 		}
 	})
 	w.Cleanup(p.stop)
+	time.Sleep(pollInterval) // On the fake clock, this lets all that is not slow come to rest.
 	w.eventually("it has started", func() bool { return p.logged("started") > 0 || len(ended) > 0 })
 	require.Empty(w, ended, "it ended at once")
 
@@ -155,6 +159,8 @@ type pod struct {
 	health  atomic.Int64 // The status of /health; zero is 200.
 	tweak   func(*http.Server)
 	server  *http.Server
+	// checkTime is how long a readiness check takes, in nanoseconds.
+	checkTime atomic.Int64
 
 	mu   sync.Mutex
 	seen []seen
@@ -226,7 +232,7 @@ func (p *pod) kill() { _ = p.server.Close() }
 
 func (p *pod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.UserAgent() == "rouse-probe" {
-		w.WriteHeader(max(int(p.health.Load()), http.StatusOK))
+		p.answerCheck(w, r)
 		return
 	}
 	body, _ := io.ReadAll(r.Body)
@@ -241,6 +247,14 @@ func (p *pod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.open--
 	}()
 	p.handler(w, r)
+}
+
+func (p *pod) answerCheck(w http.ResponseWriter, r *http.Request) {
+	select {
+	case <-time.After(time.Duration(p.checkTime.Load())):
+		w.WriteHeader(max(int(p.health.Load()), http.StatusOK))
+	case <-r.Context().Done():
+	}
 }
 
 func (p *pod) requests() []seen {
