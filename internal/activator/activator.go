@@ -53,7 +53,7 @@ type Activator struct {
 	mu      sync.Mutex // Held to replace models; readers do without.
 	models  atomic.Pointer[map[model.Key]*Model]
 	notices map[string]map[model.Key]model.Notice // By scaler.
-	atStart []firstChecks                         // Those of the first table's models.
+	atStart []<-chan struct{}                     // Closed as the first table's models have their pods checked.
 	tenants atomic.Pointer[model.Tenants]
 }
 
@@ -104,8 +104,8 @@ func (a *Activator) TableChanged(t *catalog.Table) {
 		m.Series.dropWorkloads(m.spec.Swap(spec), spec)
 		m.Meter.Configure(spec.Settings, spec.Pooled(), now)
 		m.configure(spec)
-		if isFirst && m.firstChecks.pending() {
-			a.atStart = append(a.atStart, m.firstChecks)
+		if isFirst {
+			a.atStart = append(a.atStart, m.checked())
 		}
 	}
 	for key, m := range models {

@@ -28,6 +28,8 @@ type fixture struct {
 	t       *testing.T
 	catalog *catalog.Catalog
 	status  sync.Map // Address to status; 200 if absent.
+	// checkTime is how long a check takes.
+	checkTime time.Duration
 }
 
 func withModel(t *testing.T, settings map[string]string, test func(f *fixture)) {
@@ -36,10 +38,9 @@ func withModel(t *testing.T, settings map[string]string, test func(f *fixture)) 
 		noNetwork := func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network") }
 		servers := serverinfo.NewClient(podclient.New(noNetwork))
 		defer servers.Close()
-		a := New(Config{Catalog: f.catalog, Servers: servers, OnChange: func(model.Key) {}, Log: zap.NewNop(), Probe: func(_ context.Context, addr, _ string) int {
-			status, _ := f.status.LoadOrStore(addr, 200)
-			return status.(int)
-		}})
+		a := New(Config{
+			Catalog: f.catalog, Servers: servers, Probe: f.probe, OnChange: func(model.Key) {}, Log: zap.NewNop(),
+		})
 		defer a.Close(errors.New("closed"))
 
 		var content catalog.Content
@@ -52,6 +53,12 @@ func withModel(t *testing.T, settings map[string]string, test func(f *fixture)) 
 		f.Model = a.Model(model.Key{Namespace: "ns", Name: "m"})
 		test(f)
 	})
+}
+
+func (f *fixture) probe(_ context.Context, addr, _ string) int {
+	time.Sleep(f.checkTime)
+	status, _ := f.status.LoadOrStore(addr, 200)
+	return status.(int)
 }
 
 func (f *fixture) set(name string, status catalog.Status) {

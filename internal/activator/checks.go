@@ -24,7 +24,7 @@ type check struct {
 	interval time.Duration
 	hurry    chan struct{} // Cuts a pause short.
 	cancel   func()
-	answered bool // It has had a result, good or bad.
+	parked   bool // The server last said that it is.
 }
 
 // needsCheck reports whether p must be probed. starved means that requests are
@@ -78,12 +78,13 @@ func (m *Model) startCheck(p *dispatch.Pod) *check {
 	m.checks[p] = c
 	m.checking.Go(func() {
 		for ctx.Err() == nil {
-			status := m.probe(ctx, target, passed, justChecked)
+			status, parked := m.probe(ctx, target, passed, justChecked)
 			justChecked = false
 			m.update(func() {
 				if ctx.Err() == nil {
 					m.recordCheck(p, status)
-					c.answered = true
+					c.parked = parked
+					m.firstChecks.drop(func(other *dispatch.Pod) bool { return other == p })
 				}
 			})
 			m.mu.Lock()
@@ -104,19 +105,19 @@ func (m *Model) startCheck(p *dispatch.Pod) *check {
 
 // probe returns the status of a readiness check. A parked server passes that, so it is
 // asked too. The scalers' notices are not enough: an activator may be new, or cut off.
-func (m *Model) probe(ctx context.Context, t dispatch.Target, passed, justChecked bool) int {
+func (m *Model) probe(ctx context.Context, t dispatch.Target, passed, justChecked bool) (status int, parked bool) {
 	config, status := m.activator.config, http.StatusOK
 	if !passed && !justChecked || t.Static || t.State != catalog.Ready {
 		status = config.Probe(ctx, t.Addr, t.Settings.ReadinessPath)
 	}
 	if t.Settings.Park == "" || !probe.Passes(status, t.Settings) {
-		return status
+		return status, false
 	}
 	asleep, err := config.Asleep(ctx, park.ServerAt(t.Addr, t.Settings))
 	if _, unsupported := errors.AsType[park.UnsupportedError](err); asleep || err != nil && !unsupported && !passed {
-		return http.StatusServiceUnavailable
+		return http.StatusServiceUnavailable, asleep
 	}
-	return status
+	return status, false
 }
 
 func (m *Model) recordCheck(p *dispatch.Pod, status int) {
@@ -126,7 +127,8 @@ func (m *Model) recordCheck(p *dispatch.Pod, status int) {
 		if found = dispatch.Serving; !p.Passed() {
 			m.Server.Started(serverAt(p.Target))
 		}
-		if !p.Loaded && !m.waitsForPool() {
+		ranAlready := p.Loaded || m.firstChecks.pending()
+		if !ranAlready && !m.waitsForPool() {
 			m.Meter.Loaded(time.Now())
 		}
 		p.Loaded = true

@@ -4,57 +4,62 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rouse-scaler/rouse/internal/activator/probe"
-	"github.com/rouse-scaler/rouse/internal/model"
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 )
 
 // A model may be added with pods that run, as every model is when an activator starts.
-// Until those are checked it looks asleep: its requests would go to a fallback, and
-// its stored responses would not be found. This file lets them wait for the truth.
+// Until those are checked it looks asleep. So its requests are neither refused nor sent
+// to a fallback before then, and a question about its pods waits.
 
-// firstChecks are the checks of the pods that a model has when it is added.
+// firstChecks are the checks of the pods that a model has when it is added. The
+// model's mutex guards them.
 type firstChecks struct {
-	done   <-chan struct{}
-	finish func()
+	pods []*dispatch.Pod // Those that have no result yet.
+	done chan struct{}   // Closed when none is left.
 }
 
-// newFirstChecks gives a silent pod no more than the time of one check.
-func newFirstChecks() firstChecks {
-	ctx, finish := context.WithTimeout(context.Background(), probe.Timeout)
-	return firstChecks{done: ctx.Done(), finish: finish}
+func newFirstChecks(pods []*dispatch.Pod) firstChecks {
+	f := firstChecks{pods: slices.Clone(pods), done: make(chan struct{})}
+	if !f.pending() {
+		close(f.done)
+	}
+	return f
 }
 
-func (f firstChecks) pending() bool { return !closed(f.done) }
+func (f *firstChecks) pending() bool { return len(f.pods) > 0 }
 
-// finishFirstChecks does so if every pod has answered. The caller holds the mutex.
-func (m *Model) finishFirstChecks() {
-	if !m.firstChecks.pending() {
+// drop stops waiting for some of the pods.
+func (f *firstChecks) drop(which func(*dispatch.Pod) bool) {
+	if !f.pending() {
 		return
 	}
-	for _, c := range m.checks {
-		if !c.answered {
-			return
-		}
+	f.pods = slices.DeleteFunc(f.pods, which)
+	if !f.pending() {
+		close(f.done)
 	}
-	m.firstChecks.finish()
 }
 
-// CheckedModel is like Model, but waits until it is known which of the model's
-// pods run, or ctx ends. It takes no lock once that is known.
-func (a *Activator) CheckedModel(ctx context.Context, key model.Key) *Model {
-	m := a.Model(key)
-	if m != nil && m.firstChecks.pending() {
-		select {
-		case <-m.firstChecks.done:
-		case <-ctx.Done():
-		}
+// checked returns a channel that is closed once it is known which of the model's pods run.
+func (m *Model) checked() <-chan struct{} {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.firstChecks.done
+}
+
+// AwaitFirstChecks waits until it is known which of the model's pods run. It fails with ctx's cause.
+func (m *Model) AwaitFirstChecks(ctx context.Context) error {
+	select {
+	case <-m.checked():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	return m
 }
 
 // Starting reports whether a model of the first table still has pods to check.
 func (a *Activator) Starting() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.ContainsFunc(a.atStart, firstChecks.pending)
+	a.atStart = slices.DeleteFunc(a.atStart, closed)
+	return len(a.atStart) > 0
 }

@@ -91,10 +91,7 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 	case w.displaced != nil && !fallback.found():
 		return assignment{}, w.displaced
 	case w.refusal != nil && !fallback.found():
-		if fallback = l.tryFallback(ctx); !fallback.found() {
-			return assignment{}, Refused(m.Spec(), w.refusal)
-		}
-		return fallback, nil
+		return l.fallbackOrRefusal(ctx, w.refusal)
 	}
 	return fallback, err
 }
@@ -197,7 +194,7 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 			}
 			return assignment{}, l.timedOut(limit)
 		case <-fallbackDue:
-			if p := l.tryFallback(ctx); p.found() {
+			if p := l.tryFallback(); p.found() {
 				return p, nil
 			}
 			fallbackDue = time.After(fallbackRecheck)

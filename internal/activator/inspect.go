@@ -44,7 +44,8 @@ func (m *Model) Running() (targets []dispatch.Target) {
 	defer m.mu.Unlock()
 	for _, p := range m.dispatcher.Pods() {
 		parked := p.Settings.Park != "" && p.Loaded && p.State() != dispatch.Removed
-		if p.Passed() || parked {
+		foundParked := m.checks[p] != nil && m.checks[p].parked
+		if p.Passed() || parked || foundParked {
 			targets = append(targets, p.Target)
 		}
 	}

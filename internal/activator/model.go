@@ -21,13 +21,12 @@ type Model struct {
 	Server   *serverinfo.Cache
 	Observer Observer
 
-	activator   *Activator
-	spec        atomic.Pointer[catalog.Model]
-	removed     bool        // Guarded by the activator's mutex.
-	closed      atomic.Bool // It refuses all requests.
-	checking    sync.WaitGroup
-	firstChecks firstChecks
-	rising      atomic.Bool // A rise in demand is about to be announced.
+	activator *Activator
+	spec      atomic.Pointer[catalog.Model]
+	removed   bool        // Guarded by the activator's mutex.
+	closed    atomic.Bool // It refuses all requests.
+	checking  sync.WaitGroup
+	rising    atomic.Bool // A rise in demand is about to be announced.
 
 	mu         sync.Mutex
 	dispatcher dispatch.Dispatcher[*waiter]
@@ -36,6 +35,7 @@ type Model struct {
 	// refusal, if set, is the answer to a request that finds no ready pod.
 	refusal     error
 	checks      map[*dispatch.Pod]*check
+	firstChecks firstChecks
 	retryTimer  *time.Timer // For when time alone gives a held request room.
 	drainedPods []string    // As last announced.
 	sleptAt     time.Time
@@ -43,14 +43,14 @@ type Model struct {
 
 func newModel(a *Activator, spec *catalog.Model, now time.Time) *Model {
 	m := &Model{
-		Key:         spec.Key,
-		Series:      newSeries(spec.Key),
-		Server:      a.config.Servers.NewCache(),
-		activator:   a,
-		firstChecks: newFirstChecks(),
-		uses:        map[*Lease]use{},
-		checks:      map[*dispatch.Pod]*check{},
+		Key:       spec.Key,
+		Series:    newSeries(spec.Key),
+		Server:    a.config.Servers.NewCache(),
+		activator: a,
+		uses:      map[*Lease]use{},
+		checks:    map[*dispatch.Pod]*check{},
 	}
+	m.closed.Store(true) // Until it is configured.
 	m.Meter = meter.New(spec.Settings, now, func() { a.config.OnChange(m.Key) })
 	m.dispatcher.SetNotice(a.noticeFor(m.Key))
 	m.dispatcher.HasPeers = a.config.HasPeers
@@ -66,13 +66,16 @@ func (m *Model) Spec() *catalog.Model { return m.spec.Load() }
 func (m *Model) configure(spec *catalog.Model) {
 	m.update(func() {
 		m.refusal = spec.Refusal()
-		m.closed.Store(false)
+		isAdded := m.closed.Swap(false)
 		if at := spec.SleptAt(); !at.Equal(m.sleptAt) {
 			m.sleptAt = at
 			m.Meter.Sleep(at, time.Now())
 		}
 		m.dispatcher.Configure(spec.Settings)
 		m.setPods(spec)
+		if isAdded {
+			m.firstChecks = newFirstChecks(m.dispatcher.Pods())
+		}
 	})
 }
 
@@ -149,21 +152,24 @@ func (m *Model) update(change func()) {
 	if m.waitsForPool() {
 		m.Meter.Postpone(time.Now())
 	}
+	wasUnchecked := m.firstChecks.pending()
 	change()
+	m.firstChecks.drop(func(p *dispatch.Pod) bool { return !needsCheck(p, false) })
 
 	d, now := &m.dispatcher, time.Now()
 	d.ServerSlots = m.serverSlots()
 	for ticket, slot := d.Next(now); ticket != nil; ticket, slot = d.Next(now) {
 		ticket.Value.finish(m.assign(ticket.Value.lease, slot), nil)
 	}
-	for m.refusal != nil && d.Len() > 0 && !d.HasPod() {
+	refuses := m.refusal != nil && !m.firstChecks.pending()
+	for refuses && d.Len() > 0 && !d.HasPod() {
 		ticket := d.Front()
 		d.Remove(ticket)
 		ticket.Value.finish(assignment{}, m.refusal)
 	}
 	m.Meter.SetCapped(d.Capped())
 	m.Meter.QueueBatch(d.BatchHeld(), d.Serving())
-	if took, woke := m.Meter.Queue(now, d.Waiting(), d.Serving()); woke {
+	if took, woke := m.Meter.Queue(now, d.Waiting(), d.Serving()); woke && !wasUnchecked {
 		m.Series.woke(took)
 	}
 	if drained := d.DrainedPods(); !slices.Equal(drained, m.drainedPods) {
@@ -171,7 +177,6 @@ func (m *Model) update(change func()) {
 		m.activator.config.OnChange(m.Key)
 	}
 	m.scheduleChecks()
-	m.finishFirstChecks()
 
 	if m.retryTimer != nil {
 		m.retryTimer.Stop()

@@ -22,7 +22,7 @@ type listed struct {
 
 // listed returns false for a model that has just been removed.
 func (x *exchange) listed(name string, spec *catalog.Model) (_ listed, ok bool) {
-	m := x.Activator.CheckedModel(x.ctx, spec.Key)
+	m := x.Activator.Model(spec.Key)
 	if m == nil {
 		return listed{}, false
 	}
@@ -42,15 +42,10 @@ func (x *exchange) list(s scope) error {
 	if x.route.Kind == route.ShowModel {
 		return x.showModel(s)
 	}
-	var all []listed
-	for name, m := range s.names(x.Catalog.Table()) {
-		if l, ok := x.listed(name, m); ok && (x.routed == nil || x.routed.Key == m.Key) {
-			all = append(all, l)
-		}
-	}
-	slices.SortFunc(all, func(a, b listed) int { return cmp.Compare(a.name, b.name) })
-
+	all, err := x.listAll(s)
 	switch {
+	case err != nil:
+		return err
 	case x.route.Kind == route.OllamaRunning:
 		all = slices.DeleteFunc(all, func(l listed) bool { return !l.model.Serving() })
 		return reply(x, modelList[serverinfo.OllamaEntry]{each(all, ollamaLoaded)})
@@ -64,6 +59,23 @@ func (x *exchange) list(s scope) error {
 		Data    []modelCard `json:"data"`
 		HasMore bool        `json:"has_more"` // Anthropic's.
 	}{Object: "list", Data: each(all, x.cardOf)})
+}
+
+// listAll returns the names that the request may see, in order.
+func (x *exchange) listAll(s scope) (all []listed, _ error) {
+	for name, m := range s.names(x.Catalog.Table()) {
+		if x.routed != nil && x.routed.Key != m.Key {
+			continue
+		}
+		if err := x.awaitFirstChecks(m); err != nil {
+			return nil, err
+		}
+		if l, ok := x.listed(name, m); ok {
+			all = append(all, l)
+		}
+	}
+	slices.SortFunc(all, func(a, b listed) int { return cmp.Compare(a.name, b.name) })
+	return all, nil
 }
 
 // A modelList is the form of Ollama's and Gemini's lists.
@@ -92,6 +104,9 @@ func (x *exchange) showModel(s scope) error {
 	spelt := m.Settings.Spelling(name)
 	if x.routed != nil && name != m.Settings.ServedName && !m.Settings.HasName(spelt) {
 		return x.notFound(s, table, name)
+	}
+	if err := x.awaitFirstChecks(m); err != nil {
+		return err
 	}
 	l, ok := x.listed(spelt, m)
 	switch {

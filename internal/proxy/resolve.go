@@ -83,7 +83,23 @@ func (x *exchange) resolve(s scope) (err error) {
 	if err := x.guard(m); err != nil {
 		return err
 	}
-	return x.use(m)
+	if err := x.use(m); err != nil || x.route.Kind == route.Work {
+		return err
+	}
+	return x.awaitFirstChecks(m)
+}
+
+// awaitFirstChecks comes before an answer that depends on which pods run. Work has no
+// need of it, since that is held until a pod passes.
+func (x *exchange) awaitFirstChecks(models ...*catalog.Model) error {
+	for _, spec := range models {
+		if m := x.Activator.Model(spec.Key); m != nil {
+			if err := m.AwaitFirstChecks(x.ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // use makes a model the request's, unless it is gone.
@@ -93,7 +109,7 @@ func (x *exchange) use(m *catalog.Model) error {
 	}
 	x.spec = m
 	x.asked = m.Settings.Spelling(x.route.Name)
-	x.model = x.Activator.CheckedModel(x.ctx, m.Key)
+	x.model = x.Activator.Model(m.Key)
 	if x.model == nil {
 		return activator.Refused(m, activator.ErrRemoved)
 	}

@@ -44,12 +44,16 @@ func (x *exchange) resolveResponses(s scope) (answered bool, err error) {
 // follow ties the request to the pod that has its response, among those of its
 // model and of the fallback. If none does, any pod may give the server's own answer.
 func (x *exchange) follow(ref route.Reference) error {
-	own, spare := x.podsOf(x.spec), x.spec.Settings.FallbackModel
-	var others []holder
+	models := []*catalog.Model{x.spec}
+	spare := x.spec.Settings.FallbackModel
 	fallback := x.Catalog.Table().Find(x.spec.Key.Namespace, spare)
 	if fallback != nil && x.MayUse(fallback) {
-		others = x.podsOf(fallback)
+		models = append(models, fallback)
 	}
+	if err := x.awaitHolders(ref, models); err != nil {
+		return err
+	}
+	own, others := x.podsOf(x.spec), x.podsOf(models[1:]...)
 	if len(own) == 1 && len(others) == 0 {
 		x.pod = own[0].Addr // Another may start while the request waits.
 		return nil
@@ -74,13 +78,9 @@ func (x *exchange) follow(ref route.Reference) error {
 // callByID passes on a call that names no model. It is no work, so it wakes
 // nothing, and a cancellation never waits behind what it would cancel.
 func (x *exchange) callByID(s scope, ref route.Reference) (err error) {
-	var models []*catalog.Model
-	several := false
-	for m := range x.Catalog.Table().Models() {
-		if s.allows(m.Key.Namespace) && !m.Settings.Plain && x.guard(m) == nil {
-			models = append(models, m)
-			several = several || m.Key.Namespace != models[0].Key.Namespace
-		}
+	models, several := x.searchable(s)
+	if err := x.awaitHolders(ref, models); err != nil {
+		return err
 	}
 	pods := x.podsOf(models...)
 	pod, ok := x.recall(ref, pods)
@@ -108,6 +108,25 @@ func (x *exchange) callByID(s scope, ref route.Reference) (err error) {
 	return x.send(destination{Target: pod.Target, lease: lease})
 }
 
+// searchable returns the models that the request may reach, and whether they are of several namespaces.
+func (x *exchange) searchable(s scope) (models []*catalog.Model, several bool) {
+	for m := range x.Catalog.Table().Models() {
+		if s.allows(m.Key.Namespace) && !m.Settings.Plain && x.guard(m) == nil {
+			models = append(models, m)
+			several = several || m.Key.Namespace != models[0].Key.Namespace
+		}
+	}
+	return models, several
+}
+
+// awaitHolders waits for the models' first checks, unless the response is known to be on a running pod.
+func (x *exchange) awaitHolders(ref route.Reference, models []*catalog.Model) error {
+	if _, known := x.recall(ref, x.podsOf(models...)); known {
+		return nil
+	}
+	return x.awaitFirstChecks(models...)
+}
+
 // A holder is a pod that may have a response.
 type holder struct {
 	dispatch.Target
@@ -117,7 +136,7 @@ type holder struct {
 
 func (x *exchange) podsOf(models ...*catalog.Model) (pods []holder) {
 	for _, spec := range models {
-		if m := x.Activator.CheckedModel(x.ctx, spec.Key); m != nil {
+		if m := x.Activator.Model(spec.Key); m != nil {
 			for _, target := range m.Running() {
 				pods = append(pods, holder{Target: target, model: spec})
 			}

@@ -94,15 +94,91 @@ func TestActivatorIsReadyOnceItHasCheckedThePods(t *testing.T) {
 	})
 }
 
-func TestSilentPodHoldsUpOnlyItsOwnModelAndForOneCheck(t *testing.T) {
+func TestModelThatComesBackIsCheckedAgain(t *testing.T) {
 	simulate(t, func(w *world) {
-		silent, good := w.pod(nil).checksTake(time.Hour), w.pod(nil)
-		w.models(entry("mixed", []*pod{silent, good}), w.pod(nil).entry("m"))
+		own, spare := w.storingPod(""), w.pod(nil).entry("spare")
+		w.models(spare, own.entry("m", "fallbackModel: spare"))
+		a := w.activator()
+		id := a.respond(turn("m", ""))
+		a.reload(spare)
+		own.checksTake(2 * time.Second)
+		a.reload(spare, own.entry("m", "fallbackModel: spare"))
+		answer, _ := a.begin(chat("m"))
+		assert.Equal(w, "200", a.get(responsesPath+"/"+id).outcome())
+		assert.Contains(w, (<-answer).body, own.addr)
+	})
+}
+
+func TestNewActivatorFindsAResponseOnAParkedPod(t *testing.T) {
+	simulate(t, func(w *world) {
+		parked := w.serve(func(rw http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(rw, `{"is_sleeping":true,"id":"resp_kept"}`)
+		})
+		w.pooled("1", entry("m", []*pod{{addr: parked}}, "park: vllm"))
+		cutOff := w.activator(reportingTo(w.sleepingPod(nil).addr))
+		assert.Equal(w, "200", cutOff.get(responsesPath+"/resp_kept").outcome())
+	})
+}
+
+func TestWaitForAFirstCheckIsNoWake(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(nil).checksTake(time.Second).entry("m"))
+		a := w.activator()
+		assert.Equal(w, "200", a.ask("m").outcome())
+		assert.Equal(w, 1.0, a.gauge("rouse_hold_duration_seconds_count", "m"))
+		assert.LessOrEqual(w, a.gauge("rouse_wake_duration_seconds_count", "m"), 0.0)
+		assert.Zero(w, a.model("m").UsualLoadSeconds)
+	})
+}
+
+func TestSilentPodHoldsUpNoWorkThatAnotherCanDo(t *testing.T) {
+	simulate(t, func(w *world) {
+		silent, good := w.pod(nil).checksTake(time.Hour), w.storingPod("")
+		w.models(entry("mixed", []*pod{silent, good}), w.pod(nil).entry("m", "pathPrefix: /m", "contextLength: 512"))
 		a := w.activator()
 		start := time.Now()
 		assert.Equal(w, "200", a.ask("m").outcome())
+		assert.Equal(w, "200", a.get("/m/v1/models").outcome())
+		id := a.respond(turn("mixed", ""))
+		assert.Equal(w, "200", a.get(responsesPath+"/"+id).outcome())
+		assert.Equal(w, "200", a.post(responsesPath, turn("mixed", id)).outcome())
 		assert.Zero(w, time.Since(start))
-		assert.Equal(w, good.addr, a.ask("mixed").body)
-		assert.LessOrEqual(w, time.Since(start), probe.Timeout)
+
+		w.Log("a list of all the models waits, for one check")
+		assert.Contains(w, a.get("/api/ps").body, "mixed")
+		assert.InDelta(w, probe.Timeout.Seconds(), time.Since(start).Seconds(), 0.1)
+	})
+}
+
+func TestSilentFallbackHoldsUpNeitherAWakeNorItsTimeout(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(
+			w.pod(nil).checksTake(time.Hour).entry("spare"),
+			w.pod(nil).checksTake(time.Second).entry("slow", "fallbackModel: spare"),
+			entry("asleep", nil, "fallbackModel: spare", "holdTimeout: 2"))
+		a := w.activator()
+		start := time.Now()
+		timedOut, _ := a.begin(chat("asleep"))
+		assert.Equal(w, "200", a.ask("slow").outcome())
+		assert.LessOrEqual(w, time.Since(start), time.Second)
+		assert.Equal(w, "503 wake_timeout", (<-timedOut).outcome())
+		assert.Equal(w, 2*time.Second, time.Since(start))
+	})
+}
+
+func TestClientThatLeavesDuringAFirstCheckCostsNoRemote(t *testing.T) {
+	simulate(t, func(w *world) {
+		remote := w.hosted(answersAsRemote)
+		w.models(w.pod(nil).checksTake(time.Hour).entry("m", withRemote))
+		a := w.activator(w.remotes(remote.url))
+		_, leave := a.begin(chat("m"))
+		w.pass(time.Second)
+		leave()
+		w.pass(probe.Timeout)
+		assert.NotContains(w, a.adminGet("/metrics").body, "rouse_remote_requests_total{")
+
+		w.Log("once the pod has failed its check, the remote answers")
+		assert.Equal(w, "200", a.ask("m").outcome())
+		assert.Equal(w, 1, remote.count())
 	})
 }
