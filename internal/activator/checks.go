@@ -84,7 +84,7 @@ func (m *Model) startCheck(p *dispatch.Pod) *check {
 				if ctx.Err() == nil {
 					m.recordCheck(p, status)
 					c.parked = parked
-					m.firstChecks.drop(func(other *dispatch.Pod) bool { return other == p })
+					m.firstChecks.answered(p)
 				}
 			})
 			m.mu.Lock()

@@ -1,34 +1,50 @@
 package activator
 
-import "context"
+import (
+	"context"
+
+	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
+)
 
 func (a assignment) found() bool { return a.model != nil || a.remote }
 
-// tryFallback never waits, nor wakes the fallback. It passes over no pod that has yet to be checked.
+// tryFallback never waits.
 func (l *Lease) tryFallback() assignment {
-	if l.staysWithItsModel() || !closed(l.asked.checked()) {
-		return assignment{}
+	if a := l.tryFallbackModel(); a.found() {
+		return a
 	}
+	return assignment{remote: !l.staysWithItsModel() && l.mayUseRemote()}
+}
+
+// tryFallbackModel never wakes the fallback.
+func (l *Lease) tryFallbackModel() assignment {
 	if m := l.fallbackModel(); m != nil {
-		unchecked := !closed(m.checked())
-		if a := m.try(l, l.request.Request); a.found() || unchecked {
-			return a
-		}
+		return m.try(l, l.request.Request)
 	}
-	return assignment{remote: l.mayUseRemote()}
+	return assignment{}
 }
 
 // fallbackOrRefusal ends the wait of a request whose model cannot wake.
-func (l *Lease) fallbackOrRefusal(ctx context.Context, refusal error) (assignment, error) {
-	if m := l.fallbackModel(); m != nil && !l.staysWithItsModel() {
-		if err := m.AwaitFirstChecks(ctx); err != nil {
-			return assignment{}, err
+func (l *Lease) fallbackOrRefusal(ctx context.Context, r dispatch.Request, refusal error) (assignment, error) {
+	if m := l.fallbackModel(); m != nil && !closed(m.decided()) {
+		if fallback, err := l.hold(ctx, m.decided()); fallback.found() || err != nil {
+			return fallback, err
+		}
+		if own := l.asked.try(l, r); own.found() {
+			return own, nil
 		}
 	}
 	if fallback := l.tryFallback(); fallback.found() {
 		return fallback, nil
 	}
 	return assignment{}, Refused(l.asked.Spec(), refusal)
+}
+
+// mayPassOverAPod reports whether a fallback could now take the request from a
+// better pod that runs, and has yet to be checked.
+func (l *Lease) mayPassOverAPod() bool {
+	m := l.fallbackModel()
+	return !closed(l.asked.decided()) || m != nil && !closed(m.decided())
 }
 
 // staysWithItsModel is true of a request that continues what one of the model's pods
@@ -39,7 +55,7 @@ func (l *Lease) staysWithItsModel() bool { return l.request.Pod != "" || l.reque
 func (l *Lease) fallbackModel() *Model {
 	a := l.asked.activator
 	spec := a.config.Catalog.Table().Find(l.asked.Key.Namespace, l.asked.Spec().Settings.FallbackModel)
-	if spec == nil || l.asked.Serving() || !l.request.Client.MayUse(spec) {
+	if spec == nil || l.staysWithItsModel() || l.asked.Serving() || !l.request.Client.MayUse(spec) {
 		return nil
 	}
 	return a.Model(spec.Key)

@@ -53,6 +53,19 @@ func TestModelThatCannotWakeRefusesNothingBeforeItsFirstChecks(t *testing.T) {
 			pass(time.Second)
 			require.NoError(f.t, c.err)
 			assert.Equal(f.t, "a", c.lease.Addr)
+			assert.Equal(f.t, time.Second, c.held)
+		})
+	})
+	t.Run("it gets a pod while the fallback is checked", func(t *testing.T) {
+		withModel(t, map[string]string{"fallbackModel": "spare"}, func(f *fixture) {
+			f.status.Store("a", 503)
+			f.addAgain(map[string]catalog.Status{"m": {Startup: cannotStart}, "spare": {Pods: own.Pods}})
+			c := f.admit()
+			f.checkTime = 0
+			f.list(ready("b"))
+			pass(time.Second)
+			require.NoError(f.t, c.err)
+			assert.Equal(f.t, "b", c.lease.Addr)
 		})
 	})
 }

@@ -91,7 +91,7 @@ func (l *Lease) queue(ctx context.Context, r dispatch.Request) (_ assignment, er
 	case w.displaced != nil && !fallback.found():
 		return assignment{}, w.displaced
 	case w.refusal != nil && !fallback.found():
-		return l.fallbackOrRefusal(ctx, w.refusal)
+		return l.fallbackOrRefusal(ctx, r, w.refusal)
 	}
 	return fallback, err
 }
@@ -182,6 +182,7 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 	if s.FallbackModel+s.FallbackRemote != "" && !l.request.Batch {
 		fallbackDue = time.After(s.FallbackAfter - l.held)
 	}
+	putOff := false // The fallback is due, but for some first checks.
 	for {
 		select {
 		case <-done:
@@ -189,15 +190,28 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 		case <-ctx.Done():
 			return assignment{}, context.Cause(ctx)
 		case <-timeout.C:
-			if !l.request.Batch && l.asked.spillUpTo(done) {
-				return assignment{}, nil
-			}
-			return assignment{}, l.timedOut(limit)
+			return l.expire(done, limit, putOff)
 		case <-fallbackDue:
+			fallbackDue = time.After(fallbackRecheck)
+			if putOff = l.mayPassOverAPod(); putOff {
+				continue
+			}
 			if p := l.tryFallback(); p.found() {
 				return p, nil
 			}
-			fallbackDue = time.After(fallbackRecheck)
 		}
 	}
+}
+
+// expire ends a hold that has reached its limit. A fallback that was put off is better than an error.
+func (l *Lease) expire(done <-chan struct{}, limit time.Duration, fallbackPutOff bool) (assignment, error) {
+	if !l.request.Batch && l.asked.spillUpTo(done) {
+		return assignment{}, nil
+	}
+	if fallbackPutOff {
+		if fallback := l.tryFallback(); fallback.found() {
+			return fallback, nil
+		}
+	}
+	return assignment{}, l.timedOut(limit)
 }

@@ -93,7 +93,7 @@ func (m *Model) close(err error) {
 func (m *Model) Wake(forBatch bool) (err error) {
 	m.update(func() {
 		switch now := time.Now(); {
-		case m.refusal != nil && !m.dispatcher.HasPod():
+		case m.refuses():
 			err = Refused(m.Spec(), m.refusal)
 		case forBatch:
 			m.Meter.EnterBatch(now)
@@ -103,6 +103,11 @@ func (m *Model) Wake(forBatch bool) (err error) {
 		}
 	})
 	return err
+}
+
+// refuses reports whether the model has no pod, and will get none. The caller holds the mutex.
+func (m *Model) refuses() bool {
+	return m.refusal != nil && !m.dispatcher.HasPod() && !m.firstChecks.pending()
 }
 
 // riseDelay gathers the arrivals of a burst into one announcement.
@@ -145,7 +150,7 @@ func (m *Model) serverSlots() int {
 
 // update makes a change under the lock, and then restores the invariants: no
 // request waits while a pod has room, the meter knows the state of the queue,
-// and each pod that needs checking is being checked.
+// each pod that needs checking is being checked, and no one waits for a check that is over.
 func (m *Model) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -154,15 +159,14 @@ func (m *Model) update(change func()) {
 	}
 	wasUnchecked := m.firstChecks.pending()
 	change()
-	m.firstChecks.drop(func(p *dispatch.Pod) bool { return !needsCheck(p, false) })
+	m.settleFirstChecks()
 
 	d, now := &m.dispatcher, time.Now()
 	d.ServerSlots = m.serverSlots()
 	for ticket, slot := d.Next(now); ticket != nil; ticket, slot = d.Next(now) {
 		ticket.Value.finish(m.assign(ticket.Value.lease, slot), nil)
 	}
-	refuses := m.refusal != nil && !m.firstChecks.pending()
-	for refuses && d.Len() > 0 && !d.HasPod() {
+	for d.Len() > 0 && m.refuses() {
 		ticket := d.Front()
 		d.Remove(ticket)
 		ticket.Value.finish(assignment{}, m.refusal)

@@ -8,6 +8,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator"
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
 	"github.com/rouse-scaler/rouse/internal/catalog"
+	"github.com/rouse-scaler/rouse/internal/model"
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
@@ -36,7 +37,7 @@ func (l listed) created() time.Time { return time.Unix(max(l.spec.Created.Unix()
 // own. Under one model's pathPrefix a pod that is up answers, unless the settings
 // give the model a name or a length that the pod does not know.
 func (x *exchange) list(s scope) error {
-	if m := x.routed; m != nil && m.Settings.ServedName == "" && len(m.Settings.RenamedAliases) == 0 && m.Settings.ContextLength == 0 && x.resolve(s) == nil && x.passOn() {
+	if x.routed != nil && podKnowsAll(x.routed.Settings) && x.resolveChecked(s) == nil && x.passOn() {
 		return nil
 	}
 	if x.route.Kind == route.ShowModel {
@@ -61,17 +62,23 @@ func (x *exchange) list(s scope) error {
 	}{Object: "list", Data: each(all, x.cardOf)})
 }
 
+func podKnowsAll(s *model.Settings) bool {
+	return s.ServedName == "" && len(s.RenamedAliases) == 0 && s.ContextLength == 0
+}
+
 // listAll returns the names that the request may see, in order.
 func (x *exchange) listAll(s scope) (all []listed, _ error) {
 	for name, m := range s.names(x.Catalog.Table()) {
 		if x.routed != nil && x.routed.Key != m.Key {
 			continue
 		}
-		if err := x.awaitFirstChecks(m); err != nil {
-			return nil, err
-		}
 		if l, ok := x.listed(name, m); ok {
 			all = append(all, l)
+		}
+	}
+	for _, l := range all {
+		if err := l.model.AwaitState(x.ctx); err != nil {
+			return nil, err
 		}
 	}
 	slices.SortFunc(all, func(a, b listed) int { return cmp.Compare(a.name, b.name) })
@@ -105,15 +112,15 @@ func (x *exchange) showModel(s scope) error {
 	if x.routed != nil && name != m.Settings.ServedName && !m.Settings.HasName(spelt) {
 		return x.notFound(s, table, name)
 	}
-	if err := x.awaitFirstChecks(m); err != nil {
-		return err
-	}
 	l, ok := x.listed(spelt, m)
 	switch {
 	case !ok:
 		return x.notFound(s, table, name)
 	case x.route.API == route.Gemini:
 		return reply(x, geminiCardOf(l))
+	}
+	if err := l.model.AwaitState(x.ctx); err != nil {
+		return err
 	}
 	return reply(x, struct {
 		modelCard

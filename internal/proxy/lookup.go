@@ -69,7 +69,7 @@ func (x *exchange) standsInFor(status int) bool {
 }
 
 func (x *exchange) describe(s scope, own func() error) error {
-	if err := x.resolve(s); err != nil || x.passOn() {
+	if err := x.resolveChecked(s); err != nil || x.passOn() {
 		return err
 	}
 	return own()

@@ -78,7 +78,7 @@ func (x *exchange) ollamaUnloaded() error {
 // ollamaVersion names no model as a rule, so any Ollama in scope may answer.
 func (x *exchange) ollamaVersion(s scope) error {
 	version := ollamaAPIVersion
-	if x.resolve(s) == nil {
+	if x.resolveChecked(s) == nil {
 		if x.passOn() {
 			return nil
 		}

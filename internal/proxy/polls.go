@@ -14,7 +14,7 @@ import (
 // describeServer wakes a model only for a caller that has said which it wants, and so
 // needs the answer. Any other is probing what kind of server this is.
 func (x *exchange) describeServer(s scope) error {
-	if err := x.resolve(s); err != nil {
+	if err := x.resolveChecked(s); err != nil {
 		return err
 	}
 	_, up := x.model.AnyPod()

@@ -83,23 +83,15 @@ func (x *exchange) resolve(s scope) (err error) {
 	if err := x.guard(m); err != nil {
 		return err
 	}
-	if err := x.use(m); err != nil || x.route.Kind == route.Work {
-		return err
-	}
-	return x.awaitFirstChecks(m)
+	return x.use(m)
 }
 
-// awaitFirstChecks comes before an answer that depends on which pods run. Work has no
-// need of it, since that is held until a pod passes.
-func (x *exchange) awaitFirstChecks(models ...*catalog.Model) error {
-	for _, spec := range models {
-		if m := x.Activator.Model(spec.Key); m != nil {
-			if err := m.AwaitFirstChecks(x.ctx); err != nil {
-				return err
-			}
-		}
+// resolveChecked is resolve for a call whose answer depends on whether the model is up.
+func (x *exchange) resolveChecked(s scope) error {
+	if err := x.resolve(s); err != nil {
+		return err
 	}
-	return nil
+	return x.model.AwaitState(x.ctx)
 }
 
 // use makes a model the request's, unless it is gone.

@@ -124,7 +124,14 @@ func (x *exchange) awaitHolders(ref route.Reference, models []*catalog.Model) er
 	if _, known := x.recall(ref, x.podsOf(models...)); known {
 		return nil
 	}
-	return x.awaitFirstChecks(models...)
+	for _, spec := range models {
+		if m := x.Activator.Model(spec.Key); m != nil {
+			if err := m.AwaitPods(x.ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // A holder is a pod that may have a response.

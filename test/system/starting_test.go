@@ -77,6 +77,7 @@ func TestNewActivatorLetsARunningServerDescribeItself(t *testing.T) {
 			assert.JSONEq(w, answer, w.activator().get(path).body, path)
 		}
 		assert.Contains(w, w.activator().get("/api/ps").body, `"name":"m`)
+		assert.Equal(w, `"ready"`, w.activator().get("/v1/models/m").at("state"))
 	})
 }
 
@@ -120,7 +121,7 @@ func TestNewActivatorFindsAResponseOnAParkedPod(t *testing.T) {
 	})
 }
 
-func TestWaitForAFirstCheckIsNoWake(t *testing.T) {
+func TestWaitForAFirstCheckIsNotMeasuredAsAWake(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(w.pod(nil).checksTake(time.Second).entry("m"))
 		a := w.activator()
@@ -142,10 +143,12 @@ func TestSilentPodHoldsUpNoWorkThatAnotherCanDo(t *testing.T) {
 		id := a.respond(turn("mixed", ""))
 		assert.Equal(w, "200", a.get(responsesPath+"/"+id).outcome())
 		assert.Equal(w, "200", a.post(responsesPath, turn("mixed", id)).outcome())
+		assert.Equal(w, "200", a.get("/version?model=mixed").outcome())
+		assert.Contains(w, a.get("/api/ps").body, "mixed")
 		assert.Zero(w, time.Since(start))
 
-		w.Log("a list of all the models waits, for one check")
-		assert.Contains(w, a.get("/api/ps").body, "mixed")
+		w.Log("a search waits, for one check")
+		assert.Equal(w, "404 response_not_found", a.get(responsesPath+"/resp_unknown").outcome())
 		assert.InDelta(w, probe.Timeout.Seconds(), time.Since(start).Seconds(), 0.1)
 	})
 }
@@ -180,5 +183,39 @@ func TestClientThatLeavesDuringAFirstCheckCostsNoRemote(t *testing.T) {
 		w.Log("once the pod has failed its check, the remote answers")
 		assert.Equal(w, "200", a.ask("m").outcome())
 		assert.Equal(w, 1, remote.count())
+	})
+}
+
+func TestNewActivatorFindsAResponseOnTheFallback(t *testing.T) {
+	simulate(t, func(w *world) {
+		spare := w.storingPod("")
+		w.models(entry("m", nil, "fallbackModel: spare"), spare.entry("spare"))
+		id := w.activator().respond(turn("m", ""))
+		w.models(w.storingPod("").entry("m", "fallbackModel: spare"), spare.checksTake(time.Second).entry("spare"))
+		assert.Equal(w, "200", w.activator().post(responsesPath, turn("m", id)).outcome())
+	})
+}
+
+func TestFallbackTakesARequestWhoseHoldEndsBeforeTheFirstCheck(t *testing.T) {
+	for _, setting := range []string{withRemote, "fallbackModel: spare"} {
+		t.Run(setting, func(t *testing.T) {
+			simulate(t, func(w *world) {
+				silent := w.pod(nil).checksTake(time.Hour)
+				w.models(silent.entry("m", setting, "holdTimeout: 2"), w.pod(nil).entry("spare"))
+				a := w.activator(w.remotes(w.hosted(answersAsRemote).url))
+				assert.Equal(w, "200", a.ask("m").outcome())
+			})
+		})
+	}
+}
+
+func TestWakesAndHealthChecksWaitForNoCheck(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.models(w.pod(nil).checksTake(time.Hour).entry("m", "pathPrefix: /m"))
+		a := w.activator()
+		start := time.Now()
+		assert.Equal(w, "200", a.get("/m/health").outcome())
+		assert.Equal(w, `"waking"`, a.post("/rouse/wake", chat("m")).at("state"))
+		assert.Zero(w, time.Since(start))
 	})
 }
