@@ -180,7 +180,7 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 	defer timeout.Stop()
 	var fallbackDue <-chan time.Time
 	if s.FallbackModel+s.FallbackRemote != "" && !l.request.Batch {
-		fallbackDue = time.After(s.FallbackAfter - l.held)
+		fallbackDue = after(s.FallbackAfter - l.held)
 	}
 	putOff := false // The fallback is due, but for some first checks.
 	for {
@@ -201,6 +201,16 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 			}
 		}
 	}
+}
+
+// after is time.After, but sets no timer for a time that has come, which is the usual case.
+func after(d time.Duration) <-chan time.Time {
+	if d > 0 {
+		return time.After(d)
+	}
+	due := make(chan time.Time)
+	close(due)
+	return due
 }
 
 // expire ends a hold that has reached its limit. A fallback that was put off is better than an error.

@@ -190,9 +190,11 @@ func (a *Autoscaler) AwaitRaise(ctx context.Context, d Decision) {
 		}
 	}
 	raisedAt := read(a, w, func(r *run) time.Time { return r.raisedAboveOne })
-	select {
-	case <-time.After(time.Until(raisedAt.Add(kedaLag))):
-	case <-ctx.Done():
+	if left := time.Until(raisedAt.Add(kedaLag)); left > 0 {
+		select {
+		case <-time.After(left):
+		case <-ctx.Done():
+		}
 	}
 }
 

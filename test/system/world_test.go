@@ -250,10 +250,22 @@ func (p *pod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *pod) answerCheck(w http.ResponseWriter, r *http.Request) {
-	select {
-	case <-time.After(time.Duration(p.checkTime.Load())):
+	if takes(r, time.Duration(p.checkTime.Load())) {
 		w.WriteHeader(max(int(p.health.Load()), http.StatusOK))
+	}
+}
+
+// takes spends d on a request, and reports whether its client has stayed. It sets no timer
+// for no time: on the fake clock, two that are due at once can crash Go's race detector.
+func takes(r *http.Request, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(d):
+		return true
 	case <-r.Context().Done():
+		return false
 	}
 }
 
@@ -281,10 +293,8 @@ func (p *pod) load() (open, peak int) {
 // working is a handler that takes d to answer.
 func working(d time.Duration) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case <-time.After(d):
+		if takes(r, d) {
 			fmt.Fprint(w, "done")
-		case <-r.Context().Done():
 		}
 	}
 }
@@ -296,9 +306,7 @@ func streaming(n int, interval time.Duration) http.HandlerFunc {
 		for i := range n {
 			fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":{\"content\":\"%d\"}}]}\n\n", i%10)
 			w.(http.Flusher).Flush()
-			select {
-			case <-time.After(interval):
-			case <-r.Context().Done():
+			if !takes(r, interval) {
 				return
 			}
 		}
