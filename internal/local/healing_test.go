@@ -122,8 +122,10 @@ models:
 	assert.Contains(t, body, "leave it no room")
 
 	require.NoError(t, syscall.Kill(m.ask("kept").PID, syscall.SIGKILL))
-	m.awaitModel("kept", func(s status.Model) bool { return s.Failures == 1 && hasTwo(s) })
-	assert.Equal(t, 3, m.logs.FilterMessage("started a server").Filter(named("kept")).Len())
+	starts := func() int { return m.logs.FilterMessage("started a server").Filter(named("kept")).Len() }
+	m.await("its replacement", func() bool { return starts() > 2 })
+	assert.Equal(t, 1, m.awaitModel("kept", hasTwo).Failures)
+	assert.Equal(t, 3, starts())
 }
 
 func TestAStopCommandComesBeforeAnySignal(t *testing.T) {
