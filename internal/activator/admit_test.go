@@ -17,7 +17,6 @@ import (
 	"github.com/rouse-scaler/rouse/internal/activator/serverinfo"
 	"github.com/rouse-scaler/rouse/internal/catalog"
 	"github.com/rouse-scaler/rouse/internal/model"
-	"github.com/rouse-scaler/rouse/internal/model/wait"
 	"github.com/rouse-scaler/rouse/internal/podclient"
 )
 
@@ -133,14 +132,13 @@ func TestUnreadyPodsAreLeftAloneByDefault(t *testing.T) {
 
 func TestRefusalSparesRequestsThatHaveAPod(t *testing.T) {
 	withModel(t, map[string]string{"maxConcurrency": "1"}, func(f *fixture) {
-		broken := catalog.Startup{Wait: wait.Wait{Cause: wait.ImagePullFailed, Permanent: true}}
-		f.set("m", catalog.Status{Pods: []catalog.Pod{ready("a")}, Startup: broken})
+		f.set("m", catalog.Status{Pods: []catalog.Pod{ready("a")}, Startup: cannotStart})
 		require.NotNil(t, f.admit().lease)
 		c := f.admit()
 		assert.Equal(t, 1, f.held())
 
-		f.set("m", catalog.Status{Startup: broken})
-		assert.Equal(t, &WaitError{Model: "m", Why: broken.Wait}, c.err)
+		f.set("m", catalog.Status{Startup: cannotStart})
+		assert.Equal(t, &WaitError{Model: "m", Why: cannotStart.Wait}, c.err)
 	})
 }
 

@@ -8,25 +8,19 @@ import (
 
 func (a assignment) found() bool { return a.model != nil || a.remote }
 
-// tryFallback never waits.
+// tryFallback never waits, nor wakes the fallback.
 func (l *Lease) tryFallback() assignment {
-	if a := l.tryFallbackModel(); a.found() {
-		return a
+	if m := l.fallbackModel(); m != nil {
+		if a := m.try(l, l.request.Request); a.found() {
+			return a
+		}
 	}
 	return assignment{remote: !l.staysWithItsModel() && l.mayUseRemote()}
 }
 
-// tryFallbackModel never wakes the fallback.
-func (l *Lease) tryFallbackModel() assignment {
-	if m := l.fallbackModel(); m != nil {
-		return m.try(l, l.request.Request)
-	}
-	return assignment{}
-}
-
 // fallbackOrRefusal ends the wait of a request whose model cannot wake.
 func (l *Lease) fallbackOrRefusal(ctx context.Context, r dispatch.Request, refusal error) (assignment, error) {
-	if m := l.fallbackModel(); m != nil && !closed(m.decided()) {
+	if m := l.undecidedFallback(); m != nil {
 		if fallback, err := l.hold(ctx, m.decided()); fallback.found() || err != nil {
 			return fallback, err
 		}
@@ -43,8 +37,15 @@ func (l *Lease) fallbackOrRefusal(ctx context.Context, r dispatch.Request, refus
 // mayPassOverAPod reports whether a fallback could now take the request from a
 // better pod that runs, and has yet to be checked.
 func (l *Lease) mayPassOverAPod() bool {
-	m := l.fallbackModel()
-	return !closed(l.asked.decided()) || m != nil && !closed(m.decided())
+	return !closed(l.asked.decided()) || l.undecidedFallback() != nil
+}
+
+// undecidedFallback returns the fallback model while it is not known whether that is up, or nil.
+func (l *Lease) undecidedFallback() *Model {
+	if m := l.fallbackModel(); m != nil && !closed(m.decided()) {
+		return m
+	}
+	return nil
 }
 
 // staysWithItsModel is true of a request that continues what one of the model's pods
