@@ -163,11 +163,14 @@ func (o *Observer) Began(r *Request, now time.Time) {
 	r.stopWaiting()
 	r.flowing = true
 	p := r.pod
-	if r.sent.After(p.lastStarted) {
+	isNewest := r.sent.After(p.lastStarted)
+	if isNewest {
 		p.lastStarted = r.sent
 	}
+	// The first of a burst finds the pod empty, but the others may reach it sooner.
+	waitedForNone := r.found == 1 && isNewest
 	waited := now.Sub(r.sent)
-	if r.Streamed && (r.found == 1 || p.leastStart == 0 || waited < p.leastStart) {
+	if r.Streamed && (waitedForNone || p.leastStart == 0 || waited < p.leastStart) {
 		p.leastStart = waited
 	}
 	if waited < p.longWait() {
