@@ -11,6 +11,8 @@ BUILD = CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS)'
 LINKS = kubectl-rouse kubectl_complete-rouse
 # The race detector needs a C compiler, which a machine with only Go may lack.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# Under testing/synctest, Go 1.26's race detector crashes now and then: https://go.dev/issue/78156.
+RACE_CRASHES = $(and $(RACE),$(filter go1.26%,$(shell go env GOVERSION)))
 
 .PHONY: build install dist demo test bench lint generate docs manifests image image-mirror e2e e2e-cluster e2e-clients long swaps cluster cluster-tools
 
@@ -38,13 +40,13 @@ demo: ## Watch simulated models wake, scale and sleep. ARGS=--once ends after on
 	@go run ./cmd/rouse demo $(ARGS)
 
 test: ## Run the tests that need no cluster.
-	go test $(RACE) ./...
+	$(if $(RACE_CRASHES),GOTOOLCHAIN=go1.27.3) go test $(RACE) -timeout 20m ./...
 	$(if $(RACE),go test -run TestRandomHistories ./internal/autoscale/decision)
 
 bench: ## Compare Rouse with other proxies.
 	go run ./bench/proxies $(ARGS)
 
-# With the tests' flag, the lint and the tests share one build of every dependency.
+# With their flag, the lint and the cluster tests share one build of every dependency.
 lint: export GOFLAGS += $(RACE)
 # The linter's cache holds absolute paths, and gives false findings once another checkout has gone.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache

@@ -256,7 +256,7 @@ func (p *pod) answerCheck(w http.ResponseWriter, r *http.Request) {
 }
 
 // takes spends d on a request, and reports whether its client has stayed. It sets no timer
-// for no time: on the fake clock, two that are due at once can crash Go's race detector.
+// for no time: on the fake clock, two that are due at once can crash Go 1.26's race detector.
 func takes(r *http.Request, d time.Duration) bool {
 	if d <= 0 {
 		return true
