@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,7 +29,7 @@ type fixture struct {
 	catalog *catalog.Catalog
 	status  sync.Map // Address to status; 200 if absent.
 	// checkTime is how long a check takes.
-	checkTime time.Duration
+	checkTime atomic.Int64
 }
 
 func withModel(t *testing.T, settings map[string]string, test func(f *fixture)) {
@@ -55,7 +56,7 @@ func withModel(t *testing.T, settings map[string]string, test func(f *fixture)) 
 }
 
 func (f *fixture) probe(_ context.Context, addr, _ string) int {
-	time.Sleep(f.checkTime)
+	time.Sleep(time.Duration(f.checkTime.Load()))
 	status, _ := f.status.LoadOrStore(addr, 200)
 	return status.(int)
 }
@@ -72,6 +73,7 @@ func ready(addr string) catalog.Pod { return catalog.Pod{Addr: addr, State: cata
 // A call is a request on its way through Admit, and that request's client.
 type call struct {
 	heartbeats bool
+	hasRemote  bool
 	held       time.Duration
 	lease      *Lease
 	err        error
@@ -80,7 +82,7 @@ type call struct {
 func (*call) Buffer() (int64, error)                { return 0, nil }
 func (c *call) BeginHold() bool                     { return c.heartbeats }
 func (c *call) EndHold(held time.Duration, _ error) { c.held = held }
-func (*call) MayUseRemote() bool                    { return false }
+func (c *call) MayUseRemote() bool                  { return c.hasRemote }
 func (*call) MayUse(*catalog.Model) bool            { return true }
 
 func (f *fixture) admit() *call { return f.admitAs(new(call)) }

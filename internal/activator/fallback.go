@@ -2,6 +2,7 @@ package activator
 
 import (
 	"context"
+	"time"
 
 	"github.com/rouse-scaler/rouse/internal/activator/dispatch"
 )
@@ -21,17 +22,37 @@ func (l *Lease) tryFallback() assignment {
 // fallbackOrRefusal ends the wait of a request whose model cannot wake.
 func (l *Lease) fallbackOrRefusal(ctx context.Context, r dispatch.Request, refusal error) (assignment, error) {
 	if m := l.undecidedFallback(); m != nil {
-		if fallback, err := l.hold(ctx, m.decided()); fallback.found() || err != nil {
-			return fallback, err
+		if err := l.holdWhileRefused(ctx, m.decided()); err != nil {
+			return assignment{}, err
 		}
-		if own := l.asked.try(l, r); own.found() {
-			return own, nil
+		if !l.asked.refusesNow() {
+			return l.queue(ctx, r)
 		}
 	}
 	if fallback := l.tryFallback(); fallback.found() {
 		return fallback, nil
 	}
 	return assignment{}, Refused(l.asked.Spec(), refusal)
+}
+
+// holdWhileRefused waits for done, as long as the request may be held and its model cannot wake.
+// Such a model keeps no queue, so the request looks at it from time to time.
+func (l *Lease) holdWhileRefused(ctx context.Context, done <-chan struct{}) (err error) {
+	limit, endHold := l.beginHold()
+	defer func() { endHold(err) }()
+	timeout := after(limit - l.held)
+	for l.asked.refusesNow() {
+		select {
+		case <-done:
+			return nil
+		case <-timeout:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(fallbackRecheck):
+		}
+	}
+	return nil
 }
 
 // mayPassOverAPod reports whether a fallback could now take the request from a

@@ -21,7 +21,7 @@ func (f *fixture) addAgain(statuses map[string]catalog.Status) {
 		content.Entries = append(content.Entries, catalog.Entry{Spec: w.Spec, Status: statuses[w.Ref.Name]})
 	}
 	f.catalog.Replace(catalog.Content{})
-	f.checkTime = time.Second
+	f.checkTime.Store(int64(time.Second))
 	f.catalog.Replace(content)
 	synctest.Wait()
 }
@@ -56,16 +56,66 @@ func TestModelThatCannotWakeRefusesNothingBeforeItsFirstChecks(t *testing.T) {
 			assert.Equal(f.t, time.Second, c.held)
 		})
 	})
-	t.Run("it gets a pod while the fallback is checked", func(t *testing.T) {
-		withModel(t, map[string]string{"fallbackModel": "spare"}, func(f *fixture) {
-			f.status.Store("a", 503)
-			f.addAgain(map[string]catalog.Status{"m": {Startup: cannotStart}, "spare": {Pods: own.Pods}})
-			c := f.admit()
-			f.checkTime = 0
-			f.list(ready("b"))
-			pass(time.Second)
+}
+
+// refusedBesideAnUncheckedFallback sends a request to a model that cannot wake. The
+// check of its fallback's pod fails after a second, and later checks take no time.
+func (f *fixture) refusedBesideAnUncheckedFallback() *call {
+	f.status.Store("a", 503)
+	f.addAgain(map[string]catalog.Status{"m": {Startup: cannotStart}, "spare": {Pods: []catalog.Pod{ready("a")}}})
+	f.checkTime.Store(0)
+	return f.admitAs(&call{hasRemote: true})
+}
+
+func TestOwnPodTakesARequestThatWaitsForItsFallbacksCheck(t *testing.T) {
+	for name, settings := range map[string]map[string]string{
+		"no remote":    {"fallbackModel": "spare"},
+		"a remote":     {"fallbackModel": "spare", "fallbackRemote": "hosted"},
+		"a short hold": {"fallbackModel": "spare", "holdTimeout": "100ms"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withModel(t, settings, func(f *fixture) {
+				c := f.refusedBesideAnUncheckedFallback()
+				f.list(ready("b"))
+				pass(fallbackRecheck)
+				require.NoError(f.t, c.err)
+				require.NotNil(f.t, c.lease, "it still waits")
+				assert.Equal(f.t, "b", c.lease.Addr)
+			})
+		})
+	}
+}
+
+func TestRequestThatWaitsForItsFallbacksCheckQueuesOnceItsModelCanWake(t *testing.T) {
+	withModel(t, map[string]string{"fallbackModel": "spare"}, func(f *fixture) {
+		c := f.refusedBesideAnUncheckedFallback()
+		f.list()
+		pass(2 * time.Second)
+		require.NoError(f.t, c.err)
+		assert.Equal(f.t, 1, f.held())
+
+		f.list(ready("b"))
+		require.NotNil(f.t, c.lease)
+		assert.Equal(f.t, "b", c.lease.Addr)
+	})
+}
+
+func TestHoldThatEndsBeforeTheFallbacksCheck(t *testing.T) {
+	settings := map[string]string{"fallbackModel": "spare", "holdTimeout": "500ms", "fallbackAfter": "1m"}
+	t.Run("gives the model's own cause", func(t *testing.T) {
+		withModel(t, settings, func(f *fixture) {
+			c := f.refusedBesideAnUncheckedFallback()
+			pass(500 * time.Millisecond)
+			assert.Equal(f.t, &WaitError{Model: "m", Why: cannotStart.Wait}, c.err)
+		})
+	})
+	settings["fallbackRemote"] = "hosted"
+	t.Run("goes to the remote", func(t *testing.T) {
+		withModel(t, settings, func(f *fixture) {
+			c := f.refusedBesideAnUncheckedFallback()
+			pass(500 * time.Millisecond)
 			require.NoError(f.t, c.err)
-			assert.Equal(f.t, "b", c.lease.Addr)
+			assert.True(f.t, c.lease.Remote())
 		})
 	})
 }

@@ -161,25 +161,31 @@ func (l *Lease) timedOut(limit time.Duration) *WaitError {
 	return err
 }
 
+// beginHold tells the client that it is held. The limit is for all its holds together.
+func (l *Lease) beginHold() (limit time.Duration, end func(error)) {
+	s, since := l.asked.Spec().Settings, time.Now()
+	limit = s.HoldTimeout
+	if l.request.Client.BeginHold() {
+		limit = s.HeartbeatHoldTimeout
+	}
+	return limit, func(err error) {
+		l.held += max(time.Since(since), 1)
+		l.request.Client.EndHold(l.held, err)
+	}
+}
+
 // hold waits for done. It returns early with a fallback, or
 // with the reason for giving up.
 func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, err error) {
 	if closed(done) {
 		return assignment{}, nil
 	}
-	s, since := l.asked.Spec().Settings, time.Now()
-	limit := s.HoldTimeout
-	if l.request.Client.BeginHold() {
-		limit = s.HeartbeatHoldTimeout
-	}
-	defer func() {
-		l.held += max(time.Since(since), 1)
-		l.request.Client.EndHold(l.held, err)
-	}()
+	limit, endHold := l.beginHold()
+	defer func() { endHold(err) }()
 	timeout := time.NewTimer(limit - l.held)
 	defer timeout.Stop()
 	var fallbackDue <-chan time.Time
-	if s.FallbackModel+s.FallbackRemote != "" && !l.request.Batch {
+	if s := l.asked.Spec().Settings; s.FallbackModel+s.FallbackRemote != "" && !l.request.Batch {
 		fallbackDue = after(s.FallbackAfter - l.held)
 	}
 	putOff := false // The fallback is due, but for some first checks.

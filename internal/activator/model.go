@@ -110,6 +110,13 @@ func (m *Model) refuses() bool {
 	return m.refusal != nil && !m.dispatcher.HasPod() && !m.firstChecks.pending()
 }
 
+// refusesNow is refuses, for a caller that does not hold the mutex.
+func (m *Model) refusesNow() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.refuses()
+}
+
 // riseDelay gathers the arrivals of a burst into one announcement.
 const riseDelay = 20 * time.Millisecond
 
