@@ -13,9 +13,8 @@ import (
 	"github.com/rouse-scaler/rouse/internal/proxy/route"
 )
 
-// A listed is one name of a model, with what is known of it.
+// A listed is one name of a model.
 type listed struct {
-	serverinfo.Card
 	name  string
 	spec  *catalog.Model
 	model *activator.Model
@@ -27,8 +26,10 @@ func (x *exchange) listed(name string, spec *catalog.Model) (_ listed, ok bool) 
 	if m == nil {
 		return listed{}, false
 	}
-	return listed{m.Card(name), name, spec, m}, true
+	return listed{name, spec, m}, true
 }
+
+func (l listed) card() serverinfo.Card { return l.model.Card(l.name) }
 
 // created is the start of the epoch for a model from a file, which has no date.
 func (l listed) created() time.Time { return time.Unix(max(l.spec.Created.Unix(), 0), 0).UTC() }
@@ -113,14 +114,14 @@ func (x *exchange) showModel(s scope) error {
 		return x.notFound(s, table, name)
 	}
 	l, ok := x.listed(spelt, m)
-	switch {
-	case !ok:
+	if !ok {
 		return x.notFound(s, table, name)
-	case x.route.API == route.Gemini:
-		return reply(x, geminiCardOf(l))
 	}
 	if err := l.model.AwaitState(x.ctx); err != nil {
 		return err
+	}
+	if x.route.API == route.Gemini {
+		return reply(x, geminiCardOf(l))
 	}
 	return reply(x, struct {
 		modelCard
@@ -154,12 +155,13 @@ type modelCard struct {
 }
 
 func (x *exchange) cardOf(l listed) modelCard {
+	length := l.card().ContextLength
 	card := modelCard{
 		ID: l.name, Object: "model", Created: l.created().Unix(), OwnedBy: l.spec.Key.Namespace,
 		Type: "model", DisplayName: l.name, CreatedAt: l.created(),
-		MaxInputTokens: l.ContextLength, ContextLength: l.ContextLength, MaxModelLen: l.ContextLength,
+		MaxInputTokens: length, ContextLength: length, MaxModelLen: length,
 	}
-	card.Meta.NCtx = l.ContextLength
+	card.Meta.NCtx = length
 	if l.spec.Settings.CountOnly {
 		return card
 	}
@@ -181,5 +183,5 @@ type geminiCard struct {
 
 func geminiCardOf(l listed) geminiCard {
 	// Clients leave out a model that lacks this method.
-	return geminiCard{"models/" + l.name, l.name, l.ContextLength, []string{"generateContent"}}
+	return geminiCard{"models/" + l.name, l.name, l.card().ContextLength, []string{"generateContent"}}
 }

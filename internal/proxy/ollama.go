@@ -22,7 +22,7 @@ func ollamaEntry(l listed, said *serverinfo.OllamaEntry) serverinfo.OllamaEntry 
 	if said != nil {
 		e = *said
 	}
-	e.Name, e.Model, e.ContextLength = l.name, l.name, l.ContextLength
+	e.Name, e.Model, e.ContextLength = l.name, l.name, l.card().ContextLength
 	if len(e.Digest) < sha256.Size { // Ollama's command line would crash.
 		e.Digest = fmt.Sprintf("%x", sha256.Sum256([]byte(l.spec.Key.String())))
 	}
@@ -33,13 +33,14 @@ func ollamaEntry(l listed, said *serverinfo.OllamaEntry) serverinfo.OllamaEntry 
 }
 
 func ollamaStored(l listed) serverinfo.OllamaEntry {
-	e := ollamaEntry(l, l.Stored)
+	e := ollamaEntry(l, l.card().Stored)
 	e.ModifiedAt = cmp.Or(e.ModifiedAt, l.spec.Created)
 	return e
 }
 
 func ollamaLoaded(l listed) serverinfo.OllamaEntry {
-	e := ollamaEntry(l, cmp.Or(l.Loaded, l.Stored))
+	card := l.card()
+	e := ollamaEntry(l, cmp.Or(card.Loaded, card.Stored))
 	e.ModifiedAt, e.ExpiresAt = time.Time{}, time.Now().Add(l.spec.Settings.IdleTimeout)
 	if e.SizeVRAM == nil {
 		// More than the size reads as "Unknown" in "ollama ps", and none as "100% CPU".

@@ -219,3 +219,15 @@ func TestWakesAndHealthChecksWaitForNoCheck(t *testing.T) {
 		assert.Zero(w, time.Since(start))
 	})
 }
+
+func TestListHasWhatWasLearnedWhileItWaited(t *testing.T) {
+	simulate(t, func(w *world) {
+		described := w.serve(func(rw http.ResponseWriter, r *http.Request) {
+			if takes(r, 100*time.Millisecond) {
+				fmt.Fprint(rw, `{"data":[{"id":"m","max_model_len":4096}]}`)
+			}
+		})
+		w.models(entry("m", []*pod{{addr: described}}), w.pod(nil).checksTake(time.Hour).entry("silent"))
+		assert.Equal(w, "4096", w.activator().get("/v1/models").at("data.0.context_length"))
+	})
+}
