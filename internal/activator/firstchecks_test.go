@@ -128,3 +128,17 @@ func TestFirstChecksEndWhenTheirPodGoes(t *testing.T) {
 		assert.True(t, closed(f.checked()))
 	})
 }
+
+func TestRemoteTakesARequestThatQueuesWithNoTimeLeft(t *testing.T) {
+	settings := map[string]string{"fallbackModel": "spare", "fallbackRemote": "hosted", "holdTimeout": "500ms"}
+	for range 20 { // Its timeout and its fallback are then both due, and either may be seen first.
+		withModel(t, settings, func(f *fixture) {
+			c := f.refusedBesideAnUncheckedFallback()
+			pass(400 * time.Millisecond)
+			f.list()
+			pass(100 * time.Millisecond)
+			require.NoError(f.t, c.err)
+			assert.True(f.t, c.lease.Remote())
+		})
+	}
+}

@@ -185,10 +185,11 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 	timeout := time.NewTimer(limit - l.held)
 	defer timeout.Stop()
 	var fallbackDue <-chan time.Time
-	if s := l.asked.Spec().Settings; s.FallbackModel+s.FallbackRemote != "" && !l.request.Batch {
+	s := l.asked.Spec().Settings
+	mayFallBack := s.FallbackModel+s.FallbackRemote != "" && !l.request.Batch && s.FallbackAfter <= limit
+	if mayFallBack {
 		fallbackDue = after(s.FallbackAfter - l.held)
 	}
-	putOff := false // The fallback is due, but for some first checks.
 	for {
 		select {
 		case <-done:
@@ -196,10 +197,10 @@ func (l *Lease) hold(ctx context.Context, done <-chan struct{}) (_ assignment, e
 		case <-ctx.Done():
 			return assignment{}, context.Cause(ctx)
 		case <-timeout.C:
-			return l.expire(done, limit, putOff)
+			return l.expire(done, limit, mayFallBack)
 		case <-fallbackDue:
 			fallbackDue = time.After(fallbackRecheck)
-			if putOff = l.mayPassOverAPod(); putOff {
+			if l.mayPassOverAPod() {
 				continue
 			}
 			if p := l.tryFallback(); p.found() {
@@ -219,12 +220,12 @@ func after(d time.Duration) <-chan time.Time {
 	return due
 }
 
-// expire ends a hold that has reached its limit. A fallback that was put off is better than an error.
-func (l *Lease) expire(done <-chan struct{}, limit time.Duration, fallbackPutOff bool) (assignment, error) {
+// expire ends a hold that has reached its limit. It waits for no first check: any fallback beats an error.
+func (l *Lease) expire(done <-chan struct{}, limit time.Duration, mayFallBack bool) (assignment, error) {
 	if !l.request.Batch && l.asked.spillUpTo(done) {
 		return assignment{}, nil
 	}
-	if fallbackPutOff {
+	if mayFallBack {
 		if fallback := l.tryFallback(); fallback.found() {
 			return fallback, nil
 		}
