@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/rouse-scaler/rouse/test/cluster"
 	"github.com/rouse-scaler/rouse/test/rig"
 )
 
@@ -36,7 +38,8 @@ func TestHotSwapOfDeployments(t *testing.T) {
 func TestHotSwapOfLLMKube(t *testing.T) {
 	t.Parallel()
 	require.NoError(t, installCRDs())
-	p := installPool(t)
+	f := install(t, rig.Config{Args: []string{"--pool=main=1", "--window=2s"}})
+	p := onePool{f, shared.LimitGPUs(f.Namespace, nil, 1)}
 	for _, name := range []string{"coder", "writer"} {
 		target, scaled := parseObjects(t, llmkubeService)[0], example(t, "llmkube.yaml").hurry()[0]
 		target.SetName(name)
@@ -47,7 +50,21 @@ func TestHotSwapOfLLMKube(t *testing.T) {
 		p.create(objects{target, scaled})
 	}
 	p.playLLMKube()
-	p.takeTurns("coder", "writer", "coder")
+	models := []string{"coder", "writer", "coder"}
+	for _, model := range models {
+		p.chat(model)
+	}
+	letKEDAAct()
+
+	// KEDA reads such a target's size from the API server, some time after it has asked the scaler. If a
+	// stop falls in between, it starts the model once more. That pod must be gone before the next turn.
+	const stops = 2
+	assert.LessOrEqual(t, len(p.loads()), len(models)+stops)
+	assert.Equal(t, models, slices.Compact(p.loads()))
+	sameModel := func(a, b cluster.Claim) bool { return a.App == b.App }
+	for _, turn := range slices.CompactFunc(p.gpu.Claims(), sameModel) {
+		assert.False(t, turn.Refused, "%s began its turn before the GPU was free", turn.App)
+	}
 }
 
 // takeTurns requires an answer from each model in turn, and one load for each.
