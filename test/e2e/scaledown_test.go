@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -92,6 +93,37 @@ func TestScaleDownTakesTheIdlePodsAndWaitsForTheBusy(t *testing.T) {
 		endSecond()
 		assert.IsDecreasing(t, history.Sizes())
 	})
+}
+
+const frozenSlice = `
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: frozen, labels: {kubernetes.io/service-name: llama}}
+addressType: IPv4
+ports: [{name: http, port: 8000}]
+endpoints: %s
+`
+
+func TestRemovedPodGetsNoRequestsWhileTheEndpointsLag(t *testing.T) {
+	t.Parallel()
+	m := wide(2)
+	m.StopTime = time.Minute
+	f := install(t, rig.Config{Activators: 1}, m)
+	f.chat("llama")
+	var endpoints string
+	f.eventually(func(c *assert.CollectT) {
+		var err error
+		endpoints, err = f.Kubectl(t.Context(), "", "get", "endpointslices", "--output=jsonpath={.items[0].endpoints}")
+		require.NoError(c, err)
+		assert.Equal(c, 2, strings.Count(endpoints, `"ready":true`))
+	})
+	f.apply(fmt.Sprintf(frozenSlice, endpoints)) // No controller updates this copy.
+	f.awaitServing("llama", 2)
+
+	require.NoError(t, f.ApplyScaledObject(t.Context(), wide(1)))
+	f.awaitScale(deployments, sizes{"llama": 1})
+	letKEDAAct()
+	f.awaitServing("llama", 1)
 }
 
 func TestDrainIsUndoneWhenDemandReturnsUnderANewLeader(t *testing.T) {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -16,8 +17,8 @@ import (
 const (
 	// CutGrace is how long the activators have to end the requests that they were told to cut.
 	CutGrace = 5 * time.Second
-	// removalLag is how long a pod stays drained once it is terminating. The activators
-	// learn that from its endpoints, and so later than the scaler does.
+	// removalLag is how long a pod stays drained once it has left the endpoints.
+	// An activator may learn that later than the scaler does.
 	removalLag = 5 * time.Second
 )
 
@@ -41,6 +42,8 @@ type drainingPod struct {
 	since time.Time
 	cut   time.Time // When its requests were ordered to end, or zero.
 	gone  time.Time // When the catalog no longer had it, or zero.
+	// wasOwned tells a pod that the workload has lost from another's that its Service selects.
+	wasOwned bool
 }
 
 // podNames returns all that a workload's requests may be sent to, now or soon.
@@ -59,7 +62,7 @@ func podNames(s *catalog.Status) []string {
 	return slices.Compact(names)
 }
 
-// set returns the drain of these pods, and of those in d that have only just gone.
+// set returns the drain of these pods, and of those in d that are going or have only just gone.
 func (d drain) set(names []string, s *catalog.Status, now time.Time) drain {
 	if len(d)+len(names) == 0 {
 		return nil
@@ -70,17 +73,19 @@ func (d drain) set(names []string, s *catalog.Status, now time.Time) drain {
 		if !known || !pod.gone.IsZero() {
 			pod = drainingPod{since: now}
 		}
+		pod.wasOwned = pod.wasOwned || owns(s, name)
 		next[name] = pod
 	}
 	listed := podNames(s)
 	for name, pod := range d {
-		if slices.Contains(listed, name) {
-			continue
-		}
-		if pod.gone.IsZero() {
-			pod.gone = now
-		}
-		if now.Sub(pod.gone) < removalLag {
+		terminating := pod.wasOwned && !owns(s, name)
+		switch {
+		case !slices.Contains(listed, name):
+			pod.gone = cmp.Or(pod.gone, now)
+			if now.Sub(pod.gone) < removalLag {
+				next[name] = pod
+			}
+		case terminating: // The endpoints have yet to say so, and the activators go by those.
 			next[name] = pod
 		}
 	}
