@@ -17,12 +17,12 @@ import (
 const ollamaAPIVersion = "0.24.0"
 
 // ollamaEntry returns what the server said, or else the least that clients need.
-func ollamaEntry(l listed, said *serverinfo.OllamaEntry) serverinfo.OllamaEntry {
+func ollamaEntry(l listed, said *serverinfo.OllamaEntry, contextLength int) serverinfo.OllamaEntry {
 	var e serverinfo.OllamaEntry
 	if said != nil {
 		e = *said
 	}
-	e.Name, e.Model, e.ContextLength = l.name, l.name, l.card().ContextLength
+	e.Name, e.Model, e.ContextLength = l.name, l.name, contextLength
 	if len(e.Digest) < sha256.Size { // Ollama's command line would crash.
 		e.Digest = fmt.Sprintf("%x", sha256.Sum256([]byte(l.spec.Key.String())))
 	}
@@ -33,14 +33,15 @@ func ollamaEntry(l listed, said *serverinfo.OllamaEntry) serverinfo.OllamaEntry 
 }
 
 func ollamaStored(l listed) serverinfo.OllamaEntry {
-	e := ollamaEntry(l, l.card().Stored)
+	card := l.card()
+	e := ollamaEntry(l, card.Stored, card.ContextLength)
 	e.ModifiedAt = cmp.Or(e.ModifiedAt, l.spec.Created)
 	return e
 }
 
 func ollamaLoaded(l listed) serverinfo.OllamaEntry {
 	card := l.card()
-	e := ollamaEntry(l, cmp.Or(card.Loaded, card.Stored))
+	e := ollamaEntry(l, cmp.Or(card.Loaded, card.Stored), card.ContextLength)
 	e.ModifiedAt, e.ExpiresAt = time.Time{}, time.Now().Add(l.spec.Settings.IdleTimeout)
 	if e.SizeVRAM == nil {
 		// More than the size reads as "Unknown" in "ollama ps", and none as "100% CPU".
