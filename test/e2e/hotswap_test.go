@@ -38,8 +38,7 @@ func TestHotSwapOfDeployments(t *testing.T) {
 func TestHotSwapOfLLMKube(t *testing.T) {
 	t.Parallel()
 	require.NoError(t, installCRDs())
-	f := install(t, rig.Config{Args: []string{"--pool=main=1", "--window=2s"}})
-	p := onePool{f, shared.LimitGPUs(f.Namespace, nil, 1)}
+	p := installOnOneGPU(t, rig.Config{Args: []string{"--pool=main=1"}})
 	for _, name := range []string{"coder", "writer"} {
 		target, scaled := parseObjects(t, llmkubeService)[0], example(t, "llmkube.yaml").hurry()[0]
 		target.SetName(name)
@@ -51,10 +50,7 @@ func TestHotSwapOfLLMKube(t *testing.T) {
 	}
 	p.playLLMKube()
 	models := []string{"coder", "writer", "coder"}
-	for _, model := range models {
-		p.chat(model)
-	}
-	letKEDAAct()
+	p.chatInTurn(models)
 
 	// KEDA reads such a target's size from the API server, some time after it has asked the scaler. If a
 	// stop falls in between, it starts the model once more. That pod must be gone before the next turn.
@@ -70,11 +66,17 @@ func TestHotSwapOfLLMKube(t *testing.T) {
 // takeTurns requires an answer from each model in turn, and one load for each.
 func (p onePool) takeTurns(models ...string) {
 	p.t.Helper()
+	p.chatInTurn(models)
+	assert.Equal(p.t, models, p.loads())
+}
+
+// chatInTurn requires an answer from each model, and then gives KEDA time to start any other pod.
+func (p onePool) chatInTurn(models []string) {
+	p.t.Helper()
 	for _, model := range models {
 		p.chat(model)
 	}
 	letKEDAAct()
-	assert.Equal(p.t, models, p.loads())
 }
 
 // playLLMKube gives each InferenceService's size to the Deployment of its name,

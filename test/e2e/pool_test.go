@@ -43,11 +43,17 @@ func installPool(t *testing.T, models ...string) onePool {
 
 func installPoolWith(t *testing.T, cfg rig.Config) onePool {
 	t.Helper()
-	cfg.Args = append(cfg.Args, "--window=2s")
-	f := install(t, cfg)
-	p := onePool{f, shared.LimitGPUs(f.Namespace, nil, 1)}
+	p := installOnOneGPU(t, cfg)
 	t.Cleanup(func() { assert.Empty(t, p.gpu.Refused(), "pods that were Pending") })
 	return p
+}
+
+// installOnOneGPU leaves it to the test to judge any pod that was Pending.
+func installOnOneGPU(t *testing.T, cfg rig.Config) onePool {
+	t.Helper()
+	cfg.Args = append(cfg.Args, "--window=2s")
+	f := install(t, cfg)
+	return onePool{f, shared.LimitGPUs(f.Namespace, nil, 1)}
 }
 
 func (p onePool) deploy(models ...string) {
