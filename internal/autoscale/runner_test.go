@@ -37,9 +37,6 @@ type deployment struct {
 	stalled  bool
 	replicas int
 	raises   []int
-	// While the endpoints lag, they go on listing the pods that have been removed.
-	endpointsLag bool
-	terminating  []string
 }
 
 var (
@@ -118,10 +115,6 @@ func (d *deployment) status() catalog.Status {
 	for _, p := range d.pods {
 		s.Pods = append(s.Pods, catalog.Pod{Name: p.Name})
 	}
-	for _, name := range d.terminating {
-		s.Counts.Terminating++
-		s.Pods = append(s.Pods, catalog.Pod{Name: name})
-	}
 	return s
 }
 
@@ -157,9 +150,6 @@ func (d *deployment) Lower(_ context.Context, _ *catalog.Workload, a lifecycle.A
 	d.replicas = to
 	for len(d.pods) > to && !d.stalled {
 		i := max(slices.IndexFunc(d.pods, func(p catalog.OwnedPod) bool { return p.Marked }), 0)
-		if d.endpointsLag {
-			d.terminating = append(d.terminating, d.pods[i].Name)
-		}
 		d.pods = slices.Delete(d.pods, i, i+1)
 	}
 	d.catalog.SetStatus(ref, d.status())
@@ -207,23 +197,6 @@ func TestIdlePodsGoAndStayDrainedUntilTheActivatorsKnow(t *testing.T) {
 		assert.Equal(t, outcome{"a", "bc", 1}, d.after(3*time.Second, func() { d.need = 1 }))
 		assert.Equal(t, outcome{"a", "", 1}, d.after(settled, func() {}))
 	})
-}
-
-func TestTerminatingPodsStayDrainedWhileTheEndpointsListThem(t *testing.T) {
-	for name, change := range map[string]func(*catalog.Spec){"alone": nil, "in a pool": pooledIn("full")} {
-		withDeployment(t, change, func(d *deployment) {
-			shrink := func() { d.need, d.endpointsLag = 1, true }
-			assert.Equal(t, outcome{"a", "bc", 1}, d.after(time.Minute, shrink), name)
-			assert.Equal(t, "bc", d.after(time.Minute, func() { d.need = 3 }).draining, name)
-
-			catchUp := func() {
-				d.terminating = nil
-				d.catalog.SetStatus(ref, d.status())
-			}
-			assert.Equal(t, "bc", d.after(3*time.Second, catchUp).draining, name)
-			assert.Empty(t, d.after(settled, func() {}).draining, name)
-		})
-	}
 }
 
 func TestStreamThatNeverEndsKeepsOnlyItsOwnPod(t *testing.T) {

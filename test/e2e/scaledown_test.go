@@ -123,7 +123,16 @@ func TestRemovedPodGetsNoRequestsWhileTheEndpointsLag(t *testing.T) {
 	require.NoError(t, f.ApplyScaledObject(t.Context(), wide(1)))
 	f.awaitScale(deployments, sizes{"llama": 1})
 	letKEDAAct()
-	f.awaitServing("llama", 1)
+	endFirst, endSecond := f.hold("llama", 1), f.hold("llama", 2) // Two pods would take one each.
+	f.eventually(func(c *assert.CollectT) {
+		var open []int
+		for _, stats := range shared.PodStats(f.Namespace, "llama") {
+			open = append(open, stats.Open)
+		}
+		assert.ElementsMatch(c, []int{0, 2}, open)
+	})
+	endFirst()
+	endSecond()
 }
 
 func TestDrainIsUndoneWhenDemandReturnsUnderANewLeader(t *testing.T) {

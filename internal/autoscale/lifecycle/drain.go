@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -17,8 +16,8 @@ import (
 const (
 	// CutGrace is how long the activators have to end the requests that they were told to cut.
 	CutGrace = 5 * time.Second
-	// removalLag is how long a pod stays drained once it has left the endpoints.
-	// An activator may learn that later than the scaler does.
+	// removalLag is how long a pod stays drained once it is terminating. An activator
+	// has its own watches, and may learn that later than the scaler does.
 	removalLag = 5 * time.Second
 )
 
@@ -42,8 +41,6 @@ type drainingPod struct {
 	since time.Time
 	cut   time.Time // When its requests were ordered to end, or zero.
 	gone  time.Time // When the catalog no longer had it, or zero.
-	// wasOwned tells a pod that the workload has lost from another's that its Service selects.
-	wasOwned bool
 }
 
 // podNames returns all that a workload's requests may be sent to, now or soon.
@@ -55,14 +52,14 @@ func podNames(s *catalog.Status) []string {
 	for _, p := range s.Pods {
 		names = append(names, p.Name)
 	}
-	if s.Service.Addr != "" {
+	if s.Service.Addr != "" && len(names) > 0 { // It goes with its last pod.
 		names = append(names, s.Service.Name)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// set returns the drain of these pods, and of those in d that are going or have only just gone.
+// set returns the drain of these pods, and of those in d that have only just gone.
 func (d drain) set(names []string, s *catalog.Status, now time.Time) drain {
 	if len(d)+len(names) == 0 {
 		return nil
@@ -73,19 +70,17 @@ func (d drain) set(names []string, s *catalog.Status, now time.Time) drain {
 		if !known || !pod.gone.IsZero() {
 			pod = drainingPod{since: now}
 		}
-		pod.wasOwned = pod.wasOwned || owns(s, name)
 		next[name] = pod
 	}
 	listed := podNames(s)
 	for name, pod := range d {
-		terminating := pod.wasOwned && !owns(s, name)
-		switch {
-		case !slices.Contains(listed, name):
-			pod.gone = cmp.Or(pod.gone, now)
-			if now.Sub(pod.gone) < removalLag {
-				next[name] = pod
-			}
-		case terminating: // The endpoints have yet to say so, and the activators go by those.
+		if slices.Contains(listed, name) {
+			continue
+		}
+		if pod.gone.IsZero() {
+			pod.gone = now
+		}
+		if now.Sub(pod.gone) < removalLag {
 			next[name] = pod
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/rouse-scaler/rouse/internal/model/wait"
 )
 
-// inspectPods adds what the workload's own pods show. d and svc may be nil.
+// inspectPods applies what the workload's own pods show. d and svc may be nil.
 func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *service) {
 	var selects metav1.LabelSelector
 	switch {
@@ -35,6 +35,7 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 		return
 	}
 
+	w := &spec.Status
 	var counts catalog.PodCounts
 	var running []*pod
 	for _, p := range group.pods {
@@ -42,12 +43,13 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 		case p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed":
 		case p.Metadata.DeletionTimestamp != nil:
 			counts.Terminating++
+			// Its EndpointSlice says so only later, and meanwhile it must not pass for a pod that stays.
+			w.Pods = slices.DeleteFunc(w.Pods, func(listed catalog.Pod) bool { return listed.Name == p.Metadata.Name })
 		default:
 			running = append(running, p)
 		}
 	}
 	slices.SortFunc(running, func(a, b *pod) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
-	w := &spec.Status
 	for i, p := range running {
 		w.Owned = append(w.Owned, catalog.OwnedPod{
 			Name:     p.Metadata.Name,

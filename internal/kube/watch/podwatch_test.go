@@ -73,6 +73,22 @@ func TestPodFollowsItsLabels(t *testing.T) {
 	})
 }
 
+func TestTerminatingPodIsDroppedWhileItsEndpointSliceLags(t *testing.T) {
+	s := still{}
+	s.addModel("m", 1, "")
+	s.addPod("m", "")
+	s["endpointslices"] = []string{`{"kind":"Thing","apiVersion":"v1",
+		"metadata":{"name":"m-1","namespace":"ns","labels":{"kubernetes.io/service-name":"m"}},
+		"addressType":"IPv4","ports":[{"port":8000}],
+		"endpoints":[{"addresses":["10.244.0.1"],"targetRef":{"name":"p00000"}}]}`}
+	s.run(t, func(c *running) {
+		require.Len(t, c.workload("m").Status().Targets(), 1)
+		c.send("pods", "MODIFIED", `{"kind":"Pod","apiVersion":"v1","metadata":
+			{"name":"p00000","namespace":"ns","labels":{"app":"m"},"deletionTimestamp":"2000-01-01T00:00:00Z"}}`)
+		assert.Empty(t, c.workload("m").Status().Targets())
+	})
+}
+
 func TestPodsAreWatchedOnlyWhileThereIsAModel(t *testing.T) {
 	s := still{}
 	s.addModel("m", 0, "")
