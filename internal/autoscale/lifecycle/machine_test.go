@@ -81,3 +81,71 @@ func TestUnparkThatIsNoLongerWantedGivesWay(t *testing.T) {
 	next := Step(State{Phase: Unparking}, unparking, Grant{Room: true, Yield: true}, epoch)
 	assert.Equal(t, State{Phase: Stopping, Cause: Unwanted, Since: epoch}, next)
 }
+
+// deployed returns the input for a Deployment in no pool, whose pods are idle and confirm any drain.
+func deployed(replicas, need int, pods ...catalog.OwnedPod) Input {
+	s := &catalog.Status{Replicas: replicas, Owned: pods}
+	s.Counts = catalog.PodCounts{Running: max(replicas, len(pods)), Ready: len(pods)}
+	loads := Loads{"service": {Draining: true}}
+	for _, p := range pods {
+		s.Pods = append(s.Pods, catalog.Pod{Name: p.Name, State: catalog.Ready})
+		loads[p.Name] = model.PodLoad{Draining: true}
+	}
+	return Input{
+		Status:  s,
+		Loads:   func() Loads { return loads },
+		Need:    Need{Replicas: need, Urgent: true},
+		Rights:  Rights{ScaleDown: model.ScaleDown{ToZero: true, Some: model.ByCost}},
+		Leading: true,
+	}
+}
+
+var (
+	keptPod   = catalog.OwnedPod{Name: "kept", Ready: true}
+	markedPod = catalog.OwnedPod{Name: "marked", Ready: true, Marked: true}
+)
+
+func TestPodThatAnotherHasRemovedStaysDrainedWhenDemandReturns(t *testing.T) {
+	var m Machine
+	plan := m.Next(deployed(1, 2, keptPod, markedPod), epoch)
+	assert.Equal(t, []string{"marked"}, plan.Drain)
+	assert.Empty(t, plan.Start.Unmark)
+
+	t.Log("it serves again if a raise came before its controller got to it")
+	raised := deployed(2, 2, keptPod, markedPod)
+	assert.Equal(t, []string{"marked"}, m.Next(raised, epoch).Drain)
+	later := epoch.Add(writePause)
+	assert.Equal(t, Recount, m.Next(raised, later).Start.Kind)
+	m.Finish(Result{Replicas: 2}, later)
+	plan = m.Next(raised, later)
+	assert.Empty(t, plan.Drain)
+	assert.Equal(t, []string{"marked"}, plan.Start.Unmark)
+}
+
+func TestStatefulSetIsLoweredWhileAPodHasNoAddress(t *testing.T) {
+	var m Machine
+	in := deployed(1, 1, catalog.OwnedPod{Name: "s-0", Ready: true}, catalog.OwnedPod{Name: "s-1"})
+	in.Name = "s"
+	in.Rights.Some = model.ByOrdinal
+	assert.Equal(t, []string{"s-1"}, m.Next(in, epoch).Drain)
+	in.Status.Owned[1].Marked = true
+	assert.Equal(t, Lower, m.Next(in, epoch).Start.Kind)
+}
+
+func TestServiceStaysDrainedAfterItsLastPod(t *testing.T) {
+	viaService := func(in Input) Input {
+		in.Status.Service = catalog.Pod{Name: "service", Addr: "service:80"}
+		return in
+	}
+	var m Machine
+	assert.Contains(t, m.Next(viaService(deployed(1, 0, keptPod)), epoch).Drain, "service")
+	asleep := viaService(deployed(0, 0))
+	assert.Contains(t, m.Next(asleep, epoch).Drain, "service")
+	assert.Empty(t, m.Next(asleep, epoch.Add(removalLag)).Drain)
+
+	t.Log("a new pod is used at once")
+	m.Next(viaService(deployed(1, 0, keptPod)), epoch)
+	m.Next(asleep, epoch)
+	woken := viaService(deployed(1, 1, catalog.OwnedPod{Name: "new", Ready: true}))
+	assert.NotContains(t, m.Next(woken, epoch).Drain, "service")
+}

@@ -99,7 +99,7 @@ func (d *scaleDown) stabilize(in Input, now time.Time) int {
 func (m *Machine) nextRemoval(in Input, target int, now time.Time) (draining []string, write Action) {
 	d := &m.scaleDown
 	step := m.stepTowards(in, target, now)
-	d.removed = slices.DeleteFunc(d.removed, func(pod string) bool { return !owns(in.Status, pod) })
+	d.noteRemoved(in, now)
 	switch {
 	case len(d.removed) > 0:
 		return slices.Concat(d.removed, step.drain), d.recount(in.Status, now)
@@ -109,6 +109,18 @@ func (m *Machine) nextRemoval(in Input, target int, now time.Time) (draining []s
 		return step.drain, Action{}
 	}
 	return step.drain, step.write(in.Status)
+}
+
+// noteRemoved also takes up a lowering that Rouse has no answer for, such as the HPA's or an earlier leader's.
+func (d *scaleDown) noteRemoved(in Input, now time.Time) {
+	s := in.Status
+	d.removed = slices.DeleteFunc(d.removed, func(pod string) bool { return !owns(s, pod) })
+	// Only a Deployment's replicas are watched. Those of other workloads are guessed from their pods.
+	lowered := in.Rights.Some == model.ByCost && !s.Rolling && s.Replicas < len(s.Owned)
+	if lowered && len(d.removed) == 0 {
+		d.removed = marked(s)
+		d.recountAt = now.Add(writePause)
+	}
 }
 
 // recount finds whether the workload was raised again before its controller got to
