@@ -209,6 +209,15 @@ func TestFallbackTakesARequestWhoseHoldEndsBeforeTheFirstCheck(t *testing.T) {
 	}
 }
 
+func TestFallbackThatIsNotYetDueTakesNothingWhenAHoldEnds(t *testing.T) {
+	simulate(t, func(w *world) {
+		remote := w.hosted(answersAsRemote)
+		w.models(entry("m", nil, withRemote, "holdTimeout: 2", "fallbackAfter: 1h"))
+		assert.Equal(w, "503 wake_timeout", w.activator(w.remotes(remote.url)).ask("m").outcome())
+		assert.Zero(w, remote.count())
+	})
+}
+
 func TestWakesAndHealthChecksWaitForNoCheck(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.models(w.pod(nil).checksTake(time.Hour).entry("m", "pathPrefix: /m"))
