@@ -43,11 +43,12 @@ func (s *Source) inspectPods(e *entry, spec *catalog.Entry, d *deployment, svc *
 		case p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed":
 		case p.Metadata.DeletionTimestamp != nil:
 			counts.Terminating++
-			// Its EndpointSlice says so only later, and meanwhile it must not pass for a pod that stays.
-			w.Pods = slices.DeleteFunc(w.Pods, func(listed catalog.Pod) bool { return listed.Name == p.Metadata.Name })
 		default:
 			running = append(running, p)
+			continue
 		}
+		// Its EndpointSlice is updated only later, and meanwhile it must not pass for a pod that stays.
+		w.Pods = slices.DeleteFunc(w.Pods, func(listed catalog.Pod) bool { return listed.Name == p.Metadata.Name })
 	}
 	slices.SortFunc(running, func(a, b *pod) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	for i, p := range running {

@@ -83,9 +83,12 @@ func TestTerminatingPodIsDroppedWhileItsEndpointSliceLags(t *testing.T) {
 		"endpoints":[{"addresses":["10.244.0.1"],"targetRef":{"name":"p00000"}}]}`}
 	s.run(t, func(c *running) {
 		require.Len(t, c.workload("m").Status().Targets(), 1)
-		c.send("pods", "MODIFIED", `{"kind":"Pod","apiVersion":"v1","metadata":
-			{"name":"p00000","namespace":"ns","labels":{"app":"m"},"deletionTimestamp":"2000-01-01T00:00:00Z"}}`)
-		assert.Empty(t, c.workload("m").Status().Targets())
+		const deleted = `{"kind":"Pod","apiVersion":"v1","status":{"phase":%q},"metadata":
+			{"name":"p00000","namespace":"ns","labels":{"app":"m"},"deletionTimestamp":"2000-01-01T00:00:00Z"}}`
+		for _, phase := range []string{"Running", "Succeeded"} {
+			c.send("pods", "MODIFIED", fmt.Sprintf(deleted, phase))
+			assert.Empty(t, c.workload("m").Status().Targets(), phase)
+		}
 	})
 }
 
