@@ -52,7 +52,8 @@ func podNames(s *catalog.Status) []string {
 	for _, p := range s.Pods {
 		names = append(names, p.Name)
 	}
-	if s.Service.Addr != "" && len(names) > 0 { // It goes with its last pod.
+	// With no pods the Service counts as gone, and so its drain lasts for removalLag.
+	if s.Service.Addr != "" && len(names) > 0 {
 		names = append(names, s.Service.Name)
 	}
 	slices.Sort(names)

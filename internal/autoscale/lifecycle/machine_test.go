@@ -105,21 +105,48 @@ var (
 	markedPod = catalog.OwnedPod{Name: "marked", Ready: true, Marked: true}
 )
 
-func TestPodThatAnotherHasRemovedStaysDrainedWhenDemandReturns(t *testing.T) {
-	var m Machine
-	plan := m.Next(deployed(1, 2, keptPod, markedPod), epoch)
-	assert.Equal(t, []string{"marked"}, plan.Drain)
-	assert.Empty(t, plan.Start.Unmark)
+func TestMarkedPodStaysDrainedOnceAnyoneHasLoweredTheReplicas(t *testing.T) {
+	sparePod := catalog.OwnedPod{Name: "spare", Ready: true}
+	for name, tc := range map[string]struct {
+		need    int
+		leading bool
+	}{
+		"demand has returned": {need: 3, leading: true},
+		"a follower":          {need: 1},
+	} {
+		var m Machine
+		in := deployed(2, tc.need, keptPod, markedPod, sparePod)
+		in.Leading = tc.leading
+		plan := m.Next(in, epoch)
+		assert.Equal(t, []string{"marked"}, plan.Drain, name)
+		assert.Equal(t, None, plan.Start.Kind, name)
+	}
+}
 
-	t.Log("it serves again if a raise came before its controller got to it")
-	raised := deployed(2, 2, keptPod, markedPod)
-	assert.Equal(t, []string{"marked"}, m.Next(raised, epoch).Drain)
-	later := epoch.Add(writePause)
-	assert.Equal(t, Recount, m.Next(raised, later).Start.Kind)
-	m.Finish(Result{Replicas: 2}, later)
-	plan = m.Next(raised, later)
-	assert.Empty(t, plan.Drain)
-	assert.Equal(t, []string{"marked"}, plan.Start.Unmark)
+func TestBusyPodGoesOnDrainingWhileAMarkedOneIsRemoved(t *testing.T) {
+	var m Machine
+	for _, replicas := range []int{3, 2} {
+		in := deployed(replicas, 1, keptPod, markedPod, catalog.OwnedPod{Name: "busy", Ready: true})
+		in.Loads()["busy"] = model.PodLoad{Open: 1, Draining: true}
+		in.Loads()["kept"] = model.PodLoad{Open: 2}
+		assert.Equal(t, []string{"busy", "marked"}, m.Next(in, epoch).Drain, "%d replicas", replicas)
+	}
+}
+
+func TestMarkedPodServesAgainIfTheReplicasCoverIt(t *testing.T) {
+	rollingOut := deployed(1, 1, keptPod, markedPod)
+	rollingOut.Status.Rolling = true
+	for name, in := range map[string]Input{
+		"they were raised":        deployed(2, 2, keptPod, markedPod),
+		"another pod was deleted": deployed(1, 1, markedPod),
+		"a rollout has a surge":   rollingOut,
+	} {
+		var m Machine
+		m.Next(deployed(1, 1, keptPod, markedPod), epoch)
+		plan := m.Next(in, epoch)
+		assert.NotContains(t, plan.Drain, "marked", name)
+		assert.Equal(t, []string{"marked"}, plan.Start.Unmark, name)
+	}
 }
 
 func TestStatefulSetIsLoweredWhileAPodHasNoAddress(t *testing.T) {

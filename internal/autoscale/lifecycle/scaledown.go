@@ -99,10 +99,13 @@ func (d *scaleDown) stabilize(in Input, now time.Time) int {
 func (m *Machine) nextRemoval(in Input, target int, now time.Time) (draining []string, write Action) {
 	d := &m.scaleDown
 	step := m.stepTowards(in, target, now)
-	d.noteRemoved(in, now)
+	d.removed = slices.DeleteFunc(d.removed, func(pod string) bool { return !owns(in.Status, pod) })
 	switch {
 	case len(d.removed) > 0:
 		return slices.Concat(d.removed, step.drain), d.recount(in.Status, now)
+	case markedAreGoing(in):
+		begun := slices.DeleteFunc(step.drain, func(pod string) bool { return m.drain[pod].since.IsZero() })
+		return slices.Concat(marked(in.Status), begun), Action{}
 	case !in.Leading:
 		return nil, Action{}
 	case now.Before(d.retryAt):
@@ -111,16 +114,14 @@ func (m *Machine) nextRemoval(in Input, target int, now time.Time) (draining []s
 	return step.drain, step.write(in.Status)
 }
 
-// noteRemoved also takes up a lowering that Rouse has no answer for, such as the HPA's or an earlier leader's.
-func (d *scaleDown) noteRemoved(in Input, now time.Time) {
+// markedAreGoing reports whether the replicas have been lowered, by the HPA or any scaler,
+// and the ReplicaSet has yet to delete the marked pods. It is too late to take those back.
+func markedAreGoing(in Input) bool {
 	s := in.Status
-	d.removed = slices.DeleteFunc(d.removed, func(pod string) bool { return !owns(s, pod) })
 	// Only a Deployment's replicas are watched. Those of other workloads are guessed from their pods.
-	lowered := in.Rights.Some == model.ByCost && !s.Rolling && s.Replicas < len(s.Owned)
-	if lowered && len(d.removed) == 0 {
-		d.removed = marked(s)
-		d.recountAt = now.Add(writePause)
-	}
+	replicasKnown := in.Rights.Some == model.ByCost
+	lowered := s.Replicas < len(s.Owned) && !s.Rolling
+	return replicasKnown && lowered && len(marked(s)) > 0
 }
 
 // recount finds whether the workload was raised again before its controller got to
