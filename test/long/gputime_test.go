@@ -16,6 +16,9 @@ import (
 // TestGPUTimeAddsUp restarts each of Rouse's processes under load, and sums the counters as Prometheus would.
 func TestGPUTimeAddsUp(t *testing.T) {
 	const replicas, gpus = 2, 4
+	// A reading lags by up to two seconds, and none sees what a scaler counts while it shuts down.
+	// That does not grow with the run, which must be long enough for it to fit in the tolerance.
+	const betweenRestarts = time.Minute
 	ctx := t.Context()
 	_, in := install(t, cluster.Options{}, rig.Config{Activators: 2, Scalers: 2})
 	require.NoError(t, in.Deploy(ctx, rig.Model{
@@ -38,11 +41,11 @@ func TestGPUTimeAddsUp(t *testing.T) {
 	began := time.Now()
 	total := -counted(in.Processes()...)
 	for _, p := range in.Processes() {
-		require.NoError(t, rig.Sleep(ctx, 30*time.Second))
+		require.NoError(t, rig.Sleep(ctx, betweenRestarts))
 		total += counted(p)
 		require.NoError(t, p.Restart(ctx))
 	}
-	require.NoError(t, rig.Sleep(ctx, 30*time.Second))
+	require.NoError(t, rig.Sleep(ctx, betweenRestarts))
 	total += counted(in.Processes()...)
 	want := replicas * gpus * time.Since(began).Seconds()
 
